@@ -1,0 +1,30 @@
+project('lull', 'c',
+        version: '0.1.0',
+        license: 'MIT',
+        meson_version: '>= 0.61',
+        default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized', 'sysconfdir=/etc'])
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+        '-D_GNU_SOURCE',
+        '-D_FILE_OFFSET_BITS=64',
+        '-DLULL_VERSION="@0@"'.format(meson.project_version()),
+        cc.get_supported_arguments(
+                '-Wno-unused-parameter',
+                '-Wformat=2',
+                '-Wmissing-prototypes',
+                '-Wshadow',
+                '-Wstrict-prototypes',
+                '-Wvla',
+                '-fstack-protector-strong',
+        ),
+        language: 'c')
+
+libsystemd = dependency('libsystemd', version: '>= 249')
+libmicrohttpd = dependency('libmicrohttpd', version: '>= 0.9.75')
+
+subdir('src')
+
+if get_option('tests').allowed() and not meson.is_subproject()
+        subdir('tests/unit')
+endif

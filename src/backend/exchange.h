@@ -1,0 +1,79 @@
+/* One request and its response: all that a back end and the HTTP adapter know of each other.
+ *
+ * A back end either fills in `response` at once, or attaches operations and is then driven in this order:
+ * write() for each piece of the request body, respond() until it has a head, read() if the body is a stream,
+ * release(). Any of them may say -EAGAIN, and then calls exchange_wake() when it is worth asking again. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "config/config.h"
+#include "proto/fields.h"
+#include "sys/loop.h"
+
+typedef enum BodyKind {
+        BODY_BYTES,
+        BODY_FILE,
+        BODY_STREAM,
+} BodyKind;
+
+/* The adapter adds Date, Connection and the framing, and leaves the body out for HEAD, 204 and 304. */
+typedef struct Response {
+        int status;    /* 0 until there is a response */
+        Buffer fields; /* see proto/fields.h */
+        BodyKind kind;
+        Buffer bytes;    /* BODY_BYTES */
+        int fd;          /* BODY_FILE: a regular file, owned; else -1 */
+        uint64_t offset; /* BODY_FILE */
+        uint64_t length; /* BODY_FILE and BODY_STREAM; a stream's may be LENGTH_UNKNOWN */
+
+        /* The bytes answer every unconditional GET of this path and Accept-Encoding, whoever asks, so a busy
+         * server may repeat them for up to a second. */
+        bool repeatable;
+} Response;
+
+typedef struct Exchange Exchange;
+
+typedef struct BackendOps {
+        /* Takes some of the request body, or of a tunnel's input after a 101, and returns how much. -EPIPE
+         * says that it wants no more, because its answer is decided. Size 0 ends a tunnel's input. */
+        ssize_t (*write)(Exchange *exchange, const char *data, size_t size);
+
+        /* The request body is over. Returns 0 once `response` is filled in, or -EAGAIN. */
+        int (*respond)(Exchange *exchange);
+
+        /* Gives bytes of a BODY_STREAM: their number, 0 at the end, or an error that cuts the response. */
+        ssize_t (*read)(Exchange *exchange, char *data, size_t size);
+
+        /* Called exactly once, at any point. `delivered` is false if the client left or was cut off. */
+        void (*release)(Exchange *exchange, bool delivered);
+} BackendOps;
+
+struct Exchange {
+        /* The request's strings are valid until respond() has returned 0 or release() is called. */
+        Request request;
+        const Peer *peer;
+        int client_fd;  /* only for asking the kernel about the peer; valid as long as the request */
+        Config *config; /* a reference, held until the exchange is over */
+
+        Response response;
+
+        const BackendOps *ops; /* NULL if the response was given at once */
+        void *backend;
+
+        Task wake;
+};
+
+/* Has the adapter call the back end again, from the loop and never from inside this call. */
+static inline void exchange_wake(Exchange *exchange) {
+        task_post(&exchange->wake);
+}
+
+/* Replaces the response with a short plain-text one. `detail` may be NULL; it is sent to the client. */
+void exchange_answer(Exchange *exchange, int status, const char *detail);
+
+/* Reads the response's body, whatever its kind, with the results of BackendOps.read. */
+ssize_t exchange_read(Exchange *exchange, char *data, size_t size);
+
+/* Releases the back end, the response and the config, leaving the exchange ready for another request. */
+void exchange_finish(Exchange *exchange, bool delivered);

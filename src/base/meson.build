@@ -1,0 +1,5 @@
+core_sources += files(
+        'buffer.c',
+        'error.c',
+        'log.c',
+)

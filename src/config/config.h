@@ -1,0 +1,99 @@
+/* A loaded configuration: checked, complete with defaults, immutable and reference-counted.
+ *
+ * Paths are absolute, with their links left unresolved. A list of strings ends in NULL, and is never NULL. */
+#pragma once
+
+#include "base/address.h"
+#include "proto/forward.h"
+
+#define CONFIG_SIZE_MAX MIB
+#define CONFIG_APPS_MAX 64
+#define CONFIG_INSTANCES_MAX 64
+
+typedef enum ListenMode {
+        LISTEN_BY_FDS,
+        LISTEN_BY_STDIN,
+        LISTEN_BY_PATH,
+        LISTEN_BY_PORT,
+} ListenMode;
+
+typedef enum Replace {
+        REPLACE_OVERLAP,
+        REPLACE_STOP_FIRST,
+} Replace;
+
+typedef struct IdList {
+        uint32_t *ids;
+        size_t count;
+} IdList;
+
+typedef struct NetworkList {
+        Network *networks;
+        size_t count;
+} NetworkList;
+
+typedef struct ServerConfig {
+        Usec idle_timeout, keep_alive_timeout, header_timeout, transfer_timeout, drain_timeout;
+        uint64_t max_body_size;
+        unsigned max_connections;
+        IdList allow_users, allow_groups;
+        NetworkList trusted_proxies;
+        char *health_path, *metrics_path; /* NULL when off */
+        bool access_log;
+} ServerConfig;
+
+typedef struct AppConfig {
+        char *name;
+        Protocol protocol;
+        char **exec_start; /* words, variables unexpanded; empty with Connect, or when CGI runs the script */
+        Address connect;   /* its length is 0 unless someone else runs the app */
+        ListenMode listen;
+        char *working_directory;  /* or NULL */
+        char **environment;       /* "NAME=value" */
+        char **environment_files; /* a leading "-" makes one optional */
+        char *ready_path;
+        Usec idle_timeout, start_timeout, response_timeout, stop_timeout;
+        unsigned instances;
+        unsigned concurrency; /* per instance; UINT_MAX for no limit */
+        unsigned max_queue;
+        bool keep_connections;
+        Replace replace;
+} AppConfig;
+
+typedef struct RouteConfig {
+        char *prefix;         /* normalised: "/" or "/a/b" */
+        char *root;           /* or NULL */
+        const AppConfig *app; /* an element of Config.apps, or NULL */
+        bool strip_prefix, follow_symlinks, deny;
+        char **index;
+        char *fallback;      /* a normalised path below the root, starting with "/"; or NULL */
+        char **scripts;      /* fnmatch(3) patterns */
+        char *cache_control; /* or NULL */
+} RouteConfig;
+
+typedef struct Config {
+        unsigned references;
+        ServerConfig server;
+        AppConfig *apps;
+        size_t n_apps;
+        RouteConfig *routes; /* sorted by prefix, in strcmp() order */
+        size_t n_routes;
+} Config;
+
+/* Reads the file and its drop-ins; with a NULL path it gives the defaults and no route. */
+int config_load(const char *path, Config **config, Error *error);
+
+Config *config_ref(Config *config);
+Config *config_unref(Config *config); /* accepts NULL, returns NULL */
+
+static inline void config_unrefp(Config **config) {
+        config_unref(*config);
+}
+
+/* The route with the longest prefix of a normalised path, or NULL. Logarithmic in the number of routes. */
+const RouteConfig *config_find_route(const Config *config, const char *path);
+
+bool app_config_equal(const AppConfig *a, const AppConfig *b);
+
+/* The file that `lull serve` reads when it is given none. */
+extern const char *const config_default_path;

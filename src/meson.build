@@ -1,0 +1,19 @@
+src_include = include_directories('.')
+
+# The layers, lowest first. Each includes only those before it.
+core_sources = []
+foreach layer : ['base', 'proto', 'config', 'sys', 'apps', 'backend', 'server']
+        subdir(layer)
+endforeach
+
+core_library = static_library('core', core_sources,
+        dependencies: [libsystemd, libmicrohttpd],
+        gnu_symbol_visibility: 'hidden',
+        pic: true)
+core = declare_dependency(
+        link_with: core_library,
+        include_directories: src_include,
+        dependencies: [libsystemd, libmicrohttpd])
+
+subdir('api')
+subdir('cli')

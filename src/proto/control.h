@@ -1,0 +1,60 @@
+/* Messages on the control socket: one request packet, then one answer packet. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+
+#define CONTROL_MESSAGE_MAX (128 * KIB)
+
+typedef enum ControlRequest {
+        CONTROL_STATUS,
+        CONTROL_RELOAD,
+        CONTROL_RELOAD_KEEP_APPS,
+} ControlRequest;
+
+typedef enum ControlVerdict {
+        CONTROL_OK,
+        CONTROL_FAILED,
+        CONTROL_STOPPING, /* nothing was done because the server is on its way out; ask the next one */
+} ControlVerdict;
+
+const char *control_request_text(ControlRequest request);
+int control_request_parse(const char *data, size_t size, ControlRequest *request);
+
+/* The text of an answer is a packed Status, or words for a person. Parsing borrows it from the message. */
+void control_answer_pack(ControlVerdict verdict, const char *text, Buffer *message);
+int control_answer_parse(const Buffer *message, ControlVerdict *verdict, const char **text);
+
+typedef struct AppStatus {
+        const char *name;
+        const char *state;         /* asleep, starting, running, stopping or failed */
+        const char *awake_because; /* NULL while it is not awake */
+        const char *last_error;    /* NULL if there was none; may hold several lines */
+        pid_t pid;                 /* of the first instance, or 0 */
+        uint64_t instances;        /* that have a process */
+        uint64_t active, queued;   /* requests */
+        uint64_t requests, starts, failures;
+        Usec sleeps_in; /* FOREVER while something keeps it awake, or while it is asleep */
+} AppStatus;
+
+typedef struct Status {
+        const char *state;         /* asleep, serving, draining or failed */
+        const char *awake_because; /* NULL while it is not awake */
+        const char *last_error;    /* of the config or the last reload, or NULL */
+        pid_t pid;
+        uint64_t generation, requests, connections;
+        Usec uptime;
+        Usec last_request; /* how long ago, or FOREVER */
+        Usec sleeps_in;    /* as for an app */
+        AppStatus *apps;
+        size_t n_apps;
+        char *storage; /* owns the strings of a parsed Status */
+} Status;
+
+/* Packed as lines of "key=value". A reader skips keys that it does not know, so versions can differ. */
+void status_pack(const Status *status, Buffer *text);
+int status_parse(const char *text, Status *status);
+
+/* Frees `apps` and `storage`. */
+void status_release(Status *status);

@@ -1,0 +1,12 @@
+check = dependency('check', required: get_option('tests'))
+if not check.found()
+        subdir_done()
+endif
+
+unit_main = static_library('unit-main', 'main.c', dependencies: check)
+
+# One program for each test-NAME.c, in alphabetical order.
+foreach name : [
+]
+        test(name, executable('test-' + name, 'test-' + name + '.c', link_with: unit_main, dependencies: [core, check]))
+endforeach
