@@ -17,6 +17,9 @@ typedef struct ServerHooks {
         /* The last step of a reload before the switch. An error fails the reload. */
         int (*reload)(void *userdata, Error *error);
 
+        /* A stop has begun. Requests are still served, but those without an end should now be ended. */
+        void (*drain)(void *userdata);
+
         /* After the last request, if start() succeeded. */
         void (*stop)(void *userdata);
 } ServerHooks;
