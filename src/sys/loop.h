@@ -15,7 +15,7 @@ int loop_open(void);
 void loop_close(void);
 sd_event *loop_event(void);
 
-/* Runs the tasks that are due, then waits for one event and handles it. */
+/* Waits for one event, unless there are tasks, handles it, and runs the tasks. */
 int loop_iterate(void);
 
 /* The time at which the present event arrived. */
@@ -50,4 +50,7 @@ typedef struct Task {
 } Task;
 
 void task_post(Task *task);
+
+/* Posts the task for after the next event, so that one with endless work lets the others have their turn. */
+void task_yield(Task *task);
 void task_cancel(Task *task);
