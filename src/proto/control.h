@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 
 #define CONTROL_MESSAGE_MAX (128 * KIB)
+#define STATUS_APPS_MAX 64
 
 typedef enum ControlRequest {
         CONTROL_STATUS,
@@ -22,7 +23,8 @@ typedef enum ControlVerdict {
 const char *control_request_text(ControlRequest request);
 int control_request_parse(const char *data, size_t size, ControlRequest *request);
 
-/* The text of an answer is a packed Status, or words for a person. Parsing borrows it from the message. */
+/* The text of an answer is a packed Status, or words for a person. Parsing borrows it from the message.
+ * Packing cuts a text that would not fit CONTROL_MESSAGE_MAX. All parsers here fail with -EBADMSG. */
 void control_answer_pack(ControlVerdict verdict, const char *text, Buffer *message);
 int control_answer_parse(const Buffer *message, ControlVerdict *verdict, const char **text);
 
@@ -52,7 +54,8 @@ typedef struct Status {
         char *storage; /* owns the strings of a parsed Status */
 } Status;
 
-/* Packed as lines of "key=value". A reader skips keys that it does not know, so versions can differ. */
+/* Packed as lines of "key=value". A reader skips keys that it does not know, so versions can differ.
+ * Long strings lose their middle, so that the result always fits an answer. */
 void status_pack(const Status *status, Buffer *text);
 int status_parse(const char *text, Status *status);
 

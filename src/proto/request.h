@@ -33,7 +33,8 @@ typedef struct Request {
         bool is_get, is_head;
         bool conditional; /* has Range or an If-* field */
         bool expects_continue;
-        bool wants_upgrade; /* HTTP/1.1, no body, and Connection names an Upgrade field that is there */
+        bool wants_upgrade;   /* HTTP/1.1, no body, and Connection names an Upgrade field other than h2c */
+        bool declares_length; /* has Content-Length or Transfer-Encoding */
 } Request;
 
 /* Returns 0, or the status to refuse the request with and a constant sentence in *reason. Strings that had to
@@ -42,3 +43,7 @@ int request_check(Request *request, Buffer *storage, const char **reason);
 
 /* The first field of that name, or NULL. */
 const char *request_field(const Request *request, const char *name);
+
+/* Splits a host that request_check() accepted: returns the length of its name and sets *port, to 0 if there
+ * is none. */
+size_t host_split(const char *host, uint16_t *port);

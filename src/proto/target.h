@@ -4,7 +4,7 @@
 #include "base/buffer.h"
 
 /* Appends the decoded and normalised form of a raw path that starts with "/". -EINVAL for a bad escape, an
- * encoded NUL, or ".." above the root. */
+ * encoded NUL, or ".." above the root; or -ENOMEM. After a failure nothing is appended. */
 int path_normalize(const char *raw, size_t length, Buffer *path);
 
 /* What follows `prefix` ("/" or "/a/b") in a normalised path if it matches on whole segments, else NULL.
@@ -16,3 +16,7 @@ bool path_is_hidden(const char *path);
 
 /* Appends a decoded path, percent-encoded so that it is safe in a target or a Location. */
 void path_encode(const char *path, Buffer *encoded);
+
+/* The offset in a raw path at which the rest after `prefix` (not "/") starts, if the raw path spells the
+ * prefix's segments one after another, encoded or not, and ends or has a plain "/" there. Else 0. */
+size_t path_skip_raw_prefix(const char *raw, size_t length, const char *prefix);
