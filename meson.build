@@ -23,6 +23,8 @@ add_project_arguments(
 libsystemd = dependency('libsystemd', version: '>= 249')
 libmicrohttpd = dependency('libmicrohttpd', version: '>= 0.9.75')
 
+subdir('units')
+subdir('tmpfiles')
 subdir('src')
 
 if get_option('tests').allowed() and not meson.is_subproject()

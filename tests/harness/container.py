@@ -1,0 +1,264 @@
+"""A real systemd in a throw-away container, with the build installed in it.
+
+The container borrows /usr from this machine, read-only, and has no network but its own loopback. The checkout
+is at /project. With LULL_TEST_SYSTEMD=257 it borrows /usr from a Debian 13 root instead, which is built once
+and kept under ~/.cache/lull.
+"""
+
+import fcntl
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+PROJECT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("LULL_BUILD", PROJECT / "build")).resolve()
+PATIENCE = 60
+ENVIRONMENT = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin", "LANG": "C.UTF-8"}
+
+# www-data is the proxy, alice is a person with a home, and nobody is meant to stay out.
+ACCOUNTS = {"root": 0, "www-data": 33, "messagebus": 101, "alice": 1000, "nobody": 65534}
+OTHER_GROUPS = {"tty": 5, "utmp": 43, "systemd-journal": 102, "nginx": 103, "http": 104}
+BORROWED_FROM_ETC = ["alternatives", "ld.so.cache", "mime.types", "pam.d", "php", "security", "login.defs"]
+MASKED_UNITS = [
+    "console-getty.service", "getty-static.service", "ldconfig.service", "systemd-sysusers.service",
+    "systemd-firstboot.service", "systemd-journal-catalog-update.service", "systemd-hwdb-update.service",
+    "systemd-tmpfiles-clean.timer",
+]
+DEBIAN_13_PACKAGES = [
+    "systemd", "systemd-sysv", "dbus", "dbus-user-session", "libpam-systemd", "libnss-systemd", "curl",
+    "iproute2", "procps", "libmicrohttpd12t64", "nginx", "apache2", "caddy", "gunicorn", "python3-flask",
+    "nodejs", "php-cgi",
+]
+
+
+def why_unavailable():
+    """The reason that no container can run here, or None."""
+    if os.geteuid() != 0:
+        return "a systemd container needs root"
+    if not shutil.which("systemd-nspawn"):
+        return "systemd-nspawn is not installed"
+    return None
+
+
+def wait_for(condition, what, patience=PATIENCE):
+    """Returns the first true value of condition()."""
+    deadline = time.monotonic() + patience
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"waited {patience} s for {what}"
+        time.sleep(0.02)
+    return value
+
+
+def debian_mirror():
+    """Where this machine's apt gets Debian from."""
+    targets = ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian", "Identifier: Packages"]
+    mirrors = subprocess.run(targets, check=True, text=True, capture_output=True).stdout.split()
+    assert mirrors, "LULL_TEST_SYSTEMD=257 needs a Debian mirror in apt's sources, and `apt-get update`"
+    return mirrors[0]
+
+
+def debian_13_root():
+    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "lull"
+    cache.mkdir(parents=True, exist_ok=True)
+    root, partial = cache / "trixie", cache / "trixie.partial"
+    with open(cache / "trixie.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not root.exists():
+            shutil.rmtree(partial, ignore_errors=True)
+            packages = "--include=" + ",".join(DEBIAN_13_PACKAGES)
+            subprocess.run(["mmdebstrap", "--variant=apt", packages, "trixie", partial, debian_mirror()],
+                           check=True)
+            partial.rename(root)
+    return root
+
+
+def chosen_system():
+    version = os.environ.get("LULL_TEST_SYSTEMD", "")
+    assert version in ("", "257"), "LULL_TEST_SYSTEMD is 257, or empty for this machine's systemd"
+    return debian_13_root() if version else Path("/")
+
+
+def own_cgroups():
+    """This process's cgroup in each hierarchy that systemd tracks processes in."""
+    top = Path("/sys/fs/cgroup")
+    hybrid = not (top / "cgroup.controllers").exists()
+    mounts = {"": top / "unified", "name=systemd": top / "systemd"} if hybrid else {"": top}
+    entries = (line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines())
+    return [mounts[kind] / path.lstrip("/") for _, kind, path in entries if kind in mounts]
+
+
+def remove_cgroup(cgroup):
+    for folder, _, _ in os.walk(cgroup, topdown=False):
+        os.rmdir(folder)
+
+
+class Container:
+    """Use as a context manager. Paths are those inside, except for the one that path() returns."""
+
+    def __init__(self):
+        self.system = chosen_system()
+        self.folder = Path(tempfile.mkdtemp(prefix="lull-container-"))
+        self.root = self.folder / "root"
+        self.cgroups = []
+        self.launcher = None
+        self.init = None
+
+    def __enter__(self):
+        try:
+            self._make_root()
+            self._install()
+            self._boot()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        if self.launcher:
+            self._power_off()
+        for cgroup in self.cgroups:
+            remove_cgroup(cgroup)
+        shutil.rmtree(self.folder)
+
+    def _make_root(self):
+        for folder in ["etc/systemd/system", "usr", "var/log", "var/lib", "srv", "root", "home/alice"]:
+            (self.root / folder).mkdir(parents=True)
+        os.chown(self.root / "home/alice", ACCOUNTS["alice"], ACCOUNTS["alice"])
+        for link in ["bin", "sbin", "lib", "lib64"]:
+            (self.root / link).symlink_to(f"usr/{link}")
+        etc = self.root / "etc"
+        borrowed = [path for name in BORROWED_FROM_ETC if (path := self.system / "etc" / name).exists()]
+        subprocess.run(["cp", "-a", *borrowed, etc], check=True)
+        for unit in MASKED_UNITS:
+            (etc / "systemd/system" / unit).symlink_to("/dev/null")
+        homes = {"root": "/root", "alice": "/home/alice"}
+        files = {
+            "passwd": [f"{name}:x:{id}:{id}::{homes.get(name, '/')}:/bin/sh" for name, id in ACCOUNTS.items()],
+            "shadow": [f"{name}:*:1::::::" for name in ACCOUNTS],
+            "group": [f"{name}:x:{id}:" for name, id in (ACCOUNTS | OTHER_GROUPS).items()],
+            "nsswitch.conf": ["passwd: files systemd", "group: files systemd", "hosts: files"],
+            "hosts": ["127.0.0.1 localhost"],
+            "os-release": ["ID=debian"],
+            # An empty one would mean a first boot, which enables every unit under /usr.
+            "machine-id": [os.urandom(16).hex()],
+            "systemd/journald.conf": ["[Journal]", "Storage=volatile", "RateLimitBurst=0"],
+        }
+        for name, lines in files.items():
+            (etc / name).write_text("".join(line + "\n" for line in lines))
+
+    def _install(self):
+        stage = self.folder / "stage"
+        subprocess.run(["meson", "install", "-C", BUILD, "--no-rebuild", "--quiet", "--destdir", stage],
+                       check=True, stdout=subprocess.DEVNULL)
+        shutil.copytree(stage / "etc", self.root / "etc", dirs_exist_ok=True)
+
+    def _boot(self):
+        for parent in own_cgroups():
+            (parent / self.folder.name).mkdir()
+            self.cgroups.append(parent / self.folder.name)
+        join = "".join(f"echo $$ > {shlex.quote(str(path / 'cgroup.procs'))}; " for path in self.cgroups)
+        nspawn = [
+            "systemd-nspawn", "--boot", "--directory", self.root, "--machine", self.folder.name.replace("_", "u"),
+            f"--overlay-ro={self.system / 'usr'}:{self.folder / 'stage/usr'}:/usr",
+            f"--bind-ro={PROJECT}:/project", "--register=no", "--keep-unit", "--private-network",
+            "--system-call-filter=bpf", "--link-journal=no", "--resolv-conf=off", "--timezone=off",
+            "--console=pipe", "--", "systemd.unit=multi-user.target",
+        ]
+        with open(self.folder / "console", "w") as console:
+            self.launcher = subprocess.Popen(
+                ["sh", "-ec", join + 'exec "$@"', "sh", *nspawn], stdin=subprocess.DEVNULL, stdout=console,
+                stderr=console, env=ENVIRONMENT | {"SYSTEMD_NSPAWN_UNIFIED_HIERARCHY": "1"})
+        self.init = wait_for(self._find_init, "systemd to start")
+        wait_for(lambda: self.path("/run/dbus/system_bus_socket").exists(), "the system bus")
+        self.run("systemctl", "is-system-running", "--wait", check=False)
+
+    def _find_init(self):
+        assert self.launcher.poll() is None, (self.folder / "console").read_text()
+        children = subprocess.run(["pgrep", "--exact", "--parent", str(self.launcher.pid), "systemd"],
+                                  text=True, capture_output=True).stdout
+        return int(children) if children else None
+
+    def _power_off(self):
+        # Nothing inside is worth an orderly shutdown, and the end of init takes every process with it.
+        if self.init and self.launcher.poll() is None:
+            os.kill(self.init, 9)
+        else:
+            self.launcher.terminate()
+        self.launcher.wait(PATIENCE)
+
+    def command(self, *words, user="root", cwd="/"):
+        """The command line that runs `words` inside, for subprocess."""
+        uid = ACCOUNTS[user]
+        enter = ["nsenter", "-t", str(self.init), "-m", "-u", "-i", "-n", "-p", "-C", "-r", "-w"]
+        become = ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--init-groups"] if uid else []
+        variables = dict(ENVIRONMENT, HOME=f"/home/{user}" if uid else "/root")
+        if uid:
+            variables["XDG_RUNTIME_DIR"] = f"/run/user/{uid}"
+        assignments = [f"{name}={value}" for name, value in variables.items()]
+        return [*enter, *become, "env", "-i", "-C", cwd, *assignments, *map(str, words)]
+
+    def run(self, *words, user="root", cwd="/", check=True, input="", timeout=PATIENCE):
+        result = subprocess.run(self.command(*words, user=user, cwd=cwd), input=input, text=True,
+                                capture_output=True, timeout=timeout)
+        assert not check or result.returncode == 0, \
+            f"{words} gave {result.returncode}:\n{result.stdout}{result.stderr}"
+        return result
+
+    def path(self, inside):
+        """A path by which this process reaches a file inside. Absolute links on the way lead astray."""
+        return Path(f"/proc/{self.init}/root") / str(inside).lstrip("/")
+
+    def write(self, inside, text, mode=0o644):
+        path = self.path(inside)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        path.chmod(mode)
+
+    def systemctl(self, *words, **options):
+        return self.run("systemctl", *words, **options)
+
+    def show(self, unit, name):
+        return self.systemctl("show", "--value", "--property", name, unit).stdout.strip()
+
+    def wait_for_state(self, unit, state):
+        wait_for(lambda: self.show(unit, "ActiveState") == state, f"{unit} to be {state}")
+
+    def journal(self, unit):
+        """The unit's entries, each a dictionary of fields."""
+        self.run("journalctl", "--sync")
+        lines = self.run("journalctl", "--all", "--output=json", "--unit", unit).stdout.splitlines()
+        return [json.loads(line) for line in lines]
+
+    def curl(self, url, *options, socket=None, user="root"):
+        """Returns (status, body). The status is 0 if there was no answer."""
+        via = ["--unix-socket", socket] if socket else []
+        result = self.run("curl", "--silent", "--write-out", "%{http_code}", *via, *options, url, user=user,
+                          check=False)
+        return int(result.stdout[-3:]), result.stdout[:-3]
+
+    def get(self, name, path="/", user="www-data"):
+        """Asks the service `name` on its own socket."""
+        return self.curl(f"http://localhost{path}", socket=f"/run/{name}/{name}.sock", user=user)
+
+    def start_daemon(self, unit, *words, port):
+        """Runs a server as a transient unit until `systemctl stop UNIT`, and waits for its port."""
+        self.run("systemd-run", "--collect", "--unit", unit, *words)
+
+        def listens():
+            assert self.show(unit, "ActiveState") == "active", [e["MESSAGE"] for e in self.journal(unit)]
+            return self.run("ss", "-Hltn", f"sport = {port}").stdout
+
+        wait_for(listens, f"{unit} to listen")
+
+    def start_nginx(self, http, port=80, unit="test-nginx"):
+        """Starts nginx, with workers of www-data and `http` as the inside of its http block."""
+        kinds = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+        temporary = "".join(f"{kind}_temp_path /tmp/{unit}-{kind};\n" for kind in kinds)
+        self.write(f"/etc/{unit}.conf", f"daemon off; user www-data; pid /run/{unit}.pid; error_log stderr;\n"
+                   f"events {{}}\nhttp {{\naccess_log off;\n{temporary}{http}\n}}\n")
+        self.start_daemon(unit, "nginx", "-e", "stderr", "-c", f"/etc/{unit}.conf", port=port)

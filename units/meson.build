@@ -1,0 +1,56 @@
+# The shipped service `app`, and the same templates as C strings for `lull new`.
+
+fs = import('fs')
+prefix = get_option('prefix')
+config_folder = prefix / get_option('sysconfdir') / 'lull'
+site_folder = prefix / get_option('datadir') / 'lull/site'
+
+proxy_group = get_option('proxy-group')
+foreach candidate : ['www-data', 'nginx', 'http']
+        if proxy_group == '' and run_command('getent', 'group', candidate, check: false).returncode() == 0
+                proxy_group = candidate
+        endif
+endforeach
+if proxy_group == ''
+        warning('No web server group exists, so only root can connect to app.socket. Set -Dproxy-group=.')
+        proxy_group = 'root'
+endif
+summary('proxy group', proxy_group)
+
+templates = {
+        'socket': fs.read('app.socket.in'),
+        'service': fs.read('app.service.in'),
+        'tmpfiles': fs.read('../tmpfiles/app.conf.in'),
+}
+foreach part : [
+        'account-dynamic',
+        'network-none',
+        'runtime-files',
+        'sandbox-system',
+]
+        templates += {part.underscorify(): fs.read('parts' / part + '.in')}
+endforeach
+
+account = templates['account_dynamic'].replace('@ACCOUNT_NAME@', 'lull-app')
+values = {
+        'NAME': 'app',
+        'LULL': prefix / get_option('bindir') / 'lull',
+        'CONFIG': config_folder / 'app.conf',
+        'SITE': site_folder,
+        'SOCKET': '/run/app/app.sock',
+        'SOCKET_FOLDER': '/run/app',
+        'SOCKET_USER': 'root',
+        'PROXY_GROUP': proxy_group,
+        'TMPFILES': 'systemd-tmpfiles',
+        'SANDBOX': templates['sandbox_system'].replace('@ACCOUNT@', account),
+        'NETWORK': templates['network_none'],
+        'RUNTIME': templates['runtime_files'],
+}
+
+foreach unit : ['app.socket', 'app.service']
+        configure_file(input: unit + '.in', output: unit, configuration: values,
+                install_dir: prefix / 'lib/systemd/system')
+endforeach
+default_config = configure_file(input: 'app.conf.in', output: 'app.conf', configuration: values)
+meson.add_install_script('install-config.sh', default_config, config_folder / 'app.conf')
+install_data('../site/index.html', install_dir: site_folder)
