@@ -1,0 +1,112 @@
+# shellcheck shell=bash
+# Installs distribution packages by purpose. Source it, then call: install_packages PURPOSE...
+
+# A dash stands for a package that the distribution lacks or does not need. A package is left out when the
+# program in the last column exists, wherever it came from, so that nobody's own copy is replaced.
+package_table() {
+        cat <<'TABLE'
+purpose   apt                       dnf                      program
+build     gcc                       gcc
+build     libc6-dev                 glibc-devel
+build     meson                     meson                    meson
+build     ninja-build               ninja-build              ninja
+build     pkg-config                pkgconf-pkg-config       pkg-config
+build     libsystemd-dev            systemd-devel
+build     libmicrohttpd-dev         libmicrohttpd-devel
+build     scdoc                     scdoc                    scdoc
+
+demo      curl                      curl                     curl
+
+test      check                     check-devel
+test      python3-pytest            python3-pytest
+test      python3-pytest-timeout    python3-pytest-timeout
+test      python3-pytest-xdist      python3-pytest-xdist
+
+lint      git                       git-core                 git
+lint      clang-format              clang-tools-extra        clang-format
+lint      clang-tidy                clang-tools-extra        clang-tidy
+lint      shellcheck                ShellCheck               shellcheck
+lint      flake8                    python3-flake8           flake8
+lint      mypy                      python3-mypy             mypy
+
+fuzz      clang                     clang                    clang
+fuzz      libclang-rt-dev           compiler-rt
+
+sanitize  -                         libasan
+sanitize  -                         libubsan
+
+blackbox  curl                      curl                     curl
+blackbox  nginx-light               nginx                    nginx
+blackbox  nodejs                    nodejs                   node
+blackbox  gunicorn                  python3-gunicorn
+blackbox  uvicorn                   python3-uvicorn
+blackbox  python3-flask             python3-flask
+blackbox  python3-websockets        python3-websockets
+blackbox  php-cgi                   php-cli
+blackbox  php-fpm                   php-fpm
+
+systemd   systemd                   systemd
+systemd   systemd-container         systemd-container
+systemd   dbus                      dbus
+systemd   dbus-user-session         -
+systemd   libnss-systemd            -
+systemd   libpam-systemd            systemd-pam
+systemd   iproute2                  iproute                  ss
+systemd   procps                    procps-ng                ps
+systemd   apache2                   httpd
+systemd   caddy                     caddy                    caddy
+systemd   curl                      curl                     curl
+systemd   nginx-light               nginx                    nginx
+
+root      mmdebstrap                -
+TABLE
+}
+
+package_is_installed() {
+        local manager=$1 package=$2
+        if [[ $manager == apt-get ]]; then
+                [[ $(dpkg-query --show --showformat '${db:Status-Status}\n' "$package" 2>/dev/null) == installed* ]]
+        else
+                rpm --quiet --query --whatprovides "$package"
+        fi
+}
+
+missing_packages() {
+        local manager=$1 purposes=" ${*:2} " purpose apt dnf program package
+        while read -r purpose apt dnf program; do
+                package=$dnf
+                [[ $manager == apt-get ]] && package=$apt
+                [[ $purposes == *" $purpose "* && $package != - ]] || continue
+                [[ $program ]] && PATH=$PATH:/usr/sbin command -v "$program" >/dev/null && continue
+                package_is_installed "$manager" "$package" || echo "$package"
+        done < <(package_table) | sort -u
+}
+
+install_packages() {
+        local manager=apt-get missing as_root=()
+        command -v apt-get >/dev/null || manager=dnf
+        if ! command -v "$manager" >/dev/null; then
+                echo "Found neither apt-get nor dnf; going on as if the packages in ${BASH_SOURCE[0]} were there." >&2
+                return
+        fi
+
+        mapfile -t missing < <(missing_packages "$manager" "$@")
+        ((${#missing[@]} > 0)) || return 0
+        if ((EUID != 0)); then
+                as_root=(sudo)
+                if ! command -v sudo >/dev/null; then
+                        echo "Packages are missing and there is no sudo. As root: $manager install ${missing[*]}" >&2
+                        return 1
+                fi
+        fi
+
+        echo "Installing ${missing[*]}" >&2
+        if [[ $manager == dnf ]]; then
+                "${as_root[@]}" dnf install --assumeyes --quiet "${missing[@]}" >&2
+                return
+        fi
+        # One unreachable source fails the update, yet the others may have all that is needed.
+        "${as_root[@]}" apt-get update -qq >&2 || true
+        "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -o DPkg::Lock::Timeout=600 \
+                -o Dpkg::Use-Pty=0 --no-install-recommends --no-remove "${missing[@]}" >&2
+}

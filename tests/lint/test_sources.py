@@ -1,0 +1,102 @@
+"""The linters, and the project's own rules for its sources."""
+import functools
+import json
+import os
+import re
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, SOURCE, require
+
+LAYERS = ["base", "proto", "config", "sys", "apps", "backend", "server", "api", "cli"]
+MAX_LINES = 500
+
+
+@functools.cache
+def project_files():
+    """Tracked files, and new ones that are not ignored."""
+    listing = subprocess.check_output([require("git"), "ls-files", "-z", "--cached", "--others",
+                                       "--exclude-standard"], cwd=SOURCE, text=True)
+    return [Path(name) for name in sorted(set(listing.split("\0"))) if (SOURCE / name).is_file()]
+
+
+def read(path):
+    return (SOURCE / path).read_text(errors="replace")
+
+
+def sources(*suffixes, interpreter=None):
+    found = [path for path in project_files()
+             if path.suffix in suffixes or (interpreter and re.match(rf"#!.*\b{interpreter}\b", read(path)))]
+    assert found
+    return found
+
+
+def product_sources():
+    return [path for path in sources(".c", ".h") if path.parts[0] == "src"]
+
+
+def complaints(program, *arguments):
+    result = subprocess.run(["nice", require(program), *arguments], cwd=SOURCE, text=True,
+                            stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    return "" if result.returncode == 0 else result.stdout or f"{program} ended with {result.returncode}"
+
+
+def expect_none(text):
+    if text:
+        pytest.fail(text, pytrace=False)
+
+
+def test_clang_format():
+    expect_none(complaints("clang-format", "--dry-run", "--Werror", *sources(".c", ".h")))
+
+
+@pytest.mark.timeout(900)
+def test_clang_tidy():
+    commands = json.loads((BUILD / "compile_commands.json").read_text())
+    compiled = {Path(command["directory"], command["file"]).resolve() for command in commands}
+    files = [path for path in sources(".c") if SOURCE / path in compiled]
+    assert files
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        findings = pool.map(functools.partial(complaints, "clang-tidy", "--quiet", "-p", BUILD), files)
+    expect_none("".join(findings))
+
+
+def test_shellcheck():
+    expect_none(complaints("shellcheck", "--external-sources", *sources(".sh", interpreter="(ba)?sh")))
+
+
+def test_flake8():
+    expect_none(complaints("flake8", *sources(".py", interpreter="python3")))
+
+
+def test_mypy():
+    """Folder by folder, because the tools are no package and their module names may repeat."""
+    tools = [path for path in sources(".py", interpreter="python3") if path.parts[0] != "tests"]
+    expect_none("".join(
+        complaints("mypy", "--cache-dir", BUILD / "mypy", "--disallow-untyped-defs", "--scripts-are-modules",
+                   "--ignore-missing-imports", *(path for path in tools if path.parent == folder))
+        for folder in sorted({path.parent for path in tools})))
+
+
+def test_includes_point_only_to_lower_layers():
+    upward = [f"{path} includes {layer}/{header}"
+              for path in product_sources()
+              for layer, header in re.findall(r'^#\s*include "[./]*(\w+)/(.*)"', read(path), re.MULTILINE)
+              if layer in LAYERS[LAYERS.index(path.parts[1]) + 1:]]
+    assert not upward
+
+
+def test_only_the_server_layer_knows_libmicrohttpd():
+    layers = {path.parts[1] for path in product_sources() if "<microhttpd.h>" in read(path)}
+    assert layers <= {"server"}
+
+
+def test_source_files_are_short():
+    assert not [str(path) for path in product_sources() if read(path).count("\n") > MAX_LINES]
+
+
+def test_source_files_open_with_their_purpose():
+    assert not [str(path) for path in product_sources() if not read(path).startswith("/* ")]
