@@ -1,2 +1,5 @@
 core_sources += files(
+        'files.c',
+        'locate.c',
+        'scripts.c',
 )

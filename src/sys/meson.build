@@ -1,3 +1,4 @@
 core_sources += files(
+        'beneath.c',
         'loop.c',
 )

@@ -7,6 +7,9 @@ unit_main = static_library('unit-main', 'main.c', dependencies: check)
 
 # One program for each test-NAME.c, in alphabetical order.
 foreach name : [
+        'beneath',
+        'conditional',
+        'file-names',
 ]
         test(name, executable('test-' + name, 'test-' + name + '.c', link_with: unit_main, dependencies: [core, check]))
 endforeach

@@ -1,0 +1,110 @@
+/* Finds what a request's path stands for beneath a route's Root. */
+#include "backend/locate.h"
+
+#include <limits.h>
+
+#include "backend/scripts.h"
+#include "proto/target.h"
+
+void location_release(Location *location) {
+        buffer_release(&location->path);
+        node_close(&location->node);
+}
+
+static void location_set(Location *location, const char *path, size_t length) {
+        buffer_clear(&location->path);
+        buffer_append(&location->path, path, length);
+}
+
+/* Opens location->path and tells what it is. FIFOs, sockets and devices are nothing. */
+static int location_open(Location *location, const RouteConfig *route, Root *root) {
+        if (buffer_error(&location->path) < 0)
+                return -ENOMEM;
+        const char *path = buffer_data(&location->path);
+        int r = node_open(&location->node, root, path);
+        if (r < 0)
+                return error_is_absence(r) ? LOCATED_NOTHING : r;
+
+        if (S_ISDIR(location->node.status.st_mode))
+                return LOCATED_FOLDER;
+        if (!S_ISREG(location->node.status.st_mode))
+                return LOCATED_NOTHING;
+        return route_runs_scripts(route) && scripts_match(route->scripts, path) ? LOCATED_SCRIPT
+                                                                                : LOCATED_FILE;
+}
+
+/* The first leading part of the path that is a script, as /index.php is of /index.php/a/b. */
+static int locate_script(const RouteConfig *route, Root *root, const char *path, Location *location) {
+        for (const char *end = path; *end;) {
+                end = strchrnul(end + 1, '/');
+                location_set(location, path, (size_t) (end - path));
+                const char *leading = buffer_data(&location->path);
+                if (buffer_error(&location->path) < 0)
+                        return -ENOMEM;
+                if (end - path >= PATH_MAX || end[-1] == '/')
+                        break;
+                if (!scripts_match(route->scripts, leading))
+                        continue;
+                if (path_is_hidden(leading))
+                        break;
+
+                int r = location_open(location, route, root);
+                if (r == LOCATED_SCRIPT && *end)
+                        location->path_info = end;
+                if (r != LOCATED_FOLDER)
+                        return r;
+        }
+        return LOCATED_NOTHING;
+}
+
+/* `folder` may or may not end in a slash. */
+static int locate_index(const RouteConfig *route, Root *root, const char *folder, Location *location) {
+        size_t length = strlen(folder);
+        if (length > 0 && folder[length - 1] == '/')
+                length--;
+
+        for (char **name = route->index; *name; name++) {
+                location_set(location, folder, length);
+                buffer_append_char(&location->path, '/');
+                buffer_append_text(&location->path, *name);
+                int r = location_open(location, route, root);
+                if (r != LOCATED_NOTHING && r != LOCATED_FOLDER)
+                        return r;
+        }
+        return LOCATED_NOTHING;
+}
+
+static int locate_exact(const RouteConfig *route, Root *root, const char *path, Location *location) {
+        size_t length = strlen(path);
+        if (length > 0 && path[length - 1] == '/')
+                return locate_index(route, root, path, location);
+
+        location_set(location, path, length);
+        int r = location_open(location, route, root);
+        if (r != LOCATED_FOLDER || (!route->app && !route->fallback))
+                return r;
+
+        /* A folder without an index must not redirect a page of the app that has the same name. */
+        r = locate_index(route, root, path, location);
+        return r == LOCATED_FILE || r == LOCATED_SCRIPT ? LOCATED_FOLDER : r;
+}
+
+int locate(const RouteConfig *route, Root *root, const char *path, Location *location) {
+        int r = route_runs_scripts(route) ? locate_script(route, root, path, location) : LOCATED_NOTHING;
+        if (r != LOCATED_NOTHING)
+                return r;
+
+        /* An app may have pages with such names, as a repository browser has for .gitignore. */
+        bool hidden = path_is_hidden(path);
+        if (hidden && !route_passes_on(route))
+                return LOCATED_HIDDEN;
+        r = locate_exact(route, root, path, location);
+        if (hidden)
+                return r > LOCATED_NOTHING ? LOCATED_HIDDEN : r;
+        if (r != LOCATED_NOTHING || !route->fallback)
+                return r;
+
+        location_set(location, route->fallback, strlen(route->fallback));
+        r = location_open(location, route, root);
+        return r == LOCATED_FOLDER ? LOCATED_NOTHING : r;
+}
