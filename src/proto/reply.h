@@ -1,9 +1,20 @@
 /* Reads an app's reply, in any of the protocols, from bytes that arrive in pieces of any size. */
 #pragma once
 
+#include "proto/chunks.h"
+#include "proto/fastcgi.h"
 #include "proto/forward.h"
 
-#define REPLY_HEAD_MAX (32 * KIB)
+#define REPLY_HEAD_MAX (32 * KIB) /* interim heads included */
+#define REPLY_FIELDS_MAX 512
+
+/* What the lines of a head have said so far. */
+typedef struct HeadState {
+        LineReader lines;
+        Buffer hop_names; /* a list of the fields that Connection names */
+        unsigned n_fields;
+        bool http_1_0, has_length, chunked, closes, has_location, has_upgrade;
+} HeadState;
 
 typedef struct Reply {
         /* Set before the first byte, with everything else zero. */
@@ -22,10 +33,17 @@ typedef struct Reply {
         const char *problem; /* after -EBADMSG: a constant phrase such as "a malformed status line" */
 
         /* The decoder's own state follows. */
+        int error;
+        uint64_t remaining; /* of the body, or LENGTH_UNKNOWN */
+        HeadState head;
+        ChunkDecoder chunks;
+        RecordDecoder records;
 } Reply;
 
 /* Takes all the bytes. Decoded body bytes are appended to `body`, FastCGI's stderr to `diagnostics`.
- * Returns 0, -EBADMSG or -ENOMEM. Bytes after a complete reply only make the connection not reusable. */
+ * Returns 0, -EBADMSG or -ENOMEM. Bytes after a complete reply only make the connection not reusable.
+ * A failure is final, and the body bytes before it have been appended. A FastCGI reply is complete at
+ * END_REQUEST and a CGI reply at the end of the stream, even if the whole body came earlier. */
 int reply_feed(Reply *reply, const char *data, size_t size, Buffer *body, Buffer *diagnostics);
 
 /* The app ended the stream. That completes a reply which has no other end; else it is -EBADMSG. */

@@ -3,7 +3,7 @@
 
 enum {
         KNOWN_NAME_MAX = 19,
-        NAMES_PER_LENGTH = 3, /* counting the empty one that ends a row */
+        NAMES_PER_LENGTH = 6, /* counting the empty one that ends a row */
 };
 
 typedef struct KnownField {
@@ -20,7 +20,11 @@ static const KnownField known_fields[KNOWN_NAME_MAX + 1][NAMES_PER_LENGTH] = {
         [7] = { { "trailer", FIELD_HOP }, { "upgrade", FIELD_UPGRADE } },
         [8] = { { "location", FIELD_LOCATION } },
         [9] = { { "forwarded", FIELD_FORWARDED }, { "x-real-ip", FIELD_FORWARDED } },
-        [10] = { { "connection", FIELD_CONNECTION }, { "keep-alive", FIELD_HOP } },
+        [10] = { { "connection", FIELD_CONNECTION },
+                 { "keep-alive", FIELD_HOP },
+                 { "x-peer-uid", FIELD_PEER },
+                 { "x-peer-gid", FIELD_PEER },
+                 { "x-peer-pid", FIELD_PEER } },
         [14] = { { "content-length", FIELD_CONTENT_LENGTH } },
         [15] = { { "accept-encoding", FIELD_ACCEPT_ENCODING }, { "x-forwarded-for", FIELD_FORWARDED_FOR } },
         [16] = { { "proxy-connection", FIELD_HOP } },
@@ -32,7 +36,6 @@ static const KnownField known_fields[KNOWN_NAME_MAX + 1][NAMES_PER_LENGTH] = {
 static const KnownField known_prefixes[] = {
         { "if-", FIELD_CONDITION },
         { "x-forwarded-", FIELD_FORWARDED },
-        { "x-peer-", FIELD_PEER },
 };
 
 static char fold_name_byte(char byte) {
@@ -110,10 +113,8 @@ Slice list_take_element(Slice *list) {
 }
 
 bool list_has_element(Slice list, Slice element) {
-        while (list.size > 0) {
-                Slice next = list_take_element(&list);
-                if (next.size == element.size && strncasecmp(next.data, element.data, next.size) == 0)
+        while (list.size > 0)
+                if (slice_equals(list_take_element(&list), element))
                         return true;
-        }
         return false;
 }

@@ -21,9 +21,13 @@ static inline Slice slice_take(Slice *slice, uint64_t size) {
         return front;
 }
 
-/* Whether the slice spells the word, in any letter case. */
+/* These two ignore the letter case. */
+static inline bool slice_equals(Slice a, Slice b) {
+        return a.size == b.size && strncasecmp(a.data, b.data, a.size) == 0;
+}
+
 static inline bool slice_is(Slice slice, const char *word) {
-        return slice.size == strlen(word) && strncasecmp(slice.data, word, slice.size) == 0;
+        return slice_equals(slice, slice_of(word));
 }
 
 static inline bool is_blank(char byte) {
