@@ -9,6 +9,7 @@ add_project_arguments(
         '-D_GNU_SOURCE',
         '-D_FILE_OFFSET_BITS=64',
         '-DLULL_VERSION="@0@"'.format(meson.project_version()),
+        '-DLULL_SYSCONFDIR="@0@"'.format(get_option('prefix') / get_option('sysconfdir')),
         cc.get_supported_arguments(
                 '-Wno-unused-parameter',
                 '-Wformat=2',

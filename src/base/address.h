@@ -31,4 +31,5 @@ typedef struct Network {
 } Network;
 
 int network_parse(const char *text, Network *network);
+AddressText network_format(const Network *network);
 bool network_contains(const Network *network, const Address *address);

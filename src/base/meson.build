@@ -1,5 +1,10 @@
 core_sources += files(
+        'address.c',
         'buffer.c',
         'error.c',
+        'filesystem.c',
+        'json.c',
         'log.c',
+        'suggest.c',
+        'value.c',
 )

@@ -1,0 +1,13 @@
+# Everything but main(), so that unit tests can link it.
+cli_sources = files(
+        'client.c',
+        'options.c',
+        'service.c',
+        'shorthand.c',
+        'terminal.c',
+)
+
+cli_library = static_library('cli', cli_sources, dependencies: core)
+cli = declare_dependency(link_with: cli_library, dependencies: core)
+
+lull = executable('lull', 'main.c', dependencies: cli, install: true)

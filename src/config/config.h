@@ -9,6 +9,8 @@
 #define CONFIG_SIZE_MAX MIB
 #define CONFIG_APPS_MAX 64
 #define CONFIG_INSTANCES_MAX 64
+#define CONFIG_ROUTES_MAX 4096
+#define CONFIG_LIST_MAX 4096
 
 typedef enum ListenMode {
         LISTEN_BY_FDS,

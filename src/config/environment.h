@@ -17,6 +17,12 @@ int environment_set(Strings *environment, const char *name, const char *value);
 int environment_put(Strings *environment, const char *assignment);
 const char *environment_get(const Strings *environment, const char *name);
 
+/* The length of the variable name at the start of the text, or 0. */
+size_t variable_name_length(const char *text);
+
+/* Adds the assignments in the contents of an environment file, which `path` only names in errors. */
+int environment_parse(Strings *environment, const char *path, const char *data, size_t size, Error *error);
+
 /* Adds the app's Environment= and then its EnvironmentFile=, which is read now. */
 int environment_add_app(Strings *environment, const AppConfig *app, Error *error);
 

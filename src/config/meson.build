@@ -1,2 +1,5 @@
 core_sources += files(
+        'environment.c',
+        'lexer.c',
+        'words.c',
 )

@@ -1,0 +1,97 @@
+/* The asking side of a control socket. */
+#include "cli/client.h"
+
+#include <sys/time.h>
+
+#include "base/address.h"
+#include "base/value.h"
+
+#define STATUS_PATIENCE (5 * SECOND)
+
+static int client_connect(const char *path, Usec patience, Error *error) {
+        Address address;
+        int r = address_parse(path, &address, error);
+        if (r < 0)
+                return r;
+        if (address.any.sa_family != AF_UNIX)
+                return error_set(error, -EINVAL, "%s is no path; a control socket is a Unix socket", path);
+
+        struct timeval limit = { 0 };
+        if (patience != FOREVER)
+                limit = (struct timeval){ (time_t) (patience / SECOND), (suseconds_t) (patience % SECOND) };
+        CLEANUP(closep) int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+        if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit)) < 0 ||
+            setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit)) < 0)
+                return error_set(error, negative_errno(), "cannot create a socket: %m");
+        if (connect(fd, &address.any, address.length) == 0)
+                return take_fd(&fd);
+
+        r = negative_errno();
+        if (r == -ENOENT || r == -ECONNREFUSED)
+                return error_set(error, -ESRCH, "no server is listening at %s", path);
+        if (r == -EACCES)
+                return error_set(error, r, "cannot connect to %s: %m; only root and the server's user may",
+                                 path);
+        if (r == -EPROTOTYPE)
+                return error_set(error, r, "%s is not a control socket; give the path from --control", path);
+        return error_set(error, r, "cannot connect to %s: %m", path);
+}
+
+static int client_exchange(int fd, const char *request, Buffer *message) {
+        char *room = buffer_reserve(message, CONTROL_MESSAGE_MAX);
+        if (!room)
+                return -ENOMEM;
+
+        /* A server that refuses us may answer and close before the request is sent or read. The kernel then
+         * reports a reset once, ahead of the answer. */
+        if (send(fd, request, strlen(request), MSG_NOSIGNAL) < 0 && errno != EPIPE && errno != ECONNRESET)
+                return negative_errno();
+        ssize_t n = 0;
+        do
+                n = recv(fd, room, CONTROL_MESSAGE_MAX, 0);
+        while (n < 0 && (errno == EINTR || errno == ECONNRESET));
+        if (n <= 0)
+                return n < 0 ? negative_errno() : -ECONNRESET;
+        buffer_commit(message, (size_t) n);
+        return 0;
+}
+
+int client_ask(const char *path, ControlRequest request, Usec patience, Buffer *text, Error *error) {
+        CLEANUP(closep) int fd = client_connect(path, patience, error);
+        if (fd < 0)
+                return fd;
+
+        CLEANUP(buffer_release) Buffer message = { 0 };
+        int r = client_exchange(fd, control_request_text(request), &message);
+        if (r == -EAGAIN)
+                return error_set(error, -ETIMEDOUT, "the server at %s did not answer within %s", path,
+                                 format_span(patience).text);
+        if (r == -ECONNRESET)
+                return error_set(error, r, "the server at %s left without an answer; see its log", path);
+        if (r < 0)
+                return error_set(error, r, "cannot ask the server at %s: %m", path);
+
+        ControlVerdict verdict = CONTROL_FAILED;
+        const char *answer = NULL;
+        if (control_answer_parse(&message, &verdict, &answer) < 0)
+                return error_set(error, -EBADMSG, "%s does not answer as a lull control socket does", path);
+        buffer_clear(text);
+        buffer_append_text(text, answer);
+        return buffer_error(text) < 0 ? error_set(error, -ENOMEM, "%m") : (int) verdict;
+}
+
+int client_status(const char *path, Status *status, Error *error) {
+        CLEANUP(buffer_release) Buffer text = { 0 };
+        int r = client_ask(path, CONTROL_STATUS, STATUS_PATIENCE, &text, error);
+        /* A server that was exiting may have left the socket to `lull run` or to its successor. */
+        if (r == -ECONNRESET || r == CONTROL_STOPPING)
+                r = client_ask(path, CONTROL_STATUS, STATUS_PATIENCE, &text, error);
+        if (r == -ECONNRESET || r == CONTROL_STOPPING)
+                return error_set(error, -ESRCH, "the server at %s has left", path);
+        if (r < 0)
+                return r;
+        if (r != CONTROL_OK)
+                return error_set(error, -EPERM, "%s: %s", path, buffer_data(&text));
+        r = status_parse(buffer_data(&text), status);
+        return r < 0 ? error_set(error, r, "cannot read the status from %s: %m", path) : 0;
+}

@@ -1,0 +1,73 @@
+/* The lull command: finds the verb and runs it. */
+#include <stdio.h>
+
+#include "base/suggest.h"
+#include "cli/options.h"
+#include "cli/terminal.h"
+#include "cli/verbs.h"
+
+typedef struct Verb {
+        const char *name;
+        int (*run)(int argc, char **argv);
+        const char *summary;
+} Verb;
+
+static int verb_help(int argc, char **argv);
+
+/* In the order of the help text. */
+static const Verb verbs[] = {
+        { "help", verb_help, "Show this text, or the flags of a verb" },
+};
+
+static void print_help(FILE *stream) {
+        (void) fprintf(stream, "Usage: lull VERB [FLAG]...\n\n"
+                               "Runs a web application on demand behind a systemd socket.\n\n");
+        for (size_t i = 0; i < ELEMENTS(verbs); i++)
+                (void) fprintf(stream, "  %s%-8s%s %s\n", style(stream, STYLE_BOLD), verbs[i].name,
+                               style(stream, STYLE_PLAIN), verbs[i].summary);
+        (void) fprintf(stream,
+                       "\n`lull VERB --help` lists a verb's flags; `lull --version` prints the version.\n"
+                       "The manuals are lull(1) and lull.conf(5).\n");
+}
+
+static int run_verb(int argc, char **argv) {
+        Suggestion suggestion = { .typed = argv[0] };
+        for (size_t i = 0; i < ELEMENTS(verbs); i++) {
+                if (streq(argv[0], verbs[i].name))
+                        return verbs[i].run(argc, argv);
+                suggestion_offer(&suggestion, verbs[i].name);
+        }
+        if (argv[0][0] == '-')
+                return usage_error(NULL, "unknown flag %s; the verb comes first", argv[0]);
+        if (suggestion.best)
+                return usage_error(NULL, "unknown verb %s; did you mean %s?", argv[0], suggestion.best);
+        return usage_error(NULL, "unknown verb %s", argv[0]);
+}
+
+static int verb_help(int argc, char **argv) {
+        if (argc > 1 && argv[1][0] != '-')
+                return run_verb(2, (char *[]){ argv[1], "--help", NULL });
+        print_help(stdout);
+        return EXIT_SUCCESS;
+}
+
+static int run(int argc, char **argv) {
+        if (argc < 2) {
+                print_help(stderr);
+                return EXIT_USAGE;
+        }
+        if (streq(argv[1], "--help") || streq(argv[1], "-h"))
+                return verb_help(argc - 1, argv + 1);
+        if (streq(argv[1], "--version")) {
+                puts("lull " LULL_VERSION);
+                return EXIT_SUCCESS;
+        }
+        return run_verb(argc - 1, argv + 1);
+}
+
+int main(int argc, char **argv) {
+        int status = run(argc, argv);
+        if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_SUCCESS)
+                return report_failure("cannot write to standard output");
+        return status;
+}

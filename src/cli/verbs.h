@@ -1,0 +1,3 @@
+/* The verbs of the lull command. Each gets its own name as argv[0] and returns an exit status. */
+#pragma once
+
