@@ -6,8 +6,9 @@ cli_sources = files(
         'shorthand.c',
         'terminal.c',
 )
+subdir('drill')
 
-cli_library = static_library('cli', cli_sources, dependencies: core)
+cli_library = static_library('cli', cli_sources, dependencies: [core, dependency('threads')])
 cli = declare_dependency(link_with: cli_library, dependencies: core)
 
 lull = executable('lull', 'main.c', dependencies: cli, install: true)

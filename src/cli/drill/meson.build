@@ -1,0 +1,17 @@
+cli_sources += files(
+        'caller.c',
+        'command.c',
+        'cycles.c',
+        'drill.c',
+        'figures.c',
+        'json-report.c',
+        'options.c',
+        'page.c',
+        'procfs.c',
+        'record.c',
+        'subject.c',
+        'summary.c',
+        'traffic.c',
+        'verdict.c',
+        'witness.c',
+)
