@@ -11,7 +11,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import LULL, Nginx, Service  # noqa: E402
+from harness import LULL, Nginx, Service, Upstream  # noqa: E402
 
 LOG_TAIL = 20_000
 
@@ -72,6 +72,19 @@ def nginx(folder, cleanup):
         return proxy
 
     return nginx
+
+
+@pytest.fixture
+def upstream(folder, cleanup):
+    """upstream(handler) returns a listening Upstream; `serve(app.config)` puts lull in front of it."""
+    numbers = itertools.count(1)
+
+    def upstream(handler=None, *, address=None, **options):
+        app = Upstream(address or folder / f"upstream{next(numbers)}.sock", handler, **options)
+        cleanup.callback(app.close)
+        return app
+
+    return upstream
 
 
 def fail_skip_in_ci(report):

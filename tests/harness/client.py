@@ -59,17 +59,12 @@ class Response:
         return f"<{self.status} {self.headers.items()} {self.body[:300]!r}>"
 
 
-class Connection:
-    def __init__(self, address, timeout=PATIENCE):
-        family, address = socket_address(address)
-        self.socket = socket.socket(family)
-        self.socket.settimeout(timeout)
+class Wire:
+    """What both ends of an HTTP connection do with their socket."""
+
+    def __init__(self, connected):
+        self.socket = connected
         self._unread = bytearray()
-        try:
-            self.socket.connect(address)
-        except OSError:
-            self.close()
-            raise
 
     def __enter__(self):
         return self
@@ -80,43 +75,28 @@ class Connection:
     def close(self):
         self.socket.close()
 
-    def request(self, method, target, headers=None, body=None):
-        self.send(encode_request(method, target, headers, body))
-        return self.read_response(method)
-
-    def get(self, target="/", headers=None):
-        return self.request("GET", target, headers)
-
-    def post(self, target, body=b"", headers=None):
-        return self.request("POST", target, headers, body)
-
     def send(self, data):
         self.socket.sendall(data)
         return self
 
-    def read_response(self, method="GET"):
-        """Reads one response, which may be an interim one."""
-        response = self.read_head()
-        if method != "HEAD" and response.status >= 200 and response.status not in (204, 304):
-            response.body = self.read_body(response)
-        return response
-
-    def read_head(self):
+    def read_fields(self, first_line):
+        """Reads a head. Returns the match of a regular expression for its first line, and the headers."""
         line, *fields = self.read_until(b"\r\n\r\n").decode("latin-1").split("\r\n")[:-2]
-        status = re.fullmatch(r"HTTP/1\.[01] (\d{3}) .*", line)
-        if not status or not all(re.fullmatch(r"[!-9;-~]+:[^\r\n\0]*", field) for field in fields):
-            raise ConnectionError(f"malformed response head: {[line, *fields]}")
+        match = re.fullmatch(first_line, line)
+        if not match or not all(re.fullmatch(r"[!-9;-~]+:[^\r\n\0]*", field) for field in fields):
+            raise ConnectionError(f"malformed head: {[line, *fields]}")
         headers = Message()
         for name, value in (field.split(":", 1) for field in fields):
             headers[name] = value.strip(" \t")
-        return Response(int(status[1]), headers)
+        return match, headers
 
-    def read_body(self, head):
-        if head.headers.get("Transfer-Encoding", "").lower() == "chunked":
+    def read_framed(self, headers):
+        """Returns the body that the headers announce, or None if they announce none."""
+        if headers.get("Transfer-Encoding", "").lower() == "chunked":
             return b"".join(iter(self.read_chunk, b""))
-        if "Content-Length" in head.headers:
-            return self.read(int(head.headers["Content-Length"]))
-        return self.read_to_end()
+        if "Content-Length" in headers:
+            return self.read(int(headers["Content-Length"]))
+        return None
 
     def read_chunk(self):
         """Returns b"" for the last one."""
@@ -139,7 +119,7 @@ class Connection:
         return self.read(self._unread.index(marker) + len(marker))
 
     def read_to_end(self):
-        """Waits for the server to close or reset the connection, and returns what came before."""
+        """Waits for the peer to close or reset the connection, and returns what came before."""
         while self._receive():
             pass
         return self.read(len(self._unread))
@@ -160,7 +140,44 @@ class Connection:
 
     def _receive_more(self):
         if not self._receive():
-            raise ConnectionError(f"closed by the server, with {bytes(self._unread[:200])!r} unread")
+            raise ConnectionError(f"closed by the peer, with {bytes(self._unread[:200])!r} unread")
+
+
+class Connection(Wire):
+    def __init__(self, address, timeout=PATIENCE):
+        family, address = socket_address(address)
+        super().__init__(socket.socket(family))
+        self.socket.settimeout(timeout)
+        try:
+            self.socket.connect(address)
+        except OSError:
+            self.close()
+            raise
+
+    def request(self, method, target, headers=None, body=None):
+        self.send(encode_request(method, target, headers, body))
+        return self.read_response(method)
+
+    def get(self, target="/", headers=None):
+        return self.request("GET", target, headers)
+
+    def post(self, target, body=b"", headers=None):
+        return self.request("POST", target, headers, body)
+
+    def read_response(self, method="GET"):
+        """Reads one response, which may be an interim one."""
+        response = self.read_head()
+        if method != "HEAD" and response.status >= 200 and response.status not in (204, 304):
+            response.body = self.read_body(response)
+        return response
+
+    def read_head(self):
+        line, headers = self.read_fields(r"HTTP/1\.[01] (\d{3}) .*")
+        return Response(int(line[1]), headers)
+
+    def read_body(self, head):
+        body = self.read_framed(head.headers)
+        return self.read_to_end() if body is None else body
 
 
 def request(address, method="GET", target="/", headers=None, body=None):

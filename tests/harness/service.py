@@ -32,6 +32,13 @@ def listen_on(address):
     return listener
 
 
+def address_of(listener):
+    address = listener.getsockname()
+    if isinstance(address, bytes):
+        return "@" + address[1:].decode()
+    return address[:2] if isinstance(address, tuple) else address
+
+
 class Service(Endpoint):
     """Holds the listeners and runs `command` on them.
 
@@ -52,7 +59,7 @@ class Service(Endpoint):
         self.store_size = store
 
         self.listeners = [listen_on(address) for address in listen or [folder / "http.sock"]]
-        self.addresses = [self._address_of(listener) for listener in self.listeners]
+        self.addresses = [address_of(listener) for listener in self.listeners]
         self.address = self.addresses[0]
 
         self.pid = None
@@ -179,13 +186,6 @@ class Service(Endpoint):
             resource.close()
 
     # The supervisor
-
-    @staticmethod
-    def _address_of(listener):
-        address = listener.getsockname()
-        if isinstance(address, bytes):
-            return "@" + address[1:].decode()
-        return address[:2] if isinstance(address, tuple) else address
 
     def _supervise(self):
         while self.pid or not self._closed:
