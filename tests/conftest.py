@@ -43,18 +43,19 @@ def close_and_show_log(server):
 def serve(folder, cleanup):
     """serve(config) starts `lull serve` and returns its Service once it is ready.
 
-    The config is saved in `folder`, so relative paths start there. `arguments` are further flags, and
-    `command` replaces the whole command line. With `start=False` or `on_demand=True` nothing runs yet.
-    Other options go to Service.
+    The config is saved in `folder`, so relative paths start there. `arguments` are further flags,
+    `wrapper` is a command such as prlimit that executes the rest, and `command` replaces `lull serve`. With
+    `start=False` or `on_demand=True` nothing runs yet. Other options go to Service.
     """
     numbers = itertools.count(1)
 
-    def serve(config="", *, arguments=(), command=None, start=True, **options):
+    def serve(config="", *, arguments=(), wrapper=(), command=None, start=True, **options):
         name = f"service{next(numbers)}"
         (folder / name).mkdir()
         path = folder / f"{name}.conf"
         path.write_text(textwrap.dedent(config))
-        service = Service(folder / name, command or [LULL, "serve", "-c", path, *arguments], **options)
+        command = command or [LULL, "serve", "-c", path, *arguments]
+        service = Service(folder / name, [*wrapper, *command], **options)
         service.config = path
         cleanup.callback(close_and_show_log, service)
         return service.start() if start and not service.on_demand else service

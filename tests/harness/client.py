@@ -2,14 +2,16 @@
 
 An address is a path, "@abstract" or (host, port). Whatever ends or breaks a response is a ConnectionError.
 """
+import fcntl
 import json
 import re
 import select
 import socket
+import termios
 from dataclasses import dataclass
 from email.message import Message
 
-from .wait import PATIENCE
+from .wait import PATIENCE, wait_for
 
 
 def socket_address(address):
@@ -77,6 +79,11 @@ class Wire:
 
     def send(self, data):
         self.socket.sendall(data)
+        return self
+
+    def wait_consumed(self):
+        """Waits until the peer of a Unix socket has read everything that was sent."""
+        wait_for(lambda: not any(fcntl.ioctl(self.socket, termios.TIOCOUTQ, bytes(4))), "the peer to read")
         return self
 
     def read_fields(self, first_line):

@@ -1,6 +1,10 @@
 """What /proc says about a process."""
 import os
+import re
+import time
 from pathlib import Path
+
+from .wait import wait_for
 
 
 def _stat(pid):
@@ -25,6 +29,16 @@ def cpu_seconds(pid):
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
+def wait_resting(pid):
+    """Waits until the process sleeps and uses no processor time, which one in a busy loop never does."""
+    def rests():
+        before = cpu_seconds(pid)
+        time.sleep(0.1)
+        return state(pid) == "S" and cpu_seconds(pid) == before
+
+    wait_for(rests, f"process {pid} to rest")
+
+
 def descriptor_count(pid):
     return len(os.listdir(f"/proc/{pid}/fd"))
 
@@ -47,3 +61,9 @@ def with_variable(assignment):
         except OSError:
             continue
     return found
+
+
+def wakeups(pid):
+    """How often the process has gone to sleep."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.search(r"\bvoluntary_ctxt_switches:\s*(\d+)", status)[1])

@@ -23,6 +23,8 @@ LAUNCHER = 'cd "$0" && exec env LISTEN_PID=$$ WATCHDOG_PID=$$ "$@"'
 
 
 def listen_on(address):
+    if isinstance(address, socket.socket):
+        return address
     family, address = socket_address(address)
     listener = socket.socket(family)
     listener.bind(address)
@@ -42,7 +44,7 @@ def address_of(listener):
 class Service(Endpoint):
     """Holds the listeners and runs `command` on them.
 
-    listen     addresses; ("127.0.0.1", 0) picks a port. The default is one Unix socket.
+    listen     addresses or sockets; ("127.0.0.1", 0) picks a port. The default is one Unix socket.
     on_demand  start the command whenever a client waits and no process runs
     store      FileDescriptorStoreMax=, also announced in $FDSTORE
     env        further environment variables
@@ -119,6 +121,22 @@ class Service(Endpoint):
                 self._killed |= number == signal.SIGKILL
                 os.kill(self.pid, number)
 
+    def begin_stop(self, number=signal.SIGTERM):
+        """Returns as soon as the server has announced its stop."""
+        earlier = self.notifications.count("STOPPING=1")
+        self.signal(number)
+        self.wait_notification("STOPPING=1", earlier + 1)
+
+    @contextlib.contextmanager
+    def frozen(self):
+        """Holds the process still, so that it finds all that happens in the block waiting at once."""
+        self.signal(signal.SIGSTOP)
+        wait_for(lambda: process.state(self.pid) == "T", "the server to freeze")
+        try:
+            yield
+        finally:
+            self.signal(signal.SIGCONT)
+
     def reload(self, *flags):
         """Runs `lull reload` and returns its CompletedProcess."""
         return run_lull("reload", "--control", self.control, *flags)
@@ -131,6 +149,11 @@ class Service(Endpoint):
     @property
     def log(self):
         return (self.folder / "stderr.log").read_text(errors="replace")
+
+    @property
+    def milestones(self):
+        """READY, RELOADING and STOPPING, in the order of their notifications."""
+        return [line[:-2] for line in self.notifications if line in ("READY=1", "RELOADING=1", "STOPPING=1")]
 
     def processes(self):
         """The pids of the main process and all that descend from it, even as orphans."""
