@@ -9,6 +9,7 @@ import signal
 import socket
 import threading
 import uuid
+from signal import SIGTERM
 
 from . import process
 from .build import SANITIZER_REPORT, environment, run_lull
@@ -121,7 +122,7 @@ class Service(Endpoint):
                 self._killed |= number == signal.SIGKILL
                 os.kill(self.pid, number)
 
-    def begin_stop(self, number=signal.SIGTERM):
+    def begin_stop(self, number=SIGTERM):
         """Returns as soon as the server has announced its stop."""
         earlier = self.notifications.count("STOPPING=1")
         self.signal(number)
