@@ -29,5 +29,7 @@ subdir('tmpfiles')
 subdir('src')
 
 if get_option('tests').allowed() and not meson.is_subproject()
+        subdir('tests/support')
+        subdir('tests/fuzz')
         subdir('tests/unit')
 endif

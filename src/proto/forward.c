@@ -1,7 +1,7 @@
 /* Writes a checked request for an app. */
 #include "proto/forward.h"
 
-#include <arpa/inet.h>
+#include <netinet/in.h>
 
 #include "proto/chunks.h"
 #include "proto/fastcgi.h"
@@ -89,18 +89,23 @@ void forward_end(const Forward *forward, Buffer *out) {
                 chunk_append_last(out);
 }
 
-static bool is_ip_address(const char *text) {
-        struct in6_addr binary;
-        return inet_pton(strchr(text, ':') ? AF_INET6 : AF_INET, text, &binary) == 1;
+/* Some load balancers write "192.0.2.1:4711" or "[2001:db8::1]:4711". */
+static Slice without_port(Slice entry) {
+        bool bracketed = entry.size > 0 && entry.data[0] == '[';
+        slice_take(&entry, bracketed);
+        const char *end = memchr(entry.data, bracketed ? ']' : ':', entry.size);
+        Slice front = { entry.data, end ? (size_t) (end - entry.data) : 0 };
+        return bracketed || is_ip_address(front, AF_INET) ? front : entry;
 }
 
 ClientAddress forward_client_address(const Request *request, const Peer *peer) {
         ClientAddress address = { "" };
-        Slice entry = trusted_entry(request, peer, "X-Forwarded-For");
-        if (entry.size < sizeof(address.text))
+        Slice entry = without_port(trusted_entry(request, peer, "X-Forwarded-For"));
+        _Static_assert(sizeof(address.text) == INET6_ADDRSTRLEN, "it holds any IP address");
+        if (is_ip_address(entry, AF_INET) || is_ip_address(entry, AF_INET6)) {
                 memcpy(address.text, entry.data, entry.size);
-        if (is_ip_address(address.text))
                 return address;
+        }
 
         if (peer->local || !peer->address[0])
                 return (ClientAddress){ "127.0.0.1" };

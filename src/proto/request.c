@@ -1,6 +1,8 @@
 /* The checks on a client's request head that libmicrohttpd leaves out. */
 #include "proto/request.h"
 
+#include <sys/socket.h>
+
 #include "proto/fields.h"
 #include "proto/syntax.h"
 #include "proto/target.h"
@@ -28,18 +30,24 @@ static int refuse(Check *check, int status, const char *reason) {
         return status;
 }
 
+static bool is_escape(Slice text) {
+        return text.size >= 3 && text.data[0] == '%' && hex_value(text.data[1]) >= 0 &&
+               hex_value(text.data[2]) >= 0;
+}
+
 /* The length of the name or bracketed address at the start of a host, or 0. A comma is left out of names,
  * because it is what remains of two Host fields that a proxy joined. */
 static size_t host_name_length(Slice host) {
-        size_t length = 0;
         if (host.size > 0 && host.data[0] == '[') {
-                for (length = 1; length < host.size; length++)
-                        if (hex_value(host.data[length]) < 0 && !is_one_of(host.data[length], ":."))
-                                break;
-                return length > 1 && length < host.size && host.data[length] == ']' ? length + 1 : 0;
+                const char *end = memchr(host.data, ']', host.size);
+                size_t length = end ? (size_t) (end - host.data) + 1 : 0;
+                return end && is_ip_address((Slice){ host.data + 1, length - 2 }, AF_INET6) ? length : 0;
         }
+
+        size_t length = 0;
         while (length < host.size &&
-               (is_alphanumeric(host.data[length]) || is_one_of(host.data[length], ".-_~%!$&'()*+;=")))
+               (is_alphanumeric(host.data[length]) || is_one_of(host.data[length], ".-_~!$&'()*+;=") ||
+                is_escape((Slice){ host.data + length, host.size - length })))
                 length++;
         return length;
 }
@@ -165,12 +173,13 @@ static int check_coding(Check *check) {
                 return 0;
         }
 
-        for (Slice list = slice_of(check->coding); list.size > 0;) {
-                Slice coding = list_take_element(&list);
-                if (coding.size > 0 && !slice_is(coding, "chunked"))
-                        return refuse(check, NOT_IMPLEMENTED,
-                                      "The only transfer coding supported is chunked.");
-        }
+        /* Unless chunked comes last and once, the body has no certain end (RFC 9112, section 6.3). */
+        Slice coding = slice_of(check->coding);
+        const char *comma = strrchr(check->coding, ',');
+        Slice inner = slice_trim(slice_take(&coding, comma ? (size_t) (comma - check->coding) : 0));
+        if (inner.size > 0 && !list_has_element(inner, slice_of("chunked")) &&
+            list_has_element(coding, slice_of("chunked")))
+                return refuse(check, NOT_IMPLEMENTED, "The only transfer coding supported is chunked.");
         return refuse(check, BAD_REQUEST, "Transfer-Encoding must be the one word chunked.");
 }
 

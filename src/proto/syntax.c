@@ -1,6 +1,8 @@
 /* The small pieces of HTTP syntax that the codecs share. */
 #include "proto/syntax.h"
 
+#include <arpa/inet.h>
+
 enum {
         KNOWN_NAME_MAX = 19,
         NAMES_PER_LENGTH = 6, /* counting the empty one that ends a row */
@@ -77,6 +79,15 @@ int hex_value(char byte) {
         if (byte >= 'A' && byte <= 'F')
                 return byte - 'A' + 10;
         return -EINVAL;
+}
+
+bool is_ip_address(Slice text, int family) {
+        char copy[INET6_ADDRSTRLEN] = "";
+        struct in6_addr binary;
+        if (text.size >= sizeof(copy))
+                return false;
+        memcpy(copy, text.data, text.size);
+        return inet_pton(family, copy, &binary) == 1;
 }
 
 Slice slice_trim(Slice slice) {

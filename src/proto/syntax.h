@@ -49,6 +49,9 @@ static inline bool is_one_of(char byte, const char *set) {
 
 int hex_value(char byte); /* or -EINVAL */
 
+/* Whether the text is an address of the family, AF_INET or AF_INET6, without brackets, zone or port. */
+bool is_ip_address(Slice text, int family);
+
 Slice slice_trim(Slice slice);
 
 /* Decimal digits and nothing else, at most `limit`. Returns 0, -EINVAL or -ERANGE. */

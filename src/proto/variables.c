@@ -148,6 +148,7 @@ static void add_client(Variables *variables) {
         const Peer *peer = variables->forward->peer;
         ClientAddress address = forward_client_address(variables->forward->request, peer);
         add_text(variables, "REMOTE_ADDR", address.text);
+        add_text(variables, "REMOTE_HOST", address.text); /* no name is looked up */
         if (!peer->local && streq(address.text, peer->address))
                 add_number(variables, "REMOTE_PORT", peer->port);
 }
