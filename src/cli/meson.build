@@ -4,6 +4,7 @@ cli_sources = files(
         'options.c',
         'service.c',
         'shorthand.c',
+        'template.c',
         'terminal.c',
 )
 subdir('drill')

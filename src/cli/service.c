@@ -144,9 +144,22 @@ static int bus_failure(int code, const sd_bus_error *failure, const UnitName *un
                          failure->message ? failure->message : strerror(-code));
 }
 
-/* Leaves the reply at the property's value. */
-static int unit_get(sd_bus *bus, UnitName unit, const char *interface, const char *property, char type,
-                    sd_bus_message **reply, Error *error) {
+int manager_call(sd_bus *bus, Error *error, const char *method, const char *signature, ...) {
+        CLEANUP(sd_bus_error_free) sd_bus_error failure = SD_BUS_ERROR_NULL;
+        va_list arguments;
+        va_start(arguments, signature);
+        int r = sd_bus_call_methodv(bus, SYSTEMD, SYSTEMD_PATH, SYSTEMD_MANAGER, method, &failure, NULL,
+                                    signature, arguments);
+        va_end(arguments);
+        if (r < 0)
+                return error_set(error, r, "systemd, on %s: %s", method,
+                                 failure.message ? failure.message : strerror(-r));
+        return 0;
+}
+
+int unit_get_value(sd_bus *bus, const char *name, const char *suffix, const char *interface,
+                   const char *property, const char *signature, sd_bus_message **reply, Error *error) {
+        UnitName unit = unit_name(name, suffix);
         CLEANUP(sd_bus_error_free) sd_bus_error failure = SD_BUS_ERROR_NULL;
         CLEANUP(freep) char *path = NULL;
         char full_interface[64];
@@ -155,14 +168,14 @@ static int unit_get(sd_bus *bus, UnitName unit, const char *interface, const cha
         int r = sd_bus_path_encode(SYSTEMD_PATH "/unit", unit.text, &path);
         if (r >= 0)
                 r = sd_bus_get_property(bus, SYSTEMD, path, full_interface, property, &failure, reply,
-                                        (const char[]){ type, '\0' });
+                                        signature);
         return r < 0 ? bus_failure(r, &failure, &unit, error) : 0;
 }
 
 int unit_get_text(sd_bus *bus, const char *name, const char *suffix, const char *interface,
                   const char *property, char **value, Error *error) {
         CLEANUP(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
-        int r = unit_get(bus, unit_name(name, suffix), interface, property, 's', &reply, error);
+        int r = unit_get_value(bus, name, suffix, interface, property, "s", &reply, error);
         if (r < 0)
                 return r;
         const char *text = "";
@@ -176,14 +189,15 @@ int unit_get_text(sd_bus *bus, const char *name, const char *suffix, const char 
 int unit_get_number(sd_bus *bus, const char *name, const char *suffix, const char *interface,
                     const char *property, char type, uint64_t *value, Error *error) {
         CLEANUP(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
-        int r = unit_get(bus, unit_name(name, suffix), interface, property, type, &reply, error);
+        int r = unit_get_value(bus, name, suffix, interface, property, (const char[]){ type, '\0' }, &reply,
+                               error);
         if (r < 0)
                 return r;
         uint32_t narrow = 0;
-        r = sd_bus_message_read_basic(reply, type, type == 'u' ? (void *) &narrow : value);
+        r = sd_bus_message_read_basic(reply, type, type == 't' ? (void *) value : &narrow);
         if (r < 0)
                 return error_set(error, r, "cannot read %s from systemd: %m", property);
-        if (type == 'u')
+        if (type != 't')
                 *value = narrow;
         return 0;
 }

@@ -26,13 +26,20 @@ int service_list(bool user, Strings *names, Error *error);
  * bus with CLEANUP(sd_bus_flush_close_unrefp). */
 int manager_connect(bool user, sd_bus **bus, Error *error);
 
+/* Calls a method of the manager, such as Reload, and drops what it returns. */
+int manager_call(sd_bus *bus, Error *error, const char *method, const char *signature, ...);
+
 /* Each reads a property of the unit NAME.SUFFIX. `interface` is "Unit", "Service" or "Socket". */
 int unit_get_text(sd_bus *bus, const char *name, const char *suffix, const char *interface,
                   const char *property, char **value, Error *error);
 
-/* `type` is the D-Bus type: 'u' or 't'. */
+/* `type` is the D-Bus type: 'b', 'u' or 't'. */
 int unit_get_number(sd_bus *bus, const char *name, const char *suffix, const char *interface,
                     const char *property, char type, uint64_t *value, Error *error);
+
+/* For any other type: the reply is left at the value. */
+int unit_get_value(sd_bus *bus, const char *name, const char *suffix, const char *interface,
+                   const char *property, const char *signature, sd_bus_message **reply, Error *error);
 
 typedef struct UnitState {
         char load[32];   /* loaded, not-found, masked, ... */

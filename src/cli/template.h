@@ -1,0 +1,12 @@
+/* Fills in the templates that meson also uses for the shipped service. */
+#pragma once
+
+#include "base/buffer.h"
+
+typedef struct Placeholder {
+        const char *key, *value;
+} Placeholder;
+
+/* Appends the template with each @KEY@ replaced. The list ends in a NULL key. Values are not searched for
+ * placeholders, and an @ that starts none stays. */
+void template_expand(const char *text, const Placeholder *placeholders, Buffer *out);
