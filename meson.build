@@ -26,6 +26,7 @@ libmicrohttpd = dependency('libmicrohttpd', version: '>= 0.9.75')
 
 subdir('units')
 subdir('tmpfiles')
+subdir('selinux')
 subdir('src')
 
 if get_option('tests').allowed() and not meson.is_subproject()

@@ -58,6 +58,18 @@ systemd   caddy                     caddy                    caddy
 systemd   curl                      curl                     curl
 systemd   nginx-light               nginx                    nginx
 
+packages  debhelper                 -
+packages  dpkg-dev                  -
+packages  git                       git-core                 git
+packages  lintian                   -
+packages  mmdebstrap                -
+packages  procps                    procps-ng                ps
+packages  systemd-container         systemd-container
+
+selinux   e2fsprogs                 e2fsprogs
+selinux   mmdebstrap                -
+selinux   qemu-system-x86           qemu-system-x86-core
+
 root      mmdebstrap                -
 TABLE
 }

@@ -2,6 +2,7 @@
 cli_sources = files(
         'client.c',
         'options.c',
+        'selinux.c',
         'service.c',
         'shorthand.c',
         'template.c',
@@ -9,7 +10,8 @@ cli_sources = files(
 )
 subdir('drill')
 
-cli_library = static_library('cli', cli_sources, dependencies: [core, dependency('threads')])
+cli_library = static_library('cli', cli_sources, include_directories: selinux_include,
+        dependencies: [core, dependency('threads')])
 cli = declare_dependency(link_with: cli_library, dependencies: core)
 
 lull = executable('lull', 'main.c', dependencies: cli, install: true)
