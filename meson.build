@@ -24,12 +24,19 @@ add_project_arguments(
 libsystemd = dependency('libsystemd', version: '>= 249')
 libmicrohttpd = dependency('libmicrohttpd', version: '>= 0.9.75')
 
+# A parent project gets the library and nothing else.
+if meson.is_subproject()
+        subdir('src')
+        subdir_done()
+endif
+
 subdir('units')
 subdir('tmpfiles')
 subdir('selinux')
 subdir('src')
+subdir('man')
 
-if get_option('tests').allowed() and not meson.is_subproject()
+if get_option('tests').allowed()
         subdir('tests/support')
         subdir('tests/fuzz')
         subdir('tests/unit')

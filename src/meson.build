@@ -16,4 +16,6 @@ core = declare_dependency(
         dependencies: [libsystemd, libmicrohttpd])
 
 subdir('api')
-subdir('cli')
+if not meson.is_subproject()
+        subdir('cli')
+endif

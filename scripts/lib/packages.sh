@@ -18,6 +18,7 @@ build     scdoc                     scdoc                    scdoc
 demo      curl                      curl                     curl
 
 test      check                     check-devel
+test      libsqlite3-dev            sqlite-devel
 test      python3-pytest            python3-pytest
 test      python3-pytest-timeout    python3-pytest-timeout
 test      python3-pytest-xdist      python3-pytest-xdist
@@ -36,6 +37,8 @@ sanitize  -                         libasan
 sanitize  -                         libubsan
 
 blackbox  curl                      curl                     curl
+blackbox  g++                       gcc-c++
+blackbox  -                         libtsan
 blackbox  nginx-light               nginx                    nginx
 blackbox  nodejs                    nodejs                   node
 blackbox  gunicorn                  python3-gunicorn

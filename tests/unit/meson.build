@@ -13,3 +13,8 @@ foreach name : [
 ]
         test(name, executable('test-' + name, 'test-' + name + '.c', link_with: unit_main, dependencies: [core, check]))
 endforeach
+
+# The parts of the library.
+foreach name : ['form', 'handler-routes']
+        test(name, executable('test-' + name, 'test-' + name + '.c', link_with: unit_main, dependencies: [api, check]))
+endforeach

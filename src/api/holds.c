@@ -1,0 +1,86 @@
+/* Keeps the process awake during background work. */
+#include "api/holds.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "base/log.h"
+#include "server/server.h"
+
+#define LOCK_RETRY (20 * MSEC)
+
+static void lock_file(Holds *holds, bool wanted) {
+        if (holds->file < 0 || holds->locked == wanted)
+                return;
+        /* The lull above tests for holders by taking the lock for a moment itself. */
+        if (flock(holds->file, wanted ? LOCK_SH | LOCK_NB : LOCK_UN) < 0)
+                timer_start(&holds->retry, LOCK_RETRY);
+        else
+                holds->locked = wanted;
+}
+
+static void publish(Holds *holds) {
+        if (holds->stopped)
+                return;
+        unsigned count = holds->by_program + holds->by_requests;
+        lock_file(holds, count > 0);
+        server_set_holds(count);
+}
+
+static void on_publish(Task *task) {
+        publish(CONTAINER_OF(task, Holds, publish));
+}
+
+static void on_retry(Timer *timer) {
+        publish(CONTAINER_OF(timer, Holds, retry));
+}
+
+void holds_init(Holds *holds, Mailbox *mailbox) {
+        *holds = (Holds){
+                .mailbox = mailbox,
+                .publish.run = on_publish,
+                .file = -1,
+                .retry.expired = on_retry,
+        };
+}
+
+void holds_start(Holds *holds, const char *path) {
+        if (!path)
+                return;
+        holds->file = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+        if (holds->file < 0)
+                log_warning("cannot open $LULL_HOLD (%s): %m; background work will not keep this app awake",
+                            path);
+}
+
+void holds_stop(Holds *holds) {
+        holds->stopped = true;
+        timer_stop(&holds->retry);
+        closep(&holds->file);
+}
+
+int holds_take(Holds *holds) {
+        if (holds->stopped)
+                return -ESHUTDOWN;
+        holds->by_program++;
+        mailbox_post(holds->mailbox, &holds->publish);
+        return 0;
+}
+
+int holds_drop(Holds *holds) {
+        unsigned count = holds->by_program;
+        do {
+                if (count == 0)
+                        return -EALREADY;
+        } while (!atomic_compare_exchange_weak(&holds->by_program, &count, count - 1));
+        mailbox_post(holds->mailbox, &holds->publish);
+        return 0;
+}
+
+void holds_count_request(Holds *holds, bool holding) {
+        if (holding)
+                holds->by_requests++;
+        else
+                holds->by_requests--;
+        mailbox_post(holds->mailbox, &holds->publish);
+}
