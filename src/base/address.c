@@ -33,8 +33,8 @@ static int address_parse_local(const char *text, Address *address, Error *error)
         return 0;
 }
 
-static int address_resolve(const char *host, const char *port, Address *address, Error *error) {
-        const struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV };
+static int address_resolve(const char *host, const char *port, int flags, Address *address, Error *error) {
+        const struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV | flags };
         struct addrinfo *found = NULL;
         int r = getaddrinfo(host, port, &hints, &found);
         if (r != 0)
@@ -53,7 +53,7 @@ static int address_resolve(const char *host, const char *port, Address *address,
         return 0;
 }
 
-static int address_parse_inet(const char *text, Address *address, Error *error) {
+static int address_parse_inet(const char *text, int flags, Address *address, Error *error) {
         const char *port = strrchr(text, ':') + 1;
         uint64_t number = 0;
         if (parse_number(port, &number) < 0 || number > UINT16_MAX)
@@ -70,10 +70,10 @@ static int address_parse_inet(const char *text, Address *address, Error *error) 
         CLEANUP(freep) char *host = bracketed ? strndup(text + 1, length - 2) : strndup(text, length);
         if (!host)
                 return error_set(error, -ENOMEM, "%m");
-        return address_resolve(host, port, address, error);
+        return address_resolve(host, port, flags, address, error);
 }
 
-int address_parse(const char *text, Address *address, Error *error) {
+static int address_parse_any(const char *text, int flags, Address *address, Error *error) {
         if (text[strspn(text, "0123456789")] == '\0')
                 return error_set(error, -EINVAL, "\"%s\" is not an address; write /PATH, @NAME or HOST:PORT",
                                  text);
@@ -82,7 +82,15 @@ int address_parse(const char *text, Address *address, Error *error) {
                                  "the address %s has a scheme; write only /PATH, @NAME or HOST:PORT", text);
         if (text[0] == '@' || strchr(text, '/') || !strchr(text, ':'))
                 return address_parse_local(text, address, error);
-        return address_parse_inet(text, address, error);
+        return address_parse_inet(text, flags, address, error);
+}
+
+int address_parse(const char *text, Address *address, Error *error) {
+        return address_parse_any(text, 0, address, error);
+}
+
+int address_parse_numeric(const char *text, Address *address, Error *error) {
+        return address_parse_any(text, AI_NUMERICHOST, address, error);
 }
 
 bool address_is_abstract(const Address *address) {

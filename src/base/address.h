@@ -21,6 +21,7 @@ typedef struct AddressText {
 
 /* A relative path stays relative. A host name is resolved here, which may wait for the resolver. */
 int address_parse(const char *text, Address *address, Error *error);
+int address_parse_numeric(const char *text, Address *address, Error *error); /* refuses a host name */
 AddressText address_format(const Address *address);
 bool address_is_abstract(const Address *address);
 

@@ -16,6 +16,7 @@ static int verb_help(int argc, char **argv);
 
 /* In the order of the help text. */
 static const Verb verbs[] = {
+        { "check", verb_check, "Check a configuration" },
         { "drill", verb_drill, "Count the requests that a restart or reload loses" },
         { "help", verb_help, "Show this text, or the flags of a verb" },
 };

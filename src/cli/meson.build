@@ -1,5 +1,7 @@
 # Everything but main(), so that unit tests can link it.
 cli_sources = files(
+        'check.c',
+        'choice.c',
         'client.c',
         'options.c',
         'selinux.c',

@@ -6,6 +6,7 @@
 #include "config/environment.h"
 
 #define SERVICE_NAME_MAX 40
+#define SERVICE_DEFAULT "app" /* the one that is installed with lull */
 
 /* Letters, digits, "-" and "_", starting with a letter or digit: safe in a unit name and in any path. */
 bool service_name_is_valid(const char *name);

@@ -1,4 +1,5 @@
 /* The verbs of the lull command. Each gets its own name as argv[0] and returns an exit status. */
 #pragma once
 
+int verb_check(int argc, char **argv);
 int verb_drill(int argc, char **argv);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/address.h"
+#include "base/buffer.h"
 #include "proto/forward.h"
 
 #define CONFIG_SIZE_MAX MIB
@@ -65,6 +66,7 @@ typedef struct AppConfig {
 typedef struct RouteConfig {
         char *prefix;         /* normalised: "/" or "/a/b" */
         char *root;           /* or NULL */
+        char *app_name;       /* or NULL */
         const AppConfig *app; /* an element of Config.apps, or NULL */
         bool strip_prefix, follow_symlinks, deny;
         char **index;
@@ -82,8 +84,19 @@ typedef struct Config {
         size_t n_routes;
 } Config;
 
-/* Reads the file and its drop-ins; with a NULL path it gives the defaults and no route. */
+/* Reads the file and its drop-ins; with a NULL path it gives the defaults and no route. Each Root= must be a
+ * folder. The error has one line for each mistake, which starts with "FILE:LINE: ". */
 int config_load(const char *path, Config **config, Error *error);
+
+/* The same, but it also looks for each app's program, folder and environment files. A server does not, since
+ * one app that cannot start is no reason to stop serving the rest. */
+int config_check(const char *path, Config **config, Error *error);
+
+/* Reads contents as if they were those of `path`. It opens no file and resolves no host name. */
+int config_parse(const char *path, const char *data, size_t size, Config **config, Error *error);
+
+/* Appends every key that has an effect, in a form that loads as the same configuration. */
+void config_print(const Config *config, Buffer *out);
 
 Config *config_ref(Config *config);
 Config *config_unref(Config *config); /* accepts NULL, returns NULL */

@@ -1,5 +1,12 @@
 core_sources += files(
+        'complete.c',
+        'config.c',
+        'draft.c',
         'environment.c',
+        'keys.c',
         'lexer.c',
+        'lists.c',
+        'load.c',
+        'scalars.c',
         'words.c',
 )

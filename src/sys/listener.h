@@ -5,7 +5,8 @@
 
 /* Names in LISTEN_FDNAMES with a meaning to lull; any other descriptor must be a listener. The number is the
  * format of a hand-off: a connected stream socket, between two requests, with nothing read of the next. */
-#define FDNAME_CONNECTION "lull-connection-1"
+#define FDNAME_CONNECTION_ANY "lull-connection-"
+#define FDNAME_CONNECTION FDNAME_CONNECTION_ANY "1"
 #define FDNAME_CONTROL "lull-control"               /* from `lull run`: the control listener */
 #define FDNAME_CONTROL_CLIENT "lull-control-client" /* from `lull run`: a client with an unread request */
 

@@ -1,4 +1,6 @@
 core_sources += files(
         'beneath.c',
+        'listener.c',
         'loop.c',
+        'sockets.c',
 )

@@ -1,0 +1,81 @@
+/* lull check: reads a configuration as the server would, and prints it on request. */
+#include "cli/choice.h"
+#include "cli/service.h"
+#include "cli/terminal.h"
+#include "cli/verbs.h"
+
+enum {
+        OPTION_PRINT = OPTION_LONG_ONLY,
+        OPTION_USER,
+};
+
+static const struct option options[] = {
+        { "config", required_argument, NULL, 'c' },
+        { "print", no_argument, NULL, OPTION_PRINT },
+        { "user", no_argument, NULL, OPTION_USER },
+        { "help", no_argument, NULL, 'h' },
+        { 0 },
+};
+
+static const char help[] =
+        "Usage: lull check [NAME | -c FILE] [--print]\n\n"
+        "Checks a configuration and its drop-ins, and that its folders and programs exist.\n"
+        "It starts nothing. NAME is app unless given.\n\n"
+        "  -c, --config FILE     Check this file\n"
+        "  --print               Print the configuration, with every default filled in\n"
+        "  --user                NAME is a service of your own systemd\n";
+
+static int check_file(const char *path, bool print) {
+        CLEANUP(config_unrefp) Config *config = NULL;
+        Error error;
+        if (config_check(path, &config, &error) < 0) {
+                /* Without a prefix, so that an editor can jump to FILE:LINE. */
+                print_lines(stderr, 0, error.text);
+                return EXIT_FAILURE;
+        }
+        if (config->n_routes == 0)
+                report_failure("%s has no [Route], so `lull serve` would answer every request with 404",
+                               path);
+
+        CLEANUP(buffer_release) Buffer out = { 0 };
+        if (print)
+                config_print(config, &out);
+        else {
+                buffer_append_printable(&out, path, strlen(path));
+                buffer_printf(&out, ": ok, %zu route%s and %zu app%s\n", config->n_routes,
+                              config->n_routes == 1 ? "" : "s", config->n_apps,
+                              config->n_apps == 1 ? "" : "s");
+        }
+        return print_buffer(&out);
+}
+
+int verb_check(int argc, char **argv) {
+        Choice choice = { 0 };
+        bool print = false;
+        for (int option; (option = option_next(argc, argv, options)) != OPTION_END;)
+                switch (option) {
+                case 'c':
+                        choice.path = optarg;
+                        break;
+                case OPTION_PRINT:
+                        print = true;
+                        break;
+                case OPTION_USER:
+                        choice.user = true;
+                        break;
+                case 'h':
+                        (void) fputs(help, stdout);
+                        return EXIT_SUCCESS;
+                default:
+                        return EXIT_USAGE;
+                }
+        if (choice_take_name(&choice, argc, argv, "-c") != 0)
+                return EXIT_USAGE;
+
+        CLEANUP(freep) char *path = NULL;
+        Error error;
+        if (!choice.path &&
+            service_config_path(choice.name ? choice.name : SERVICE_DEFAULT, choice.user, &path, &error) < 0)
+                return report_failure("%s", error.text);
+        return check_file(choice.path ? choice.path : path, print);
+}

@@ -1,0 +1,14 @@
+/* The service that a verb is about: a NAME with or without --user, or a path in its place. */
+#pragma once
+
+#include "cli/options.h"
+
+typedef struct Choice {
+        const char *name; /* borrowed from argv, like the path; at most one of them is set */
+        const char *path;
+        bool user;
+} Choice;
+
+/* Takes the operand that is left after the flags, if any. `path_flag` names the flag that sets the path.
+ * Returns 0, or EXIT_USAGE after it has reported a mistake. */
+int choice_take_name(Choice *choice, int argc, char **argv, const char *path_flag);

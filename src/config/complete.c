@@ -1,0 +1,197 @@
+/* Gives a draft its defaults, and finds the mistakes that lie between keys or between a key and the machine.
+ */
+#include <limits.h>
+
+#include "base/filesystem.h"
+#include "base/suggest.h"
+#include "base/value.h"
+#include "config/draft.h"
+#include "config/environment.h"
+
+#define CGI_CONCURRENCY 8
+
+static size_t key_index(const Section *section, const char *name) {
+        return (size_t) (key_find(section->type, name) - section->type->keys);
+}
+
+/* The key's line, or else the section's. */
+static Origin origin_of(const Section *section, const char *name) {
+        Origin origin = section->assigned[key_index(section, name)];
+        return origin.path ? origin : section->header;
+}
+
+static bool takes_default(const Section *section, const char *name) {
+        size_t i = key_index(section, name);
+        return !section->assigned[i].path ||
+               (section->emptied[i] && !section->type->keys[i].type->empty_is_a_value);
+}
+
+static void apply_default(Draft *draft, Section *section, const char *name, const char *text) {
+        const Key *key = key_find(section->type, name);
+        Error error;
+        if (takes_default(section, name) &&
+            key->type->parse(&(Assignment){ key, .text = text }, (char *) &section->settings + key->offset,
+                             &error) < 0)
+                draft_complain(draft, section->header, "%s=: %s", name, error.text);
+}
+
+static void complete_keys(Draft *draft, Section *section) {
+        const SectionType *type = section->type;
+        for (size_t i = 0; i < type->n_keys; i++)
+                if (type->keys[i].preset)
+                        apply_default(draft, section, type->keys[i].name, type->keys[i].preset);
+        for (size_t i = 0; i < type->n_keys; i++) {
+                const Key *key = &type->keys[i];
+                if (section->assigned[i].path && !section->emptied[i] &&
+                    !key_has_effect(key, &section->settings))
+                        draft_complain(draft, section->assigned[i],
+                                       "%s= has no effect %s in [%s %s]; remove it", key->name,
+                                       key->condition->otherwise, type->name, section->name);
+        }
+}
+
+static void complete_list(Draft *draft, const Section *section, char ***list) {
+        if (!*list && !(*list = calloc(1, sizeof(char *))))
+                draft_complain(draft, section->header, "out of memory");
+}
+
+static void complete_server(Draft *draft, const Section *section) {
+        const ServerConfig *server = &section->settings.server;
+        if (server->health_path && server->metrics_path && streq(server->health_path, server->metrics_path))
+                draft_complain(draft, origin_of(section, "MetricsPath"),
+                               "MetricsPath= is the same as HealthPath=; choose another path");
+}
+
+/* What php-cgi reads from its environment, or fcgiwrap from -c. Any other program is taken to have one. */
+static unsigned fastcgi_workers(const Draft *draft, AppConfig app) {
+        CLEANUP(strings_release) Strings environment = { 0 };
+        Error reported_at_start;
+        char *none[] = { NULL };
+        if (draft->scrutiny == SCRUTINY_TEXT)
+                app.environment_files = none;
+        (void) environment_add_app(&environment, &app, &reported_at_start);
+
+        const char *text = environment_get(&environment, "PHP_FCGI_CHILDREN");
+        if (streq(filename_base(app.exec_start[0]), "fcgiwrap"))
+                for (char **word = app.exec_start; *word; word++)
+                        if (after_prefix(*word, "-c"))
+                                text = streq(*word, "-c") ? word[1] : *word + strlen("-c");
+        uint64_t workers = 0;
+        return text && parse_number(text, &workers) >= 0 && workers > 0 ? (unsigned) MIN(workers, UINT_MAX)
+                                                                        : 1;
+}
+
+static unsigned default_concurrency(const Draft *draft, const AppConfig *app) {
+        if (app->protocol == PROTOCOL_CGI)
+                return CGI_CONCURRENCY;
+        /* A server that someone else runs knows its own workers, and queues the rest. */
+        return app->protocol == PROTOCOL_FASTCGI && app->exec_start[0] ? fastcgi_workers(draft, *app)
+                                                                       : UINT_MAX;
+}
+
+static void inspect_app(Draft *draft, const Section *section) {
+        const AppConfig *app = &section->settings.app;
+        int r = app->working_directory ? folder_check(app->working_directory) : 0;
+        if (r < 0)
+                draft_complain(draft, origin_of(section, "WorkingDirectory"),
+                               "WorkingDirectory=%s: %s; name an existing folder", app->working_directory,
+                               strerror(-r));
+
+        CLEANUP(strings_release) Strings environment = { 0 };
+        CLEANUP(freep) char *program = NULL;
+        Error error;
+        if (environment_add_app(&environment, app, &error) < 0)
+                draft_complain(draft, origin_of(section, "EnvironmentFile"), "EnvironmentFile=%s",
+                               error.text);
+
+        /* A variable in the program's name may come from the service's environment, which is not known here.
+         */
+        if (!app->exec_start[0] || strchr(app->exec_start[0], '$'))
+                return;
+        const char *search_path = environment_get(&environment, "PATH");
+        if (program_locate(app->exec_start[0], NULL, search_path ? search_path : getenv("PATH"), &program,
+                           &error) < 0)
+                draft_complain(draft, origin_of(section, "ExecStart"), "ExecStart=: %s", error.text);
+}
+
+static void complete_app(Draft *draft, Section *section) {
+        AppConfig *app = &section->settings.app;
+        complete_list(draft, section, &app->exec_start);
+        complete_list(draft, section, &app->environment);
+        complete_list(draft, section, &app->environment_files);
+        if (!app->exec_start || !app->environment || !app->environment_files)
+                return;
+        if (app->protocol != PROTOCOL_CGI && !app->exec_start[0] && app->connect.length == 0)
+                draft_complain(draft, section->header,
+                               "[App %s] has nothing to run; add ExecStart= or Connect=", section->name);
+
+        apply_default(draft, section, "Listen", app->protocol == PROTOCOL_FASTCGI ? "stdin" : "fds");
+        /* A kept FastCGI connection pins one worker. */
+        apply_default(draft, section, "KeepConnections", app->protocol == PROTOCOL_HTTP ? "yes" : "no");
+        if (takes_default(section, "IdleTimeoutSec"))
+                app->idle_timeout = draft->sections[0]->settings.server.idle_timeout;
+        if (takes_default(section, "Concurrency"))
+                app->concurrency = default_concurrency(draft, app);
+        if (draft->scrutiny >= SCRUTINY_APPS)
+                inspect_app(draft, section);
+}
+
+static const AppConfig *route_find_app(Draft *draft, const Section *section) {
+        const char *name = section->settings.route.app_name;
+        const Section *found = name ? draft_find(draft, &section_app, name) : NULL;
+        if (found || !name)
+                return found ? &found->settings.app : NULL;
+
+        Suggestion suggestion = { .typed = name };
+        for (size_t i = 0; i < draft->n_sections; i++)
+                if (draft->sections[i]->type == &section_app)
+                        suggestion_offer(&suggestion, draft->sections[i]->name);
+        Origin origin = origin_of(section, "App");
+        if (suggestion.best)
+                draft_complain(draft, origin, "there is no [App %s]; did you mean App=%s?", name,
+                               suggestion.best);
+        else
+                draft_complain(draft, origin, "there is no [App %s]; add that section", name);
+        return NULL;
+}
+
+static void complete_route(Draft *draft, Section *section) {
+        RouteConfig *route = &section->settings.route;
+        if (!route->root && !route->app_name && !route->deny)
+                draft_complain(draft, section->header,
+                               "[Route %s] serves nothing; add Root=, App= or Deny=yes", section->name);
+
+        const AppConfig *app = route_find_app(draft, section);
+        bool php = app && app->protocol == PROTOCOL_FASTCGI && route->root;
+        apply_default(draft, section, "Index", php ? "index.html index.php" : "index.html");
+        if (php)
+                apply_default(draft, section, "Scripts", "*.php");
+        if (app && app->protocol == PROTOCOL_CGI && !(app->exec_start && app->exec_start[0]) &&
+            !route->scripts)
+                draft_complain(
+                        draft, origin_of(section, "App"),
+                        "[App %s] has no ExecStart=, so this route needs Root= and Scripts=, such as *.cgi",
+                        route->app_name);
+        complete_list(draft, section, &route->index);
+        complete_list(draft, section, &route->scripts);
+
+        int r = route->root && !route->deny && draft->scrutiny >= SCRUTINY_ROOTS ? folder_check(route->root)
+                                                                                 : 0;
+        if (r < 0)
+                draft_complain(draft, origin_of(section, "Root"), "Root=%s: %s; name %s", route->root,
+                               strerror(-r),
+                               r == -EACCES ? "a folder that this user can reach" : "an existing folder");
+}
+
+void draft_complete(Draft *draft) {
+        for (size_t i = 0; i < draft->n_sections; i++) {
+                Section *section = draft->sections[i];
+                complete_keys(draft, section);
+                if (section->type == &section_server)
+                        complete_server(draft, section);
+                else if (section->type == &section_app)
+                        complete_app(draft, section);
+                else
+                        complete_route(draft, section);
+        }
+}

@@ -1,0 +1,129 @@
+/* Every key of a config file. lull.conf(5) describes them, in the same order. */
+#include "config/keys.h"
+
+#include <limits.h>
+
+#define SERVER(field) offsetof(ServerConfig, field)
+#define APP(field) offsetof(AppConfig, field)
+#define ROUTE(field) offsetof(RouteConfig, field)
+
+#define CLIENTS_MAX 1000000
+
+const char *const listen_mode_names[] = { "fds", "stdin", "path", "port", NULL };
+static const char *const protocol_names[] = { "http", "fastcgi", "cgi", NULL };
+static const char *const replace_names[] = { "overlap", "stop-first", NULL };
+
+static bool app_is_started_here(const void *settings) {
+        const AppConfig *app = settings;
+        return app->connect.length == 0;
+}
+
+static bool app_is_server(const void *settings) {
+        const AppConfig *app = settings;
+        return app->protocol != PROTOCOL_CGI;
+}
+
+static bool app_is_child_server(const void *settings) {
+        return app_is_started_here(settings) && app_is_server(settings);
+}
+
+static bool route_has_root(const void *settings) {
+        const RouteConfig *route = settings;
+        return route->root != NULL;
+}
+
+static bool route_has_app(const void *settings) {
+        const RouteConfig *route = settings;
+        return route->app_name != NULL;
+}
+
+static const Condition if_started_here = { app_is_started_here, "with Connect=" };
+static const Condition if_server = { app_is_server, "with Protocol=cgi" };
+static const Condition if_child_server = { app_is_child_server, "with Connect= or Protocol=cgi" };
+static const Condition if_root = { route_has_root, "without Root=" };
+static const Condition if_app = { route_has_app, "without App=" };
+
+static const Key server_keys[] = {
+        { "IdleTimeoutSec", &type_span, SERVER(idle_timeout), "5min", .least = MSEC },
+        { "KeepAliveTimeoutSec", &type_span, SERVER(keep_alive_timeout), "75s", .least = MSEC },
+        { "HeaderTimeoutSec", &type_span, SERVER(header_timeout), "30s", .least = MSEC },
+        { "TransferTimeoutSec", &type_span, SERVER(transfer_timeout), "60s", .least = MSEC },
+        { "DrainTimeoutSec", &type_span, SERVER(drain_timeout), .preset = "30s" },
+        { "MaxBodySize", &type_size, SERVER(max_body_size), .preset = "64M" },
+        { "MaxConnections", &type_count, SERVER(max_connections), "1024", .least = 1, .most = CLIENTS_MAX },
+        { "AllowUsers", &type_users, .offset = SERVER(allow_users) },
+        { "AllowGroups", &type_groups, .offset = SERVER(allow_groups) },
+        { "TrustedProxies", &type_networks, .offset = SERVER(trusted_proxies) },
+        { "HealthPath", &type_endpoint, SERVER(health_path), .preset = "/~/health" },
+        { "MetricsPath", &type_endpoint, SERVER(metrics_path), .preset = "off" },
+        { "AccessLog", &type_boolean, SERVER(access_log), .preset = "no" },
+};
+
+static const Key app_keys[] = {
+        { "Protocol", &type_choice, APP(protocol), "http", .choices = protocol_names },
+        { "ExecStart", &type_command, APP(exec_start), .condition = &if_started_here },
+        { "Connect", &type_address, APP(connect), .condition = &if_server },
+        { "Listen", &type_choice, APP(listen), .choices = listen_mode_names, .condition = &if_child_server },
+        { "WorkingDirectory", &type_folder, APP(working_directory), .condition = &if_started_here },
+        { "Environment", &type_environment, APP(environment), .condition = &if_started_here },
+        { "EnvironmentFile", &type_environment_files, APP(environment_files), .condition = &if_started_here },
+        { "ReadyPath", &type_target, APP(ready_path), .preset = "/" },
+        { "IdleTimeoutSec", &type_span, APP(idle_timeout), .least = MSEC },
+        { "StartTimeoutSec", &type_span, APP(start_timeout), "60s", .least = MSEC },
+        { "ResponseTimeoutSec", &type_span, APP(response_timeout), "60s", .least = MSEC },
+        { "StopTimeoutSec", &type_span, APP(stop_timeout), .preset = "10s" },
+        { "Instances", &type_count, APP(instances), "1", .least = 1, .most = CONFIG_INSTANCES_MAX,
+          .condition = &if_child_server },
+        { "Concurrency", &type_count, APP(concurrency), .least = 1, .most = UINT_MAX },
+        { "MaxQueue", &type_count, APP(max_queue), "1024", .least = 1, .most = CLIENTS_MAX },
+        { "KeepConnections", &type_boolean, APP(keep_connections), .condition = &if_server },
+        { "Replace", &type_choice, APP(replace), "overlap", .choices = replace_names },
+};
+
+static const Key route_keys[] = {
+        { "Root", &type_folder, .offset = ROUTE(root) },
+        { "App", &type_text, .offset = ROUTE(app_name) },
+        { "StripPrefix", &type_boolean, ROUTE(strip_prefix), "no", .condition = &if_app },
+        { "Index", &type_file_names, ROUTE(index), .condition = &if_root },
+        { "Fallback", &type_fallback, ROUTE(fallback), .condition = &if_root },
+        { "Scripts", &type_patterns, ROUTE(scripts), .condition = &if_root },
+        { "FollowSymlinks", &type_boolean, ROUTE(follow_symlinks), "no", .condition = &if_root },
+        { "CacheControl", &type_text, ROUTE(cache_control), .condition = &if_root },
+        { "Deny", &type_boolean, ROUTE(deny), .preset = "no" },
+};
+
+_Static_assert(MAX(ELEMENTS(server_keys), MAX(ELEMENTS(app_keys), ELEMENTS(route_keys))) <= SECTION_KEYS_MAX,
+               "SECTION_KEYS_MAX is too small");
+
+const SectionType section_server = { "Server", "[Server]", server_keys, ELEMENTS(server_keys) };
+const SectionType section_app = { "App", "[App NAME]", app_keys, ELEMENTS(app_keys) };
+const SectionType section_route = { "Route", "[Route /prefix]", route_keys, ELEMENTS(route_keys) };
+
+const Key *key_find(const SectionType *type, const char *name) {
+        for (size_t i = 0; i < type->n_keys; i++)
+                if (strcaseeq(type->keys[i].name, name))
+                        return &type->keys[i];
+        return NULL;
+}
+
+bool key_has_effect(const Key *key, const void *settings) {
+        return !key->condition || key->condition->holds(settings);
+}
+
+void key_clear(const Key *key, void *settings) {
+        void *field = (char *) settings + key->offset;
+        if (key->type->release)
+                key->type->release(field);
+        memset(field, 0, key->type->size);
+}
+
+void settings_print(const SectionType *type, const void *settings, Buffer *out) {
+        for (const Key *key = type->keys; key < type->keys + type->n_keys; key++)
+                if (key_has_effect(key, settings))
+                        key->type->print(key, (const char *) settings + key->offset, out);
+}
+
+void settings_release(const SectionType *type, void *settings) {
+        for (size_t i = 0; i < type->n_keys; i++)
+                key_clear(&type->keys[i], settings);
+}
