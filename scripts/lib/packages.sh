@@ -45,6 +45,8 @@ blackbox  gunicorn                  python3-gunicorn
 blackbox  uvicorn                   python3-uvicorn
 blackbox  python3-flask             python3-flask
 blackbox  python3-websockets        python3-websockets
+blackbox  python3-prometheus-client python3-prometheus_client
+blackbox  util-linux                util-linux               unshare
 blackbox  php-cgi                   php-cli
 blackbox  php-fpm                   php-fpm
 

@@ -24,6 +24,7 @@ http {{
     upstream app {{
         server {upstream} max_fails=0;
         keepalive 16;
+        {pool}
     }}
     server {{
         listen unix:{address};
@@ -42,16 +43,16 @@ http {{
 
 
 class Nginx(Endpoint):
-    """`server` and `location` are further directives for those blocks."""
+    """`server`, `location` and `pool` are further directives for those blocks and the upstream one."""
 
-    def __init__(self, folder, upstream, *, server="", location=""):
+    def __init__(self, folder, upstream, *, server="", location="", pool=""):
         program = require("nginx")
         self.folder = folder
         self.address = str(folder / "nginx.sock")
         upstream = "%s:%d" % upstream if isinstance(upstream, tuple) else f"unix:{upstream}"
         config = folder / "nginx.conf"
         config.write_text(CONFIG.format(folder=folder, address=self.address, upstream=upstream,
-                                        server=server, location=location))
+                                        server=server, location=location, pool=pool))
 
         with open(folder / "error.log", "ab") as log:
             self._process = subprocess.Popen([program, "-p", folder, "-c", config], stderr=log)
