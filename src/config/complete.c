@@ -136,6 +136,14 @@ static void complete_app(Draft *draft, Section *section) {
                 inspect_app(draft, section);
 }
 
+/* Without a default for Scripts=, php-cgi as a plain CGI program would have its source served as files. */
+static bool app_runs_php(const AppConfig *app) {
+        const char *program = app->exec_start ? app->exec_start[0] : NULL;
+        if (app->protocol == PROTOCOL_CGI && program)
+                return after_prefix(filename_base(program), "php-cgi") != NULL;
+        return app->protocol == PROTOCOL_FASTCGI;
+}
+
 static const AppConfig *route_find_app(Draft *draft, const Section *section) {
         const char *name = section->settings.route.app_name;
         const Section *found = name ? draft_find(draft, &section_app, name) : NULL;
@@ -162,7 +170,7 @@ static void complete_route(Draft *draft, Section *section) {
                                "[Route %s] serves nothing; add Root=, App= or Deny=yes", section->name);
 
         const AppConfig *app = route_find_app(draft, section);
-        bool php = app && app->protocol == PROTOCOL_FASTCGI && route->root;
+        bool php = app && route->root && app_runs_php(app);
         apply_default(draft, section, "Index", php ? "index.html index.php" : "index.html");
         if (php)
                 apply_default(draft, section, "Scripts", "*.php");
