@@ -49,6 +49,13 @@ blackbox  python3-prometheus-client python3-prometheus_client
 blackbox  util-linux                util-linux               unshare
 blackbox  php-cgi                   php-cli
 blackbox  php-fpm                   php-fpm
+blackbox  php-cli                   php-cli                  php
+blackbox  apache2                   httpd
+blackbox  cgit                      -
+blackbox  dokuwiki                  -
+blackbox  git                       git-core                 git
+blackbox  git-doc                   -
+blackbox  strace                    strace                   strace
 
 systemd   systemd                   systemd
 systemd   systemd-container         systemd-container
