@@ -69,6 +69,7 @@ void json_report_write(const Verdict *verdict, Buffer *out) {
         write_tally(&json, &record->progress.tally);
         write_milliseconds(&json, "median_ms", record_percentile(record, 50));
         write_milliseconds(&json, "p99_ms", record_percentile(record, 99));
+        write_milliseconds(&json, "first_request_ms", record->first_latency);
         write_milliseconds(&json, "duration_ms", record->duration);
         json_number(&json, "reused_requests", record->reused);
         write_status(&json, "normal_status", record->progress.normal_status);

@@ -17,8 +17,9 @@ enum {
         COLUMNS_MAX = 280,
         TIME_TICKS_MAX = 10,
         NUMBERED_ACTIONS_MAX = 25,
+        CLEAN_CYCLE_ROWS_MAX = 20,
         CYCLE_ROWS_MAX = 100,
-        FAILURE_ROWS_MAX = 20,
+        FAILURE_ROWS_MAX = 10,
 };
 
 static const char style[] =
@@ -41,7 +42,7 @@ static const char style[] =
         ".setup{display:grid;grid-template-columns:max-content 1fr;gap:4px 24px;margin:0;align-items:baseline}\n"
         "table{width:100%;min-width:620px;border-collapse:collapse;font-size:14px;font-variant-numeric:tabular-nums}\n"
         "th{font-size:13px;font-weight:400}td,th{padding:5px 22px 5px 0;text-align:left;vertical-align:top;"
-        "white-space:nowrap}td{border-top:1px solid var(--line)}td:last-child{white-space:normal;width:100%}\n"
+        "white-space:nowrap}td{border-top:1px solid var(--line)}td:last-child{white-space:normal;width:100%;min-width:260px}\n"
         ".number{text-align:right}table+p{margin-top:8px;font-size:13px}\n"
         "svg{display:block;width:100%;min-width:620px}text{fill:var(--soft);font-size:12px}\n"
         ".grid{stroke:var(--line)}.bar{fill:var(--bar);color:var(--bar)}.mean{fill:var(--mean);color:var(--mean)}"
@@ -49,7 +50,8 @@ static const char style[] =
         ".limit{stroke:var(--failed);stroke-dasharray:5 4}\n"
         ".legend{font-size:13px;color:var(--soft)}.legend i{display:inline-block;width:10px;height:10px;"
         "margin:0 6px 0 16px;border-radius:2px;background:currentColor}.legend i:first-child{margin-left:0}"
-        ".legend .action{opacity:.45}\n";
+        ".legend .action{opacity:.45}.legend .limit{width:18px;height:4px;border-top:2px dashed var(--failed);"
+        "border-radius:0;background:none}\n";
 
 static void append_escaped(Buffer *out, const char *text) {
         CLEANUP(buffer_release) Buffer printable = { 0 };
@@ -214,8 +216,7 @@ static void write_chart(const Verdict *verdict, Buffer *out) {
                 "<p class=\"legend\"><i class=\"bar\"></i>longest<i class=\"mean\"></i>mean"
                 "<i class=\"failed\"></i>with failures<i class=\"action\"></i>action%s</p>\n"
                 "<svg viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"Latency over time, with the actions marked\">\n",
-                shows_limit ? "&emsp;<span class=\"failed\">- -</span> --max-stall" : "", CHART_WIDTH,
-                CHART_HEIGHT);
+                shows_limit ? "<i class=\"limit\"></i>longest stall allowed" : "", CHART_WIDTH, CHART_HEIGHT);
         write_axes(record, ceiling, out);
         write_actions(record, out);
         write_columns(record, ceiling, out);
@@ -228,24 +229,26 @@ static void write_number_cell(ValueText value, bool bad, Buffer *out) {
         buffer_printf(out, "<td class=\"number%s\">%s</td>", bad ? " failed" : "", value.text);
 }
 
-static void write_table_end(uint64_t shown, uint64_t all, Buffer *out) {
+static void write_table_end(const char *which, uint64_t shown, uint64_t all, Buffer *out) {
         buffer_append_text(out, "</table>");
         if (shown < all)
-                buffer_printf(out, "<p class=\"soft\">The first %s of %s.</p>", format_count(shown).text,
-                              format_count(all).text);
+                buffer_printf(out, "<p class=\"soft\">%s of %s are shown: %s.</p>", format_count(shown).text,
+                              format_count(all).text, which);
         buffer_append_text(out, "</section>\n");
 }
 
 static void write_kinds(const Record *record, Buffer *out) {
-        buffer_append_text(out, "<section><h2>Failures by kind</h2><table>\n"
-                                "<tr><th class=\"number\">Requests</th><th>Kind</th><th>Meaning</th></tr>\n");
+        buffer_append_text(
+                out,
+                "<section><h2>Failures by kind</h2><table>\n"
+                "<tr><th class=\"number\">Requests</th><th>Kind</th><th>Meaning and usual cause</th></tr>\n");
         for (Outcome outcome = OUTCOME_ANSWERED + 1; outcome < N_OUTCOMES; outcome++) {
                 if (record->outcomes[outcome] == 0)
                         continue;
                 buffer_append_text(out, "<tr>");
                 write_number_cell(format_count(record->outcomes[outcome]), true, out);
-                buffer_printf(out, "<td>%s</td><td>%s</td></tr>\n", outcome_name(outcome),
-                              outcome_meaning(outcome));
+                buffer_printf(out, "<td>%s</td><td>%s<p class=\"soft\">%s</p></td></tr>\n",
+                              outcome_name(outcome), outcome_meaning(outcome), outcome_usual_cause(outcome));
         }
         buffer_append_text(out, "</table></section>\n");
 }
@@ -264,7 +267,7 @@ static void write_failures(const Record *record, Buffer *out) {
                               outcome_name(failure->outcome));
                 append_element(out, "<td>", failure->detail, "</td></tr>\n");
         }
-        write_table_end(shown, record->progress.tally.failed, out);
+        write_table_end("the first", shown, record->progress.tally.failed, out);
 }
 
 static void write_cycles(const Verdict *verdict, Buffer *out) {
@@ -275,20 +278,24 @@ static void write_cycles(const Verdict *verdict, Buffer *out) {
                 "<tr><th class=\"number\">Cycle</th><th class=\"number\">Began at</th>"
                 "<th class=\"number\">Took</th><th class=\"number\">Requests</th>"
                 "<th class=\"number\">Failed</th><th class=\"number\">Longest</th><th>Evidence</th></tr>\n");
-        size_t shown = MIN(record->n_cycles, (size_t) CYCLE_ROWS_MAX);
-        for (size_t i = 0; i < shown; i++) {
+        size_t shown = 0;
+        for (size_t i = 0; i < record->n_cycles && shown < CYCLE_ROWS_MAX; i++) {
                 const Cycle *cycle = &record->cycles[i];
+                bool stalled = cycle->tally.longest > verdict->options->max_stall;
+                if (i >= CLEAN_CYCLE_ROWS_MAX && i < record->n_completed && cycle->tally.failed == 0 &&
+                    !stalled)
+                        continue;
+                shown++;
                 buffer_append_text(out, "<tr>");
                 write_number_cell(format_count(i + 1), false, out);
                 write_number_cell(format_latency(cycle->started), false, out);
                 write_number_cell(format_latency(cycle->duration), false, out);
                 write_number_cell(format_count(cycle->tally.requests), false, out);
                 write_number_cell(format_count(cycle->tally.failed), cycle->tally.failed > 0, out);
-                write_number_cell(format_latency(cycle->tally.longest),
-                                  cycle->tally.longest > verdict->options->max_stall, out);
+                write_number_cell(format_latency(cycle->tally.longest), stalled, out);
                 append_element(out, "<td>", cycle->evidence[0] ? cycle->evidence : "none", "</td></tr>\n");
         }
-        write_table_end(shown, record->n_cycles, out);
+        write_table_end("the first, and later ones that went wrong", shown, record->n_cycles, out);
 }
 
 static void write_setup(const Verdict *verdict, Buffer *out) {
@@ -304,7 +311,11 @@ static void write_setup(const Verdict *verdict, Buffer *out) {
                 append_element(out, "<dt>Through</dt><dd><code>", options->url, "</code></dd>\n");
         int status = record->progress.normal_status;
         if (status != 0)
-                buffer_printf(out, "<dt>Normal status</dt><dd>%d %s</dd>\n", status, status_phrase(status));
+                buffer_printf(out, "<dt>Normal status</dt><dd>%d %s, first answered after %s</dd>\n", status,
+                              status_phrase(status), format_latency(record->first_latency).text);
+        if (record->n_cycles > 0)
+                buffer_printf(out, "<dt>Socket</dt><dd>%s</dd>\n",
+                              record->n_rebinds > 0 ? "bound anew: its inode changed" : "unchanged");
         buffer_printf(out,
                       "<dt>Traffic</dt><dd>%zu client%s for %s; %s requests on reused connections</dd>\n",
                       options->concurrency, plural(options->concurrency),

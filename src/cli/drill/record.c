@@ -9,16 +9,24 @@
 #define FIRST_SLOT_WIDTH (10 * MSEC)
 
 static const struct {
-        const char *name, *meaning;
+        const char *name, *meaning, *cause;
 } outcomes[N_OUTCOMES] = {
-        [OUTCOME_ANSWERED] = { "answered", "the normal status, with a whole body" },
-        [OUTCOME_REFUSED] = { "refused", "no connection could be made" },
-        [OUTCOME_RESET] = { "reset", "a new connection was closed without an answer" },
-        [OUTCOME_RESET_ON_REUSE] = { "reset-on-reuse", "a kept-alive connection was closed without notice" },
-        [OUTCOME_CUT] = { "cut", "the response stopped before its end" },
-        [OUTCOME_TIMEOUT] = { "timeout", "no whole response came in time" },
-        [OUTCOME_STATUS] = { "status", "the status was not the normal one" },
-        [OUTCOME_MALFORMED] = { "malformed", "the response was not valid HTTP" },
+        [OUTCOME_ANSWERED] = { "answered", "the normal status, with a whole body", "" },
+        [OUTCOME_REFUSED] = { "refused", "no connection could be made",
+                              "The listener went away with the server, or its backlog is too small." },
+        [OUTCOME_RESET] = { "reset", "a new connection was closed without an answer",
+                            "The server left without serving the clients that it had accepted." },
+        [OUTCOME_RESET_ON_REUSE] = { "reset-on-reuse", "a kept-alive connection was closed without notice",
+                                     "The server closes idle connections. A proxy loses the POST that crosses "
+                                     "such a close." },
+        [OUTCOME_CUT] = { "cut", "the response stopped before its end",
+                          "The server was ended in mid-request. Check its stop signal and stop timeout." },
+        [OUTCOME_TIMEOUT] = { "timeout", "no whole response came in time",
+                              "The old server hung, or the new one is slow to start." },
+        [OUTCOME_STATUS] = { "status", "the status was not the normal one",
+                             "A proxy's 502 stands for a request that the server refused, reset or cut." },
+        [OUTCOME_MALFORMED] = { "malformed", "the response was not valid HTTP",
+                                "Something else was written to the connection." },
 };
 
 const char *outcome_name(Outcome outcome) {
@@ -27,6 +35,10 @@ const char *outcome_name(Outcome outcome) {
 
 const char *outcome_meaning(Outcome outcome) {
         return outcomes[outcome].meaning;
+}
+
+const char *outcome_usual_cause(Outcome outcome) {
+        return outcomes[outcome].cause;
 }
 
 void tally_merge(Tally *sum, const Tally *part) {
@@ -137,15 +149,24 @@ void record_result(Record *record, Result *result) {
         if (result->answerer > 0)
                 remember_answerer(record, result->answerer);
 
+        /* The first request may have had to wake the server, which is no stall that an action caused. */
+        Usec latency = result->latency;
+        if (record->progress.tally.requests == 0) {
+                record->first_latency = latency;
+                latency = 0;
+        }
+
         bool failed = result->outcome != OUTCOME_ANSWERED;
-        Tally one = { .requests = 1, .failed = failed, .longest = result->latency, .total = result->latency };
+        Tally one = { .requests = 1, .failed = failed, .longest = latency, .total = latency };
         tally_merge(&record->progress.tally, &one);
         tally_merge(timeline_slot(record, result->started), &one);
         if (record->n_cycles > 0)
                 tally_merge(&record->cycles[record->n_cycles - 1].tally, &one);
+        else
+                record->failed_at_rest += failed;
         record->reused += result->reused;
         record->outcomes[result->outcome]++;
-        record->histogram[histogram_index(result->latency)]++;
+        record->histogram[histogram_index(latency)]++;
         if (failed && record->n_failures < FAILURES_KEPT)
                 record->failures[record->n_failures++] = *result;
         pthread_mutex_unlock(&record->lock);

@@ -31,6 +31,7 @@ typedef enum Outcome {
 
 const char *outcome_name(Outcome outcome);
 const char *outcome_meaning(Outcome outcome);
+const char *outcome_usual_cause(Outcome outcome);
 
 /* How one request went. */
 typedef struct Result {
@@ -70,7 +71,9 @@ typedef struct Record {
         Usec origin, duration;
         Progress progress;
         size_t next_answerer;
+        Usec first_latency; /* which the other figures leave out */
         uint64_t reused, outcomes[N_OUTCOMES];
+        uint64_t failed_at_rest; /* before the first action */
         uint64_t histogram[64 * HISTOGRAM_STEPS];
 
         Result failures[FAILURES_KEPT];

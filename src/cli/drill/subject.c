@@ -71,5 +71,6 @@ int subject_is_leaving(const Subject *subject, pid_t main_process, Error *error)
         int r = unit_get_text(subject->bus, subject->name, "service", "Unit", "ActiveState", &state, error);
         if (r < 0)
                 return r;
-        return streq(state, "deactivating") || subject_main_process(subject) != main_process;
+        return main_process == 0 || streq(state, "deactivating") ||
+               subject_main_process(subject) != main_process;
 }

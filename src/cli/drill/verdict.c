@@ -31,6 +31,10 @@ void verdict_reach(Verdict *verdict, const DrillOptions *options, const Record *
         if (tally->failed > 0)
                 object(verdict, GRADE_FAILED, "%s of %s request%s failed", format_count(tally->failed).text,
                        format_count(tally->requests).text, plural(tally->requests));
+        if (record->failed_at_rest > 0 && record->n_cycles > 0)
+                object(verdict, GRADE_FAILED,
+                       "%s failed before the first action, so the actions are not the only cause",
+                       format_count(record->failed_at_rest).text);
         if (record->n_rebinds > 0)
                 object(verdict, GRADE_FAILED,
                        "the socket's inode changed in %zu of %zu cycle%s: binding anew drops the clients that "

@@ -18,7 +18,7 @@ typedef struct Verdict {
         const DrillOptions *options;
         const Record *record;
         Grade grade;
-        char reasons[4][ERROR_TEXT_MAX]; /* one sentence for each thing that stands against a pass */
+        char reasons[5][ERROR_TEXT_MAX]; /* one sentence for each thing that stands against a pass */
         size_t n_reasons;
 } Verdict;
 
