@@ -9,9 +9,16 @@ unit_main = static_library('unit-main', 'main.c', dependencies: check)
 foreach name : [
         'beneath',
         'conditional',
+        'control',
+        'fields',
         'file-names',
+        'forward',
+        'reply',
+        'request',
+        'target',
 ]
-        test(name, executable('test-' + name, 'test-' + name + '.c', link_with: unit_main, dependencies: [core, check]))
+        test(name, executable('test-' + name, 'test-' + name + '.c', link_with: unit_main,
+                dependencies: [support, core, check]))
 endforeach
 
 # The parts of the library.
