@@ -8,13 +8,14 @@ foreach name : [
         'chunks',
         'control',
         'fastcgi',
+        'form',
         'range',
         'request',
         'response',
         'target',
 ]
         executable('fuzz-' + name, name + '.c',
-                dependencies: [support, core],
+                dependencies: [support, api],
                 link_with: fuzz_library,
                 link_args: '-fsanitize=fuzzer',
                 build_by_default: false)
