@@ -6,6 +6,7 @@ fuzz_library = static_library('fuzz', 'fuzz.c', include_directories: [src_includ
 foreach name : [
         'cgi',
         'chunks',
+        'config',
         'control',
         'fastcgi',
         'form',
