@@ -2,6 +2,7 @@
 #include "cli/choice.h"
 
 #include "cli/service.h"
+#include "sys/listener.h"
 
 int choice_take_name(Choice *choice, int argc, char **argv, const char *path_flag) {
         const char *verb = argv[0];
@@ -26,4 +27,13 @@ int choice_take_name(Choice *choice, int argc, char **argv, const char *path_fla
                         name, SERVICE_NAME_MAX);
         choice->name = name;
         return 0;
+}
+
+char *choice_take_own_control(Choice *choice) {
+        CLEANUP(freep) char *path = NULL;
+        if (choice->name || choice->path || choice->user || control_default_path(&path) < 0 || !path ||
+            access(path, F_OK) < 0)
+                return NULL;
+        choice->path = path;
+        return TAKE(path);
 }

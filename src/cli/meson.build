@@ -5,12 +5,15 @@ cli_sources = files(
         'client.c',
         'options.c',
         'selinux.c',
+        'reload.c',
         'service.c',
         'shorthand.c',
         'template.c',
         'terminal.c',
 )
 subdir('drill')
+subdir('run')
+subdir('status')
 
 cli_library = static_library('cli', cli_sources, include_directories: selinux_include,
         dependencies: [core, dependency('threads')])

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/filesystem.h"
+#include "base/suggest.h"
 
 #define SYSTEMD "org.freedesktop.systemd1"
 #define SYSTEMD_PATH "/org/freedesktop/systemd1"
@@ -103,6 +104,20 @@ int service_list(bool user, Strings *names, Error *error) {
         }
         free(entries);
         return r < 0 ? error_set(error, r, "%m") : 0;
+}
+
+int service_refuse_unknown(const char *name, bool user, Error *error) {
+        CLEANUP(strings_release) Strings names = { 0 };
+        Suggestion suggestion = { .typed = name };
+        (void) service_list(user, &names, error);
+        for (size_t i = 0; i < names.count; i++)
+                if (!streq(names.items[i], name))
+                        suggestion_offer(&suggestion, names.items[i]);
+        if (suggestion.best)
+                return error_set(error, -ENOENT, "there is no service %s; did you mean %s?", name,
+                                 suggestion.best);
+        return error_set(error, -ENOENT,
+                         "there is no service %s; `lull status` lists them and `lull new` makes one", name);
 }
 
 static int manager_connect_directly(bool user, sd_bus **bus) {

@@ -23,6 +23,9 @@ int service_control_path(const char *name, bool user, char **path, Error *error)
 /* The names that have a config file, sorted. */
 int service_list(bool user, Strings *names, Error *error);
 
+/* Words the error for a name that has no units, with the nearest that has a config. Returns -ENOENT. */
+int service_refuse_unknown(const char *name, bool user, Error *error);
+
 /* Connects to systemd, directly where that is allowed, so that it works without a D-Bus broker too. Free the
  * bus with CLEANUP(sd_bus_flush_close_unrefp). */
 int manager_connect(bool user, sd_bus **bus, Error *error);

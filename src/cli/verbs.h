@@ -3,3 +3,6 @@
 
 int verb_check(int argc, char **argv);
 int verb_drill(int argc, char **argv);
+int verb_reload(int argc, char **argv);
+int verb_run(int argc, char **argv);
+int verb_status(int argc, char **argv);

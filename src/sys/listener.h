@@ -40,3 +40,7 @@ typedef struct Sockets {
  * after a failure. */
 int sockets_acquire(Sockets *sockets, char *const *addresses, Error *error);
 void sockets_release(Sockets *sockets);
+
+/* $RUNTIME_DIRECTORY/control, for free(). It is NULL without that variable, and inside an app of another
+ * lull, whose folder that is. Fails only with -ENOMEM. */
+int control_default_path(char **path);

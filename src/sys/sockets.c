@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
+#include "base/buffer.h"
 #include "sys/listener.h"
 
 #define SOCKET_MODE 0660
@@ -161,4 +162,15 @@ void sockets_release(Sockets *sockets) {
         closep(&sockets->control);
         closep(&sockets->control_client);
         *sockets = (Sockets){ .control = -1, .control_client = -1 };
+}
+
+int control_default_path(char **path) {
+        const char *folders = getenv("RUNTIME_DIRECTORY");
+        Buffer text = { 0 };
+        *path = NULL;
+        if (!folders || folders[0] == '\0' || getenv("LULL_HOLD"))
+                return 0;
+        buffer_printf(&text, "%.*s/control", (int) strcspn(folders, ":"), folders);
+        *path = buffer_steal(&text);
+        return *path ? 0 : -ENOMEM;
 }

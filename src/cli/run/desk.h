@@ -1,0 +1,19 @@
+/* Minds the control socket while no server runs, so that asking for the status wakes nothing. */
+#pragma once
+
+#include "sys/listener.h"
+
+typedef struct Desk {
+        Listener listener;       /* its fd is -1 without a control socket */
+        int client;              /* accepted and not yet answered, or -1 */
+        const char *config_path; /* borrowed */
+} Desk;
+
+/* Call it when the listener is readable. A client that was still silent loses its place. */
+void desk_accept(Desk *desk);
+
+/* Call it when the client is readable. `failure` says how the last server failed, or is NULL. Returns true
+ * for a reload, whose request stays unread: start a server, and pass it the client. */
+bool desk_attend(Desk *desk, const char *failure);
+
+void desk_close(Desk *desk);

@@ -1,0 +1,7 @@
+cli_sources += files(
+        'child.c',
+        'desk.c',
+        'run.c',
+        'store.c',
+        'supervisor.c',
+)

@@ -1,0 +1,192 @@
+/* Gathers a service's state from its server, systemd and /proc. */
+#include "cli/status/survey.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/filesystem.h"
+#include "cli/client.h"
+#include "cli/drill/procfs.h"
+#include "cli/terminal.h"
+#include "sys/loop.h"
+
+#define ROLLUP_MAX (64 * KIB)
+
+/* The proportional set size, which counts a shared page once across its users. */
+static uint64_t process_memory(pid_t pid) {
+        CLEANUP(buffer_release) Buffer rollup = { 0 };
+        char path[64];
+        Error unused;
+        (void) snprintf(path, sizeof(path), "/proc/%d/smaps_rollup", pid);
+        const char *line = file_read(path, ROLLUP_MAX, &rollup, &unused) < 0
+                                   ? NULL
+                                   : strstr(buffer_data(&rollup), "\nPss:");
+        return line ? strtoull(line + strlen("\nPss:"), NULL, 10) * KIB : 0;
+}
+
+static uint64_t family_memory(pid_t ancestor) {
+        CLEANUP(processes_release) Processes all = { 0 };
+        if (processes_read(&all) < 0)
+                return MEMORY_UNKNOWN;
+        uint64_t total = 0;
+        for (bool grown = true; grown;) {
+                grown = false;
+                for (Process *process = all.items; process < all.items + all.count; process++) {
+                        const Process *parent = processes_find(&all, process->parent);
+                        if (process->marked || (process->pid != ancestor && !(parent && parent->marked)))
+                                continue;
+                        process->marked = grown = true;
+                        total += process_memory(process->pid);
+                }
+        }
+        return total > 0 ? total : MEMORY_UNKNOWN;
+}
+
+bool survey_is_awake(const Survey *survey) {
+        return survey->status.pid > 0;
+}
+
+static int survey_ask(Survey *survey, const char *path, Error *error) {
+        survey->asleep_for = FOREVER;
+        int r = client_status(path, &survey->status, error);
+        survey->memory = r >= 0 && survey_is_awake(survey) ? family_memory(survey->status.pid) : 0;
+        return r;
+}
+
+int status_pack_absent(const char *state, const char *last_error, const Config *config, Buffer *text) {
+        AppStatus apps[CONFIG_APPS_MAX];
+        Status status = { .state = state,
+                          .last_error = last_error,
+                          .last_request = FOREVER,
+                          .sleeps_in = FOREVER,
+                          .apps = apps };
+        for (; config && status.n_apps < config->n_apps; status.n_apps++)
+                apps[status.n_apps] = (AppStatus){ .name = config->apps[status.n_apps].name,
+                                                   .state = "asleep",
+                                                   .sleeps_in = FOREVER };
+        status_pack(&status, text);
+        return buffer_error(text);
+}
+
+static int survey_set(Survey *survey, const char *state, const char *last_error, const Config *config,
+                      Error *error) {
+        CLEANUP(buffer_release) Buffer text = { 0 };
+        int r = status_pack_absent(state, last_error, config, &text);
+        if (r >= 0)
+                r = status_parse(buffer_data(&text), &survey->status);
+        return r < 0 ? error_set(error, r, "%m") : 0;
+}
+
+/* Whether a server could have had its control socket here. systemd removes a service's folder with it. */
+static bool could_be_control(const char *path) {
+        struct stat status;
+        if (stat(path, &status) == 0)
+                return S_ISSOCK(status.st_mode);
+        CLEANUP(freep) char *folder = strndup(path, (size_t) (filename_base(path) - path));
+        return (folder && (folder[0] == '\0' || folder_check(folder) == 0)) ||
+               fnmatch("*/lull/*/control", path, 0) == 0;
+}
+
+int survey_control(Survey *survey, const char *path, Error *error) {
+        int r = survey_ask(survey, path, error);
+        if (r != -ESRCH || !could_be_control(path))
+                return r;
+        report_failure("%s, so the service is taken to be asleep", error->text);
+        return survey_set(survey, "asleep", NULL, NULL, error);
+}
+
+/* What systemd says. */
+typedef struct Units {
+        UnitState socket, service;
+        uint64_t pid, inactive_since;
+} Units;
+
+static int units_read(Units *units, sd_bus *bus, const char *name, Error *error) {
+        int r = unit_get_state(bus, name, "socket", &units->socket, error);
+        if (r >= 0)
+                r = unit_get_state(bus, name, "service", &units->service, error);
+        if (r >= 0)
+                r = unit_get_number(bus, name, "service", "Service", "MainPID", 'u', &units->pid, error);
+        if (r >= 0)
+                r = unit_get_number(bus, name, "service", "Unit", "InactiveEnterTimestampMonotonic", 't',
+                                    &units->inactive_since, error);
+        return r;
+}
+
+/* Names the state of a service without a process. `reason` is left alone if nothing is wrong. */
+static const char *units_judge(const Units *units, const char *name, bool user, Error *reason) {
+        const char *scope = user ? "--user " : "";
+        if (streq(units->socket.active, "failed")) {
+                error_format(reason, 0, "%s.socket has failed (%s); try `lull doctor %s%s`", name,
+                             units->socket.result, scope, name);
+                return "failed";
+        }
+        if (!streq(units->socket.active, "active")) {
+                error_format(reason, 0,
+                             "%s.socket is not listening; `systemctl %senable --now %s.socket` starts it",
+                             name, scope, name);
+                return "stopped";
+        }
+        if (streq(units->service.active, "failed") || after_prefix(units->service.sub, "auto-restart")) {
+                error_format(reason, 0, "the server has failed (%s); see `journalctl %s-u %s`",
+                             units->service.result, scope, name);
+                return "failed";
+        }
+        return "asleep";
+}
+
+static int survey_absent(Survey *survey, const Units *units, bool user, Error *error) {
+        CLEANUP(config_unrefp) Config *config = NULL;
+        CLEANUP(freep) char *path = NULL;
+        int r = service_config_path(survey->name, user, &path, error);
+        if (r < 0)
+                return r;
+
+        Error reason = { "" };
+        const char *state = units_judge(units, survey->name, user, &reason);
+        if (streq(state, "asleep") && units->inactive_since > 0)
+                survey->asleep_for = loop_now() - units->inactive_since;
+
+        /* Another user may be unable to reach what the service can. */
+        bool sees_all = user || geteuid() == 0;
+        if (config_load(path, &config, error) == -EINVAL && sees_all && streq(units->socket.active, "active"))
+                reason = *error;
+        return survey_set(survey, state, reason.text[0] ? reason.text : NULL, config, error);
+}
+
+int survey_service(Survey *survey, sd_bus *bus, const char *name, bool user, Error *error) {
+        CLEANUP(freep) char *control = NULL;
+        int r = service_control_path(name, user, &control, error);
+        if (r < 0)
+                return r;
+        survey->name = name;
+        Error silence;
+        int asked = survey_ask(survey, control, &silence);
+        if (asked >= 0)
+                return 0;
+
+        Units units = { 0 };
+        r = units_read(&units, bus, name, error);
+        if (r < 0)
+                return r;
+        if (streq(units.socket.load, "not-found"))
+                return service_refuse_unknown(name, user, error);
+        if (units.pid == 0)
+                return survey_absent(survey, &units, user, error);
+
+        /* It is coming, going, stuck, or not ours to ask. */
+        const char *state = streq(units.service.active, "deactivating") ? "draining" : "serving";
+        r = survey_set(survey, asked == -ETIMEDOUT ? "failed" : state, asked == -ESRCH ? NULL : silence.text,
+                       NULL, error);
+        survey->partial = true;
+        survey->status.pid = (pid_t) units.pid;
+        if (unit_get_number(bus, name, "service", "Service", "MemoryCurrent", 't', &survey->memory,
+                            &silence) < 0)
+                survey->memory = MEMORY_UNKNOWN;
+        return r;
+}
+
+void survey_release(Survey *survey) {
+        status_release(&survey->status);
+}
