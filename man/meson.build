@@ -7,6 +7,7 @@ endif
 # Each is made from PAGE.scd.
 foreach page : [
         'lull.3',
+        'lull_selinux.8',
 ]
         custom_target(page,
                 input: page + '.scd',

@@ -157,6 +157,10 @@ class Container:
                        check=True, stdout=subprocess.DEVNULL)
         shutil.copytree(stage / "etc", self.root / "etc", dirs_exist_ok=True)
 
+    def _mounts(self):
+        return [f"--overlay-ro={self.system / 'usr'}:{self.folder / 'stage/usr'}:/usr",
+                f"--bind-ro={PROJECT}:/project"]
+
     def _boot(self):
         for parent in own_cgroups():
             (parent / self.folder.name).mkdir()
@@ -164,8 +168,7 @@ class Container:
         join = "".join(f"echo $$ > {shlex.quote(str(path / 'cgroup.procs'))}; " for path in self.cgroups)
         nspawn = [
             "systemd-nspawn", "--boot", "--directory", self.root, "--machine", self.folder.name.replace("_", "u"),
-            f"--overlay-ro={self.system / 'usr'}:{self.folder / 'stage/usr'}:/usr",
-            f"--bind-ro={PROJECT}:/project", "--register=no", "--keep-unit", "--private-network",
+            *self._mounts(), "--register=no", "--keep-unit", "--private-network",
             "--system-call-filter=bpf", "--link-journal=no", "--resolv-conf=off", "--timezone=off",
             "--console=pipe", "--", "systemd.unit=multi-user.target",
         ]
