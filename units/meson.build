@@ -1,4 +1,4 @@
-# The shipped service `app`, and the same templates as C strings for `lull new`.
+# The shipped service `app`, and the templates that src/cli/new compiles in.
 
 fs = import('fs')
 prefix = get_option('prefix')
@@ -18,17 +18,31 @@ endif
 summary('proxy group', proxy_group)
 
 templates = {
-        'socket': fs.read('app.socket.in'),
+        'config': fs.read('app.conf.in'),
         'service': fs.read('app.service.in'),
+        'socket': fs.read('app.socket.in'),
         'tmpfiles': fs.read('../tmpfiles/app.conf.in'),
 }
 foreach part : [
-        'account-dynamic',
-        'network-none',
-        'runtime-files',
-        'sandbox-system',
+        'parts/account-dynamic',
+        'parts/account-static',
+        'parts/network-none',
+        'parts/network-open',
+        'parts/network-outbound',
+        'parts/network-private',
+        'parts/network-user-none',
+        'parts/network-user-private',
+        'parts/runtime-app',
+        'parts/runtime-files',
+        'parts/runtime-node',
+        'parts/sandbox-system',
+        'parts/sandbox-user',
+        'parts/system-calls',
+        'proxies/apache',
+        'proxies/caddy',
+        'proxies/nginx',
 ]
-        templates += {part.underscorify(): fs.read('parts' / part + '.in')}
+        templates += {fs.name(part).underscorify(): fs.read(part + '.in')}
 endforeach
 
 account = templates['account_dynamic'].replace('@ACCOUNT_NAME@', 'lull-app')
@@ -36,13 +50,16 @@ values = {
         'NAME': 'app',
         'LULL': prefix / get_option('bindir') / 'lull',
         'CONFIG': config_folder / 'app.conf',
-        'SITE': site_folder,
+        'RELOAD': 'lull reload app',
+        'IDLE': '5min',
+        'APP': '[Route /]\nRoot=' + site_folder,
         'SOCKET': '/run/app/app.sock',
         'SOCKET_FOLDER': '/run/app',
         'SOCKET_USER': 'root',
         'PROXY_GROUP': proxy_group,
         'TMPFILES': 'systemd-tmpfiles',
         'SANDBOX': templates['sandbox_system'].replace('@ACCOUNT@', account),
+        'SYSTEM_CALLS': templates['system_calls'],
         'NETWORK': templates['network_none'],
         'RUNTIME': templates['runtime_files'],
 }

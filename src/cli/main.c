@@ -16,10 +16,13 @@ static int verb_help(int argc, char **argv);
 
 /* In the order of the help text. */
 static const Verb verbs[] = {
+        { "new", verb_new, "Make a sandboxed service for an app" },
+        { "remove", verb_remove, "Undo that, and keep the app's data" },
         { "run", verb_run, "Serve on demand without systemd" },
         { "check", verb_check, "Check a configuration" },
         { "reload", verb_reload, "Switch to new code and configuration, or say why not" },
         { "status", verb_status, "Show one service or all of them, waking none" },
+        { "doctor", verb_doctor, "Find out why a proxy gets no answer" },
         { "drill", verb_drill, "Count the requests that a restart or reload loses" },
         { "help", verb_help, "Show this text, or the flags of a verb" },
 };

@@ -11,7 +11,10 @@ cli_sources = files(
         'template.c',
         'terminal.c',
 )
+subdir('doctor')
 subdir('drill')
+subdir('host')
+subdir('new')
 subdir('run')
 subdir('status')
 

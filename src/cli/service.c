@@ -56,7 +56,7 @@ int service_runtime_home(bool user, char **folder, Error *error) {
         return make_path(folder, error, "%s", chosen);
 }
 
-static int service_check_name(const char *name, Error *error) {
+int service_check_name(const char *name, Error *error) {
         if (service_name_is_valid(name))
                 return 0;
         return error_set(error, -EINVAL,

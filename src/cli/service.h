@@ -10,6 +10,7 @@
 
 /* Letters, digits, "-" and "_", starting with a letter or digit: safe in a unit name and in any path. */
 bool service_name_is_valid(const char *name);
+int service_check_name(const char *name, Error *error);
 
 /* `user` selects the user's own systemd. Each result is for free().
  * The folders are sysconfdir and /run, or $XDG_CONFIG_HOME and $XDG_RUNTIME_DIR. */

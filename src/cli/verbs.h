@@ -2,7 +2,10 @@
 #pragma once
 
 int verb_check(int argc, char **argv);
+int verb_doctor(int argc, char **argv);
 int verb_drill(int argc, char **argv);
+int verb_new(int argc, char **argv);
 int verb_reload(int argc, char **argv);
+int verb_remove(int argc, char **argv);
 int verb_run(int argc, char **argv);
 int verb_status(int argc, char **argv);

@@ -7,7 +7,6 @@ cli_sources += files(
         'json-report.c',
         'options.c',
         'page.c',
-        'procfs.c',
         'record.c',
         'subject.c',
         'summary.c',

@@ -4,9 +4,9 @@
  * ending or executing anew is proof. lull's reload replaces no process, so there it is the generation. */
 #pragma once
 
-#include "cli/drill/procfs.h"
 #include "cli/drill/record.h"
 #include "cli/drill/subject.h"
+#include "cli/host/procfs.h"
 
 typedef struct Witness {
         const Subject *subject;

@@ -8,7 +8,7 @@
 
 #include "base/buffer.h"
 #include "base/log.h"
-#include "cli/drill/procfs.h"
+#include "cli/host/procfs.h"
 
 #define EXIT_CANNOT_EXECUTE 127
 

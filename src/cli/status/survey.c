@@ -7,7 +7,7 @@
 
 #include "base/filesystem.h"
 #include "cli/client.h"
-#include "cli/drill/procfs.h"
+#include "cli/host/procfs.h"
 #include "cli/terminal.h"
 #include "sys/loop.h"
 

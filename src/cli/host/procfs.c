@@ -1,7 +1,6 @@
 /* Reads the files of /proc that show which processes make up a server. */
-#include "cli/drill/procfs.h"
+#include "cli/host/procfs.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -9,6 +8,7 @@
 #include <time.h>
 
 #include "base/value.h"
+#include "cli/host/stream.h"
 
 enum {
         /* Numbered as in proc(5). */
@@ -19,16 +19,6 @@ enum {
 
         SOCKET_FLAG_LISTENING = 0x10000,
 };
-
-static void fclosep(FILE **file) {
-        if (*file)
-                fclose(*file);
-}
-
-static void closedirp(DIR **folder) {
-        if (*folder)
-                closedir(*folder);
-}
 
 static FILE *process_open(pid_t pid, const char *name) {
         char path[64];

@@ -1,0 +1,15 @@
+cli_sources += files(
+        'config.c',
+        'denials.c',
+        'doctor.c',
+        'exam.c',
+        'exposure.c',
+        'labels.c',
+        'network.c',
+        'path.c',
+        'properties.c',
+        'proxy.c',
+        'report.c',
+        'request.c',
+        'units.c',
+)

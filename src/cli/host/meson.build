@@ -1,0 +1,9 @@
+# What several verbs ask of the host.
+cli_sources += files(
+        'account.c',
+        'journal.c',
+        'pool.c',
+        'probe.c',
+        'procfs.c',
+        'sandbox.c',
+)

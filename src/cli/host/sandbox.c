@@ -1,0 +1,59 @@
+/* Finds what stands between a service and a file. */
+#include "cli/host/sandbox.h"
+
+static const struct {
+        const char *folder;
+        bool is_home;
+} private_folders[] = {
+        { "/home", true }, { "/root", true }, { "/run/user", true }, { "/tmp", false }, { "/var/tmp", false },
+};
+
+bool path_is_within(const char *path, const char *folder) {
+        const char *rest = after_prefix(path, folder);
+        return rest && (rest[0] == '\0' || rest[0] == '/' || streq(folder, "/"));
+}
+
+static bool is_shown(const Sandbox *sandbox, const char *path) {
+        for (const char *const *folder = sandbox->shown; folder && *folder; folder++)
+                if (path_is_within(path, *folder))
+                        return true;
+        return false;
+}
+
+static Obstacle find_hiding(Pool *pool, const Sandbox *sandbox, const char *path) {
+        for (size_t i = 0; i < ELEMENTS(private_folders) && !is_shown(sandbox, path); i++) {
+                bool is_home = private_folders[i].is_home;
+                if ((is_home ? sandbox->hides_homes : sandbox->hides_tmp) &&
+                    path_is_within(path, private_folders[i].folder))
+                        return (Obstacle){
+                                .kind = is_home ? OBSTACLE_HOME : OBSTACLE_TMP,
+                                .path = path,
+                                .text = pool_printf(pool, "the service cannot reach %s: its sandbox hides %s",
+                                                    path, private_folders[i].folder),
+                        };
+        }
+        return (Obstacle){ .kind = OBSTACLE_NONE };
+}
+
+static Obstacle find_refusal(Pool *pool, const Account *account, const char *path, int access) {
+        const char *barrier = account_barrier(pool, account, path);
+        if (!barrier && account_may(account, path, access))
+                return (Obstacle){ .kind = OBSTACLE_NONE };
+
+        const char *closed = barrier ? barrier : path;
+        const char *verb = barrier ? "enter" : access & W_OK ? "write to" : access & R_OK ? "read" : "use";
+        return (Obstacle){
+                .kind = OBSTACLE_PERMISSION,
+                .path = closed,
+                .text = pool_printf(pool, "the service's account %s may not %s %s (%s)", account->name, verb,
+                                    closed, describe_permissions(pool, closed)),
+        };
+}
+
+Obstacle sandbox_find_obstacle(Pool *pool, const Sandbox *sandbox, const char *path, int access) {
+        Obstacle obstacle = find_hiding(pool, sandbox, path);
+        if (obstacle.kind == OBSTACLE_NONE)
+                obstacle = find_hiding(pool, sandbox, pool_real_path(pool, path));
+        return obstacle.kind == OBSTACLE_NONE ? find_refusal(pool, &sandbox->account, path, access)
+                                              : obstacle;
+}

@@ -1,0 +1,27 @@
+/* Predicts whether a service will reach a file, from its account and what its unit hides. */
+#pragma once
+
+#include "cli/host/account.h"
+
+typedef struct Sandbox {
+        Account account;
+        bool hides_homes, hides_tmp;
+        const char *const *shown; /* mounted into it all the same; ends in NULL, or is NULL */
+} Sandbox;
+
+typedef struct Obstacle {
+        enum {
+                OBSTACLE_NONE,
+                OBSTACLE_HOME,
+                OBSTACLE_TMP,
+                OBSTACLE_PERMISSION,
+        } kind;
+        const char *path; /* that is hidden or closed */
+        const char *text; /* a sentence that says so */
+} Obstacle;
+
+/* `access` is as for account_may(). */
+Obstacle sandbox_find_obstacle(Pool *pool, const Sandbox *sandbox, const char *path, int access);
+
+/* Whether the path is the folder or lies in it, judged by the text of two absolute paths. */
+bool path_is_within(const char *path, const char *folder);
