@@ -11,6 +11,7 @@
 #define PATH "/etc/lull/fuzz.conf"
 
 /* These stand in for the C library's, which might ask a directory server for every invented name. */
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 struct passwd *getpwnam(const char *name) {
         static struct passwd user = { .pw_uid = 33 };
         return streq(name, "www-data") ? &user : NULL;
@@ -20,6 +21,7 @@ struct group *getgrnam(const char *name) {
         static struct group group = { .gr_gid = 33 };
         return streq(name, "www-data") ? &group : NULL;
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
 /* Appends the printed config, or else the error. */
 static Config *parse(Slice text, Buffer *outcome) {
