@@ -9,6 +9,8 @@
 #include "config/lexer.h"
 #include "proto/target.h"
 
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 enum {
         APP_NAME_MAX = 40,
         PREFIX_MAX = 1024,
@@ -174,6 +176,9 @@ static const SectionType *key_home(const char *name) {
 
 static int refuse_key(const Section *section, const char *name, Error *error) {
         const SectionType *home = key_home(name);
+        if (strstr(name, NO_BREAK_SPACE))
+                return error_set(error, -EINVAL, "the key %.*s has a no-break space; type it again",
+                                 QUOTED_MAX, name);
         if (!section)
                 return error_set(error, -EINVAL, "%.*s= stands before any section; put %s above it",
                                  QUOTED_MAX, name, home ? home->example : "a header such as [Server]");
@@ -191,13 +196,18 @@ static int refuse_key(const Section *section, const char *name, Error *error) {
         return error_set(error, -EINVAL, "%s; lull.conf(5) lists the keys", error->text);
 }
 
+/* Causes that the type's own message would not lead a person to. */
+static const char *value_hint(const char *text) {
+        if (strstr(text, NO_BREAK_SPACE))
+                return " (it has a no-break space; type it again)";
+        return strstr(text, " #") || strstr(text, " ;") ? " (a comment needs a line of its own)" : "";
+}
+
 static int refuse_value(const Assignment *assignment, int code, Error *error) {
         /* Environment= may hold secrets, and the message goes to the journal. */
         const char *shown = assignment->key->type == &type_environment ? "" : assignment->text;
-        bool commented = strstr(assignment->text, " #") || strstr(assignment->text, " ;");
         return error_set(error, code, "%s=%.*s%s: %s%s", assignment->key->name, QUOTED_MAX, shown,
-                         strlen(shown) > QUOTED_MAX ? "..." : "", error->text,
-                         commented ? " (a comment needs a line of its own)" : "");
+                         strlen(shown) > QUOTED_MAX ? "..." : "", error->text, value_hint(assignment->text));
 }
 
 static int reader_assign(Reader *reader, const Statement *statement, Error *error) {

@@ -7,15 +7,25 @@ unit_main = static_library('unit-main', 'main.c', dependencies: check)
 
 # One program for each test-NAME.c, in alphabetical order.
 foreach name : [
+        'address',
         'beneath',
+        'buffer',
         'conditional',
+        'config',
+        'config-mistakes',
         'control',
+        'environment',
         'fields',
         'file-names',
+        'filesystem',
         'forward',
+        'json',
+        'listener',
+        'log',
         'reply',
         'request',
         'target',
+        'value',
 ]
         test(name, executable('test-' + name, 'test-' + name + '.c', link_with: unit_main,
                 dependencies: [support, core, check]))

@@ -146,7 +146,7 @@ static int survey_absent(Survey *survey, const Units *units, bool user, Error *e
         Error reason = { "" };
         const char *state = units_judge(units, survey->name, user, &reason);
         if (streq(state, "asleep") && units->inactive_since > 0)
-                survey->asleep_for = loop_now() - units->inactive_since;
+                survey->asleep_for = loop_now() - MIN(units->inactive_since, loop_now());
 
         /* Another user may be unable to reach what the service can. */
         bool sees_all = user || geteuid() == 0;
