@@ -14,8 +14,8 @@ Each service has a policy module with a domain, file types and booleans of its
 own. On a system with SELinux, *lull new* writes the module to
 _/etc/lull/selinux_ and loads it, and *lull remove* unloads it.
 
-The module of the service _NAME_ is *lull\_*_NAME_, called _M_ below. A dash in
-the name becomes two underscores, and an underscore is followed by a zero.
+The module of a service shop is *lull_shop*, called _M_ below. A dash in the
+name becomes two underscores, and an underscore is followed by a zero.
 
 *load* builds the modules against the policy of the host, installs them in one
 transaction and relabels their files. Without names it takes all of them,

@@ -24,21 +24,9 @@ foreach template, output : {
         configure_file(input: template, output: output, configuration: selinux_values, install_dir: selinux_folder)
 endforeach
 
-# For `lull new`, each template becomes a printf format that takes the listed fields in this order.
-selinux_formats = configuration_data()
-selinux_formats.set_quoted('SELINUX_LOADER', selinux_folder / 'load')
-foreach macro, template : {
-        'SELINUX_DROP_IN_FORMAT': {'file': 'service.conf.in', 'fields': ['MODULE']},
-        'SELINUX_RULES_FORMAT': {'file': 'service.te.in', 'fields': ['MODULE', 'BIND_TCP', 'CONNECT_TCP', 'EXECMEM']},
-        'SELINUX_CONTEXTS_FORMAT': {'file': 'service.fc.in', 'fields': ['MODULE', 'NAME', 'CONFIG']},
+# For `lull new`.
+templates += {
+        'selinux_contexts': fs.read('service.fc.in'),
+        'selinux_drop_in': fs.read('service.conf.in'),
+        'selinux_rules': fs.read('service.te.in'),
 }
-        text = fs.read(template['file']).replace('%', '%%').replace('\\', '\\\\').replace('\n', '\\n')
-        position = 0
-        foreach field : template['fields']
-                position += 1
-                text = text.replace('@' + field + '@', '%' + position.to_string() + '$s')
-        endforeach
-        selinux_formats.set_quoted(macro, text)
-endforeach
-configure_file(output: 'selinux-templates.h', configuration: selinux_formats)
-selinux_include = include_directories('.')

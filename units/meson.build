@@ -49,6 +49,7 @@ account = templates['account_dynamic'].replace('@ACCOUNT_NAME@', 'lull-app')
 values = {
         'NAME': 'app',
         'LULL': prefix / get_option('bindir') / 'lull',
+        'LULL_PATH': prefix / get_option('bindir') / 'lull',
         'CONFIG': config_folder / 'app.conf',
         'RELOAD': 'lull reload app',
         'IDLE': '5min',

@@ -18,8 +18,7 @@ subdir('new')
 subdir('run')
 subdir('status')
 
-cli_library = static_library('cli', cli_sources, include_directories: selinux_include,
-        dependencies: [core, dependency('threads')])
+cli_library = static_library('cli', cli_sources, dependencies: [core, dependency('threads')])
 cli = declare_dependency(link_with: cli_library, dependencies: core)
 
 lull = executable('lull', 'main.c', dependencies: cli, install: true)

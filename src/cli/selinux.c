@@ -7,7 +7,9 @@
 #include <sys/wait.h>
 
 #include "base/filesystem.h"
-#include "selinux-templates.h"
+#include "cli/host/sandbox.h"
+#include "cli/new/templates.h"
+#include "cli/template.h"
 
 #define POLICY_CONFIG_MAX (64 * KIB)
 
@@ -62,17 +64,12 @@ static void append_pattern(Buffer *out, const char *text) {
                         buffer_printf(out, "\\x%02x", *byte);
 }
 
-static bool is_within(const char *path, const char *folder) {
-        const char *rest = after_prefix(path, folder);
-        return rest && (*rest == '\0' || *rest == '/');
-}
-
 static bool may_relabel(const char *folder) {
         for (size_t i = 0; i < ELEMENTS(shared_folders); i++)
                 if (streq(folder, shared_folders[i]))
                         return false;
         for (size_t i = 0; i < ELEMENTS(system_trees); i++)
-                if (is_within(folder, system_trees[i]))
+                if (path_is_within(folder, system_trees[i]))
                         return false;
         return true;
 }
@@ -104,8 +101,8 @@ static char *release_tree(const char *folder) {
 
 /* The domain may read all of /usr, and the template labels the state folder. */
 static bool is_usable_as_it_is(const char *folder, const char *kind) {
-        return (is_within(folder, "/usr") && streq(kind, "content")) || is_within(folder, "/var/lib/lull") ||
-               is_within(folder, "/var/lib/private/lull");
+        return (path_is_within(folder, "/usr") && streq(kind, "content")) ||
+               path_is_within(folder, "/var/lib/lull") || path_is_within(folder, "/var/lib/private/lull");
 }
 
 /* The first type that a folder is given stands, since the policy refuses two entries for one path. */
@@ -154,11 +151,18 @@ int selinux_files(const SelinuxService *service, SelinuxFiles *files) {
         append_pattern(&name, service->name);
         append_pattern(&config, service->config);
 
-        buffer_printf(&files->drop_in, SELINUX_DROP_IN_FORMAT, module.name);
-        buffer_printf(&files->rules, SELINUX_RULES_FORMAT, module.name, truth(service->bind_tcp),
-                      truth(service->connect_tcp), truth(service->execmem));
-        buffer_printf(&files->contexts, SELINUX_CONTEXTS_FORMAT, module.name, buffer_data(&name),
-                      buffer_data(&config));
+        const Placeholder values[] = {
+                { "MODULE", module.name },
+                { "NAME", buffer_data(&name) },
+                { "CONFIG", buffer_data(&config) },
+                { "BIND_TCP", truth(service->bind_tcp) },
+                { "CONNECT_TCP", truth(service->connect_tcp) },
+                { "EXECMEM", truth(service->execmem) },
+                { 0 },
+        };
+        template_expand(TEMPLATE_SELINUX_DROP_IN, values, &files->drop_in);
+        template_expand(TEMPLATE_SELINUX_RULES, values, &files->rules);
+        template_expand(TEMPLATE_SELINUX_CONTEXTS, values, &files->contexts);
         int r = add_folders(service, module.name, files);
         if (r < 0)
                 return r;

@@ -4,6 +4,7 @@ foreach name, text : templates
                 '"' + text.replace('\\', '\\\\').replace('"', '\\"').replace('\n', '\\n') + '"')
 endforeach
 template_strings.set_quoted('CONFIGURED_PROXY_GROUP', get_option('proxy-group'))
+template_strings.set_quoted('SELINUX_LOADER', selinux_folder / 'load')
 configure_file(output: 'templates.h', configuration: template_strings)
 
 cli_sources += files(

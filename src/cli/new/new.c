@@ -1,10 +1,10 @@
 /* lull new: makes a confined, socket-activated service for an app. */
 #include "base/value.h"
 #include "cli/new/plan.h"
+#include "cli/new/templates.h"
 #include "cli/selinux.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
-#include "selinux-templates.h"
 
 #define DEFAULT_IDLE (300 * SECOND)
 

@@ -15,15 +15,20 @@ static const char *expand(Pool *pool, const char *text, const Placeholder *value
         return pool_adopt(pool, buffer_steal(&out));
 }
 
-/* One word of a unit. `doubled` is "%" everywhere, and "%$" in the arguments of a command. */
-static const char *unit_word(Pool *pool, const char *text, const char *doubled) {
-        Buffer escaped = { 0 }, word = { 0 };
+/* For a setting that takes no quotes. `doubled` is "%" everywhere, and "%$" in the arguments of a command. */
+static const char *unit_text(Pool *pool, const char *text, const char *doubled) {
+        Buffer escaped = { 0 };
         for (; *text; text++) {
                 if (strchr(doubled, *text))
                         buffer_append_char(&escaped, *text);
                 buffer_append_char(&escaped, *text);
         }
-        word_write(pool_adopt(pool, buffer_steal(&escaped)), &word);
+        return pool_adopt(pool, buffer_steal(&escaped));
+}
+
+static const char *unit_word(Pool *pool, const char *text, const char *doubled) {
+        Buffer word = { 0 };
+        word_write(unit_text(pool, text, doubled), &word);
         return pool_adopt(pool, buffer_steal(&word));
 }
 
@@ -124,6 +129,7 @@ int plan_render(Plan *plan, Error *error) {
         const Placeholder values[] = {
                 { "NAME", layout->name },
                 { "LULL", unit_word(pool, plan->lull, "%") },
+                { "LULL_PATH", unit_text(pool, plan->lull, "%") },
                 { "CONFIG", unit_word(pool, layout->files[FILE_CONFIG], "%$") },
                 { "SOCKET", layout->socket },
                 { "SOCKET_FOLDER", layout->socket_folder },
