@@ -20,9 +20,6 @@ api_library = static_library('api',
 api = declare_dependency(link_with: api_library, dependencies: [core, threads])
 liblull_needs = [libsystemd, libmicrohttpd, threads]
 
-# Linking needs server_main().
-subdir_done()
-
 # As a subproject, lull builds only the kind of library that the parent asks for, and installs only what the
 # parent's programs need to run.
 standalone = not meson.is_subproject()

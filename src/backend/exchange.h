@@ -69,11 +69,29 @@ static inline void exchange_wake(Exchange *exchange) {
         task_post(&exchange->wake);
 }
 
+void exchange_forget_response(Exchange *exchange);
+
 /* Replaces the response with a short plain-text one. `detail` may be NULL; it is sent to the client. */
 void exchange_answer(Exchange *exchange, int status, const char *detail);
+
+/* The same with 503, and Retry-After in seconds. */
+void exchange_answer_unavailable(Exchange *exchange, unsigned retry_after, const char *detail);
+
+static inline uint64_t response_length(const Response *response) {
+        return response->kind == BODY_BYTES ? buffer_size(&response->bytes) : response->length;
+}
+
+/* An event stream or a tunnel: waiting for its end is pointless. */
+bool response_is_endless(const Response *response);
 
 /* Reads the response's body, whatever its kind, with the results of BackendOps.read. */
 ssize_t exchange_read(Exchange *exchange, char *data, size_t size);
 
+/* Releases the back end alone, if there is one. */
+void exchange_detach(Exchange *exchange, bool delivered);
+
 /* Releases the back end, the response and the config, leaving the exchange ready for another request. */
 void exchange_finish(Exchange *exchange, bool delivered);
+
+/* Finishes the exchange and frees its buffers. */
+void exchange_release(Exchange *exchange);

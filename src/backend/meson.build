@@ -1,5 +1,8 @@
 core_sources += files(
+        'exchange.c',
         'files.c',
         'locate.c',
+        'pump.c',
         'scripts.c',
+        'upstream.c',
 )

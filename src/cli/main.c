@@ -18,6 +18,7 @@ static int verb_help(int argc, char **argv);
 static const Verb verbs[] = {
         { "new", verb_new, "Make a sandboxed service for an app" },
         { "remove", verb_remove, "Undo that, and keep the app's data" },
+        { "serve", verb_serve, "Be the server: what a service unit starts" },
         { "run", verb_run, "Serve on demand without systemd" },
         { "check", verb_check, "Check a configuration" },
         { "reload", verb_reload, "Switch to new code and configuration, or say why not" },

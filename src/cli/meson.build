@@ -6,6 +6,7 @@ cli_sources = files(
         'options.c',
         'selinux.c',
         'reload.c',
+        'serve.c',
         'service.c',
         'shorthand.c',
         'template.c',

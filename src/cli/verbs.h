@@ -8,4 +8,5 @@ int verb_new(int argc, char **argv);
 int verb_reload(int argc, char **argv);
 int verb_remove(int argc, char **argv);
 int verb_run(int argc, char **argv);
+int verb_serve(int argc, char **argv);
 int verb_status(int argc, char **argv);

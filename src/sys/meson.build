@@ -1,6 +1,11 @@
 core_sources += files(
         'beneath.c',
+        'ledger.c',
         'listener.c',
         'loop.c',
+        'peer.c',
+        'process.c',
         'sockets.c',
+        'spawn.c',
+        'spool.c',
 )

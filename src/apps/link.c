@@ -1,0 +1,184 @@
+/* Byte streams to apps. Watches are edge-triggered, so a connection is registered once for all its requests.
+ */
+#include "apps/link.h"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+/* Below the 2 s after which gunicorn closes, so that an app seldom closes first. */
+#define POOL_TIMEOUT SECOND
+#define INPUT_EVENTS (EPOLLIN | EPOLLRDHUP | EPOLLET)
+
+static void link_notice(Link *link, uint32_t events, bool input) {
+        if (input && events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR))
+                link->hung_up = true;
+        if (input && (events & EPOLLIN || link->hung_up))
+                link->readable = true;
+        if (events & (EPOLLOUT | EPOLLHUP | EPOLLERR))
+                link->writable = true;
+
+        if (link->wake)
+                task_post(link->wake);
+        else if (link->readable)
+                link_free(link);
+}
+
+static void link_input_ready(Watch *watch, uint32_t events) {
+        link_notice(CONTAINER_OF(watch, Link, in_watch), events, true);
+}
+
+static void link_output_ready(Watch *watch, uint32_t events) {
+        link_notice(CONTAINER_OF(watch, Link, out_watch), events, false);
+}
+
+static void link_expired(Timer *timer) {
+        link_free(CONTAINER_OF(timer, Link, expiry));
+}
+
+/* Takes the descriptors over on success. */
+static int link_new(int in, int out, Task *wake, Link **result) {
+        CLEANUP(freep) Link *link = malloc(sizeof(Link));
+        if (!link)
+                return -ENOMEM;
+        *link = (Link){
+                .wake = wake,
+                .in = in,
+                .out = out,
+                .in_watch.ready = link_input_ready,
+                .out_watch.ready = link_output_ready,
+                .expiry.expired = link_expired,
+                .writable = true,
+        };
+        int r = watch_start(&link->in_watch, in, INPUT_EVENTS);
+        if (r < 0)
+                return r;
+        *result = TAKE(link);
+        return 0;
+}
+
+int link_connect(List *pool, const Address *address, bool may_reuse, Task *wake, Link **link) {
+        Link *idle = LIST_FIRST(Link, pool, pool_link);
+        if (idle && may_reuse) {
+                list_remove(&idle->pool_link);
+                timer_stop(&idle->expiry);
+                idle->wake = wake;
+                idle->reused = true;
+                *link = idle;
+                return 0;
+        }
+        link_free(idle);
+
+        CLEANUP(closep)
+        int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+        if (fd < 0)
+                return negative_errno();
+        if (address->any.sa_family != AF_UNIX)
+                (void) setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
+        if (connect(fd, &address->any, address->length) < 0 && errno != EINPROGRESS)
+                return negative_errno();
+        int r = link_new(fd, fd, wake, link);
+        if (r >= 0)
+                take_fd(&fd);
+        return r;
+}
+
+static void close_pair(int (*pair)[2]) {
+        closep(&(*pair)[0]);
+        closep(&(*pair)[1]);
+}
+
+/* Pipes and not a socket pair, because scripts open /dev/stdin, which fails on a socket. */
+int link_open_pipes(Task *wake, Link **link, int *child_input, int *child_output) {
+        CLEANUP(close_pair) int down[2] = { -1, -1 };
+        CLEANUP(close_pair) int up[2] = { -1, -1 };
+        if (pipe2(down, O_CLOEXEC) < 0 || pipe2(up, O_CLOEXEC) < 0 ||
+            fcntl(down[1], F_SETFL, O_NONBLOCK) < 0 || fcntl(up[0], F_SETFL, O_NONBLOCK) < 0)
+                return negative_errno();
+        int r = link_new(up[0], down[1], wake, link);
+        if (r < 0)
+                return r;
+        take_fd(&up[0]);
+        take_fd(&down[1]);
+        *child_input = take_fd(&down[0]);
+        *child_output = take_fd(&up[1]);
+        return 0;
+}
+
+static bool link_is_socket(const Link *link) {
+        return link->in == link->out;
+}
+
+ssize_t link_read(Link *link, char *data, size_t size) {
+        if (!link->readable)
+                return -EAGAIN;
+        ssize_t n = link_is_socket(link) ? recv(link->in, data, size, 0) : read(link->in, data, size);
+        if (n < 0)
+                n = negative_errno();
+        /* A short read emptied the stream; only an end that was already announced brings no new edge. */
+        if (n == -EAGAIN || (n > 0 && (size_t) n < size && !link->hung_up))
+                link->readable = false;
+        return n;
+}
+
+/* Only on need: with EPOLLOUT, the app's every read of a request would wake the loop. */
+static int link_watch_output(Link *link) {
+        link->writable = false;
+        if (link->watching_output)
+                return 0;
+        link->watching_output = true;
+        if (link_is_socket(link))
+                return watch_start(&link->in_watch, link->in, INPUT_EVENTS | EPOLLOUT);
+        return watch_start(&link->out_watch, link->out, EPOLLOUT | EPOLLET);
+}
+
+ssize_t link_write(Link *link, const char *data, size_t size) {
+        if (!link->writable)
+                return -EAGAIN;
+        ssize_t n = link_is_socket(link) ? send(link->out, data, size, MSG_NOSIGNAL)
+                                         : write(link->out, data, size);
+        if (n >= 0)
+                return n;
+        if (errno != EAGAIN)
+                return negative_errno();
+        int r = link_watch_output(link);
+        return r < 0 ? r : -EAGAIN;
+}
+
+void link_end_output(Link *link) {
+        if (link_is_socket(link)) {
+                (void) shutdown(link->out, SHUT_WR);
+                return;
+        }
+        watch_stop(&link->out_watch);
+        closep(&link->out);
+}
+
+void link_park(Link *link, List *pool) {
+        char surplus = 0;
+        if (link_read(link, &surplus, 1) != -EAGAIN) {
+                link_free(link);
+                return;
+        }
+        link->wake = NULL;
+        list_prepend(pool, &link->pool_link);
+        timer_start(&link->expiry, POOL_TIMEOUT);
+}
+
+Link *link_free(Link *link) {
+        if (!link)
+                return NULL;
+        list_remove(&link->pool_link);
+        timer_stop(&link->expiry);
+        watch_stop(&link->in_watch);
+        if (!link_is_socket(link))
+                link_end_output(link);
+        close(link->in);
+        free(link);
+        return NULL;
+}
+
+void links_free(List *pool) {
+        LIST_FOREACH (Link, link, pool, pool_link)
+                link_free(link);
+}

@@ -1,0 +1,35 @@
+/* A two-way byte stream to an app: a connection, which can wait in a pool, or a CGI's pair of pipes. */
+#pragma once
+
+#include "base/address.h"
+#include "sys/loop.h"
+
+typedef struct Link {
+        Task *wake; /* posted when a call that said -EAGAIN may succeed; NULL in the pool */
+        bool reused;
+
+        int in, out; /* the same descriptor for a connection */
+        Watch in_watch, out_watch;
+        bool readable, writable, hung_up, watching_output;
+        List pool_link;
+        Timer expiry;
+} Link;
+
+/* `pool` is a list of idle connections to the address. With `may_reuse` one of them is taken; without, one is
+ * closed instead, so that idle connections never pin the worker that the new one needs. -EAGAIN: the app's
+ * queue is full. A TCP connection may still be on its way, and fail in the first read or write. */
+int link_connect(List *pool, const Address *address, bool may_reuse, Task *wake, Link **link);
+
+/* Returns the child's ends, for the caller to close. */
+int link_open_pipes(Task *wake, Link **link, int *child_input, int *child_output);
+
+/* Like read() and write(), with a negative errno. */
+ssize_t link_read(Link *link, char *data, size_t size);
+ssize_t link_write(Link *link, const char *data, size_t size);
+void link_end_output(Link *link);
+
+/* Gives the link to the pool, which closes it when the app does or after a second. */
+void link_park(Link *link, List *pool);
+
+Link *link_free(Link *link); /* accepts NULL, returns NULL */
+void links_free(List *pool);

@@ -1,0 +1,58 @@
+/* Moves one request to an app and its reply back, in any protocol, with bounded memory. */
+#pragma once
+
+#include "apps/run.h"
+#include "proto/reply.h"
+#include "sys/spool.h"
+
+/* How far each direction may run ahead of its reader. */
+#define PUMP_AHEAD_MAX (64 * KIB)
+
+/* Embedded in its owner, who fills `out` and `upload` and takes from `reply` and `body`. */
+typedef struct Pump {
+        Task step; /* the owner's: it should call pump_advance() */
+        Forward forward;
+        Ticket ticket;
+        Link *link;
+        Run *run;
+        Timer deadline, delay;
+
+        Buffer variables; /* the head, for CGI */
+        Buffer out;       /* for the app */
+        size_t sent;      /* of `out`, which is kept whole while the request may be sent again */
+        Spool upload;     /* a body that was collected first, and follows `out` */
+        bool repeatable;  /* it is idempotent and has no body */
+        bool uploading;   /* more of the body is to come from the client */
+        bool input_ends;  /* the app should see the end of its input once `out` is empty */
+        bool output_over; /* the app takes no more */
+
+        Reply reply;
+        Spool body;
+        uint64_t body_max; /* what may pile up while the client is still uploading */
+        Buffer diagnostics;
+        bool heard;    /* the app has sent a byte */
+        bool finished; /* all is over; `body` may still hold bytes */
+
+        int failure;          /* 0, or the status that stands for what went wrong */
+        const char *detail;   /* constant, for the client */
+        unsigned retry_after; /* seconds */
+} Pump;
+
+void pump_init(Pump *pump, void (*step)(Task *task));
+void pump_release(Pump *pump);
+
+/* Writes the head from `forward` and joins the app's queue. */
+void pump_start(Pump *pump, App *app);
+
+/* Does all that can be done without waiting. */
+void pump_advance(Pump *pump);
+
+/* Ends it with an error. If the client has the reply's head already, its response is cut. */
+void pump_fail(Pump *pump, int status, const char *detail);
+
+/* The same for -ENOMEM, or an error of a spool. */
+void pump_fail_for_lack(Pump *pump, int error);
+
+static inline bool pump_is_tunnel(const Pump *pump) {
+        return pump->reply.has_head && pump->reply.status == 101;
+}

@@ -1,0 +1,221 @@
+/* Takes a request from libmicrohttpd, through the checks and the router, to its back end.
+ *
+ * The library calls once for the head, once for each piece of the body, and then until it has a response. One
+ * that is queued any earlier ends the connection, so even a refusal waits for that last call. */
+#include "server/adapter.h"
+
+#include "server/access.h"
+#include "server/daemon.h"
+#include "server/delivery.h"
+#include "server/direct.h"
+#include "server/memo.h"
+#include "server/router.h"
+#include "server/state.h"
+
+/* nginx turns a refusal into 502 if it cannot finish sending. So much of an unwanted body is read first. */
+#define DISCARD_MAX MIB
+
+void *adapter_on_target(void *userdata, const char *target, struct MHD_Connection *mhd) {
+        Connection *connection =
+                MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+        if (connection) {
+                connection_begin_head(connection);
+                buffer_clear(&connection->target);
+                buffer_append_text(&connection->target, target);
+        }
+        return connection;
+}
+
+static enum MHD_Result collect_field(void *userdata, enum MHD_ValueKind kind, const char *name,
+                                     size_t name_length, const char *value, size_t value_length) {
+        Buffer *fields = userdata;
+        /* Version 0.9.75 glues a folded line to the name, in a copy that lies behind the value. */
+        bool folded = value && (uintptr_t) name > (uintptr_t) value;
+        Field field = { name, value ? value : "", folded ? 0 : name_length, value_length };
+        buffer_append(fields, &field, sizeof(field));
+        return buffer_size(fields) / sizeof(Field) > REQUEST_FIELDS_MAX ? MHD_NO : MHD_YES;
+}
+
+/* The three words lie in one buffer, so a NUL or a further blank among them shows in their distances. */
+static bool request_line_is_plain(const Connection *connection, const char *method, const char *url,
+                                  const char *version) {
+        return (uintptr_t) url - (uintptr_t) method == strlen(method) + 1 &&
+               (uintptr_t) version - (uintptr_t) url == buffer_size(&connection->target) + 1;
+}
+
+/* Returns 0, or the status to refuse the request with. */
+static int read_head(Connection *connection, const char *method, const char *url, const char *version,
+                     const char **reason) {
+        buffer_clear(&connection->fields);
+        MHD_get_connection_values_n(connection->mhd, MHD_HEADER_KIND, collect_field, &connection->fields);
+        Request *request = &connection->exchange.request;
+        *request = (Request){
+                .method = method,
+                .target = buffer_data(&connection->target),
+                .http_1_0 = streq(version, "HTTP/1.0"),
+                .fields = (Field *) (void *) connection->fields.memory,
+                .n_fields = buffer_size(&connection->fields) / sizeof(Field),
+                .is_head = streq(method, "HEAD"),
+        };
+        connection->progress.head_size =
+                MHD_get_connection_info(connection->mhd, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)
+                        ->header_size;
+
+        if (buffer_error(&connection->target) < 0 || buffer_error(&connection->fields) < 0) {
+                *reason = "The server is out of memory.";
+                return 503;
+        }
+        if (connection->progress.head_size > REQUEST_HEAD_MAX) {
+                *reason = "The request's head is larger than 16 KiB.";
+                return 431;
+        }
+        if (!request_line_is_plain(connection, method, url, version)) {
+                *reason = "The request line is not three words with one space between them.";
+                return 400;
+        }
+        return request_check(request, &connection->storage, reason);
+}
+
+/* Answers while the client may still be sending, which the library cannot do without resetting it. */
+static enum MHD_Result answer_early(Connection *connection) {
+        Exchange *exchange = &connection->exchange;
+        if (exchange->ops && exchange->ops->respond(exchange) < 0) {
+                connection_suspend(connection);
+                return MHD_YES;
+        }
+        if (direct_take_response(connection, DIRECT_LINGER) < 0)
+                socket_send_apology(connection->fd);
+        return MHD_NO;
+}
+
+/* Returns false if it must be tried again. */
+static bool route(Connection *connection) {
+        Exchange *exchange = &connection->exchange;
+        if (connection->progress.routed)
+                return true;
+
+        int r = router_dispatch(connection);
+        if (r == -EMFILE || r == -ENFILE) {
+                daemons_pause();
+                if (loop_now() - connection->since < server_settings()->transfer_timeout)
+                        return false;
+        }
+        if (r < 0)
+                exchange_answer_unavailable(exchange, 1, "The server is out of memory or descriptors.");
+        connection->progress.routed = true;
+        connection->progress.discarding = !exchange->ops;
+        return true;
+}
+
+static enum MHD_Result take_head(Connection *connection, const char *method, const char *url,
+                                 const char *version) {
+        Exchange *exchange = &connection->exchange;
+        Progress *progress = &connection->progress;
+        const char *reason = NULL;
+        int status = read_head(connection, method, url, version, &reason);
+        progress->begun = true;
+        exchange->config = config_ref(server.generation->config);
+
+        if (status == 503)
+                exchange_answer_unavailable(exchange, 1, reason);
+        else if (status != 0)
+                exchange_answer(exchange, status, reason);
+        progress->routed = status != 0 || router_screen(connection);
+        progress->discarding = progress->routed;
+        server.requests += !progress->monitoring;
+        if (exchange->config->server.access_log && !progress->monitoring)
+                access_note(connection, status == 0);
+        if (status != 0)
+                return answer_early(connection);
+
+        const Request *request = &exchange->request;
+        if (request->length == 0) {
+                connection_enter(connection, PHASE_WAITING);
+                return MHD_YES;
+        }
+        connection_enter(connection, PHASE_BODY);
+        if (route(connection) && progress->discarding && request->expects_continue)
+                return answer_early(connection);
+        return MHD_YES;
+}
+
+static void refuse_oversized_body(Connection *connection) {
+        exchange_detach(&connection->exchange, false);
+        router_refuse_body(&connection->exchange);
+        connection->progress.discarding = true;
+}
+
+static enum MHD_Result discard_body(Connection *connection, size_t *size) {
+        Progress *progress = &connection->progress;
+        uint64_t length = connection->exchange.request.length;
+        uint64_t to_come = length == LENGTH_UNKNOWN ? *size : length - progress->received;
+        if (progress->discarded + to_come > DISCARD_MAX)
+                return answer_early(connection);
+        progress->received += *size;
+        progress->discarded += *size;
+        *size = 0;
+        return MHD_YES;
+}
+
+/* Leaves in *size what it could not take, which the library offers again. */
+static enum MHD_Result take_body(Connection *connection, const char *data, size_t *size) {
+        Exchange *exchange = &connection->exchange;
+        Progress *progress = &connection->progress;
+        connection_enter(connection, PHASE_BODY);
+        if (!progress->discarding && progress->received + *size > exchange->config->server.max_body_size)
+                refuse_oversized_body(connection);
+
+        while (*size > 0 && !progress->discarding) {
+                ssize_t n = exchange->ops->write(exchange, data, *size);
+                if (n == -EAGAIN) {
+                        connection_suspend(connection);
+                        return MHD_YES;
+                }
+                progress->discarding = n < 0;
+                size_t taken = n < 0 ? 0 : (size_t) n;
+                data += taken;
+                *size -= taken;
+                progress->received += taken;
+        }
+        return progress->discarding ? discard_body(connection, size) : MHD_YES;
+}
+
+enum MHD_Result adapter_on_request(void *userdata, struct MHD_Connection *mhd, const char *url,
+                                   const char *method, const char *version, const char *data, size_t *size,
+                                   void **context) {
+        Connection *connection = *context;
+        if (!connection || connection->phase >= PHASE_DIRECT)
+                return MHD_NO;
+        if (connection->phase == PHASE_HEAD)
+                return take_head(connection, method, url, version);
+        if (connection->phase == PHASE_SENDING || connection->suspended)
+                return MHD_YES;
+        if (!connection->progress.routed && memo_repeat(connection))
+                return MHD_YES;
+
+        Exchange *exchange = &connection->exchange;
+        if (route(connection)) {
+                if (*size > 0)
+                        return take_body(connection, data, size);
+                connection_enter(connection, PHASE_WAITING);
+                if (!exchange->ops || exchange->ops->respond(exchange) == 0)
+                        return deliver(connection);
+        }
+        connection_suspend(connection);
+        return MHD_YES;
+}
+
+void adapter_on_completed(void *userdata, struct MHD_Connection *mhd, void **context,
+                          enum MHD_RequestTerminationCode code) {
+        Connection *connection = *context;
+        if (!connection || connection->direct)
+                return;
+
+        bool delivered = code == MHD_REQUEST_TERMINATED_COMPLETED_OK && connection->phase == PHASE_SENDING;
+        bool stays = delivered && !connection->progress.closes;
+        connection_end_request(connection, delivered);
+        if (stays)
+                connection_enter(connection, PHASE_IDLE);
+        else
+                connection_close(connection);
+}

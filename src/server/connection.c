@@ -1,0 +1,244 @@
+/* The phases of a connection, with lull's own timers: libmicrohttpd's one is reset by any dribbled byte. */
+#include "server/connection.h"
+
+#include <malloc.h>
+#include <microhttpd.h>
+
+#include "base/log.h"
+#include "server/access.h"
+#include "server/daemon.h"
+#include "server/direct.h"
+#include "server/driver.h"
+#include "server/state.h"
+
+/* Most waits are over before these, and so are spared the system calls that guard a long one. */
+#define WATCH_HANGUP_AFTER (250 * MSEC)
+#define TIME_SENDING_AFTER SECOND
+
+#define ROUTE_AGAIN_AFTER (20 * MSEC)
+#define TRIM_AFTER SECOND
+
+List connections = { &connections, &connections };
+static size_t n_connections;
+
+size_t connections_count(void) {
+        return n_connections;
+}
+
+/* The pools of closed connections stay resident until they are given back. */
+static void trim_memory(Timer *timer) {
+        (void) malloc_trim(0);
+}
+
+static Timer trim = { .expired = trim_memory };
+
+void socket_send_apology(int fd) {
+        static const char apology[] = "HTTP/1.1 503 Service Unavailable\r\n"
+                                      "Retry-After: 1\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
+        log_error("out of memory or descriptors: answering 503");
+        (void) send(fd, apology, strlen(apology), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+/* Nothing announces a head before its first line is whole, so the ledger is asked from time to time. */
+static void connection_time_idleness(Connection *connection) {
+        Usec left = connection->idle_until > loop_now() ? connection->idle_until - loop_now() : 0;
+        timer_start(&connection->timer, MIN(left, server_settings()->header_timeout / 2));
+}
+
+static void connection_time_transfer(Connection *connection) {
+        Usec timeout = server_settings()->transfer_timeout;
+        timer_start(&connection->timer,
+                    connection->phase == PHASE_SENDING ? MIN(timeout, TIME_SENDING_AFTER) : timeout);
+}
+
+void connection_enter(Connection *connection, Phase phase) {
+        connection->phase = phase;
+        if (phase == PHASE_IDLE) {
+                connection->idle_until = usec_add(loop_now(), server_settings()->keep_alive_timeout);
+                connection_time_idleness(connection);
+        } else if (phase == PHASE_BODY || phase == PHASE_SENDING)
+                connection_time_transfer(connection);
+        else if (phase != PHASE_WAITING)
+                timer_stop(&connection->timer);
+}
+
+void connection_begin_head(Connection *connection) {
+        if (connection->phase != PHASE_IDLE)
+                return;
+        connection->phase = PHASE_HEAD;
+        connection->since = loop_now();
+        if (connection->idle_until != 0)
+                timer_start(&connection->timer, server_settings()->header_timeout);
+}
+
+void connection_end_request(Connection *connection, bool delivered) {
+        Progress progress = connection->progress;
+        connection->progress = (Progress){ 0 };
+        if (!progress.begun)
+                return;
+
+        int status = connection->phase == PHASE_BODY || connection->phase == PHASE_WAITING
+                             ? 0
+                             : connection->exchange.response.status;
+        if (buffer_size(&connection->record) > 0)
+                access_write(connection, status, progress.sent, delivered);
+        if (!progress.monitoring) {
+                server.responses[MIN(status / 100, STATUS_CLASSES - 1)]++;
+                server.last_request = loop_now();
+                driver_note_activity();
+        }
+        if (progress.mhd_timeout && delivered && !connection->direct)
+                MHD_set_connection_option(connection->mhd, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
+        exchange_finish(&connection->exchange, delivered);
+}
+
+static void connection_retire(Connection *connection) {
+        if (connection->phase == PHASE_OVER)
+                return;
+        connection_enter(connection, PHASE_OVER);
+        watch_stop(&connection->hangup);
+        list_remove(&connection->link);
+        n_connections--;
+        daemons_update_gates();
+        driver_review_soon();
+}
+
+void connection_close(Connection *connection) {
+        connection_end_request(connection, false);
+        connection_retire(connection);
+        if (connection->mhd)
+                return;
+        exchange_release(&connection->exchange);
+        buffer_release(&connection->target);
+        buffer_release(&connection->fields);
+        buffer_release(&connection->storage);
+        buffer_release(&connection->record);
+        free(connection);
+        timer_start(&trim, TRIM_AFTER);
+}
+
+void connection_suspend(Connection *connection) {
+        MHD_suspend_connection(connection->mhd);
+        connection->suspended = true;
+        timer_start(&connection->timer, connection->progress.routed ? WATCH_HANGUP_AFTER : ROUTE_AGAIN_AFTER);
+}
+
+static void connection_resume(Connection *connection) {
+        if (!connection->suspended)
+                return;
+        connection->suspended = false;
+        watch_stop(&connection->hangup);
+        if (connection->phase == PHASE_BODY || connection->phase == PHASE_SENDING)
+                connection_time_transfer(connection);
+        MHD_resume_connection(connection->mhd);
+        daemon_run_soon(connection->daemon);
+}
+
+void connection_cut(Connection *connection) {
+        if (connection->direct) {
+                direct_close(connection);
+        } else if (!connection->mhd) {
+                connection_close(connection);
+        } else if (connection->phase != PHASE_OVER) {
+                /* The library notices, and reports the end of the request and of the connection. */
+                (void) shutdown(connection->fd, SHUT_RDWR);
+                if (connection->phase != PHASE_SENDING)
+                        connection_end_request(connection, false);
+                connection_retire(connection);
+                connection_resume(connection);
+        }
+}
+
+void connection_abandon(Connection *connection) {
+        /* Suspending takes the descriptor out of the library's epoll set, so that it can be swapped. */
+        MHD_suspend_connection(connection->mhd);
+        connection->suspended = true;
+        daemons_blank_descriptor(connection->fd);
+        connection_retire(connection);
+        connection_resume(connection);
+}
+
+static void connection_woken(Task *task) {
+        Connection *connection = CONTAINER_OF(task, Connection, exchange.wake);
+        if (connection->direct)
+                direct_advance(connection);
+        else
+                connection_resume(connection);
+}
+
+static void connection_hung_up(Watch *watch, uint32_t events) {
+        connection_cut(CONTAINER_OF(watch, Connection, hangup));
+}
+
+static void connection_check_idleness(Connection *connection) {
+        if (connection->idle_until != 0 &&
+            ledger_balance(&connection->ledger, connection->fd) == BALANCE_AHEAD)
+                connection_begin_head(connection);
+        else if (loop_now() < connection->idle_until)
+                connection_time_idleness(connection);
+        else
+                connection_cut(connection);
+}
+
+/* Only the library sees a response make progress, so here its timeout serves. It counts whole seconds. */
+static void connection_time_sending(Connection *connection) {
+        Usec timeout = server_settings()->transfer_timeout;
+        if (connection->progress.mhd_timeout || timeout / SECOND >= UINT16_MAX)
+                return;
+        connection->progress.mhd_timeout = true;
+        MHD_set_connection_option(connection->mhd, MHD_CONNECTION_OPTION_TIMEOUT,
+                                  (unsigned) ((timeout + SECOND - 1) / SECOND));
+        daemon_run_soon(connection->daemon);
+}
+
+static void connection_expired(Timer *timer) {
+        Connection *connection = CONTAINER_OF(timer, Connection, timer);
+        if (connection->suspended && !connection->progress.routed) {
+                connection_resume(connection);
+        } else if (connection->suspended) {
+                /* A Unix socket tells a half-close from a departure. TCP does not, and takes both for one. */
+                (void) watch_start(&connection->hangup, connection->fd, connection->local ? 0 : EPOLLRDHUP);
+        } else if (connection->phase == PHASE_IDLE) {
+                connection_check_idleness(connection);
+        } else if (connection->phase == PHASE_SENDING) {
+                connection_time_sending(connection);
+        } else if (connection->phase != PHASE_WAITING) {
+                log_debug("closing a connection: %s is over",
+                          connection->phase == PHASE_HEAD ? "HeaderTimeoutSec" : "TransferTimeoutSec");
+                connection_cut(connection);
+        }
+}
+
+Connection *connection_new(struct Daemon *daemon, int fd, bool local, bool adopted) {
+        Connection *connection = malloc(sizeof(Connection));
+        if (!connection)
+                return NULL;
+        *connection = (Connection){
+                .exchange = {
+                        .peer = &connection->peer,
+                        .client_fd = fd,
+                        .response.fd = -1,
+                        .wake.run = connection_woken,
+                },
+                .fd = fd,
+                .local = local,
+                .daemon = daemon,
+                .timer.expired = connection_expired,
+                .hangup.ready = connection_hung_up,
+                .since = loop_now(),
+        };
+        ledger_open(&connection->ledger, fd);
+        if (adopted)
+                connection_enter(connection, PHASE_IDLE);
+        else
+                timer_start(&connection->timer, server_settings()->header_timeout);
+        list_append(&connections, &connection->link);
+        n_connections++;
+        return connection;
+}
+
+void connections_close(void) {
+        LIST_FOREACH (Connection, connection, &connections, link)
+                connection_cut(connection);
+        timer_stop(&trim);
+}

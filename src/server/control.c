@@ -1,0 +1,180 @@
+/* Answers `lull status` and `lull reload`. */
+#include "server/control.h"
+
+#include "server/driver.h"
+#include "server/report.h"
+#include "server/state.h"
+
+#define REQUEST_PATIENCE (5 * SECOND)
+#define ACCEPT_PAUSE (100 * MSEC)
+
+enum {
+        CLIENTS_MAX = 64, /* more wait in the backlog */
+        REQUEST_SIZE_MAX = 256,
+};
+
+typedef enum ClientState {
+        CLIENT_ASKING,
+        CLIENT_NEXT_RELOAD,
+        CLIENT_THIS_RELOAD,
+} ClientState;
+
+typedef struct Client {
+        int fd;
+        ClientState state;
+        Watch watch;
+        Timer timer;
+        List link;
+} Client;
+
+static void control_accept(Watch *watch, uint32_t events);
+static void control_resume(Timer *timer);
+
+static struct {
+        Listener listener;
+        Watch watch;
+        Timer pause;
+        List clients;
+        size_t n_clients;
+} control = {
+        .listener.fd = -1,
+        .watch.ready = control_accept,
+        .pause.expired = control_resume,
+        .clients = { &control.clients, &control.clients },
+};
+
+static void client_free(Client *client) {
+        list_remove(&client->link);
+        control.n_clients--;
+        watch_stop(&client->watch);
+        timer_stop(&client->timer);
+        close(client->fd);
+        free(client);
+        driver_review_soon();
+}
+
+/* One packet always fits the buffer of a socket that has sent nothing yet. */
+static void client_answer(Client *client, ControlVerdict verdict, const char *text) {
+        CLEANUP(buffer_release) Buffer message = { 0 };
+        control_answer_pack(verdict, text, &message);
+        if (buffer_error(&message) == 0)
+                (void) send(client->fd, buffer_data(&message), buffer_size(&message),
+                            MSG_DONTWAIT | MSG_NOSIGNAL);
+        client_free(client);
+}
+
+static void client_answer_status(Client *client) {
+        CLEANUP(buffer_release) Buffer text = { 0 };
+        report_status(&text);
+        if (buffer_error(&text) < 0)
+                client_answer(client, CONTROL_FAILED, "the server is out of memory");
+        else
+                client_answer(client, CONTROL_OK, buffer_data(&text));
+}
+
+static void client_read(Watch *watch, uint32_t events) {
+        Client *client = CONTAINER_OF(watch, Client, watch);
+        char data[REQUEST_SIZE_MAX];
+        ssize_t n = recv(client->fd, data, sizeof(data), MSG_DONTWAIT);
+        if (n < 0 && errno == EAGAIN)
+                return;
+
+        ControlRequest request = CONTROL_STATUS;
+        if (n <= 0 || control_request_parse(data, (size_t) n, &request) < 0) {
+                client_answer(client, CONTROL_FAILED, "the server does not know that request");
+        } else if (request == CONTROL_STATUS) {
+                client_answer_status(client);
+        } else if (server.broken) {
+                client_answer(client, CONTROL_FAILED, server.last_error ? server.last_error : "bad config");
+        } else {
+                watch_stop(&client->watch);
+                timer_stop(&client->timer);
+                client->state = CLIENT_NEXT_RELOAD;
+                driver_reload(request == CONTROL_RELOAD_KEEP_APPS);
+        }
+}
+
+static void client_expired(Timer *timer) {
+        client_free(CONTAINER_OF(timer, Client, timer));
+}
+
+static bool peer_may_control(int fd) {
+        struct ucred peer;
+        socklen_t size = sizeof(peer);
+        return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+               (peer.uid == 0 || peer.uid == geteuid());
+}
+
+/* Takes the descriptor over. */
+static void client_add(int fd) {
+        Client *client = malloc(sizeof(Client));
+        if (!client) {
+                close(fd);
+                return;
+        }
+        *client = (Client){ .fd = fd, .watch.ready = client_read, .timer.expired = client_expired };
+        list_append(&control.clients, &client->link);
+        control.n_clients++;
+        timer_start(&client->timer, REQUEST_PATIENCE);
+
+        if (!peer_may_control(fd))
+                client_answer(client, CONTROL_FAILED, "only root and the server's own user may control it");
+        else if (watch_start(&client->watch, fd, EPOLLIN) < 0)
+                client_answer(client, CONTROL_FAILED, "the server is out of resources");
+}
+
+static void control_accept(Watch *watch, uint32_t events) {
+        bool full = control.n_clients >= CLIENTS_MAX;
+        int fd = full ? -1 : accept4(control.listener.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        if (fd >= 0) {
+                client_add(fd);
+        } else if (full || errno != EAGAIN) {
+                watch_stop(watch);
+                timer_start(&control.pause, ACCEPT_PAUSE);
+        }
+}
+
+static void control_resume(Timer *timer) {
+        if (watch_start(&control.watch, control.listener.fd, EPOLLIN) < 0)
+                timer_start(timer, ACCEPT_PAUSE);
+}
+
+int control_open(Sockets *sockets, const char *path, Error *error) {
+        if (sockets->control_client >= 0)
+                client_add(take_fd(&sockets->control_client));
+        control.listener = (Listener){ .fd = take_fd(&sockets->control) };
+        if (control.listener.fd < 0 && path) {
+                int r = listener_bind(&control.listener, path, SOCK_SEQPACKET, 0600, error);
+                if (r < 0)
+                        return error_set(error, r, "control socket: %s", error->text);
+        }
+        if (control.listener.fd >= 0)
+                control_resume(&control.pause);
+        return 0;
+}
+
+void control_close(void) {
+        LIST_FOREACH (Client, client, &control.clients, link)
+                client_answer(client, CONTROL_STOPPING, "the server is stopping");
+        watch_stop(&control.watch);
+        timer_stop(&control.pause);
+        if (control.listener.fd >= 0)
+                listener_close(&control.listener);
+        control.listener.fd = -1;
+}
+
+bool control_has_clients(void) {
+        return control.n_clients > 0;
+}
+
+void control_begin_reload(void) {
+        LIST_FOREACH (Client, client, &control.clients, link)
+                if (client->state == CLIENT_NEXT_RELOAD)
+                        client->state = CLIENT_THIS_RELOAD;
+}
+
+void control_end_reload(ControlVerdict verdict, const char *text) {
+        LIST_FOREACH (Client, client, &control.clients, link)
+                if (client->state == CLIENT_THIS_RELOAD)
+                        client_answer(client, verdict, text);
+}

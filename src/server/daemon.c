@@ -1,0 +1,308 @@
+/* Runs libmicrohttpd, and decides when it may accept.
+ *
+ * The library accepts for itself, since connections that are given to it cost a quarter more CPU a request.
+ * It has no call to pause that, so a gate is shut by muting the listener in the library's own epoll set. */
+#include "server/daemon.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <microhttpd.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+
+#include "base/log.h"
+#include "server/adapter.h"
+#include "server/state.h"
+
+/* Holds a head of REQUEST_HEAD_MAX and the response's. A larger pool would be mapped anew for each client. */
+#define POOL_SIZE (32 * KIB)
+#define PAUSE (100 * MSEC)
+
+enum {
+        DESCRIPTORS_RESERVED = 16,
+        DESCRIPTORS_PER_CONNECTION = 2, /* its own, and a file or a link to an app */
+};
+
+struct Daemon {
+        struct MHD_Daemon *mhd;
+        const Listener *listener;
+        int gate; /* the library's copy of the listener */
+        int epoll;
+        bool blanked;
+        sd_event_source *source;
+        Task run;
+        Timer timer;
+};
+
+static void pause_over(Timer *timer);
+
+static struct {
+        Daemon *all;
+        size_t count;
+        int blank;
+        bool accepting, open;
+        Timer pause;
+        size_t affordable; /* connections, under the limit on descriptors */
+        int highest_fd;
+        size_t n_arriving; /* adopted connections that the library has not announced yet */
+} daemons = { .blank = -1, .pause.expired = pause_over };
+
+void daemons_blank_descriptor(int fd) {
+        (void) dup3(daemons.blank, fd, O_CLOEXEC);
+}
+
+static void daemons_measure_room(void) {
+        struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
+        (void) getrlimit(RLIMIT_NOFILE, &limit);
+        rlim_t reserved = DESCRIPTORS_RESERVED + 4 * daemons.count;
+        rlim_t room =
+                limit.rlim_cur > reserved ? (limit.rlim_cur - reserved) / DESCRIPTORS_PER_CONNECTION : 0;
+        daemons.affordable = (size_t) MAX(MIN(room, UINT_MAX), 1);
+}
+
+static bool gates_should_be_open(void) {
+        return daemons.accepting && timer_remaining(&daemons.pause) == FOREVER &&
+               connections_count() < MIN(server_settings()->max_connections, daemons.affordable);
+}
+
+static void daemon_set_gate(Daemon *daemon, bool open) {
+        struct epoll_event event = { .events = open ? EPOLLIN : 0, .data.ptr = daemon->mhd };
+        if (!daemon->blanked)
+                (void) epoll_ctl(daemon->epoll, EPOLL_CTL_MOD, daemon->gate, &event);
+}
+
+void daemons_update_gates(void) {
+        if (daemons.count == 0 || gates_should_be_open() == daemons.open)
+                return;
+        daemons.open = !daemons.open;
+        for (size_t i = 0; i < daemons.count; i++)
+                daemon_set_gate(&daemons.all[i], daemons.open);
+}
+
+void daemons_set_accepting(bool accepting) {
+        daemons.accepting = accepting;
+        daemons_update_gates();
+}
+
+bool daemons_have_backlog(void) {
+        struct pollfd listeners[LISTENERS_MAX];
+        for (size_t i = 0; i < daemons.count; i++)
+                listeners[i] = (struct pollfd){ .fd = daemons.all[i].listener->fd, .events = POLLIN };
+        return poll(listeners, daemons.count, 0) > 0;
+}
+
+void daemons_pause(void) {
+        if (timer_remaining(&daemons.pause) != FOREVER)
+                return;
+        timer_start(&daemons.pause, PAUSE);
+        daemons_measure_room();
+        daemons_update_gates();
+}
+
+/* After a failed accept, the library waits for one of its connections to close. This is such a connection. */
+static void daemon_unstick(Daemon *daemon) {
+        int pair[2];
+        if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) < 0) {
+                daemons_pause();
+                return;
+        }
+        close(pair[1]);
+        daemon_adopt(daemon, pair[0]);
+}
+
+static void pause_over(Timer *timer) {
+        daemons_measure_room();
+        for (size_t i = 0; i < daemons.count; i++)
+                daemon_unstick(&daemons.all[i]);
+        daemons_update_gates();
+}
+
+/* The library tells of a failed accept in no other way. */
+PRINTF(2, 0) static void on_message(void *userdata, const char *format, va_list arguments) {
+        static Usec warned_at;
+        if (!strstr(format, "resource limit"))
+                return;
+        if (warned_at == 0 || loop_now() - warned_at > 60 * SECOND) {
+                log_warning(
+                        "out of descriptors: new clients wait; raise LimitNOFILE= or lower MaxConnections=");
+                warned_at = loop_now();
+        }
+        daemons_pause();
+}
+
+static Connection *daemon_welcome(Daemon *daemon, int fd) {
+        server.accepted++;
+        if (fd > daemons.highest_fd) {
+                daemons.highest_fd = fd;
+                daemons_measure_room();
+        }
+        Connection *connection =
+                connection_new(daemon, fd, daemon->listener->address.any.sa_family == AF_UNIX, false);
+        if (!connection) {
+                socket_send_apology(fd);
+                (void) shutdown(fd, SHUT_RDWR);
+        }
+
+        daemons_update_gates();
+        if (!daemons.open) {
+                /* It accepts several in a row without asking epoll. Make the next attempt fail. */
+                daemon_set_gate(daemon, false);
+                daemons_blank_descriptor(daemon->gate);
+                daemon->blanked = true;
+        }
+        return connection;
+}
+
+/* From version 1.0, an adopted connection is announced only in the next run. */
+static Connection *find_adopted(int fd) {
+        for (List *link = connections.previous; link != &connections; link = link->previous) {
+                Connection *connection = CONTAINER_OF(link, Connection, link);
+                if (connection->fd == fd && !connection->mhd && !connection->direct)
+                        return connection;
+        }
+        return NULL;
+}
+
+static void on_connection(void *userdata, struct MHD_Connection *mhd, void **context,
+                          enum MHD_ConnectionNotificationCode code) {
+        Connection *connection = *context;
+        if (code == MHD_CONNECTION_NOTIFY_STARTED) {
+                int fd = MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+                connection = daemons.n_arriving > 0 ? find_adopted(fd) : NULL;
+                if (connection)
+                        daemons.n_arriving--;
+                else
+                        connection = daemon_welcome(userdata, fd);
+                if (connection)
+                        connection->mhd = mhd;
+                *context = connection;
+        } else if (connection) {
+                connection->mhd = NULL;
+                if (!connection->direct)
+                        connection_close(connection);
+        }
+}
+
+void daemon_adopt(Daemon *daemon, int fd) {
+        daemon = daemon ? daemon : daemons.all;
+        Address address = { .length = sizeof(address.storage) };
+        Connection *connection = NULL;
+        if (getsockname(fd, &address.any, &address.length) == 0)
+                connection = connection_new(daemon, fd, address.any.sa_family == AF_UNIX, true);
+        if (!connection) {
+                close(fd);
+                return;
+        }
+        daemons.n_arriving++;
+        /* On failure the library has closed the descriptor, and may have reported that. */
+        if (MHD_add_connection(daemon->mhd, fd, &address.any, address.length) == MHD_NO && find_adopted(fd)) {
+                daemons.n_arriving--;
+                connection_close(connection);
+        }
+        daemon_run_soon(daemon);
+}
+
+static void daemon_run(Task *task) {
+        Daemon *daemon = CONTAINER_OF(task, Daemon, run);
+        MHD_run(daemon->mhd);
+        if (daemon->blanked) {
+                (void) dup3(daemon->listener->fd, daemon->gate, O_CLOEXEC);
+                daemon->blanked = false;
+                daemon_set_gate(daemon, daemons.open);
+        }
+
+        MHD_UNSIGNED_LONG_LONG timeout = 0;
+        if (MHD_get_timeout(daemon->mhd, &timeout) == MHD_NO)
+                timer_stop(&daemon->timer);
+        else if (timeout == 0)
+                task_yield(task);
+        else
+                timer_start(&daemon->timer, timeout * MSEC);
+}
+
+void daemon_run_soon(Daemon *daemon) {
+        task_post(&daemon->run);
+}
+
+void daemons_run_soon(void) {
+        for (size_t i = 0; i < daemons.count; i++)
+                daemon_run_soon(&daemons.all[i]);
+}
+
+static int on_ready(sd_event_source *source, int fd, uint32_t events, void *userdata) {
+        daemon_run_soon(userdata);
+        return 0;
+}
+
+static void daemon_expired(Timer *timer) {
+        daemon_run_soon(CONTAINER_OF(timer, Daemon, timer));
+}
+
+/* The library's decoded target is cut at %00, so lull uses the raw one and spares it the work. */
+static size_t keep_escapes(void *userdata, struct MHD_Connection *mhd, char *text) {
+        return strlen(text);
+}
+
+static int daemon_start(Daemon *daemon, const Listener *listener) {
+        *daemon = (Daemon){ .listener = listener, .run.run = daemon_run, .timer.expired = daemon_expired };
+        daemon->gate = fcntl(listener->fd, F_DUPFD_CLOEXEC, 3);
+        if (daemon->gate < 0)
+                return negative_errno();
+
+        /* clang-format off */
+        daemon->mhd = MHD_start_daemon(
+                MHD_USE_EPOLL | MHD_USE_TURBO | MHD_ALLOW_UPGRADE | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG,
+                0, NULL, NULL, adapter_on_request, NULL,
+                MHD_OPTION_EXTERNAL_LOGGER, on_message, NULL,
+                MHD_OPTION_LISTEN_SOCKET, daemon->gate,
+                MHD_OPTION_CONNECTION_LIMIT, UINT_MAX,
+                MHD_OPTION_CONNECTION_MEMORY_LIMIT, POOL_SIZE,
+                MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
+                MHD_OPTION_NOTIFY_CONNECTION, on_connection, daemon,
+                MHD_OPTION_URI_LOG_CALLBACK, adapter_on_target, NULL,
+                MHD_OPTION_NOTIFY_COMPLETED, adapter_on_completed, NULL,
+                MHD_OPTION_UNESCAPE_CALLBACK, keep_escapes, NULL,
+                MHD_OPTION_END);
+        /* clang-format on */
+        if (!daemon->mhd)
+                return negative_errno();
+        daemons.count++;
+        daemon->epoll = MHD_get_daemon_info(daemon->mhd, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+        daemon_run_soon(daemon);
+        return sd_event_add_io(loop_event(), &daemon->source, daemon->epoll, EPOLLIN, on_ready, daemon);
+}
+
+int daemons_open(const Listener *listeners, size_t count, Error *error) {
+        daemons.all = calloc(count, sizeof(Daemon));
+        daemons.blank = daemons.all ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
+        int r = daemons.blank < 0 ? negative_errno() : 0;
+        for (size_t i = 0; i < count && r >= 0; i++)
+                r = daemon_start(&daemons.all[i], &listeners[i]);
+        if (r < 0)
+                return error_set(error, r, "cannot start the HTTP server: %m");
+        daemons.accepting = true;
+        daemons.open = true;
+        daemons_measure_room();
+        return 0;
+}
+
+void daemons_close(void) {
+        daemons_set_accepting(false);
+        connections_close();
+        for (size_t i = 0; i < daemons.count; i++) {
+                Daemon *daemon = &daemons.all[i];
+                sd_event_source_disable_unref(daemon->source);
+                /* Or the library might shut the listener down, for every process that holds it. */
+                MHD_quiesce_daemon(daemon->mhd);
+                MHD_stop_daemon(daemon->mhd);
+                closep(&daemon->gate);
+                task_cancel(&daemon->run);
+                timer_stop(&daemon->timer);
+        }
+        daemons.count = 0;
+        free(TAKE(daemons.all));
+        closep(&daemons.blank);
+        timer_stop(&daemons.pause);
+        connections_close();
+}

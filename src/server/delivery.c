@@ -1,0 +1,138 @@
+/* Turns a Response into one of libmicrohttpd's. */
+#include "server/delivery.h"
+
+#include "server/daemon.h"
+#include "server/direct.h"
+#include "server/memo.h"
+#include "server/state.h"
+
+#define BLOCK_MAX (64 * KIB)
+
+/* Both heads share the connection's pool, and the library closes silently if they do not fit. */
+#define FIELDS_ALWAYS_FIT (2 * KIB)
+#define HEADS_FIT (12 * KIB)
+#define POOL_PER_FIELD ((size_t) 64)
+
+static ssize_t on_read(void *userdata, uint64_t position, char *data, size_t size) {
+        Connection *connection = userdata;
+        if (connection->phase != PHASE_SENDING)
+                return MHD_CONTENT_READER_END_WITH_ERROR;
+        if (connection->suspended)
+                return 0;
+
+        ssize_t n = exchange_read(&connection->exchange, data, size);
+        if (n > 0) {
+                connection->progress.sent += (uint64_t) n;
+                return n;
+        }
+        if (n == -EAGAIN) {
+                connection_suspend(connection);
+                return 0;
+        }
+        bool whole = n == 0 && connection->exchange.response.length == LENGTH_UNKNOWN;
+        return whole ? MHD_CONTENT_READER_END_OF_STREAM : MHD_CONTENT_READER_END_WITH_ERROR;
+}
+
+static void on_upgrade(void *userdata, struct MHD_Connection *mhd, void *context, const char *early,
+                       size_t size, MHD_socket fd, struct MHD_UpgradeResponseHandle *handle) {
+        Connection *connection = userdata;
+        if (connection->phase == PHASE_SENDING)
+                (void) direct_take_tunnel(connection, early, size);
+        MHD_upgrade_action(handle, MHD_UPGRADE_ACTION_CLOSE);
+        daemon_run_soon(connection->daemon);
+}
+
+static struct MHD_Response *make_response(Connection *connection) {
+        Response *response = &connection->exchange.response;
+        if (response->status == 101)
+                return MHD_create_response_for_upgrade(on_upgrade, connection);
+        if (response->status == 204)
+                return MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT);
+        if (response->kind == BODY_STREAM)
+                return MHD_create_response_from_callback(response->length,
+                                                         MAX(MIN(response->length, BLOCK_MAX), 1), on_read,
+                                                         connection, NULL);
+
+        if (!connection->exchange.request.is_head && status_has_body(response->status))
+                connection->progress.sent = response_length(response);
+        if (response->kind == BODY_BYTES)
+                return MHD_create_response_from_buffer(buffer_size(&response->bytes),
+                                                       (void *) buffer_data(&response->bytes),
+                                                       MHD_RESPMEM_PERSISTENT);
+        struct MHD_Response *made =
+                MHD_create_response_from_fd_at_offset64(response->length, response->fd, response->offset);
+        if (made)
+                take_fd(&response->fd);
+        return made;
+}
+
+bool delivery_add_fields(struct MHD_Response *made, const Buffer *fields) {
+        /* The library refuses an empty value, and a blank one means the same. */
+        FIELDS_FOREACH (name, value, fields)
+                if (MHD_add_response_header(made, name, *value ? value : " ") == MHD_NO)
+                        return false;
+        return true;
+}
+
+static bool heads_fit(const Connection *connection) {
+        size_t size = buffer_size(&connection->exchange.response.fields);
+        uint64_t request =
+                connection->progress.head_size + connection->exchange.request.n_fields * POOL_PER_FIELD;
+        return size <= FIELDS_ALWAYS_FIT || size + request <= HEADS_FIT;
+}
+
+/* The library scans all waiting connections at each wake and keeps a pool for each, so streams that may last
+ * leave it. Version 0.9.75 also sends a stray chunk after a head of unknown length that has no body. */
+static bool goes_direct(const Connection *connection, bool *clean) {
+        const Exchange *exchange = &connection->exchange;
+        const Response *response = &exchange->response;
+        bool open_ended = response_length(response) == LENGTH_UNKNOWN && response->status != 204;
+        if (response->status == 101 || (!open_ended && heads_fit(connection)))
+                return false;
+
+        /* Leaving loses what the library has read ahead, and then the connection must close. */
+        *clean = ledger_balance(&connection->ledger, connection->fd) == BALANCE_CLEAN;
+        return *clean || !heads_fit(connection) || response_is_endless(response) ||
+               exchange->request.is_head || !status_has_body(response->status);
+}
+
+static void account_for_request(Connection *connection) {
+        uint64_t length = connection->exchange.request.length;
+        ledger_enter(&connection->ledger, connection->fd,
+                     length == LENGTH_UNKNOWN ? UINT64_MAX : connection->progress.head_size + length);
+}
+
+static enum MHD_Result queue(Connection *connection, struct MHD_Response *made) {
+        connection_enter(connection, PHASE_SENDING);
+        return MHD_queue_response(connection->mhd, (unsigned) connection->exchange.response.status, made);
+}
+
+enum MHD_Result deliver_made(Connection *connection, struct MHD_Response *made) {
+        account_for_request(connection);
+        return queue(connection, made);
+}
+
+enum MHD_Result deliver(Connection *connection) {
+        Response *response = &connection->exchange.response;
+        Progress *progress = &connection->progress;
+        account_for_request(connection);
+        progress->closes = response->status != 101 && (progress->monitoring || server_is_leaving());
+        bool sound = buffer_error(&response->fields) == 0 && buffer_error(&response->bytes) == 0;
+
+        bool clean = false;
+        if (sound && goes_direct(connection, &clean) &&
+            direct_take_response(connection, clean && !progress->closes ? DIRECT_KEEP : DIRECT_CLOSE) >= 0)
+                return MHD_NO;
+        if (sound && response->repeatable)
+                memo_offer(&connection->exchange);
+
+        struct MHD_Response *made = sound ? make_response(connection) : NULL;
+        sound = made && delivery_add_fields(made, &response->fields) &&
+                (!progress->closes || MHD_add_response_header(made, "Connection", "close") == MHD_YES);
+        enum MHD_Result result = sound ? queue(connection, made) : MHD_NO;
+        if (made)
+                MHD_destroy_response(made);
+        if (result == MHD_NO)
+                socket_send_apology(connection->fd);
+        return result;
+}

@@ -1,0 +1,259 @@
+/* Writes a response, and reads a tunnel's input, on a socket that has left libmicrohttpd. */
+#include "server/direct.h"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <time.h>
+
+#include "proto/chunks.h"
+#include "server/daemon.h"
+#include "server/state.h"
+
+#define BLOCK_SIZE (64 * KIB)
+#define LINGER_MAX (5 * SECOND)
+
+enum {
+        BLOCKS_PER_TURN = 8,
+};
+
+/* While a stream is quiet, both buffers are freed. */
+typedef struct Direct {
+        Connection *connection;
+        DirectEnding ending;
+        Watch watch;
+        Timer timer; /* runs while the client owes progress */
+        Buffer in, out;
+        uint64_t remaining; /* of the body, or LENGTH_UNKNOWN */
+        bool chunked, tunnel;
+        bool readable, input_over, hung_up;
+        bool body_over, lingering;
+} Direct;
+
+static int direct_let_go(Connection *connection) {
+        Direct *direct = connection->direct;
+        watch_stop(&direct->watch);
+        timer_stop(&direct->timer);
+        buffer_release(&direct->in);
+        buffer_release(&direct->out);
+        connection_end_request(connection, false);
+        free(TAKE(connection->direct));
+        int fd = take_fd(&connection->fd);
+        connection_close(connection);
+        return fd;
+}
+
+void direct_close(Connection *connection) {
+        close(direct_let_go(connection));
+}
+
+/* The steps below return 1 if there may be more to do at once, 0 to wait, or an error that ends it all. */
+
+static int direct_receive(Direct *direct) {
+        if (!direct->readable || direct->input_over)
+                return 0;
+        char data[BLOCK_SIZE];
+        ssize_t n = recv(direct->connection->fd, data, sizeof(data), MSG_DONTWAIT);
+        if (n < 0 && errno != EAGAIN)
+                return negative_errno();
+        direct->readable = n > 0;
+        direct->input_over = n == 0;
+
+        Exchange *exchange = &direct->connection->exchange;
+        if (direct->tunnel && n > 0)
+                buffer_append(&direct->in, data, (size_t) n);
+        if (direct->tunnel && n == 0) {
+                exchange->ops->write(exchange, "", 0);
+                timer_start(&direct->timer, server_settings()->transfer_timeout);
+        }
+        return buffer_error(&direct->in) < 0 ? -ENOMEM : n > 0;
+}
+
+static int direct_take_input(Direct *direct) {
+        if (buffer_size(&direct->in) == 0) {
+                buffer_release(&direct->in);
+                return direct->ending == DIRECT_LINGER ? direct_receive(direct) : 0;
+        }
+        Exchange *exchange = &direct->connection->exchange;
+        ssize_t n = exchange->ops->write(exchange, buffer_data(&direct->in), buffer_size(&direct->in));
+        if (n == -EAGAIN)
+                return 0;
+        buffer_consume(&direct->in, n < 0 ? buffer_size(&direct->in) : (size_t) n);
+        return 1;
+}
+
+static int direct_fetch(Direct *direct) {
+        char data[BLOCK_SIZE];
+        Connection *connection = direct->connection;
+        ssize_t n = exchange_read(&connection->exchange, data, MIN(sizeof(data), direct->remaining));
+        if (n == -EAGAIN) {
+                buffer_release(&direct->out);
+                if (!direct->input_over)
+                        timer_stop(&direct->timer);
+                return 0;
+        }
+        if (n < 0 || (n == 0 && direct->remaining != LENGTH_UNKNOWN))
+                return -ECONNABORTED;
+
+        connection->progress.sent += (uint64_t) n;
+        if (direct->remaining != LENGTH_UNKNOWN)
+                direct->remaining -= (uint64_t) n;
+        direct->body_over = n == 0 || direct->remaining == 0;
+        if (!direct->chunked)
+                buffer_append(&direct->out, data, (size_t) n);
+        else if (n > 0)
+                chunk_append(&direct->out, data, (size_t) n);
+        else
+                chunk_append_last(&direct->out);
+        timer_start(&direct->timer, server_settings()->transfer_timeout);
+        return buffer_error(&direct->out) < 0 ? -ENOMEM : 1;
+}
+
+static int direct_give_output(Direct *direct) {
+        if (buffer_size(&direct->out) == 0)
+                return direct->body_over ? 0 : direct_fetch(direct);
+        ssize_t n = send(direct->connection->fd, buffer_data(&direct->out), buffer_size(&direct->out),
+                         MSG_DONTWAIT | MSG_NOSIGNAL);
+        if (n < 0)
+                return errno == EAGAIN ? 0 : negative_errno();
+        buffer_consume(&direct->out, (size_t) n);
+        timer_start(&direct->timer, server_settings()->transfer_timeout);
+        return 1;
+}
+
+static bool direct_has_sent_all(const Direct *direct) {
+        return direct->body_over && buffer_size(&direct->out) == 0;
+}
+
+static void direct_conclude(Direct *direct) {
+        Connection *connection = direct->connection;
+        connection_end_request(connection, true);
+        if (direct->ending == DIRECT_KEEP) {
+                Daemon *daemon = connection->daemon;
+                daemon_adopt(daemon, direct_let_go(connection));
+        } else if (direct->ending == DIRECT_CLOSE || direct->input_over) {
+                direct_close(connection);
+        } else if (!direct->lingering) {
+                direct->lingering = true;
+                direct->tunnel = false;
+                buffer_release(&direct->in);
+                (void) shutdown(connection->fd, SHUT_WR);
+                timer_start(&direct->timer, LINGER_MAX);
+                exchange_wake(&connection->exchange);
+        }
+}
+
+void direct_advance(Connection *connection) {
+        Direct *direct = connection->direct;
+        int input = 1;
+        int output = 1;
+        for (unsigned turn = 0; turn < 2 * BLOCKS_PER_TURN && input >= 0 && output >= 0 && input + output > 0;
+             turn++) {
+                input = direct_take_input(direct);
+                output = direct_give_output(direct);
+        }
+
+        /* What a client sent before it left is still passed on, as long as the app takes it. */
+        bool sent_all = direct_has_sent_all(direct);
+        if (input < 0 || output < 0 || (direct->hung_up && input == 0 && !sent_all)) {
+                direct_close(connection);
+                return;
+        }
+        if (input + output > 0)
+                task_yield(&connection->exchange.wake);
+        if (sent_all)
+                direct_conclude(direct);
+}
+
+static void direct_ready(Watch *watch, uint32_t events) {
+        Direct *direct = CONTAINER_OF(watch, Direct, watch);
+        bool half_close_counts = !direct->connection->local && direct->ending != DIRECT_LINGER;
+        direct->hung_up |= events & (EPOLLHUP | EPOLLERR | (half_close_counts ? EPOLLRDHUP : 0));
+        direct->readable |= events & (EPOLLIN | EPOLLRDHUP | EPOLLHUP);
+        exchange_wake(&direct->connection->exchange);
+}
+
+static void direct_expired(Timer *timer) {
+        direct_close(CONTAINER_OF(timer, Direct, timer)->connection);
+}
+
+/* Takes over the buffers of `plan`, also on failure. */
+static int direct_take(Connection *connection, Direct *plan) {
+        CLEANUP(closep) int fd = fcntl(connection->fd, F_DUPFD_CLOEXEC, 3);
+        bool sound = fd >= 0 && buffer_error(&plan->in) == 0 && buffer_error(&plan->out) == 0;
+        Direct *direct = sound ? malloc(sizeof(Direct)) : NULL;
+        if (direct) {
+                *direct = *plan;
+                direct->watch.ready = direct_ready;
+                direct->timer.expired = direct_expired;
+        }
+        uint32_t events = EPOLLOUT | EPOLLRDHUP | EPOLLET | (plan->ending == DIRECT_LINGER ? EPOLLIN : 0);
+        if (!direct || watch_start(&direct->watch, fd, events) < 0) {
+                free(direct);
+                buffer_release(&plan->in);
+                buffer_release(&plan->out);
+                return -ENOMEM;
+        }
+
+        if (!connection->local)
+                (void) setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
+        direct->connection = connection;
+        connection->direct = direct;
+        connection->fd = take_fd(&fd);
+        connection->exchange.client_fd = connection->fd;
+        connection_enter(connection, PHASE_DIRECT);
+        buffer_release(&connection->fields);
+        buffer_release(&connection->storage);
+        timer_start(&direct->timer, server_settings()->transfer_timeout);
+        exchange_wake(&connection->exchange);
+        return 0;
+}
+
+int direct_take_tunnel(Connection *connection, const char *early_input, size_t size) {
+        Direct plan = { .ending = DIRECT_LINGER, .remaining = LENGTH_UNKNOWN, .tunnel = true };
+        if (size > 0)
+                buffer_append(&plan.in, early_input, size);
+        return direct_take(connection, &plan);
+}
+
+static void append_head(Buffer *out, const Response *response, bool chunked, bool closes) {
+        buffer_printf(out, "HTTP/1.1 %d %s\r\n", response->status, status_phrase(response->status));
+        if (!fields_get(&response->fields, "Date"))
+                buffer_printf(out, "Date: %s\r\n", date_format(time(NULL)).text);
+        FIELDS_FOREACH (name, value, &response->fields)
+                buffer_printf(out, "%s: %s\r\n", name, value);
+
+        if (chunked)
+                buffer_append_text(out, "Transfer-Encoding: chunked\r\n");
+        if (response_length(response) != LENGTH_UNKNOWN && response->status != 204) {
+                buffer_append_text(out, "Content-Length: ");
+                buffer_append_number(out, response_length(response));
+                buffer_append_text(out, "\r\n");
+        }
+        buffer_append_text(out, closes ? "Connection: close\r\n\r\n" : "\r\n");
+}
+
+static bool client_keeps_alive(const Request *request) {
+        for (size_t i = 0; i < request->n_fields; i++)
+                if (strcaseeq(request->fields[i].name, "Connection") &&
+                    field_has_token(request->fields[i].value, "close"))
+                        return false;
+        return !request->http_1_0;
+}
+
+int direct_take_response(Connection *connection, DirectEnding ending) {
+        const Request *request = &connection->exchange.request;
+        const Response *response = &connection->exchange.response;
+        if (buffer_error(&response->fields) < 0)
+                return -ENOMEM;
+
+        bool has_body = !request->is_head && status_has_body(response->status);
+        Direct plan = {
+                .ending = ending == DIRECT_KEEP && !client_keeps_alive(request) ? DIRECT_CLOSE : ending,
+                .remaining = has_body ? response_length(response) : 0,
+        };
+        plan.chunked = plan.remaining == LENGTH_UNKNOWN && !request->http_1_0;
+        plan.body_over = plan.remaining == 0;
+        append_head(&plan.out, response, plan.chunked, plan.ending != DIRECT_KEEP);
+        return direct_take(connection, &plan);
+}

@@ -1,0 +1,289 @@
+/* The actions of the lifecycle, and what systemd hears of them. */
+#include "server/driver.h"
+
+#include <inttypes.h>
+#include <systemd/sd-daemon.h>
+
+#include "backend/upstream.h"
+#include "base/log.h"
+#include "base/value.h"
+#include "server/control.h"
+#include "server/daemon.h"
+#include "server/drain.h"
+#include "server/memo.h"
+#include "server/probe.h"
+#include "server/reload.h"
+#include "server/state.h"
+
+/* Nothing announces that a lock was released or a grace is over, so a stop looks this often. */
+#define DRAIN_TICK (10 * MSEC)
+/* How long new clients are first kept waiting for the last requests. It doubles each time. */
+#define PATIENCE_FIRST (100 * MSEC)
+#define BROKEN_DRAIN_TIMEOUT SECOND
+/* Every wait of a reload or stop has its own limit, so systemd's is pushed ahead while lull is alive. */
+#define EXTEND_EVERY (2 * SECOND)
+#define EXTEND_BY (10 * SECOND)
+
+static void driver_review(Task *task);
+static void on_idle(Timer *timer);
+static void on_tick(Timer *timer);
+static void on_patience(Timer *timer);
+static void on_deadline(Timer *timer);
+static void on_extend(Timer *timer);
+
+static struct {
+        Task review;
+        Timer idle, tick, patience, deadline, extend;
+        bool idle_elapsed;
+        Usec patience_span;
+        bool renew_apps; /* someone wants that of the next reload */
+} driver = {
+        .review.run = driver_review,
+        .idle.expired = on_idle,
+        .tick.expired = on_tick,
+        .patience.expired = on_patience,
+        .deadline.expired = on_deadline,
+        .extend.expired = on_extend,
+};
+
+static Usec drain_timeout(void) {
+        return server.broken ? BROKEN_DRAIN_TIMEOUT : server_settings()->drain_timeout;
+}
+
+static int first_line_length(const char *text) {
+        return (int) strcspn(text, "\n");
+}
+
+static void notify_ready(void) {
+        const char *problem = server.last_error ? server.last_error : "";
+        (void) sd_notifyf(0, "READY=1\nSTATUS=Serving generation %" PRIu64 "%s%.*s",
+                          server.generation->number, *problem ? "; the last reload failed: " : "",
+                          first_line_length(problem), problem);
+        timer_stop(&driver.extend);
+}
+
+static void notify_stopping(void) {
+        const char *status = server.broken && server.last_error ? server.last_error : "Stopping";
+        (void) sd_notifyf(0, "STOPPING=1\nSTATUS=%.*s", first_line_length(status), status);
+        on_extend(&driver.extend);
+}
+
+static void on_extend(Timer *timer) {
+        (void) sd_notifyf(0, "EXTEND_TIMEOUT_USEC=%" PRIu64, EXTEND_BY);
+        timer_start(timer, EXTEND_EVERY);
+}
+
+static void reload_done(const char *problem) {
+        free(server.last_error);
+        server.last_error = problem ? strdup(problem) : NULL;
+        if (problem) {
+                server.failed_reloads++;
+                log_error("reload failed; generation %" PRIu64 " serves on", server.generation->number);
+                log_lines(LOG_ERR, problem);
+        } else {
+                log_info("reloaded: serving generation %" PRIu64, server.generation->number);
+                memo_forget();
+                daemons_update_gates();
+        }
+
+        CLEANUP(buffer_release) Buffer success = { 0 };
+        buffer_printf(&success, "generation %" PRIu64, server.generation->number);
+        control_end_reload(problem ? CONTROL_FAILED : CONTROL_OK, problem ? problem : buffer_data(&success));
+        driver_note_activity();
+        driver_cue(CUE_RELOAD_DONE);
+}
+
+static void begin_reload(void) {
+        (void) sd_notifyf(0, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64 "\nSTATUS=Reloading", loop_now());
+        timer_start(&driver.extend, EXTEND_EVERY);
+        control_begin_reload();
+        reload_begin(!driver.renew_apps, reload_done);
+        driver.renew_apps = false;
+}
+
+static void refuse_reloads(void) {
+        reload_abandon();
+        control_begin_reload();
+        control_end_reload(CONTROL_STOPPING, "the server is stopping");
+}
+
+static void begin_drain(void) {
+        if (!server.broken)
+                log_info("stopping: %zu connection(s) open", connections_count());
+        drain_begin();
+        daemons_run_soon();
+        driver.patience_span = PATIENCE_FIRST;
+        timer_start(&driver.deadline, drain_timeout());
+        timer_start(&driver.tick, DRAIN_TICK);
+        if (server.hooks.drain && !server.broken)
+                server.hooks.drain(server.hooks.userdata);
+}
+
+static void resume_accepting(void) {
+        drain_mark_earlier();
+        daemons_set_accepting(true);
+        daemons_run_soon();
+}
+
+static void stop_accepting(void) {
+        daemons_set_accepting(false);
+}
+
+static void time_patience(void) {
+        timer_start(&driver.patience, driver.patience_span);
+        driver.patience_span = usec_add(driver.patience_span, driver.patience_span);
+}
+
+static void stop_apps(void) {
+        timer_stop(&driver.tick);
+        probes_cancel(NULL);
+        upstreams_close();
+        apps_stop();
+}
+
+void driver_cue(Cue cue) {
+        static const struct {
+                unsigned flag;
+                void (*act)(void);
+        } actions[] = {
+                { ACT_NOTIFY_READY, notify_ready },     { ACT_BEGIN_RELOAD, begin_reload },
+                { ACT_REFUSE_RELOADS, refuse_reloads }, { ACT_NOTIFY_STOPPING, notify_stopping },
+                { ACT_BEGIN_DRAIN, begin_drain },       { ACT_ACCEPT, resume_accepting },
+                { ACT_STOP_ACCEPTING, stop_accepting }, { ACT_TIME_PATIENCE, time_patience },
+                { ACT_HAND_OVER, drain_hand_over },     { ACT_CUT, drain_cut_all },
+                { ACT_STOP_APPS, stop_apps },
+        };
+        Transition transition = lifecycle_step(server.stage, cue);
+        bool moved = transition.stage != server.stage;
+        server.stage = transition.stage;
+        for (size_t i = 0; i < ELEMENTS(actions); i++)
+                if (transition.actions & actions[i].flag)
+                        actions[i].act();
+        if (moved)
+                driver_review_soon();
+}
+
+void driver_reload(bool keep_apps) {
+        driver.renew_apps |= !keep_apps;
+        driver_cue(CUE_RELOAD);
+}
+
+/* Nothing would start a server again that has bound a listener itself. */
+static bool server_may_sleep(void) {
+        for (size_t i = 0; i < server.sockets.n_listeners; i++)
+                if (server.sockets.listeners[i].bound_here)
+                        return false;
+        return true;
+}
+
+static void review_idleness(void) {
+        if (!driver.idle_elapsed || connections_count() > 0 || server.holds > 0 || !server_may_sleep() ||
+            control_has_clients() || !apps_are_at_rest() || daemons_have_backlog())
+                return;
+        log_info("exiting: idle for %s", format_span(server_settings()->idle_timeout).text);
+        driver_cue(CUE_IDLE);
+}
+
+static void driver_review(Task *task) {
+        Cue cue = CUES;
+        if (server.stage == STAGE_SERVING)
+                review_idleness();
+        else if (server.stage == STAGE_LAME_DUCK || server.stage == STAGE_CLOSING)
+                cue = drain_assess();
+        else if (server.stage == STAGE_FINISHING)
+                cue = drain_enforce(drain_timeout());
+        else if (server.stage == STAGE_STOPPING_APPS && apps_are_at_rest())
+                cue = CUE_APPS_GONE;
+        if (cue != CUES)
+                driver_cue(cue);
+}
+
+void driver_review_soon(void) {
+        task_post(&driver.review);
+}
+
+void driver_note_activity(void) {
+        driver.idle_elapsed = false;
+        timer_start(&driver.idle, server_settings()->idle_timeout);
+}
+
+static void on_idle(Timer *timer) {
+        driver.idle_elapsed = true;
+        driver_review_soon();
+}
+
+static void on_tick(Timer *timer) {
+        timer_start(timer, DRAIN_TICK);
+        driver_review_soon();
+}
+
+static void on_patience(Timer *timer) {
+        driver_cue(CUE_PATIENCE_OVER);
+}
+
+static void on_deadline(Timer *timer) {
+        driver_cue(CUE_DEADLINE);
+}
+
+static void on_apps_changed(void) {
+        reload_review();
+        driver_review_soon();
+}
+
+static void on_app_retry(Instance *instance) {
+        if (server.stage < STAGE_STOPPING_APPS)
+                (void) probe_start(instance, NULL);
+}
+
+void driver_start(void) {
+        apps_set_hooks(&(AppHooks){ .changed = on_apps_changed, .retry = on_app_retry });
+        if (server.broken) {
+                driver_cue(CUE_STOP);
+                return;
+        }
+        driver_note_activity();
+        notify_ready();
+}
+
+void driver_close(void) {
+        Timer *timers[] = { &driver.idle, &driver.tick, &driver.patience, &driver.deadline, &driver.extend };
+        for (size_t i = 0; i < ELEMENTS(timers); i++)
+                timer_stop(timers[i]);
+        task_cancel(&driver.review);
+}
+
+static bool a_request_is_open(void) {
+        LIST_FOREACH (Connection, connection, &connections, link)
+                if (connection->progress.begun)
+                        return true;
+        return false;
+}
+
+const char *driver_awake_because(void) {
+        if (stage_is_stopping(server.stage))
+                return "draining";
+        if (server.stage != STAGE_SERVING)
+                return "reload";
+        if (a_request_is_open())
+                return "request";
+        if (server.holds > 0 || apps_are_held())
+                return "hold";
+        if (!apps_are_at_rest())
+                return "app";
+        if (!server_may_sleep())
+                return "--listen";
+        return driver.idle_elapsed && connections_count() > 0 ? "connection" : "idle timer";
+}
+
+Usec driver_sleeps_in(void) {
+        if (server.stage != STAGE_SERVING || a_request_is_open() || server.holds > 0 || !server_may_sleep())
+                return FOREVER;
+        Usec longest = driver.idle_elapsed ? 0 : timer_remaining(&driver.idle);
+        for (size_t i = 0; i < server.generation->config->n_apps; i++) {
+                AppStatus app;
+                app_get_status(server.generation->apps[i], &app);
+                if (app.awake_because)
+                        longest = MAX(longest, app.sleeps_in);
+        }
+        return longest == 0 && connections_count() > 0 ? FOREVER : longest;
+}

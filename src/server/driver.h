@@ -1,0 +1,21 @@
+/* Drives the lifecycle: turns what happens into cues, and carries out the actions. */
+#pragma once
+
+#include "server/lifecycle.h"
+#include "sys/loop.h"
+
+/* Announces that the server is ready; or, if it is broken, begins to stop. */
+void driver_start(void);
+void driver_close(void);
+
+void driver_cue(Cue cue);
+void driver_reload(bool keep_apps);
+
+/* Something that a stop or an idle exit waits for may have ended. */
+void driver_review_soon(void);
+
+/* Restarts the idle timer. */
+void driver_note_activity(void);
+
+const char *driver_awake_because(void);
+Usec driver_sleeps_in(void); /* FOREVER while that cannot be told */

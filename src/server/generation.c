@@ -1,0 +1,54 @@
+/* Generations of the config. */
+#include "server/generation.h"
+
+App *generation_find_app(const Generation *generation, const char *name) {
+        for (size_t i = 0; i < generation->config->n_apps; i++)
+                if (streq(generation->config->apps[i].name, name))
+                        return generation->apps[i];
+        return NULL;
+}
+
+int generation_new(Config *config, const Generation *previous, bool keep_apps, Generation **result) {
+        Generation *generation = calloc(1, sizeof(Generation) + config->n_apps * sizeof(App *));
+        if (!generation)
+                return -ENOMEM;
+        generation->number = previous ? previous->number + 1 : 1;
+        generation->config = config_ref(config);
+
+        for (size_t i = 0; i < config->n_apps; i++) {
+                App *kept =
+                        previous && keep_apps ? generation_find_app(previous, config->apps[i].name) : NULL;
+                if (kept && app_config_equal(kept->config, &config->apps[i]))
+                        generation->apps[i] = app_ref(kept);
+                else if (app_new(config, &config->apps[i], &generation->apps[i]) < 0) {
+                        generation_free(generation);
+                        return -ENOMEM;
+                }
+        }
+        *result = generation;
+        return 0;
+}
+
+Generation *generation_free(Generation *generation) {
+        if (!generation)
+                return NULL;
+        for (size_t i = 0; i < generation->config->n_apps; i++)
+                app_unref(generation->apps[i]);
+        config_unref(generation->config);
+        free(generation);
+        return NULL;
+}
+
+void generation_retire(Generation *generation, const Generation *staying, Usec patience) {
+        for (size_t i = 0; i < generation->config->n_apps; i++) {
+                App *app = generation->apps[i];
+                App *namesake = generation_find_app(staying, app->config->name);
+                if (namesake == app)
+                        continue;
+                /* A queued request is already written in its app's protocol. */
+                bool succeeds = namesake && staying->number > generation->number &&
+                                namesake->config->protocol == app->config->protocol;
+                app_retire(app, succeeds ? namesake : NULL, patience);
+        }
+        generation_free(generation);
+}

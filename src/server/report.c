@@ -1,0 +1,133 @@
+/* Health as JSON, metrics for Prometheus, and status for the control socket. */
+#include "server/report.h"
+
+#include <inttypes.h>
+
+#include "base/json.h"
+#include "server/connection.h"
+#include "server/driver.h"
+#include "server/state.h"
+
+_Static_assert(CONFIG_APPS_MAX <= STATUS_APPS_MAX, "a status holds every app");
+
+static size_t collect_apps(AppStatus apps[CONFIG_APPS_MAX]) {
+        size_t count = server.generation->config->n_apps;
+        for (size_t i = 0; i < count; i++)
+                app_get_status(server.generation->apps[i], &apps[i]);
+        return count;
+}
+
+static void begin_report(Response *response, int status, const char *type) {
+        response->status = status;
+        fields_add(&response->fields, "Content-Type", type);
+        fields_add(&response->fields, "Cache-Control", "no-store");
+}
+
+void report_health(Exchange *exchange) {
+        AppStatus apps[CONFIG_APPS_MAX];
+        size_t count = collect_apps(apps);
+        bool failed = false;
+        for (size_t i = 0; i < count; i++)
+                failed |= app_has_failed(server.generation->apps[i]);
+
+        begin_report(&exchange->response, failed ? 503 : 200, "application/json");
+        Json json = { .out = &exchange->response.bytes };
+        json_begin_object(&json, NULL);
+        json_string(&json, "status", failed ? "failed" : "ok");
+        json_begin_array(&json, "apps");
+        for (size_t i = 0; i < count; i++) {
+                json_begin_object(&json, NULL);
+                json_string(&json, "name", apps[i].name);
+                json_string(&json, "state", apps[i].state);
+                /* An app's output may hold secrets, so it is shown only while it explains a failure. */
+                json_string(&json, "last_error", streq(apps[i].state, "failed") ? apps[i].last_error : NULL);
+                json_end_object(&json);
+        }
+        json_end_array(&json);
+        json_end_object(&json);
+        buffer_append_char(json.out, '\n');
+}
+
+static void describe_metric(Buffer *out, const char *name, const char *help) {
+        const char *type = strstr(name, "_total") ? "counter" : "gauge";
+        buffer_printf(out, "# HELP lull_%s %s\n# TYPE lull_%s %s\n", name, help, name, type);
+}
+
+static void add_metric(Buffer *out, const char *name, const char *help, uint64_t value) {
+        describe_metric(out, name, help);
+        buffer_printf(out, "lull_%s %" PRIu64 "\n", name, value);
+}
+
+/* An app's name needs no escaping: the config allows no quote, backslash or line break in it. */
+static void add_app_metrics(Buffer *out) {
+        static const struct {
+                const char *name, *help;
+                size_t offset;
+        } metrics[] = {
+                { "app_instances", "Processes that lull has started and that run.",
+                  offsetof(AppStatus, instances) },
+                { "app_active_requests", "Requests that the app is working on.",
+                  offsetof(AppStatus, active) },
+                { "app_queued_requests", "Requests that wait for the app.", offsetof(AppStatus, queued) },
+                { "app_requests_total", "Requests for the app.", offsetof(AppStatus, requests) },
+                { "app_starts_total", "Starts of the app.", offsetof(AppStatus, starts) },
+                { "app_failures_total", "Crashes and failed starts.", offsetof(AppStatus, failures) },
+        };
+        AppStatus apps[CONFIG_APPS_MAX];
+        size_t count = collect_apps(apps);
+        for (size_t m = 0; m < ELEMENTS(metrics) && count > 0; m++) {
+                describe_metric(out, metrics[m].name, metrics[m].help);
+                for (size_t i = 0; i < count; i++) {
+                        uint64_t value = 0;
+                        memcpy(&value, (const char *) &apps[i] + metrics[m].offset, sizeof(value));
+                        buffer_printf(out, "lull_%s{app=\"%s\"} %" PRIu64 "\n", metrics[m].name, apps[i].name,
+                                      value);
+                }
+        }
+}
+
+void report_metrics(Exchange *exchange) {
+        begin_report(&exchange->response, 200, "text/plain; version=0.0.4; charset=utf-8");
+        Buffer *out = &exchange->response.bytes;
+        add_metric(out, "requests_total", "Requests, other than for health and metrics.", server.requests);
+        describe_metric(out, "responses_total", "Finished requests, by the class of their status.");
+        for (size_t i = 1; i < STATUS_CLASSES; i++)
+                buffer_printf(out, "lull_responses_total{class=\"%zuxx\"} %" PRIu64 "\n", i,
+                              server.responses[i]);
+        add_metric(out, "abandoned_requests_total", "Requests that ended without a status.",
+                   server.responses[0]);
+        add_metric(out, "connections", "Open client connections.", connections_count());
+        add_metric(out, "connections_total", "Accepted client connections.", server.accepted);
+        add_metric(out, "generation", "1 at the start, and 1 more after each reload.",
+                   server.generation->number);
+        add_metric(out, "reload_failures_total", "Reloads that kept the old generation.",
+                   server.failed_reloads);
+        add_metric(out, "uptime_seconds", "Time since this process started.",
+                   (loop_now() - server.started_at) / SECOND);
+        add_app_metrics(out);
+}
+
+static const char *state_name(void) {
+        if (server.broken)
+                return "failed";
+        return stage_is_stopping(server.stage) ? "draining" : "serving";
+}
+
+void report_status(Buffer *text) {
+        AppStatus apps[CONFIG_APPS_MAX];
+        Status status = {
+                .state = state_name(),
+                .awake_because = driver_awake_because(),
+                .last_error = server.last_error,
+                .pid = getpid(),
+                .generation = server.generation->number,
+                .requests = server.requests,
+                .connections = connections_count(),
+                .uptime = loop_now() - server.started_at,
+                .last_request = server.last_request ? loop_now() - server.last_request : FOREVER,
+                .sleeps_in = driver_sleeps_in(),
+                .apps = apps,
+                .n_apps = collect_apps(apps),
+        };
+        status_pack(&status, text);
+}

@@ -1,0 +1,224 @@
+/* The server from start to exit. */
+#include "server/server.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+
+#include "backend/upstream.h"
+#include "base/log.h"
+#include "server/control.h"
+#include "server/daemon.h"
+#include "server/drain.h"
+#include "server/driver.h"
+#include "server/memo.h"
+#include "server/options.h"
+#include "server/probe.h"
+#include "server/reload.h"
+#include "server/state.h"
+
+#define LOG_RETRY (20 * MSEC)
+#define LOG_LAST_PATIENCE SECOND
+
+Server server;
+
+static const int handled_signals[] = { SIGTERM, SIGINT, SIGHUP };
+
+/* What has to be undone at the end. */
+typedef struct Session {
+        Options options;
+        sd_event_source *signals[ELEMENTS(handled_signals)];
+        bool interrupted, wrote_pidfile, started_program;
+        int status;
+} Session;
+
+void server_block_signals(void) {
+        sigset_t set;
+        sigemptyset(&set);
+        sigaddset(&set, SIGCHLD);
+        for (size_t i = 0; i < ELEMENTS(handled_signals); i++)
+                sigaddset(&set, handled_signals[i]);
+        (void) sigprocmask(SIG_BLOCK, &set, NULL);
+}
+
+void server_set_holds(unsigned count) {
+        bool released = server.holds > 0 && count == 0;
+        server.holds = count;
+        if (released && server.generation) {
+                driver_note_activity();
+                driver_review_soon();
+        }
+}
+
+static int on_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *userdata) {
+        Session *session = userdata;
+        if (info->ssi_signo == SIGHUP)
+                driver_reload(false);
+        else
+                driver_cue(info->ssi_signo == SIGINT && session->interrupted ? CUE_ABORT : CUE_STOP);
+        session->interrupted |= info->ssi_signo == SIGINT;
+        return 0;
+}
+
+static int handle_signals(Session *session) {
+        (void) signal(SIGPIPE, SIG_IGN);
+        (void) signal(SIGXFSZ, SIG_IGN);
+        int r = 0;
+        for (size_t i = 0; i < ELEMENTS(handled_signals) && r >= 0; i++)
+                r = sd_event_add_signal(loop_event(), &session->signals[i], handled_signals[i], on_signal,
+                                        session);
+        return r < 0 ? r : sd_event_set_watchdog(loop_event(), true);
+}
+
+/* A server that just exits leaves its clients hanging in the backlog. This one answers them first. */
+static void break_down(Session *session, int status, const Error *error) {
+        log_lines(LOG_ERR, error->text);
+        server.broken = true;
+        server.last_error = strdup(error->text);
+        session->status = status;
+}
+
+static int load_first_generation(Session *session) {
+        CLEANUP(config_unrefp) Config *config = NULL;
+        Error error;
+        int r = reload_read_config(&config, &error);
+        if (r < 0) {
+                break_down(session, r == -ENOMEM ? EXIT_FAILURE : EXIT_CONFIG, &error);
+                r = config_load(NULL, &config, &error);
+        }
+        return r < 0 ? r : generation_new(config, NULL, false, &server.generation);
+}
+
+static int open_control(const char *path, Error *error) {
+        CLEANUP(freep) char *usual = NULL;
+        if (!path && control_default_path(&usual) < 0)
+                return error_set(error, -ENOMEM, "%m");
+        return control_open(&server.sockets, path ? path : usual, error);
+}
+
+static int write_pidfile(Session *session, Error *error) {
+        const char *path = session->options.pidfile;
+        if (!path)
+                return 0;
+        CLEANUP(closep)
+        int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0644);
+        session->wrote_pidfile = fd >= 0;
+        if (fd < 0 || dprintf(fd, "%d\n", getpid()) < 0)
+                return error_set(error, negative_errno(), "cannot write the pid file %s: %m", path);
+        return 0;
+}
+
+static int start_services(Session *session, Error *error) {
+        int r = open_control(session->options.control, error);
+        if (r < 0 || server.broken)
+                return r;
+        r = write_pidfile(session, error);
+        if (r >= 0 && server.hooks.start)
+                r = server.hooks.start(server.hooks.userdata, error);
+        session->started_program = r >= 0;
+        return r;
+}
+
+static void log_listeners(void) {
+        for (size_t i = 0; i < server.sockets.n_listeners; i++) {
+                const Listener *listener = &server.sockets.listeners[i];
+                log_format(listener->bound_here ? LOG_INFO : LOG_DEBUG, 0, "listening on %s",
+                           address_format(&listener->address).text);
+        }
+}
+
+static int start(Session *session, Error *error) {
+        int r = handle_signals(session);
+        if (r >= 0)
+                r = load_first_generation(session);
+        if (r < 0)
+                return error_set(error, r, "cannot start: %m");
+        r = daemons_open(server.sockets.listeners, server.sockets.n_listeners, error);
+        if (r < 0)
+                return r;
+        drain_inherit(&server.sockets);
+        if (start_services(session, error) < 0 && !server.broken)
+                break_down(session, EXIT_FAILURE, error);
+        if (!server.broken)
+                log_listeners();
+        driver_start();
+        return 0;
+}
+
+static void flush_log(Timer *timer) {
+        (void) log_flush(0);
+}
+
+static int serve(Error *error) {
+        Timer flush = { .expired = flush_log };
+        int r = 0;
+        log_stop_blocking();
+        while (server.stage != STAGE_EXITED && r >= 0) {
+                if (log_has_backlog() && timer_remaining(&flush) == FOREVER)
+                        timer_start(&flush, LOG_RETRY);
+                r = loop_iterate();
+        }
+        timer_stop(&flush);
+        return r < 0 ? error_set(error, r, "the event loop failed: %m") : 0;
+}
+
+static void finish(Session *session) {
+        daemons_close();
+        if (session->started_program && server.hooks.stop)
+                server.hooks.stop(server.hooks.userdata);
+        control_close();
+        reload_abandon();
+        probes_cancel(NULL);
+        upstreams_close();
+        memo_forget();
+        server.generation = generation_free(server.generation);
+        apps_close();
+        driver_close();
+
+        if (session->wrote_pidfile)
+                (void) unlink(session->options.pidfile);
+        for (size_t i = 0; i < ELEMENTS(session->signals); i++)
+                sd_event_source_disable_unref(session->signals[i]);
+        free(TAKE(server.last_error));
+}
+
+static int run(Session *session, Error *error) {
+        int r = loop_open();
+        if (r < 0)
+                return error_set(error, r, "cannot make an event loop: %m");
+        r = start(session, error);
+        if (r >= 0)
+                r = serve(error);
+        finish(session);
+        loop_close();
+        return r;
+}
+
+int server_main(int argc, char **argv, const ServerHooks *hooks) {
+        Session session = { 0 };
+        int status = options_parse(&session.options, hooks ? argv[0] : "lull serve", argc, argv);
+        if (status >= 0)
+                return status;
+
+        server_block_signals();
+        spawn_raise_descriptor_limit();
+        server = (Server){ .config_path = session.options.config,
+                           .holds = server.holds,
+                           .started_at = loop_now() };
+        if (hooks) {
+                server.hooks = *hooks;
+        } else {
+                server.config_path = server.config_path ? server.config_path : config_default_path;
+                processes_claim_all();
+        }
+
+        Error error;
+        if (sockets_acquire(&server.sockets, session.options.listen, &error) < 0 ||
+            run(&session, &error) < 0) {
+                log_lines(LOG_ERR, error.text);
+                session.status = EXIT_FAILURE;
+        }
+        sockets_release(&server.sockets);
+        (void) log_flush(LOG_LAST_PATIENCE);
+        return session.status;
+}

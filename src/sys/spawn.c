@@ -1,0 +1,149 @@
+/* Starts a child. Between fork() and execve() only async-signal-safe calls are made: liblull has threads. */
+#include "sys/spawn.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+
+#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+#define LISTEN_PID_TEMPLATE "LISTEN_PID=0000000000"
+
+enum {
+        EXIT_CANNOT_EXECUTE = 127,
+        CHILD_FDS = 4,
+};
+
+static struct rlimit original_limit;
+
+void spawn_raise_descriptor_limit(void) {
+        if (original_limit.rlim_max > 0 || getrlimit(RLIMIT_NOFILE, &original_limit) < 0)
+                return;
+        (void) setrlimit(RLIMIT_NOFILE, &(struct rlimit){ original_limit.rlim_max, original_limit.rlim_max });
+}
+
+static int check_program(const char *path) {
+        struct stat status;
+        if (stat(path, &status) < 0 || access(path, X_OK) < 0)
+                return negative_errno();
+        return S_ISDIR(status.st_mode) ? -EISDIR : 0;
+}
+
+static int find_program(const Spawn *plan, char path[PATH_MAX], Error *error) {
+        const char *name = plan->command[0];
+        if (strchr(name, '/')) {
+                int r = snprintf(path, PATH_MAX, "%s", name) < PATH_MAX ? check_program(path) : -ENAMETOOLONG;
+                return r < 0 ? error_set(error, r, "cannot run %s: %m", name) : 0;
+        }
+
+        const char *search = DEFAULT_PATH;
+        for (char *const *variable = plan->environment; *variable; variable++)
+                if (after_prefix(*variable, "PATH="))
+                        search = after_prefix(*variable, "PATH=");
+        for (const char *folder = search; *folder;) {
+                int length = (int) strcspn(folder, ":");
+                if (*folder == '/' && snprintf(path, PATH_MAX, "%.*s/%s", length, folder, name) < PATH_MAX &&
+                    check_program(path) == 0)
+                        return 0;
+                folder += length + (folder[length] == ':');
+        }
+        return error_set(error, -ENOENT, "cannot run %s: it is in no folder of PATH=%s", name, search);
+}
+
+static _Noreturn void child_fail(const char *what, const char *object) {
+        const char *cause = strerrordesc_np(errno);
+        const char *words[] = { what, object, ": ", cause ? cause : "unknown error", "\n" };
+        struct iovec line[ELEMENTS(words)];
+        for (size_t i = 0; i < ELEMENTS(words); i++)
+                line[i] = (struct iovec){ (void *) words[i], strlen(words[i]) };
+        (void) !writev(STDERR_FILENO, line, ELEMENTS(line));
+        _exit(EXIT_CANNOT_EXECUTE);
+}
+
+static void child_reset_signals(pid_t parent) {
+        for (int number = 1; number < NSIG; number++)
+                (void) signal(number, SIG_DFL);
+        sigset_t none;
+        sigemptyset(&none);
+        (void) prctl(PR_SET_PDEATHSIG, SIGTERM);
+        if (getppid() != parent)
+                _exit(EXIT_CANNOT_EXECUTE);
+        (void) sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+static void child_arrange_descriptors(const Spawn *plan) {
+        int input = plan->input >= 0 ? plan->input : open("/dev/null", O_RDONLY | O_CLOEXEC);
+        int sources[CHILD_FDS] = { input, plan->output, plan->diagnostics, plan->listener };
+        int count = plan->listener >= 0 ? CHILD_FDS : CHILD_FDS - 1;
+
+        /* First out of each other's way, then into place. */
+        for (int fd = 0; fd < count; fd++)
+                if (sources[fd] < count)
+                        sources[fd] = fcntl(sources[fd], F_DUPFD_CLOEXEC, count);
+        for (int fd = 0; fd < count; fd++)
+                if (dup2(sources[fd], fd) < 0)
+                        child_fail("cannot pass descriptors to ", plan->command[0]);
+        closefrom(count);
+
+        struct rlimit limit;
+        if (original_limit.rlim_max > 0 && getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+                limit.rlim_cur = MIN(original_limit.rlim_cur, limit.rlim_max);
+                (void) setrlimit(RLIMIT_NOFILE, &limit);
+        }
+}
+
+static void child_write_own_pid(char *assignment) {
+        char *digits = strchr(assignment, '=') + 1;
+        size_t length = 0;
+        for (pid_t rest = getpid(); rest > 0; rest /= 10)
+                length++;
+        digits[length] = '\0';
+        for (pid_t rest = getpid(); rest > 0; rest /= 10)
+                digits[--length] = (char) ('0' + rest % 10);
+}
+
+static _Noreturn void child_run(const Spawn *plan, const char *program, char **environment, pid_t parent) {
+        (void) setpgid(0, 0);
+        child_reset_signals(parent);
+        child_arrange_descriptors(plan);
+        if (plan->directory && chdir(plan->directory) < 0)
+                child_fail("cannot enter the working directory ", plan->directory);
+
+        char listen_pid[] = LISTEN_PID_TEMPLATE;
+        child_write_own_pid(listen_pid);
+        environment[0] = listen_pid;
+        execve(program, plan->command, plan->listener >= 0 ? environment : environment + 1);
+        child_fail("cannot run ", program);
+}
+
+int spawn(const Spawn *plan, pid_t *pid, Error *error) {
+        char program[PATH_MAX];
+        int r = find_program(plan, program, error);
+        if (r < 0)
+                return r;
+
+        /* The first slot is for LISTEN_PID, which only the child knows. */
+        size_t count = 0;
+        while (plan->environment[count])
+                count++;
+        CLEANUP(freep) char **environment = calloc(count + 2, sizeof(char *));
+        if (!environment)
+                return error_set(error, -ENOMEM, "cannot run %s: %m", program);
+        memcpy(environment + 1, plan->environment, count * sizeof(char *));
+
+        pid_t parent = getpid();
+        pid_t child = fork();
+        if (child < 0)
+                return error_set(error, negative_errno(), "cannot fork for %s: %m", program);
+        if (child == 0)
+                child_run(plan, program, environment, parent);
+
+        /* Here too, so that the group exists by the time anyone signals it. */
+        (void) setpgid(child, child);
+        *pid = child;
+        return 0;
+}
