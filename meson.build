@@ -35,6 +35,7 @@ subdir('tmpfiles')
 subdir('selinux')
 subdir('src')
 subdir('man')
+subdir('completion')
 
 if get_option('tests').allowed()
         subdir('tests/support')

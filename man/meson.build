@@ -6,7 +6,9 @@ endif
 
 # Each is made from PAGE.scd.
 foreach page : [
+        'lull.1',
         'lull.3',
+        'lull.conf.5',
         'lull_selinux.8',
 ]
         custom_target(page,

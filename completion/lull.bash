@@ -1,0 +1,85 @@
+# shellcheck shell=bash
+# Completion for lull(1). Verbs and flags are read from its help texts, so the two cannot differ.
+
+# _lull_offer WORD...
+_lull_offer() {
+        local word
+        for word; do
+                [[ $word == "$current"* ]] && COMPREPLY+=("$word")
+        done
+}
+
+# _lull_generate COMPGEN_OPTION
+_lull_generate() {
+        [[ $1 == -[fd] ]] && compopt -o filenames 2>/dev/null
+        mapfile -t COMPREPLY < <(compgen "$1" -- "$current")
+}
+
+_lull_offer_verbs() {
+        local verbs
+        mapfile -t verbs < <("$program" --help 2>/dev/null | sed -n 's/^  \([a-z]\+\) .*/\1/p')
+        _lull_offer "${verbs[@]}"
+}
+
+_lull_offer_flags() {
+        local flags
+        mapfile -t flags < <("$program" "$verb" --help 2>/dev/null |
+                sed -n 's/^ \+\(-[a-z], \)\?\(--[a-z][a-z-]*\).*/\2/p')
+        _lull_offer "${flags[@]}" --help
+}
+
+_lull_offer_services() {
+        local folder=/etc/lull file
+        [[ " ${COMP_WORDS[*]} " == *" --user "* ]] && folder=${XDG_CONFIG_HOME:-$HOME/.config}/lull
+        for file in "$folder"/*.conf; do
+                [[ -e $file ]] && file=${file##*/} && _lull_offer "${file%.conf}"
+        done
+}
+
+# Fails unless the flag takes a value.
+_lull_offer_values() {
+        case $1 in
+        -c | --config | --control | --listen | --pidfile | --report | --socket) _lull_generate -f ;;
+        --chdir | --php | --root | --static | --writable) _lull_generate -d ;;
+        --account | --as) _lull_generate -u ;;
+        --proxy-group) _lull_generate -g ;;
+        --exec) _lull_generate -c ;;
+        --action) _lull_offer restart reload idle ;;
+        --app-listen) _lull_offer fds stdin path port ;;
+        --log-level) _lull_offer debug info notice warning error ;;
+        --method) _lull_offer GET HEAD POST PUT DELETE ;;
+        --network) _lull_offer none outbound ;;
+        --proxy) _lull_offer nginx apache caddy ;;
+        --concurrency | --cycles | --domain | --idle | --max-stall | --path | --time-limit | --timeout | --url) ;;
+        *) return 1 ;;
+        esac
+        return 0
+}
+
+_lull() {
+        local program=${1/#\~\//$HOME/} current=$2 previous=$3 verb=${COMP_WORDS[1]}
+        COMPREPLY=()
+
+        # bash splits --flag=value into three words.
+        [[ $previous == = ]] && previous=${COMP_WORDS[COMP_CWORD - 2]}
+        [[ $current == = ]] && current=
+
+        if ((COMP_CWORD == 1)) && [[ $current == -* ]]; then
+                _lull_offer --help --version
+        elif ((COMP_CWORD == 1)) || [[ $previous == help && $COMP_CWORD == 2 ]]; then
+                _lull_offer_verbs
+        elif [[ $previous == -- && $current != */* ]]; then
+                _lull_generate -c
+        elif [[ " ${COMP_WORDS[*]:0:COMP_CWORD} " == *" -- "* ]]; then
+                _lull_generate -f
+        elif _lull_offer_values "$previous"; then
+                :
+        elif [[ $current == -* || $verb == serve || $verb == run ]]; then
+                _lull_offer_flags
+        elif [[ $verb != new && $verb != help ]]; then
+                _lull_offer_services
+        fi
+        return 0
+}
+
+complete -F _lull lull

@@ -1,0 +1,268 @@
+lull(1)
+
+# NAME
+
+lull - run a web application on demand behind a systemd socket
+
+# SYNOPSIS
+
+*lull serve* [*-c* _FILE_] [*--listen* _ADDR_]... [*--control* _PATH_]++
+*lull run* *--listen* _ADDR_ [*-c* _FILE_ | _APP_] [*--control* _PATH_]++
+*lull check* [_NAME_ | *-c* _FILE_] [*--print*]++
+*lull reload* [_NAME_ | *--control* _PATH_] [*--keep-apps*]++
+*lull status* [_NAME_ | *--control* _PATH_] [*--json*]++
+*lull new* _NAME_ [_FLAG_]... _APP_++
+*lull remove* _NAME_++
+*lull doctor* _NAME_ [*--as* _USER_] [*--json*]++
+*lull drill* (_NAME_ | *--socket* _PATH_ *--exec* _COMMAND_) [_FLAG_]...
+
+# DESCRIPTION
+
+A service _NAME_ is a socket unit that owns the listener, a service unit that
+runs *lull serve*, and a file that says what to serve; see *lull.conf*(5). The
+first connection starts lull, lull starts the application, and both exit when
+nobody needs them. No request fails or runs twice because of a reload, a restart
+or an idle exit.
+
+The service _app_ is installed with lull and serves a welcome page:
+
+```
+systemctl enable --now app.socket
+curl --unix-socket /run/app/app.sock http://localhost/
+```
+
+An _ADDR_ is _/path_, _@abstract_ or _HOST:PORT_. Wherever a _NAME_ is taken,
+*--user* selects your own systemd, as in *systemctl*(1). Every verb has
+*--help*, and *lull --version* prints the version. Data goes to standard output
+and diagnostics to standard error.
+
+# SERVE
+
+Is what the service unit starts. It takes every listener in *$LISTEN_FDS*, Unix
+or TCP, or else a listener on descriptor 0. With a wrong configuration it
+answers the waiting clients with 503 and exits with 78.
+
+*-c*, *--config* _FILE_
+	Default: _/etc/lull/app.conf_.
+
+*--listen* _ADDR_
+	Bind a listener; may be repeated. A socket file is private until it is
+	bound and then has mode 0660. A dead one is replaced; a live one, or a
+	file that is no socket, is refused. Since nothing could start the server
+	again, its apps sleep but it stays.
+
+*--control* _PATH_
+	The socket for *reload* and *status*, open to root and the server's own
+	user. Default: _$RUNTIME_DIRECTORY/control_, or none.
+
+*--pidfile* _PATH_
+	Keep the process id in this file.
+
+*--log-level* debug|info|notice|warning|error
+	Default: info.
+
+SIGHUP reloads. SIGTERM and SIGINT drain: requests in progress finish, idle
+connections are answered once more or left with systemd for the next server, and
+the apps stop. A second SIGINT cuts what is left.
+
+# RUN
+
+Stands in for the socket unit, on a laptop or in a container. It holds the
+listeners, starts *serve* when a client connects, and does so again after each
+exit. After a failure it waits a second first. It refuses to begin with a wrong
+configuration.
+
+*--listen* _ADDR_, *-c* _FILE_, *--control* _PATH_, *--log-level* _LEVEL_
+	As for *serve*. *--listen* is required. The control socket also answers
+	while the server is asleep.
+
+*--idle* _SPAN_
+	With an _APP_: sleep after this long without work. Default: 5min.
+
+SIGHUP reloads. SIGUSR2 restarts the server, from the program that is now
+installed, and keeps up to 256 idle connections open meanwhile. SIGTERM and
+SIGINT are passed on, and end *run* once the server has drained.
+
+## APP
+
+For *run* and *new*, one of these takes the place of a file:
+
+*--static* _DIR_
+	Serve the files in _DIR_.
+
+*--php* _DIR_
+	Serve the PHP site in _DIR_ with a pool of *php-cgi*. If it has an
+	_index.php_, that gets the paths that do not exist.
+
+\[*--chdir* _DIR_] [*--app-listen* fds|stdin|path|port] *--* _COMMAND_...
+	Run an HTTP server in _DIR_, by default the present folder. The arguments
+	stay text, except that *$PORT* as a whole word and *${PORT}* expand for a
+	server that binds its own listener; quote them against your shell.
+
+	*--app-listen* is *Listen=* of *lull.conf*(5). It defaults to _port_ for a
+	command that mentions *$PORT*, or to _path_ if it does so as a Unix socket.
+	Otherwise it is _path_ for node, npm, npx, pnpm and yarn, _port_ for bun,
+	deno and php, and _fds_ for the rest.
+
+With an abstract listener, *run* serves an _APP_ to its own user alone.
+
+# CHECK
+
+Reads the configuration of _NAME_, by default _app_, as the server would. It
+also looks for each app's program, working directory and environment files, as
+the user who runs it. It starts nothing. Each mistake is a line on standard
+error:
+
+```
+shop.conf:7: unknown key IdleTimout in [Server]; did you mean IdleTimeoutSec?
+```
+
+*-c*, *--config* _FILE_
+	Check this file and its drop-ins instead.
+
+*--print*
+	Print the result as one file, with every default filled in.
+
+# RELOAD
+
+Has the server of _NAME_, by default _app_, read its configuration again, start
+each app's new code beside the old, and switch once all of it has answered at
+*ReadyPath=*. If anything fails, the old code serves on, and *reload* prints the
+reason with the app's last lines and exits with 1.
+
+It waits for that verdict. Unlike *systemctl reload*, it wakes a sleeping
+service to get one, though not a service whose socket is stopped.
+
+*--control* _PATH_
+	Ask the server at this socket. If that one is stopping, the next has two
+	seconds to appear.
+
+*--keep-apps*
+	Keep running each app whose [App] section is unchanged.
+
+# STATUS
+
+Shows one service and its apps, or without _NAME_ a table of all services. It
+never wakes one. Users other than root and the service's own see only what
+systemd tells them.
+
+```
+NAME  STATE    MEMORY  LAST REQUEST      SLEEPS IN  AWAKE BECAUSE
+blog  asleep   -       over 2h 4min ago  -          -
+shop  serving  41.3M   12s ago           4min 48s   idle timer
+```
+
+A service is _asleep_, _serving_, _draining_, _failed_, or _stopped_ if its
+socket unit is not listening. An app is _asleep_, _starting_, _running_,
+_stopping_ or _failed_. The memory is the proportional set size of the server
+and all its descendants. The exit status is 1 if a service has failed, or if the
+named one is stopped.
+
+*--control* _PATH_
+	Ask the server at this socket. If none listens there, it counts as asleep.
+
+*--json*
+	Print an object, or for all services an array. Every key is always there,
+	and is null where it does not apply. The counts start anew at each wake.
+
+	A service has *name*, *state*, *pid*, *generation*, *requests*,
+	*connections*, *awake_because*, *last_error*, *memory_bytes*, *uptime_ms*,
+	*last_request_ms* (how long ago), *sleeps_in_ms*, *asleep_for_ms* and
+	*apps*.
+
+	An app has *name*, *state*, *awake_because*, *last_error*, *pid*,
+	*instances*, *active*, *queued*, *requests*, *starts*, *failures* and
+	*sleeps_in_ms*.
+
+# DRILL
+
+Sends requests to a server while it is restarted, reloaded or left to idle, and
+counts those that fail. It sends none twice. The server is the service _NAME_,
+or any HTTP server given by *--socket* and *--exec*. The exit status is 0 only
+if no request failed and every action was seen to happen.
+
+*--action* restart|reload|idle
+	What to do to the service _NAME_. Default: restart.
+
+*--socket* _PATH_, *--exec* _COMMAND_
+	The Unix socket of another server, and the shell command that restarts or
+	reloads it.
+
+*--trust-action*
+	Do not look for proof that the action happened.
+
+*--url* _URL_
+	Send the requests through this proxy, which speaks plain HTTP on loopback.
+
+*--method* _METHOD_, *--path* _PATH_
+	Default: GET and /.
+
+*--cycles* _N_, *--concurrency* _N_
+	How many actions, by default 10 and for idle 1; and how many clients, by
+	default 8.
+
+*--max-stall* _SPAN_
+	Also fail if a request takes longer.
+
+*--timeout* _SPAN_, *--time-limit* _SPAN_
+	How long to wait for one response or effect, by default 10s; and for the
+	whole drill, by default 10min or 10s a cycle.
+
+*--json*, *--report* _FILE.html_
+	Print the result as JSON; also write it as a page with a chart.
+
+# EXIT STATUS
+
+*0*
+	Success. A sleeping service is a healthy one.
+
+*1*
+	Failure.
+
+*2*
+	Wrong usage.
+
+*78*
+	*serve* was started with a wrong configuration.
+
+# ENVIRONMENT
+
+*RUNTIME_DIRECTORY*
+	The folder of the default control socket. If that socket exists, *reload*
+	and *status* ask it when they are given neither _NAME_ nor *--control*.
+
+*XDG_CONFIG_HOME*, *XDG_RUNTIME_DIR*
+	With *--user*, these take the place of _/etc_ and _/run_.
+
+*NO_COLOR*
+	Turns off colour, which is only ever used on a terminal.
+
+# FILES
+
+_/etc/lull/NAME.conf_, _/etc/lull/NAME.conf.d/_
+	What the service serves.
+
+_/run/NAME/NAME.sock_
+	Its listener, open to the proxy's group.
+
+_/run/lull/NAME/control_
+	Its control socket, while it is awake.
+
+# EXAMPLES
+
+Try an app without systemd:
+
+```
+lull run --listen 127.0.0.1:8080 --idle 30s -- gunicorn shop:app
+```
+
+Deploy a release. If it is broken, the old one serves on; switch the link back
+before the service next wakes.
+
+```
+ln -s releases/42 next && mv -T next current && lull reload shop
+```
+
+# SEE ALSO
+
+*lull.conf*(5), *lull*(3), *lull_selinux*(8), *systemd.socket*(5)

@@ -1,0 +1,297 @@
+lull.conf(5)
+
+# NAME
+
+lull.conf - what a lull service serves
+
+# SYNOPSIS
+
+_/etc/lull/NAME.conf_++
+_/etc/lull/NAME.conf.d/\*.conf_
+
+```
+[Server]
+IdleTimeoutSec=5min
+
+[App shop]
+ExecStart=/usr/bin/gunicorn --workers 2 shop:app
+WorkingDirectory=/srv/shop/current
+
+[Route /static]
+Root=/srv/shop/current/static
+
+[Route /]
+App=shop
+```
+
+# DESCRIPTION
+
+Routes send each request to a folder or an app. Where the service listens and
+who it runs as is set in its units, not here.
+
+The file is read at every wake and reload, so *a saved change takes effect at
+the next wake even without a reload*. Run *lull check* after editing, and *lull
+check --print* to see every value in force. See *lull*(1).
+
+Drop-ins are read after the file, in the byte order of their names. A section
+that appears again is continued. The services of your own systemd have their
+files in _$XDG_CONFIG_HOME/lull_.
+
+# SYNTAX
+
+The syntax is that of *systemd.syntax*(7), without % specifiers. A line is a
+_[Section]_, a _Key=value_, or a comment that starts with # or ;. Elsewhere in a
+line those two are ordinary text. A backslash at the end continues the line.
+
+The text is UTF-8. A byte order mark, CRLF, indentation, blanks around = and the
+letter case of keys and section types change nothing. An unknown key, a wrong
+value, or a key that could have no effect is an error that names its line.
+
+A later assignment replaces an earlier one, and an empty one brings back the
+default. Keys marked _list_ accumulate instead, and an empty value empties them.
+The first assignment to a list replaces its default.
+
+_span_
+	*500ms*, *30s*, *1min 30s*, *1.5h*, *2d*, *1w*, a number of seconds, or
+	*infinity*. Only *DrainTimeoutSec=* and *StopTimeoutSec=* may be 0.
+
+_size_
+	Bytes, with *K*, *M*, *G* or *T* for powers of 1024, or *infinity*.
+
+_boolean_
+	*yes*, *true*, *on* or *1*; *no*, *false*, *off* or *0*.
+
+_path_
+	The whole value, blanks included; quotes around it are optional. A
+	relative path starts at the folder of the file that holds it, which for a
+	drop-in is _NAME.conf.d_. Neither ~ nor variables expand.
+
+_words_
+	Separated by blanks. Single and double quotes group, and the escapes
+	\\n, \\t, \\s, \\", \\\\ and \\xNN work inside and outside them.
+
+# [Server]
+
+*IdleTimeoutSec=*_span_
+	Exit after this long without a request, once no app runs and no
+	connection is open. Default: 5min.
+
+*KeepAliveTimeoutSec=*_span_
+	Close a connection that is silent between requests. Keep it above the
+	proxy's own limit, so that the proxy closes first. Default: 75s.
+
+*HeaderTimeoutSec=*_span_
+	The time for a whole request head, on a new connection counted from its
+	acceptance. Default: 30s.
+
+*TransferTimeoutSec=*_span_
+	Drop a client that makes no progress on a body, in either direction, for
+	this long. Default: 60s.
+
+*DrainTimeoutSec=*_span_
+	What still runs this long after a stop or a reload is cut, and logged.
+	Default: 30s.
+
+*MaxBodySize=*_size_
+	A larger request body gets 413. Default: 64M.
+
+*MaxConnections=*_number_
+	Further clients wait in the listener's backlog. Default: 1024.
+
+*AllowUsers=*_words_, *AllowGroups=*_words_ (lists)
+	Names or numeric ids. If either is set, a client gets 403 unless the
+	kernel reports one of these users or groups for it; supplementary groups
+	count. An abstract socket has no mode, and so needs one of the two. By
+	default, whoever can connect is served.
+
+*TrustedProxies=*_words_ (list)
+	IP addresses or networks, such as *10.0.0.0/8*, whose *X-Forwarded-\**
+	fields are believed. Those of a peer on a Unix socket always are.
+
+*HealthPath=*_/path_
+	Answers 200 while every app is asleep or running and 503 while one has
+	failed, with the apps' states as JSON. *off* or an empty value turns it
+	off. Default: /~/health.
+
+*MetricsPath=*_/path_
+	Answers with counters in Prometheus's text format. Default: off.
+
+	Requests for health and metrics are no activity: they wake no app, reset
+	no timer, and close their connection.
+
+*AccessLog=*_boolean_
+	Log one entry for each request, in the journal with fields. Default: no.
+
+# [App NAME]
+
+_NAME_ has up to 40 letters, digits, -, \_ and dots. The app starts with the
+first request that a route sends to it.
+
+*Protocol=*http|fastcgi|cgi
+	Default: http.
+
+*ExecStart=*_words_
+	The command. No shell runs it. A program's bare name is looked up in
+	*$PATH*; a relative one with a slash starts at the file's folder.
+	*${NAME}* expands to one word, *$NAME* alone to as many words as it holds,
+	and *$$* to a dollar sign.
+
+	With *Protocol=cgi* it runs once for each request. Without it, such an app
+	runs the route's scripts themselves.
+
+*Connect=*_/path_|_@abstract_|_host:port_
+	In place of *ExecStart=*: a server that someone else runs, such as
+	php-fpm. A host name is resolved when the file is read.
+
+*Listen=*fds|stdin|path|port
+	How each instance gets its private listener. Default: fds, and for FastCGI
+	stdin.
+
+	- *fds*: as descriptor 3, announced by *$LISTEN_FDS*
+	- *stdin*: as descriptor 0
+	- *path*: it binds the Unix socket named by *$PORT*
+	- *port*: it binds the port in *$PORT*, on 127.0.0.1
+
+*WorkingDirectory=*_path_
+	Links in it are followed anew at each start, so a deploy can switch one.
+
+*Environment=*_words_ (list)
+	Each word is _NAME=value_. Quote one that has blanks: *"NAME=a b"*.
+
+*EnvironmentFile=*_path_ (list)
+	A file of _NAME=value_ lines, as in *systemd.exec*(5), read at each start.
+	It overrides *Environment=*. With a leading - it may be missing.
+
+*ReadyPath=*_/path_
+	On a reload, the new code must answer this with a status below 500 before
+	it gets any request. After a 503 it is asked again until
+	*StartTimeoutSec=*. A wake sends the real request instead. Default: /.
+
+*IdleTimeoutSec=*_span_
+	Stop the app after this long without work. Requests, downloads,
+	WebSockets, event streams and holds are work. Default: that of [Server].
+
+*StartTimeoutSec=*_span_
+	The time until the app must be ready. Default: 60s.
+
+*ResponseTimeoutSec=*_span_
+	The time until the head of a response; then the client gets 504. A request
+	that waits this long in the queue gets 503. Default: 60s.
+
+*StopTimeoutSec=*_span_
+	The time from SIGTERM to SIGKILL, which both go to the app's process
+	group. Default: 10s.
+
+*Instances=*_number_
+	How many copies run. The least busy one gets the request. Default: 1.
+
+*Concurrency=*_number_|infinity
+	How many requests an instance has at once. The rest queue in order.
+	Default: infinity for HTTP and with *Connect=*; 8 for CGI; for FastCGI the
+	number of workers, which is *PHP_FCGI_CHILDREN*, fcgiwrap's *-c*, or 1.
+
+*MaxQueue=*_number_
+	How many requests may wait for the app. Further ones get 503 with
+	*Retry-After*. Default: 1024.
+
+*KeepConnections=*_boolean_
+	Reuse connections to the app. Only GET, HEAD and OPTIONS without a body
+	travel on them, since those can be sent again if the app has just closed
+	one. Default: yes for HTTP; no for FastCGI, where each would pin a worker.
+
+*Replace=*overlap|stop-first
+	With *overlap*, a reload starts the new code beside the old. With
+	*stop-first*, for a host with no room for both, the old code stops first
+	and requests queue meanwhile. A broken deploy is then still reported, but
+	no old code is left to serve. Default: overlap.
+
+A background job keeps its app awake by holding a shared lock on the file that
+*$LULL_HOLD* names, as in *flock -s "$LULL_HOLD" job*. An app sees the process
+that connected in the fields *X-Peer-Uid*, *X-Peer-Gid* and *X-Peer-Pid*.
+
+# [Route /prefix]
+
+The longest prefix of whole segments wins, once the request's path is decoded
+and normalised: _/api_ takes _/api_ and _/api/users_, but not _/apiary_. A path
+that no route takes is 404. A route needs *Root=*, *App=* or *Deny=yes*.
+
+*Root=*_path_
+	Serve the rest of the path after the prefix from this folder, which must
+	exist. With *App=* too, an existing file comes first. Links in _path_
+	itself are followed anew, at most 1 s late. Names that start with a dot
+	are 404, except under _.well-known_.
+
+*App=*_NAME_
+	Forward to this app, with the request's target unchanged.
+
+*StripPrefix=*_boolean_
+	Forward the path without the prefix. Default: no.
+
+*Index=*_words_ (list)
+	The files that stand for a folder, in this order. Default: index.html, and
+	with a FastCGI app or php-cgi also index.php.
+
+*Fallback=*_/path_
+	The file or script below *Root=* that answers for a path that does not
+	exist, such as _/index.html_ or _/index.php_.
+
+*Scripts=*_words_ (list)
+	Patterns, as in *glob*(7), for the files that a FastCGI or CGI app runs.
+	Their source is never served. A pattern with a slash is matched against
+	the path below *Root=*, any other against the file's name. Default: \*.php
+	with a FastCGI app or php-cgi.
+
+*FollowSymlinks=*_boolean_
+	Follow links that lead out of *Root=*. Default: no.
+
+*CacheControl=*_text_
+	The value of *Cache-Control* for files. By default none is sent.
+
+*Deny=*_boolean_
+	Answer 404, whatever else the route says. Default: no.
+
+# LIMITS
+
+The file and up to 256 drop-ins may have 1 MiB together, with 64 apps of 64
+instances each, 4096 routes, and 4096 entries in a list.
+
+# EXAMPLES
+
+A PHP site with a front controller:
+
+```
+[App php]
+Protocol=fastcgi
+ExecStart=php-cgi
+Environment=PHP_FCGI_CHILDREN=4
+
+[Route /]
+Root=/srv/wiki
+App=php
+Fallback=/index.php
+
+[Route /data]
+Deny=yes
+```
+
+A single-page site whose API calls *listen(process.env.PORT)*:
+
+```
+[App api]
+ExecStart=node server.js
+Listen=path
+WorkingDirectory=/srv/board/api
+EnvironmentFile=-/srv/board/env
+
+[Route /api]
+App=api
+StripPrefix=yes
+
+[Route /]
+Root=/srv/board/dist
+Fallback=/index.html
+```
+
+# SEE ALSO
+
+*lull*(1), *systemd.syntax*(7)
