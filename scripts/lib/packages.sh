@@ -82,6 +82,12 @@ selinux   e2fsprogs                 e2fsprogs
 selinux   mmdebstrap                -
 selinux   qemu-system-x86           qemu-system-x86-core
 
+compare   gunicorn                  python3-gunicorn
+compare   lighttpd                  lighttpd                 lighttpd
+compare   nodejs                    nodejs                   node
+compare   uwsgi-core                uwsgi
+compare   uwsgi-plugin-python3      uwsgi-plugin-python3
+
 root      mmdebstrap                -
 TABLE
 }

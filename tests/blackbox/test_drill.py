@@ -298,6 +298,44 @@ def test_an_interrupted_drill_still_reports(flawed):
     assert result["reasons"][0].startswith("interrupted")
 
 
+# lull itself
+
+def test_a_reload_of_lull_shows_in_its_generation(serve, upstream):
+    app = upstream(lambda request: request.respond())
+    service = serve(app.config)
+    result = Subject(service).drill("--method", "POST", command=f"kill -HUP {service.pid}")
+
+    assert result["verdict"] == "passed"
+    assert [action["evidence"] for action in result["actions"]] == ["generation 1 became 2",
+                                                                    "generation 2 became 3"]
+    assert len({request.body for request in app.requests}) == len(app.requests) == result["requests"]
+
+
+def test_a_reload_that_lull_rejects_is_no_pass(serve):
+    service = serve("[Route /]\nDeny=yes")
+    service.config.write_text("[Rout /]")
+    result = Subject(service).drill("--timeout", "2s", command=f"kill -HUP {service.pid}")
+
+    assert result["cycles"] == 0
+    assert "lull has the same process and generation" in result["reasons"][-1]
+
+
+@pytest.mark.parametrize("name, evidence", [("USR2", r".*\(lull\) ended"), ("HUP", "generation .*")])
+def test_lull_run_passes(folder, name, evidence):
+    (folder / "index.html").write_text("hello")
+    with subprocess.Popen([LULL, "run", "--listen", "http.sock", "--control", "control", "--static", "."],
+                          cwd=folder, env=environment()) as runner:
+        try:
+            wait_for((folder / "http.sock").exists, "the listener")
+            run = run_lull("drill", "--socket", "http.sock", "--exec", f"kill -{name} {runner.pid}",
+                           "--cycles", 3, "--json", cwd=folder)
+        finally:
+            runner.terminate()
+
+    assert run.returncode == 0, run.stdout
+    assert all(re.fullmatch(evidence, action["evidence"]) for action in json.loads(run.stdout)["actions"])
+
+
 # Through a proxy
 
 def test_through_nginx_a_lost_post_is_a_502(flawed, proxy):

@@ -32,7 +32,8 @@ static uint64_t socket_inode(const Address *address) {
         UnixListener listener;
         if (has_file(address))
                 return stat(address->local.sun_path, &file) == 0 ? file.st_ino : 0;
-        return unix_listener_find(SOCK_STREAM, is_bound_to, address, &listener) ? listener.inode : 0;
+        return unix_listener_find(getpid(), SOCK_STREAM, is_bound_to, address, &listener) ? listener.inode
+                                                                                          : 0;
 }
 
 static int remember_socket(Witness *witness) {
@@ -118,7 +119,7 @@ int witness_survey(Witness *witness, const Progress *progress) {
         for (size_t i = 0; i < ANSWERERS_KEPT; i++)
                 mark_family(server, progress->answerers[i]);
         UnixListener listener;
-        if (unix_listener_find(SOCK_STREAM, is_bound_to, &witness->subject->listener, &listener))
+        if (unix_listener_find(getpid(), SOCK_STREAM, is_bound_to, &witness->subject->listener, &listener))
                 for (size_t i = 0; i < server->count; i++)
                         if (process_holds_socket(server->items[i].pid, listener.inode))
                                 mark_family(server, server->items[i].pid);
@@ -158,7 +159,7 @@ static bool learn_generation(Witness *witness, const Process *process) {
         UnixListener control;
         CLEANUP(status_release) Status status = { 0 };
         if (!(streq(process->name, "lull") || process_maps_file(process->pid, "/liblull.so")) ||
-            !unix_listener_find(SOCK_SEQPACKET, is_held_by, process, &control) ||
+            !unix_listener_find(process->pid, SOCK_SEQPACKET, is_held_by, process, &control) ||
             read_status(&control, process->pid, &status) < 0 || status.pid != process->pid)
                 return false;
         witness->control = control;

@@ -152,9 +152,10 @@ static bool unix_listener_parse(char *line, int type, UnixListener *listener) {
                parse_number(columns[INODE], &listener->inode) == 0;
 }
 
-bool unix_listener_find(int type, bool (*matches)(const UnixListener *listener, const void *userdata),
+bool unix_listener_find(pid_t pid, int type,
+                        bool (*matches)(const UnixListener *listener, const void *userdata),
                         const void *userdata, UnixListener *found) {
-        CLEANUP(fclosep) FILE *file = fopen("/proc/net/unix", "re");
+        CLEANUP(fclosep) FILE *file = process_open(pid, "net/unix");
         for (char line[512]; file && fgets(line, sizeof(line), file);) {
                 UnixListener listener;
                 if (unix_listener_parse(line, type, &listener) && matches(&listener, userdata)) {

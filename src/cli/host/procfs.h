@@ -39,6 +39,7 @@ typedef struct UnixListener {
         char name[sizeof(struct sockaddr_un)]; /* as it was bound: a path, or @abstract */
 } UnixListener;
 
-/* Finds the first named listener of that type, in this network namespace, that `matches` accepts. */
-bool unix_listener_find(int type, bool (*matches)(const UnixListener *listener, const void *userdata),
+/* Finds the first named listener of that type in the process's network namespace that `matches` accepts. */
+bool unix_listener_find(pid_t pid, int type,
+                        bool (*matches)(const UnixListener *listener, const void *userdata),
                         const void *userdata, UnixListener *found);
