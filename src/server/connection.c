@@ -3,6 +3,7 @@
 
 #include <malloc.h>
 #include <microhttpd.h>
+#include <sys/stat.h>
 
 #include "base/log.h"
 #include "server/access.h"
@@ -15,6 +16,7 @@
 #define WATCH_HANGUP_AFTER (250 * MSEC)
 #define TIME_SENDING_AFTER SECOND
 
+#define CHECK_FILE_EVERY SECOND
 #define ROUTE_AGAIN_AFTER (20 * MSEC)
 #define TRIM_AFTER SECOND
 
@@ -191,6 +193,20 @@ static void connection_time_sending(Connection *connection) {
         daemon_run_soon(connection->daemon);
 }
 
+/* The library takes a file's early end for a full socket, and would wait until its timeout. */
+static void connection_check_file(Connection *connection) {
+        const Response *response = &connection->exchange.response;
+        struct stat status;
+        if (response->kind != BODY_FILE || fstat(connection->progress.file_fd, &status) < 0)
+                return;
+        if ((uint64_t) status.st_size >= response->offset + response->length) {
+                timer_start(&connection->timer, CHECK_FILE_EVERY);
+                return;
+        }
+        log_warning("cutting a download: its file has shrunk; replace files by renaming");
+        connection_cut(connection);
+}
+
 static void connection_expired(Timer *timer) {
         Connection *connection = CONTAINER_OF(timer, Connection, timer);
         if (connection->suspended && !connection->progress.routed) {
@@ -202,6 +218,7 @@ static void connection_expired(Timer *timer) {
                 connection_check_idleness(connection);
         } else if (connection->phase == PHASE_SENDING) {
                 connection_time_sending(connection);
+                connection_check_file(connection);
         } else if (connection->phase != PHASE_WAITING) {
                 log_debug("closing a connection: %s is over",
                           connection->phase == PHASE_HEAD ? "HeaderTimeoutSec" : "TransferTimeoutSec");

@@ -23,6 +23,7 @@ typedef struct Progress {
         bool monitoring; /* for health or metrics */
         bool mhd_timeout;
         uint64_t head_size, received, discarded, sent;
+        int file_fd; /* of a BODY_FILE that is being sent; the library owns it */
 } Progress;
 
 /* Lives until it is over and libmicrohttpd has let go of it. */

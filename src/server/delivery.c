@@ -62,7 +62,7 @@ static struct MHD_Response *make_response(Connection *connection) {
         struct MHD_Response *made =
                 MHD_create_response_from_fd_at_offset64(response->length, response->fd, response->offset);
         if (made)
-                take_fd(&response->fd);
+                connection->progress.file_fd = take_fd(&response->fd);
         return made;
 }
 
