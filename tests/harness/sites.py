@@ -63,13 +63,6 @@ def statuses(endpoint, targets):
     return {target: endpoint.get(target).status for target in targets}
 
 
-def serve_through(serve, launcher, config, **options):
-    """Like serve(), but through a command that changes the process and then executes its arguments."""
-    service = serve(config, start=False, **options)
-    service.command = [*launcher, *service.command]
-    return service.start()
-
-
 def php_pool(workers=2, requests=0):
     """[App php] as a pool of php-cgi. A worker is replaced after `requests`, unless that is 0."""
     return (f"[App php]\nProtocol=fastcgi\nExecStart={require('php-cgi')}\n"
