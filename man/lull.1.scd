@@ -179,7 +179,14 @@ named one is stopped.
 Sends requests to a server while it is restarted, reloaded or left to idle, and
 counts those that fail. It sends none twice. The server is the service _NAME_,
 or any HTTP server given by *--socket* and *--exec*. The exit status is 0 only
-if no request failed and every action was seen to happen.
+if no request failed, the socket kept its inode, and every action was seen to
+happen: a process of the server ended or executed anew, or lull's generation
+changed. The latter needs lull's control socket.
+
+The first response sets the normal status. A request fails as _refused_,
+_reset_, _reset-on-reuse_ (a kept-alive connection was closed without notice),
+_cut_, _timeout_, _status_ or _malformed_. The requests are real: choose a method
+and path that do no harm.
 
 *--action* restart|reload|idle
 	What to do to the service _NAME_. Default: restart.
@@ -189,20 +196,23 @@ if no request failed and every action was seen to happen.
 	reloads it.
 
 *--trust-action*
-	Do not look for proof that the action happened.
+	Do not look for proof that the action happened. For a server that reloads
+	within its processes.
 
 *--url* _URL_
 	Send the requests through this proxy, which speaks plain HTTP on loopback.
 
 *--method* _METHOD_, *--path* _PATH_
-	Default: GET and /.
+	Default: GET and /. Each request has its own id in *X-Lull-Drill*, which is
+	also the body of a POST, PUT or PATCH.
 
 *--cycles* _N_, *--concurrency* _N_
 	How many actions, by default 10 and for idle 1; and how many clients, by
 	default 8.
 
 *--max-stall* _SPAN_
-	Also fail if a request takes longer.
+	Also fail if a request takes longer, except for the first, which may have
+	to wake the server.
 
 *--timeout* _SPAN_, *--time-limit* _SPAN_
 	How long to wait for one response or effect, by default 10s; and for the
@@ -261,6 +271,12 @@ before the service next wakes.
 
 ```
 ln -s releases/42 next && mv -T next current && lull reload shop
+```
+
+Find out whether a restart loses POSTs behind the local proxy:
+
+```
+lull drill shop --url http://127.0.0.1:8080/ping --method POST
 ```
 
 # SEE ALSO

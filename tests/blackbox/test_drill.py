@@ -346,13 +346,21 @@ def test_through_nginx_a_lost_post_is_a_502(flawed, proxy):
     assert {request[2] for request in server.requests()} == {"/order"}
 
 
-def test_a_proxy_that_answers_by_itself_is_no_pass(flawed, proxy):
+def test_a_proxy_that_leaves_the_server_asleep_is_no_pass(flawed, proxy):
     server = flawed("none")
     result = server.drill("--url", proxy(server, location="return 200;"))
 
-    assert result["verdict"] == "inconclusive"
-    assert server.service.starts == 0
+    assert (result["verdict"], server.service.starts) == ("inconclusive", 0)
     assert re.search("no traffic reaches|no process can be seen", result["reasons"][0])
+
+
+def test_a_proxy_that_answers_in_place_of_a_running_server_is_no_pass(serve, proxy):
+    service = serve("[Route /]\nDeny=yes")
+    result = Subject(service).drill("--url", proxy(service, location="return 200;"), cycles=10,
+                                    command=f"kill -HUP {service.pid}")
+
+    assert result["verdict"] == "inconclusive"
+    assert "no traffic reaches" in result["reasons"][0]
 
 
 # Output
