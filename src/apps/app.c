@@ -39,23 +39,23 @@ static bool app_has_work(const App *app) {
 }
 
 bool app_is_at_rest(const App *app) {
-        INSTANCES_FOREACH(instance, app)
-        if (instance->process.pid != 0)
-                return false;
+        INSTANCES_FOREACH (instance, app)
+                if (instance->process.pid != 0)
+                        return false;
         return !app->awake && !app_has_work(app) && list_is_empty(&app->runs);
 }
 
 bool app_has_failed(const App *app) {
-        INSTANCES_FOREACH(instance, app)
-        if (!instance->failed)
-                return false;
+        INSTANCES_FOREACH (instance, app)
+                if (!instance->failed)
+                        return false;
         return true;
 }
 
 bool app_is_coming(const App *app) {
-        INSTANCES_FOREACH(instance, app)
-        if (instance->state == LIFE_RUNNING)
-                return app->paused;
+        INSTANCES_FOREACH (instance, app)
+                if (instance->state == LIFE_RUNNING)
+                        return app->paused;
         return true;
 }
 
@@ -133,9 +133,9 @@ static Instance *app_pick_instance(App *app) {
 }
 
 static bool app_is_refusing(const App *app) {
-        INSTANCES_FOREACH(instance, app)
-        if (!instance_is_refusing(instance))
-                return false;
+        INSTANCES_FOREACH (instance, app)
+                if (!instance_is_refusing(instance))
+                        return false;
         return true;
 }
 
@@ -156,9 +156,9 @@ static void app_dispatch(App *app) {
 
         /* An instance with requests but no process has been recycled, and they wait in its listener. */
         bool wanted = app->n_queued > 0 && !app->paused;
-        INSTANCES_FOREACH(instance, app)
-        if (wanted || instance->active > 0)
-                instance_handle(instance, LIFE_NEEDED);
+        INSTANCES_FOREACH (instance, app)
+                if (wanted || instance->active > 0)
+                        instance_handle(instance, LIFE_NEEDED);
 
         while (app->n_queued > 0 && !app->paused) {
                 Ticket *ticket = LIST_FIRST(Ticket, &app->queue, link);
@@ -173,8 +173,8 @@ static void app_sleep(App *app) {
         app->awake = false;
         app->was_held = false;
         timer_stop(&app->idle);
-        INSTANCES_FOREACH(instance, app)
-        instance_handle(instance, LIFE_UNNEEDED);
+        INSTANCES_FOREACH (instance, app)
+                instance_handle(instance, LIFE_UNNEEDED);
         runs_terminate(app);
         app_review_soon(app);
 }
@@ -223,8 +223,8 @@ static void app_deadline_expired(Timer *timer) {
 }
 
 static void app_free(App *app) {
-        INSTANCES_FOREACH(instance, app)
-        instance_release(instance);
+        INSTANCES_FOREACH (instance, app)
+                instance_release(instance);
         runs_abandon(app);
         output_release(&app->output);
         timer_stop(&app->idle);
@@ -364,8 +364,8 @@ int app_new(Config *owner, const AppConfig *config, App **result) {
         list_init(&app->probes);
         list_init(&app->granted);
         output_init(&app->output, config->name);
-        INSTANCES_FOREACH(instance, app)
-        instance_init(instance, app);
+        INSTANCES_FOREACH (instance, app)
+                instance_init(instance, app);
         list_append(&apps, &app->link);
         *result = app;
         return 0;
@@ -390,7 +390,7 @@ static const char *app_state_name(const App *app) {
         if (!app->awake)
                 return app_is_at_rest(app) ? "asleep" : "stopping";
         const char *name = "asleep";
-        INSTANCES_FOREACH(instance, app) {
+        INSTANCES_FOREACH (instance, app) {
                 if (instance->state == LIFE_RUNNING)
                         return "running";
                 if (instance->process.pid != 0)
@@ -430,8 +430,8 @@ void app_get_status(App *app, AppStatus *status) {
                 .failures = app->failures,
                 .sleeps_in = FOREVER,
         };
-        INSTANCES_FOREACH(instance, app)
-        status->instances += instance->process.pid != 0;
+        INSTANCES_FOREACH (instance, app)
+                status->instances += instance->process.pid != 0;
         if (!status->awake_because && app->awake) {
                 status->awake_because = "idle timer";
                 status->sleeps_in = timer_remaining(&app->idle);

@@ -3,30 +3,12 @@
 
 #include <stdbool.h>
 
-#define START                                                       \
-        {                                                           \
-                true, {                                             \
-                        LIFE_STARTING, LIFE_TIME_START | LIFE_SPAWN \
-                }                                                   \
-        }
-#define STOP                                                                \
-        {                                                                   \
-                true, {                                                     \
-                        LIFE_STOPPING, LIFE_CLOSE_LISTENER | LIFE_TERMINATE \
-                }                                                           \
-        }
-#define FAIL                                                                                     \
-        {                                                                                        \
-                true, {                                                                          \
-                        LIFE_FAILING, LIFE_RECORD_FAILURE | LIFE_CLOSE_LISTENER | LIFE_TERMINATE \
-                }                                                                                \
-        }
-#define GO(state, actions)             \
-        {                              \
-                true, {                \
-                        state, actions \
-                }                      \
-        }
+/* clang-format off */
+#define GO(state, actions) { true, { state, actions } }
+#define START GO(LIFE_STARTING, LIFE_TIME_START | LIFE_SPAWN)
+#define STOP  GO(LIFE_STOPPING, LIFE_CLOSE_LISTENER | LIFE_TERMINATE)
+#define FAIL  GO(LIFE_FAILING, LIFE_RECORD_FAILURE | LIFE_CLOSE_LISTENER | LIFE_TERMINATE)
+/* clang-format on */
 
 static const struct {
         bool listed;

@@ -214,8 +214,11 @@ void adapter_on_completed(void *userdata, struct MHD_Connection *mhd, void **con
         bool delivered = code == MHD_REQUEST_TERMINATED_COMPLETED_OK && connection->phase == PHASE_SENDING;
         bool stays = delivered && !connection->progress.closes;
         connection_end_request(connection, delivered);
-        if (stays)
+        if (stays) {
                 connection_enter(connection, PHASE_IDLE);
-        else
-                connection_close(connection);
+                return;
+        }
+        if (!delivered)
+                connection_hasten_close(connection);
+        connection_close(connection);
 }

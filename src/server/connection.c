@@ -119,6 +119,13 @@ void connection_close(Connection *connection) {
         timer_start(&trim, TRIM_AFTER);
 }
 
+/* After an error in mid-response, the library keeps the socket open until it next visits the connection,
+ * which may be never. Each run visits those that have a timeout of their own. */
+void connection_hasten_close(Connection *connection) {
+        MHD_set_connection_option(connection->mhd, MHD_CONNECTION_OPTION_TIMEOUT, 1U);
+        daemon_run_soon(connection->daemon);
+}
+
 void connection_suspend(Connection *connection) {
         MHD_suspend_connection(connection->mhd);
         connection->suspended = true;

@@ -69,8 +69,9 @@ void connection_begin_head(Connection *connection);
 void connection_enter(Connection *connection, Phase phase);
 void connection_end_request(Connection *connection, bool delivered);
 
-/* Only from a callback of libmicrohttpd. exchange_wake() ends it. */
+/* Only from a callback of libmicrohttpd. exchange_wake() ends the suspension. */
 void connection_suspend(Connection *connection);
+void connection_hasten_close(Connection *connection);
 
 /* Disconnects the client, whatever the phase. The connection may be freed. */
 void connection_cut(Connection *connection);

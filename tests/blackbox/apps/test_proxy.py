@@ -114,12 +114,14 @@ def test_a_large_response_head_passes_and_an_oversized_one_is_502(serve, upstrea
 @pytest.mark.parametrize("pipelined", [b"", encode_request()], ids=["alone", "pipelined"])
 def test_a_body_that_ends_early_ends_the_connection(serve, upstream, sent, pipelined):
     app = upstream()
-    connection = serve(app.config).connect().send(encode_request() + pipelined)
+    service = serve(app.config)
+    service.connect()  # with an older connection open, libmicrohttpd overlooks one that has failed
+    connection = service.connect().send(encode_request() + pipelined)
     request = app.take().send(b"HTTP/1.1 200 OK\r\n" + sent)
-    head = connection.read_head()
+    assert connection.read_head().status == 200
+    connection.read_until(b"half")
     request.close()
-    with pytest.raises(ConnectionError):
-        connection.read_body(head)
+    assert connection.read_to_end() in (b"", b"\r\n")
 
 
 def test_an_http_1_0_client_gets_a_stream_without_chunks(serve, upstream):
