@@ -13,8 +13,8 @@
 #define BACKOFF_MAX (5 * SECOND)
 /* A process that lasted this long has a clean record. */
 #define STABLE_AFTER (10 * SECOND)
-/* Waiting for a listener adds at most this share of the time that the app has already taken, within bounds.
- */
+/* Waiting for a listener adds at most this share of the time that the app has already taken,
+ * within bounds. */
 #define POLL_SHARE 100
 #define POLL_MIN MSEC
 #define POLL_MAX (10 * MSEC)

@@ -34,6 +34,6 @@ bool instance_is_open(const Instance *instance);     /* a request may be sent */
 bool instance_is_refusing(const Instance *instance); /* it has failed, and may not start again yet */
 const Address *instance_address(const Instance *instance);
 
-/* A connection was refused. True if a process of ours may yet bind the address; no request goes there before.
- */
+/* A connection was refused. True if a process of ours may yet bind the address; no request goes
+ * there before. */
 bool instance_await_listener(Instance *instance);

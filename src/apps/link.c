@@ -1,5 +1,5 @@
-/* Byte streams to apps. Watches are edge-triggered, so a connection is registered once for all its requests.
- */
+/* Byte streams to apps. Watches are edge-triggered, so a connection is registered once for all
+ * its requests. */
 #include "apps/link.h"
 
 #include <fcntl.h>

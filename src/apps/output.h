@@ -13,8 +13,8 @@ typedef struct Output {
 void output_init(Output *output, const char *name);
 void output_release(Output *output);
 
-/* Returns the writing end of a new pipe, for the caller to close. It is read until all its writers are gone.
- */
+/* Returns the writing end of a new pipe, for the caller to close. It is read until all its writers
+ * are gone. */
 int output_open_pipe(Output *output);
 
 /* Logs the whole lines in `text` and consumes them; with `all`, an unfinished one too. */

@@ -17,8 +17,8 @@ typedef struct Upstream {
         List orphan_link;
 } Upstream;
 
-/* A script may work on after the last byte that its client needs. It keeps its place in the app until then.
- */
+/* A script may work on after the last byte that its client needs. It keeps its place in the app
+ * until then. */
 static List orphans = { &orphans, &orphans };
 
 static void upstream_free(Upstream *upstream) {

@@ -11,8 +11,8 @@ enum {
         OPTION_USER,
 };
 
-/* A server that is on its way out leaves the reload to the next one, which a restart brings within moments.
- */
+/* A server that is on its way out leaves the reload to the next one, which a restart brings
+ * within moments. */
 #define SUCCESSOR_PAUSE (20 * MSEC)
 #define SUCCESSOR_TRIES 100
 

@@ -1,5 +1,5 @@
-/* Gives a draft its defaults, and finds the mistakes that lie between keys or between a key and the machine.
- */
+/* Gives a draft its defaults, and finds the mistakes that lie between keys or between a key and
+ * the machine. */
 #include <limits.h>
 
 #include "base/filesystem.h"
@@ -104,8 +104,8 @@ static void inspect_app(Draft *draft, const Section *section) {
                 draft_complain(draft, origin_of(section, "EnvironmentFile"), "EnvironmentFile=%s",
                                error.text);
 
-        /* A variable in the program's name may come from the service's environment, which is not known here.
-         */
+        /* A variable in the program's name may come from the service's environment, which is not
+         * known here. */
         if (!app->exec_start[0] || strchr(app->exec_start[0], '$'))
                 return;
         const char *search_path = environment_get(&environment, "PATH");

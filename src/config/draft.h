@@ -1,5 +1,5 @@
-/* A configuration while it is being read: its sections, where each value came from, and the mistakes so far.
- */
+/* A configuration while it is being read: its sections, where each value came from, and the mistakes
+ * so far. */
 #pragma once
 
 #include "config/keys.h"

@@ -1,7 +1,7 @@
 /* One loaded config with the apps that belong to it.
  *
- * Requests hold references to the Config and to their App, so both outlive the Generation as long as needed.
- */
+ * Requests hold references to the Config and to their App, so both outlive the Generation as long
+ * as needed. */
 #pragma once
 
 #include "apps/app.h"

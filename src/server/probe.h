@@ -1,5 +1,5 @@
-/* Asks an instance for its ReadyPath, which starts it. Only a response proves that an app's code has loaded.
- */
+/* Asks an instance for its ReadyPath, which starts it. Only a response proves that an app's code
+ * has loaded. */
 #pragma once
 
 #include "apps/app.h"

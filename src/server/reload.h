@@ -1,5 +1,5 @@
-/* A reload: builds the next generation beside the present one, proves its apps, and switches all or nothing.
- */
+/* A reload: builds the next generation beside the present one, proves its apps, and switches all
+ * or nothing. */
 #pragma once
 
 #include "config/config.h"

@@ -117,8 +117,8 @@ Usec timer_remaining(const Timer *timer) {
 
 static int on_alarm(sd_event_source *source, uint64_t time, void *userdata) {
         loop.alarm_time = FOREVER;
-        /* Strictly before now: a timer that its own callback starts with a span of 0 waits for the next turn.
-         */
+        /* Strictly before now: a timer that its own callback starts with a span of 0 waits for the
+         * next turn. */
         while (loop.timers && loop.timers->key < loop_now()) {
                 Timer *timer = loop.timers;
                 heap_remove(timer);

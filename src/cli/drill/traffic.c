@@ -12,8 +12,8 @@
 #define STEADY_PAUSE_MAX (6 * MSEC)
 #define FAILURE_PAUSE (20 * MSEC)
 
-/* Long enough for a connection to be idle all through a quick action, and far below any keep-alive timeout.
- */
+/* Long enough for a connection to be idle all through a quick action, and far below any
+ * keep-alive timeout. */
 #define BURST_PAUSE_MIN (40 * MSEC)
 #define BURST_PAUSE_MAX (240 * MSEC)
 

@@ -7,6 +7,6 @@
  * It is "" if there is nothing, or if this user may not read the journal. */
 const char *journal_tail(Pool *pool, const char *unit, bool user, Usec span);
 
-/* The messages of the kernel and of its audit system in the last `span`, as above, that contain both texts.
- */
+/* The messages of the kernel and of its audit system in the last `span`, as above, that contain
+ * both texts. */
 const char *journal_kernel_tail(Pool *pool, const char *text, const char *other_text, Usec span);

@@ -18,8 +18,8 @@ typedef struct Launch {
 } Launch;
 
 /* The child leads a new session, so that a terminal's Ctrl-C reaches only this process, and it gets SIGTERM
- * if this process dies. It inherits the signal mask: what it is sent while it starts waits until it is ready.
- */
+ * if this process dies. It inherits the signal mask: what it is sent while it starts waits until it
+ * is ready. */
 int child_start(const Launch *launch, pid_t *pid);
 
 /* Kills what a server that died has left in its session. */
