@@ -67,9 +67,9 @@ typedef struct AppHooks {
         void (*retry)(Instance *instance); /* its back-off is over and it is still wanted: send it a probe */
 } AppHooks;
 
-void apps_set_hooks(const AppHooks *hooks);
+void apps_set_hooks(const AppHooks *new_hooks);
 
-int app_new(Config *owner, const AppConfig *config, App **app);
+int app_new(Config *owner, const AppConfig *config, App **result);
 App *app_ref(App *app);
 App *app_unref(App *app); /* accepts NULL, returns NULL */
 

@@ -14,7 +14,7 @@ typedef struct Run {
 } Run;
 
 /* `variables` are the request's, each ended by a NUL. The link leads to the program's input and output. */
-int run_start(App *app, const Buffer *variables, Task *wake, Run **run, Link **link, Error *error);
+int run_start(App *app, const Buffer *variables, Task *wake, Run **result, Link **link, Error *error);
 
 /* With `kill`, ends the program and its children. Else what it left in the background runs on until the app
  * sleeps. Accepts NULL, returns NULL. */

@@ -184,8 +184,11 @@ static void on_connection(void *userdata, struct MHD_Connection *mhd, void **con
         }
 }
 
+void daemons_adopt(int fd) {
+        daemon_adopt(daemons.all, fd);
+}
+
 void daemon_adopt(Daemon *daemon, int fd) {
-        daemon = daemon ? daemon : daemons.all;
         Address address = { .length = sizeof(address.storage) };
         Connection *connection = NULL;
         if (getsockname(fd, &address.any, &address.length) == 0)

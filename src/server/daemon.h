@@ -20,8 +20,9 @@ bool daemons_have_backlog(void);
 /* Descriptors have run out: accepts nobody for a moment. */
 void daemons_pause(void);
 
-/* Takes over a connection that is between two requests. `daemon` may be NULL. */
+/* Takes over a connection that is between two requests. */
 void daemon_adopt(Daemon *daemon, int fd);
+void daemons_adopt(int fd);
 
 void daemon_run_soon(Daemon *daemon);
 void daemons_run_soon(void);

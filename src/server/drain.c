@@ -25,7 +25,7 @@ void drain_inherit(Sockets *sockets) {
         if (sockets->n_connections == 0)
                 return;
         for (size_t i = 0; i < sockets->n_connections; i++)
-                daemon_adopt(NULL, take_fd(&sockets->connections[i]));
+                daemons_adopt(take_fd(&sockets->connections[i]));
         /* The store's copies would keep them open after lull has closed them. */
         (void) sd_notify(0, "FDSTOREREMOVE=1\nFDNAME=" FDNAME_CONNECTION);
         log_info("adopted %zu connection(s) from the previous instance", sockets->n_connections);

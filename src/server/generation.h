@@ -13,7 +13,7 @@ typedef struct Generation {
 } Generation;
 
 /* With `keep_apps`, an app of `previous` whose section is unchanged is shared instead of made anew. */
-int generation_new(Config *config, const Generation *previous, bool keep_apps, Generation **generation);
+int generation_new(Config *config, const Generation *previous, bool keep_apps, Generation **result);
 Generation *generation_free(Generation *generation); /* accepts NULL, returns NULL */
 
 App *generation_find_app(const Generation *generation, const char *name);

@@ -5,7 +5,7 @@
 #include "config/config.h"
 
 /* Loads the server's config file, and checks it against the listeners. */
-int reload_read_config(Config **config, Error *error);
+int reload_read_config(Config **result, Error *error);
 
 /* `done` is called from the loop, with NULL or the reason why the present generation stays. */
 void reload_begin(bool keep_apps, void (*done)(const char *problem));

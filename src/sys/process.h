@@ -7,8 +7,7 @@
 /* Embedded in its owner, who zeroes it and sets the callbacks. Both come from the loop. */
 typedef struct Process {
         void (*exited)(struct Process *process); /* the leader did; `status` is set */
-        void (*gone)(
-                struct Process *process); /* so did the whole group; the Process may be reused or freed */
+        void (*gone)(struct Process *process);   /* so did the whole group; it may be reused or freed */
 
         pid_t pid; /* 0 once the group is gone */
         int status;
