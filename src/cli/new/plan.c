@@ -161,7 +161,8 @@ int plan_resolve(Plan *plan, Error *error) {
                 return error_set(error, negative_errno(), "cannot find the path of this program: %m");
         plan->lull = pool_adopt(&plan->pool, lull);
         plan->selinux = !plan->layout.user && selinux_enabled(plan->layout.root);
-        return pool_error(&plan->pool, error);
+        r = check_unit_path(plan->lull, error);
+        return r < 0 ? r : pool_error(&plan->pool, error);
 }
 
 void plan_release(Plan *plan) {
