@@ -69,6 +69,11 @@ systemd   apache2                   httpd
 systemd   caddy                     caddy                    caddy
 systemd   curl                      curl                     curl
 systemd   nginx-light               nginx                    nginx
+systemd   acl                       acl                      setfacl
+systemd   gunicorn                  python3-gunicorn
+systemd   python3-flask             python3-flask
+systemd   nodejs                    nodejs                   node
+systemd   php-cgi                   php-cli
 
 packages  debhelper                 -
 packages  dpkg-dev                  -

@@ -151,11 +151,13 @@ class Wire:
 
 
 class Connection(Wire):
-    def __init__(self, address, timeout=PATIENCE):
+    def __init__(self, address, timeout=PATIENCE, source=None):
         family, address = socket_address(address)
         super().__init__(socket.socket(family))
         self.socket.settimeout(timeout)
         try:
+            if source:
+                self.socket.bind((source, 0))
             self.socket.connect(address)
         except OSError:
             self.close()

@@ -5,6 +5,7 @@ is at /project. With LULL_TEST_SYSTEMD=257 it borrows /usr from a Debian 13 root
 and kept under ~/.cache/lull.
 """
 
+import ctypes
 import fcntl
 import json
 import os
@@ -12,11 +13,15 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-import time
+import zlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-PROJECT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("LULL_BUILD", PROJECT / "build")).resolve()
+from .build import BUILD, SOURCE
+from .client import Connection
+from .wait import wait_for
+
+# Seconds, for one command.
 PATIENCE = 60
 ENVIRONMENT = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin", "LANG": "C.UTF-8"}
 
@@ -32,7 +37,7 @@ MASKED_UNITS = [
 DEBIAN_13_PACKAGES = [
     "systemd", "systemd-sysv", "dbus", "dbus-user-session", "libpam-systemd", "libnss-systemd", "curl",
     "iproute2", "procps", "libmicrohttpd12t64", "nginx", "apache2", "caddy", "gunicorn", "python3-flask",
-    "nodejs", "php-cgi",
+    "nodejs", "php-cgi", "acl",
 ]
 
 
@@ -43,15 +48,6 @@ def why_unavailable():
     if not shutil.which("systemd-nspawn"):
         return "systemd-nspawn is not installed"
     return None
-
-
-def wait_for(condition, what, patience=PATIENCE):
-    """Returns the first true value of condition()."""
-    deadline = time.monotonic() + patience
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"waited {patience} s for {what}"
-        time.sleep(0.02)
-    return value
 
 
 def debian_mirror():
@@ -65,12 +61,12 @@ def debian_mirror():
 def debian_13_root():
     cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "lull"
     cache.mkdir(parents=True, exist_ok=True)
-    root, partial = cache / "trixie", cache / "trixie.partial"
+    packages = "--include=" + ",".join(DEBIAN_13_PACKAGES)
+    root, partial = cache / f"trixie-{zlib.crc32(packages.encode()):08x}", cache / "trixie.partial"
     with open(cache / "trixie.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not root.exists():
             shutil.rmtree(partial, ignore_errors=True)
-            packages = "--include=" + ",".join(DEBIAN_13_PACKAGES)
             subprocess.run(["mmdebstrap", "--variant=apt", packages, "trixie", partial, debian_mirror()],
                            check=True)
             partial.rename(root)
@@ -159,7 +155,7 @@ class Container:
 
     def _mounts(self):
         return [f"--overlay-ro={self.system / 'usr'}:{self.folder / 'stage/usr'}:/usr",
-                f"--bind-ro={PROJECT}:/project"]
+                f"--bind-ro={SOURCE}:/project"]
 
     def _boot(self):
         for parent in own_cgroups():
@@ -225,6 +221,11 @@ class Container:
     def systemctl(self, *words, **options):
         return self.run("systemctl", *words, **options)
 
+    def renew_systemd(self, verb):
+        """Runs daemon-reload or daemon-reexec, which returns before the new systemd answers."""
+        self.systemctl(verb)
+        wait_for(lambda: self.systemctl("show", "--property", "Version", check=False).returncode == 0, verb)
+
     def show(self, unit, name):
         return self.systemctl("show", "--value", "--property", name, unit).stdout.strip()
 
@@ -248,6 +249,18 @@ class Container:
         """Asks the service `name` on its own socket."""
         return self.curl(f"http://localhost{path}", socket=f"/run/{name}/{name}.sock", user=user)
 
+    def connect(self, port, source="127.0.0.1"):
+        """A Connection to a port of the container's loopback, from one of its addresses."""
+
+        def from_inside():
+            with open(f"/proc/{self.init}/ns/net") as namespace:
+                assert ctypes.CDLL(None).setns(namespace.fileno(), 0) == 0
+            return Connection(("127.0.0.1", port), source=source)
+
+        # A network namespace belongs to one thread, and a socket stays in the one where it was made.
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(from_inside).result()
+
     def start_daemon(self, unit, *words, port):
         """Runs a server as a transient unit until `systemctl stop UNIT`, and waits for its port."""
         self.run("systemd-run", "--collect", "--unit", unit, *words)
@@ -265,3 +278,23 @@ class Container:
         self.write(f"/etc/{unit}.conf", f"daemon off; user www-data; pid /run/{unit}.pid; error_log stderr;\n"
                    f"events {{}}\nhttp {{\naccess_log off;\n{temporary}{http}\n}}\n")
         self.start_daemon(unit, "nginx", "-e", "stderr", "-c", f"/etc/{unit}.conf", port=port)
+
+    def start_apache(self, sites, unit="test-apache"):
+        """Starts Apache on port 80, with workers of www-data and the modules that a proxy needs."""
+        folder = "/usr/lib/apache2/modules"
+        if not self.path(folder).exists():
+            folder = "/usr/lib64/httpd/modules"
+        modules = ["mpm_event", "unixd", "authz_core", "authz_host", "headers", "proxy", "proxy_http"]
+        loads = "".join(f"LoadModule {name}_module {folder}/mod_{name}.so\n" for name in modules
+                        if self.path(f"{folder}/mod_{name}.so").exists())
+        self.write(f"/etc/{unit}.conf", f"{loads}ServerRoot /tmp\nServerName localhost\nListen 80\n"
+                   f"PidFile /run/{unit}.pid\nErrorLog /run/{unit}.log\nUser www-data\nGroup www-data\n{sites}")
+        program = "apache2" if "apache2" in folder else "httpd"
+        self.start_daemon(unit, program, "-DFOREGROUND", "-f", f"/etc/{unit}.conf", port=80)
+
+    def start_caddy(self, sites, unit="test-caddy"):
+        """Starts Caddy as www-data, for sites on port 80."""
+        self.write(f"/etc/{unit}", f"{{\n\tadmin off\n\tauto_https off\n}}\n{sites}")
+        self.start_daemon(unit, "--uid=www-data", "--property=AmbientCapabilities=CAP_NET_BIND_SERVICE",
+                          "--setenv=HOME=/tmp", "caddy", "run", "--adapter", "caddyfile", "--config",
+                          f"/etc/{unit}", port=80)

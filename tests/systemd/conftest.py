@@ -1,8 +1,11 @@
 """Fixtures of the tier that runs under a real systemd. Each worker boots one container for all its tests."""
+import contextlib
 
 import pytest
 
+from harness import wait_for
 from harness.container import Container, why_unavailable
+from harness.deployed import Deployed
 
 
 @pytest.fixture(scope="session")
@@ -11,3 +14,54 @@ def container():
         pytest.skip(reason)
     with Container() as booted:
         yield booted
+
+
+@pytest.fixture
+def undo():
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def reserve(container, undo):
+    """reserve() gives a Deployed with an index.html in its folder, for which `lull new` has yet to run."""
+
+    def reserve(name=None, owner=None):
+        site = Deployed(container, name, owner)
+        site.write("index.html", "hello")
+        undo.callback(site.close)
+        return site
+
+    return reserve
+
+
+@pytest.fixture
+def new(reserve):
+    """new(FLAG...) makes and enables a service. It serves its folder, or with `mirror=True` runs mirror.py."""
+
+    def new(*flags, mirror=False, **options):
+        site = reserve(**options)
+        app = ["--", "python3", "-IS", "/project/tests/systemd/mirror.py"] if mirror else ["--static", "."]
+        site.created = site.lull("new", "--now", *flags, *app, cwd=site.folder)
+        return site
+
+    return new
+
+
+@pytest.fixture
+def run_proxy(container, undo):
+    """run_proxy(KIND, SNIPPET) runs that server as www-data on port 80 of the container's own loopback."""
+
+    def run_proxy(kind, snippet):
+        undo.callback(container.systemctl, "stop", f"test-{kind}", check=False)
+        {"nginx": container.start_nginx, "apache": container.start_apache, "caddy": container.start_caddy}[kind](snippet)
+
+    return run_proxy
+
+
+@pytest.fixture(scope="session")
+def alice(container):
+    """A user whose own systemd runs."""
+    container.systemctl("start", "user@1000.service")
+    wait_for(container.path("/run/user/1000/systemd/private").exists, "alice's systemd")
+    return "alice"
