@@ -40,5 +40,6 @@ subdir('completion')
 if get_option('tests').allowed()
         subdir('tests/support')
         subdir('tests/fuzz')
+        subdir('tests/library')
         subdir('tests/unit')
 endif

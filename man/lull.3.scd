@@ -78,10 +78,11 @@ children.
 
 *lull_server_main*() can be called once. It serves until it is idle or stopped,
 and returns an exit status: 0, 1 after a failure, 2 for wrong flags, or 78 for
-a bad config.
+a bad config. It ignores SIGPIPE and SIGXFSZ, and raises the soft limit on open
+files.
 
 *lull_server_free*() accepts NULL. It also frees requests that were never
-finished, so end the threads that use them first.
+finished, with their *LULL_EVENT_FREE*, so end the threads that use them first.
 
 ## Routes
 
@@ -157,8 +158,8 @@ once it has returned.
 	reload* prints the reason.
 
 *LULL_STAGE_DRAIN*
-	A stop has begun. Wind up background work, and tell blocking handlers that
-	stream without end to return.
+	A stop or an idle exit has begun. Wind up background work, and tell
+	blocking handlers that stream without end to return.
 
 *LULL_STAGE_STOP*
 	After the last handler, if the start succeeded. A failure makes the exit
@@ -179,7 +180,8 @@ loop yourself: to stop the server, send the process SIGTERM.
 
 Until each *lull_server_hold*() has had its *lull_server_release*() there is no
 idle exit, and a stop waits for up to *DrainTimeoutSec=*. Both work from any
-thread. Take the hold before you answer the request that starts the work.
+thread. Take the hold before you answer the request that starts the work, or on
+the loop: one from an unrelated thread can cross with the decision to exit.
 *-ESHUTDOWN* says that it is too late to hold, *-EALREADY* that there is
 nothing to release. Blocking and deferred requests hold by themselves.
 

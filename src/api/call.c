@@ -147,9 +147,10 @@ static ssize_t call_write(Exchange *exchange, const char *data, size_t size) {
 static int hand_over(lull_request *call, Exchange *exchange) {
         CALL_GUARD(call);
         if (call->state.refusal != 0) {
-                exchange_answer(exchange, call->state.refusal, NULL);
                 if (call->state.refusal == 503)
-                        fields_add(&exchange->response.fields, "Retry-After", "1");
+                        exchange_answer_unavailable(exchange, 1, NULL);
+                else
+                        exchange_answer(exchange, call->state.refusal, NULL);
                 return 0;
         }
         if (call->state.answer == ANSWER_NONE) {

@@ -192,6 +192,10 @@ static void on_stop(void *userdata) {
         lull_server *server = userdata;
         Dispatcher *dispatcher = &server->dispatcher;
         holds_stop(&dispatcher->holds);
+
+        /* An idle exit has nothing to drain, but a stop hook may rely on what the drain hook has done. */
+        if (!dispatcher->draining)
+                on_drain(server);
         unsigned stuck = pool_stop(&dispatcher->pool, WORKER_STOP_PATIENCE);
 
         /* The loop turns no more, but the last calls are owed their events while the program is whole. */

@@ -39,3 +39,4 @@ endforeach
 foreach name : ['form', 'handler-routes']
         test(name, executable('test-' + name, 'test-' + name + '.c', link_with: unit_main, dependencies: [api, check]))
 endforeach
+test('library', executable('test-library', 'test-library.c', link_with: unit_main, dependencies: [liblull, check]))

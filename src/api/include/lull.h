@@ -67,7 +67,7 @@ int lull_server_set_limit(lull_server *server, lull_limit limit, uint64_t value)
 typedef enum lull_stage {
         LULL_STAGE_START = 0,  /* before the first request; a failure ends the server */
         LULL_STAGE_RELOAD = 1, /* before a new config takes over; a failure keeps the old one */
-        LULL_STAGE_DRAIN = 2,  /* a stop has begun: wind up background work */
+        LULL_STAGE_DRAIN = 2,  /* a stop or an idle exit has begun: wind up background work */
         LULL_STAGE_STOP = 3    /* after the last handler, if the start succeeded */
 } lull_stage;
 
