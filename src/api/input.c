@@ -30,10 +30,14 @@ static void copy_line(Input *input, const Request *request) {
                 buffer_append_text(&input->line, request->query);
                 form_decode(request->query, strlen(request->query), &input->arguments);
         }
-        bool copied = buffer_error(&input->line) == 0;
-        input->method = copied ? buffer_data(&input->line) : "";
-        input->path = copied ? fields_after(input->method) : "";
-        input->query = copied && request->query ? fields_after(input->path) : NULL;
+        if (buffer_error(&input->line) < 0) {
+                input->method = input->path = "";
+                input->query = NULL;
+                return;
+        }
+        input->method = buffer_data(&input->line);
+        input->path = input->method + strlen(request->method) + 1;
+        input->query = request->query ? input->path + strlen(request->path) + 1 : NULL;
 }
 
 static bool read_id(const Request *request, const char *name, uint64_t *id) {
