@@ -183,7 +183,8 @@ idle exit, and a stop waits for up to *DrainTimeoutSec=*. Both work from any
 thread. Take the hold before you answer the request that starts the work, or on
 the loop: one from an unrelated thread can cross with the decision to exit.
 *-ESHUTDOWN* says that it is too late to hold, *-EALREADY* that there is
-nothing to release. Blocking and deferred requests hold by themselves.
+nothing to release. A blocking or deferred request holds by itself if its work
+goes on after the answer, or after the client has left.
 
 # READING A REQUEST
 

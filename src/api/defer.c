@@ -14,6 +14,14 @@ static void set_holding(lull_request *call, bool holding) {
         call->holding = holding;
 }
 
+/* Until its answer is complete, a call's connection keeps the server. A hold on top of that would let
+ * requests that overlap put off a stop for ever. */
+static void hold_if_work_outlasts_exchange(lull_request *call, const CallState *state) {
+        bool working = state->running || (state->deferred && !state->finished);
+        if (working && !call->overdue && (!call->exchange || state->answer == ANSWER_COMPLETE))
+                set_holding(call, true);
+}
+
 static void destroy(lull_request *call) {
         if (call->state.callback)
                 call->state.callback(call, LULL_EVENT_FREE, call->state.userdata);
@@ -62,6 +70,7 @@ static void on_update(Task *task) {
                 call->state.callback(call, event, call->state.userdata);
 
         CallState state = snapshot(call);
+        hold_if_work_outlasts_exchange(call, &state);
         if (state.answer != ANSWER_NONE || state.refusal != 0)
                 call_wake(call);
         if (call->exchange || state.running)
@@ -103,7 +112,6 @@ static int share(lull_request *call) {
 
         list_append(&call->dispatcher->shared_calls, &call->link);
         timer_start(&call->timer, call->dispatcher->response_timeout);
-        set_holding(call, true);
         return 0;
 }
 
@@ -113,6 +121,7 @@ void call_orphan(lull_request *call) {
                 call->state.running = false;
         if (call->state.answer != ANSWER_COMPLETE)
                 call->state.gone = true;
+        hold_if_work_outlasts_exchange(call, &call->state);
         pthread_cond_broadcast(&call->room);
         timer_start(&call->timer, call->dispatcher->response_timeout);
         call_changed(call);

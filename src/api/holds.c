@@ -82,5 +82,5 @@ void holds_count_request(Holds *holds, bool holding) {
                 holds->by_requests++;
         else
                 holds->by_requests--;
-        mailbox_post(holds->mailbox, &holds->publish);
+        publish(holds);
 }

@@ -52,11 +52,13 @@ static void wait_at_gate(long id) {
                 continue;
 }
 
-/* Passes the gate if the query has "wait", and answers unless it has "silent". */
+/* Passes the gate if the query has "wait", sleeps for "nap", and answers unless it has "silent". */
 static int answer(lull_request *request, void *userdata) {
         long id = number(request, "id");
         if (lull_request_query(request, "wait"))
                 wait_at_gate(id);
+        if (number(request, "nap") > 0)
+                usleep((useconds_t) number(request, "nap"));
         if (lull_request_query(request, "silent"))
                 return -(int) number(request, "errno");
         int r = lull_respondf(request, 200, "text/plain", "%ld %s", id, lull_request_body(request, NULL));

@@ -70,3 +70,11 @@ def test_a_stream_passes_through_and_its_end_reaches_the_program(serve):
         assert connection.read_head().status == 200
         assert blocks(1).startswith(connection.read_chunk())
     service.wait_log("note: GONE")
+
+
+def test_requests_that_always_overlap_do_not_prolong_a_stop(serve):
+    service = serve("[Server]\nDrainTimeoutSec=1h\n" + app(program("probe"), "Environment=WORKERS=1"))
+    with Traffic(service.address, "/worker/answer?nap=20000", clients=8, keep_alive=False) as traffic:
+        traffic.wait_progress(8)
+        service.restart()
+    assert not traffic.failed

@@ -123,3 +123,11 @@ def test_restarts_and_reloads_lose_no_request(launch, target):
         traffic.wait_progress(8)
     assert probe.stop() == 0
     assert not traffic.failed and probe.log.count("note: answered") == len(traffic.answered)
+
+
+def test_requests_that_always_overlap_do_not_prolong_a_stop(launch):
+    probe = launch("probe", "[Server]\nDrainTimeoutSec=1h", env={"WORKERS": 1})
+    with Traffic(probe.address, "/worker/answer?nap=20000", clients=8, keep_alive=False) as traffic:
+        traffic.wait_progress(8)
+        probe.restart()
+    assert not traffic.failed
