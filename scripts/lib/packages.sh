@@ -41,6 +41,10 @@ blackbox  g++                       gcc-c++
 blackbox  -                         libtsan
 blackbox  nginx-light               nginx                    nginx
 blackbox  nodejs                    nodejs                   node
+blackbox  npm                       nodejs-npm               npm
+blackbox  node-express              -
+blackbox  node-ws                   -
+blackbox  golang-go                 golang                   go
 blackbox  gunicorn                  python3-gunicorn
 blackbox  uvicorn                   python3-uvicorn
 blackbox  python3-flask             python3-flask
