@@ -36,6 +36,7 @@ subdir('selinux')
 subdir('src')
 subdir('man')
 subdir('completion')
+subdir('bench/programs')
 
 if get_option('tests').allowed()
         subdir('tests/support')

@@ -59,6 +59,7 @@ blackbox  cgit                      -
 blackbox  dokuwiki                  -
 blackbox  git                       git-core                 git
 blackbox  git-doc                   -
+blackbox  nghttp2-client            nghttp2                  h2load
 blackbox  strace                    strace                   strace
 
 systemd   systemd                   systemd
@@ -96,6 +97,24 @@ compare   lighttpd                  lighttpd                 lighttpd
 compare   nodejs                    nodejs                   node
 compare   uwsgi-core                uwsgi
 compare   uwsgi-plugin-python3      uwsgi-plugin-python3
+
+bench     nghttp2-client            nghttp2                  h2load
+bench     nginx-light               nginx                    nginx
+bench     lighttpd                  lighttpd                 lighttpd
+bench     h2o                       h2o                      h2o
+bench     haproxy                   haproxy                  haproxy
+bench     php-cgi                   php-cli
+bench     php-fpm                   php-fpm
+bench     nodejs                    nodejs                   node
+bench     gunicorn                  python3-gunicorn
+bench     uvicorn                   python3-uvicorn
+bench     python3-flask             python3-flask
+bench     python3-pytest            python3-pytest
+bench     systemd                   systemd
+bench     systemd-container         systemd-container
+bench     dbus                      dbus
+bench     libnss-systemd            -
+bench     procps                    procps-ng                ps
 
 root      mmdebstrap                -
 TABLE

@@ -1,0 +1,1 @@
+"""Measures lull beside other servers; see docs/performance.md."""

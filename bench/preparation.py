@@ -1,0 +1,71 @@
+"""Installs the peers, makes the release build, and describes what is measured on what."""
+import datetime
+import os
+import platform
+import re
+import resource
+import subprocess
+import sys
+from pathlib import Path
+
+from . import procfs
+from .errors import BenchError
+from .lab import SOURCE, Command, Settings, locate
+
+DESCRIPTORS = 16_384
+PEERS = {"nginx": "-v", "lighttpd": "-v", "h2o": "--version", "haproxy": "-v", "systemctl": "--version",
+         "php-cgi": "-v", "node": "--version", "gunicorn": "--version", "h2load": "--version"}
+
+
+def prepare(build: Path) -> None:
+    steps: list[Command] = [["bash", "-ec", "source scripts/lib/packages.sh; install_packages build bench"]]
+    if not (build / "build.ninja").exists():
+        steps.append(["meson", "setup", build, "--buildtype=release", "--prefix=/usr", "-Dtests=disabled"])
+    steps.append(["ninja", "-C", build, "all", "bench-programs"])
+    for step in steps:
+        subprocess.run(step, cwd=SOURCE, stdout=sys.stderr, check=True)
+
+
+def allow_many_descriptors() -> None:
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    try:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (DESCRIPTORS, max(hard, DESCRIPTORS)))
+    except ValueError:
+        raise BenchError(f"{DESCRIPTORS} descriptors are needed, and `ulimit -Hn` is {hard}") from None
+
+
+def output_of(*command: str) -> str:
+    """Empty if the program is missing or fails."""
+    try:
+        return subprocess.check_output([locate(command[0]), *command[1:]], cwd=SOURCE, text=True,
+                                       stderr=subprocess.STDOUT).strip()
+    except (BenchError, subprocess.CalledProcessError):
+        return ""
+
+
+def peer_versions() -> str:
+    found = {name.replace("systemctl", "systemd"): re.search(r"(?<![a-uw-z\d])\d+(\.\d+)*", output_of(name, flag))
+             for name, flag in PEERS.items()}
+    return ", ".join(f"{name} {version[0]}" for name, version in found.items() if version)
+
+
+def hardware() -> str:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / procfs.MIB / 1024
+    virtual = ", virtual" if output_of("systemd-detect-virt", "--vm") else ""
+    return f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}{virtual}, " \
+           f"{memory:.0f} GiB"
+
+
+def conditions(settings: Settings) -> dict[str, str]:
+    own = settings.lull.is_relative_to(settings.build)
+    commit = output_of("git", "describe", "--always", "--dirty") or "unknown"
+    return {
+        "Date": datetime.date.today().isoformat(),
+        "Hardware": hardware(),
+        "System": f"{platform.freedesktop_os_release()['PRETTY_NAME']}, "
+                  f"Linux {platform.release().partition('-')[0]}",
+        "lull": f"commit {commit}" if own else str(settings.lull),
+        "libmicrohttpd": output_of("pkg-config", "--modversion", "libmicrohttpd"),
+        "Others": peer_versions(),
+    }
