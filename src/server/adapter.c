@@ -134,7 +134,8 @@ static enum MHD_Result take_head(Connection *connection, const char *method, con
                 return MHD_YES;
         }
         connection_enter(connection, PHASE_BODY);
-        if (route(connection) && progress->discarding && request->expects_continue)
+        bool too_much = request->length != LENGTH_UNKNOWN && request->length > DISCARD_MAX;
+        if (route(connection) && progress->discarding && (request->expects_continue || too_much))
                 return answer_early(connection);
         return MHD_YES;
 }

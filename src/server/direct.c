@@ -244,7 +244,7 @@ static bool client_keeps_alive(const Request *request) {
 int direct_take_response(Connection *connection, DirectEnding ending) {
         const Request *request = &connection->exchange.request;
         const Response *response = &connection->exchange.response;
-        if (buffer_error(&response->fields) < 0)
+        if (buffer_error(&response->fields) < 0 || buffer_error(&response->bytes) < 0)
                 return -ENOMEM;
 
         bool has_body = !request->is_head && status_has_body(response->status);
