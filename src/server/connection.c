@@ -3,6 +3,7 @@
 
 #include <malloc.h>
 #include <microhttpd.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include "base/log.h"
@@ -55,6 +56,7 @@ static void connection_time_transfer(Connection *connection) {
 
 void connection_enter(Connection *connection, Phase phase) {
         connection->phase = phase;
+        connection->reprieved = false;
         if (phase == PHASE_IDLE) {
                 connection->idle_until = usec_add(loop_now(), server_settings()->keep_alive_timeout);
                 connection_time_idleness(connection);
@@ -179,6 +181,19 @@ static void connection_hung_up(Watch *watch, uint32_t events) {
         connection_cut(CONTAINER_OF(watch, Connection, hangup));
 }
 
+/* Input that came in time is read first, however late the server is to look. */
+static void connection_time_out(Connection *connection, const char *key) {
+        int waiting = 0;
+        if (!connection->reprieved && ioctl(connection->fd, FIONREAD, &waiting) == 0 && waiting > 0) {
+                connection->reprieved = true;
+                timer_start(&connection->timer, 0);
+                daemon_run_soon(connection->daemon);
+                return;
+        }
+        log_debug("closing a connection: %s is over", key);
+        connection_cut(connection);
+}
+
 static void connection_check_idleness(Connection *connection) {
         if (connection->idle_until != 0 &&
             ledger_balance(&connection->ledger, connection->fd) == BALANCE_AHEAD)
@@ -186,7 +201,8 @@ static void connection_check_idleness(Connection *connection) {
         else if (loop_now() < connection->idle_until)
                 connection_time_idleness(connection);
         else
-                connection_cut(connection);
+                connection_time_out(connection,
+                                    connection->idle_until ? "KeepAliveTimeoutSec" : "HeaderTimeoutSec");
 }
 
 /* Only the library sees a response make progress, so here its timeout serves. It counts whole seconds. */
@@ -227,9 +243,8 @@ static void connection_expired(Timer *timer) {
                 connection_time_sending(connection);
                 connection_check_file(connection);
         } else if (connection->phase != PHASE_WAITING) {
-                log_debug("closing a connection: %s is over",
-                          connection->phase == PHASE_HEAD ? "HeaderTimeoutSec" : "TransferTimeoutSec");
-                connection_cut(connection);
+                connection_time_out(connection, connection->phase == PHASE_HEAD ? "HeaderTimeoutSec"
+                                                                                : "TransferTimeoutSec");
         }
 }
 

@@ -40,7 +40,8 @@ typedef struct Connection {
         struct Direct *direct;
         bool suspended;
 
-        Timer timer; /* of the phase */
+        Timer timer;    /* of the phase */
+        bool reprieved; /* the timer has run out once, while input was waiting to be read */
         Watch hangup;
         Usec since;      /* the start of its latest request, or its own */
         Usec idle_until; /* 0 for a new connection, whose time for a head runs from its start */

@@ -121,15 +121,21 @@ def test_a_frozen_server_misses_its_watchdog_and_loses_nothing_once_thawed(serve
     assert queued.read_response().status == 200
 
 
-def test_a_request_that_arrived_while_the_server_was_frozen_beats_the_timers(serve, site):
-    timeouts = "[Server]\nIdleTimeoutSec=500ms\nKeepAliveTimeoutSec=500ms\nHeaderTimeoutSec=500ms"
-    service = serve(site + timeouts, on_demand=True)
-    client = service.connect()
-    assert client.get().status == 200
+def test_input_that_arrived_while_the_server_was_frozen_beats_the_timers(serve, app, folder):
+    """With several listeners, the timers get their turn before some of them."""
+    timeouts = "".join(f"{key}TimeoutSec=1s\n" for key in ("Idle", "KeepAlive", "Header", "Transfer"))
+    service = serve(app.config + "[Server]\n" + timeouts, on_demand=True,
+                    listen=[folder / f"{number}.sock" for number in range(6)])
+    post = encode_request("POST", body="order")
+    clients = [(service.connect(address), sent) for address in service.addresses for sent in (0, 30, -3)]
+    for client, sent in clients:
+        assert client.get().status == 200
+        client.send(post[:sent]).wait_consumed()
     with service.frozen():
-        client.send(encode_request())
-        time.sleep(0.8)
-    assert client.read_response().text == "hello"
+        for client, sent in clients:
+            client.send(post[sent:])
+        time.sleep(1.2)
+    assert {client.read_response().text for client, _ in clients} == {"order"}
 
 
 def test_a_reload_command_fails_when_the_server_is_killed_under_it(serve, puppet):
