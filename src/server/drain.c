@@ -1,13 +1,12 @@
 /* Lame ducks and the hand-over. docs/zero-downtime.md tells why no idle connection may simply be closed. */
 #include "server/drain.h"
 
-#include <systemd/sd-daemon.h>
-
 #include "backend/upstream.h"
 #include "base/log.h"
 #include "base/value.h"
 #include "server/daemon.h"
 #include "server/state.h"
+#include "sys/notify.h"
 
 /* Under traffic, every kept connection gets its last answer within this time. */
 #define GRACE (100 * MSEC)
@@ -27,14 +26,14 @@ void drain_inherit(Sockets *sockets) {
         for (size_t i = 0; i < sockets->n_connections; i++)
                 daemons_adopt(take_fd(&sockets->connections[i]));
         /* The store's copies would keep them open after lull has closed them. */
-        (void) sd_notify(0, "FDSTOREREMOVE=1\nFDNAME=" FDNAME_CONNECTION);
+        (void) notify("FDSTOREREMOVE=1\nFDNAME=" FDNAME_CONNECTION);
         log_info("adopted %zu connection(s) from the previous instance", sockets->n_connections);
 }
 
-void drain_begin(void) {
+void drain_begin(bool manager_listens) {
         const char *store = getenv("FDSTORE");
         drain.began = loop_now();
-        if (server.broken || !getenv("NOTIFY_SOCKET") || !store || parse_number(store, &drain.capacity) < 0)
+        if (server.broken || !manager_listens || !store || parse_number(store, &drain.capacity) < 0)
                 drain.capacity = 0;
 }
 
@@ -126,7 +125,7 @@ static size_t store_batch(void) {
         if (count == 0)
                 return 0;
 
-        int r = sd_pid_notify_with_fds(0, 0, "FDSTORE=1\nFDNAME=" FDNAME_CONNECTION, fds, (unsigned) count);
+        int r = notify_with_fds("FDSTORE=1\nFDNAME=" FDNAME_CONNECTION, fds, count);
         if (r < 0) {
                 log_errno(r, "cannot hand connections over: %m");
                 return 0;

@@ -7,7 +7,7 @@
 /* Adopts the connections that the previous instance handed over. */
 void drain_inherit(Sockets *sockets);
 
-void drain_begin(void);
+void drain_begin(bool manager_listens);
 void drain_mark_earlier(void);
 
 /* Returns CUE_DRAINED, CUE_EARLIER_GONE, or CUES while there is nothing to say. */

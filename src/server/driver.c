@@ -2,7 +2,6 @@
 #include "server/driver.h"
 
 #include <inttypes.h>
-#include <systemd/sd-daemon.h>
 
 #include "backend/upstream.h"
 #include "base/log.h"
@@ -14,6 +13,7 @@
 #include "server/probe.h"
 #include "server/reload.h"
 #include "server/state.h"
+#include "sys/notify.h"
 
 /* Nothing announces that a lock was released or a grace is over, so a stop looks this often. */
 #define DRAIN_TICK (10 * MSEC)
@@ -34,7 +34,7 @@ static void on_extend(Timer *timer);
 static struct {
         Task review;
         Timer idle, tick, patience, deadline, extend;
-        bool idle_elapsed;
+        bool idle_elapsed, manager_listens;
         Usec patience_span;
         bool renew_apps; /* someone wants that of the next reload */
 } driver = {
@@ -56,20 +56,19 @@ static int first_line_length(const char *text) {
 
 static void notify_ready(void) {
         const char *problem = server.last_error ? server.last_error : "";
-        (void) sd_notifyf(0, "READY=1\nSTATUS=Serving generation %" PRIu64 "%s%.*s",
-                          server.generation->number, *problem ? "; the last reload failed: " : "",
-                          first_line_length(problem), problem);
+        (void) notify("READY=1\nSTATUS=Serving generation %" PRIu64 "%s%.*s", server.generation->number,
+                      *problem ? "; the last reload failed: " : "", first_line_length(problem), problem);
         timer_stop(&driver.extend);
 }
 
 static void notify_stopping(void) {
         const char *status = server.broken && server.last_error ? server.last_error : "Stopping";
-        (void) sd_notifyf(0, "STOPPING=1\nSTATUS=%.*s", first_line_length(status), status);
+        driver.manager_listens = notify("STOPPING=1\nSTATUS=%.*s", first_line_length(status), status) > 0;
         on_extend(&driver.extend);
 }
 
 static void on_extend(Timer *timer) {
-        (void) sd_notifyf(0, "EXTEND_TIMEOUT_USEC=%" PRIu64, EXTEND_BY);
+        (void) notify("EXTEND_TIMEOUT_USEC=%" PRIu64, EXTEND_BY);
         timer_start(timer, EXTEND_EVERY);
 }
 
@@ -94,7 +93,7 @@ static void reload_done(const char *problem) {
 }
 
 static void begin_reload(void) {
-        (void) sd_notifyf(0, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64 "\nSTATUS=Reloading", loop_now());
+        (void) notify("RELOADING=1\nMONOTONIC_USEC=%" PRIu64 "\nSTATUS=Reloading", loop_now());
         timer_start(&driver.extend, EXTEND_EVERY);
         control_begin_reload();
         reload_begin(!driver.renew_apps, reload_done);
@@ -110,7 +109,7 @@ static void refuse_reloads(void) {
 static void begin_drain(void) {
         if (!server.broken)
                 log_info("stopping: %zu connection(s) open", connections_count());
-        drain_begin();
+        drain_begin(driver.manager_listens);
         daemons_run_soon();
         driver.patience_span = PATIENCE_FIRST;
         timer_start(&driver.deadline, drain_timeout());
@@ -236,6 +235,7 @@ static void on_app_retry(Instance *instance) {
 }
 
 void driver_start(void) {
+        notify_open();
         apps_set_hooks(&(AppHooks){ .changed = on_apps_changed, .retry = on_app_retry });
         if (server.broken) {
                 driver_cue(CUE_STOP);
@@ -250,6 +250,7 @@ void driver_close(void) {
         for (size_t i = 0; i < ELEMENTS(timers); i++)
                 timer_stop(timers[i]);
         task_cancel(&driver.review);
+        notify_close();
 }
 
 static bool a_request_is_open(void) {

@@ -3,10 +3,12 @@
  * source. */
 #include "sys/loop.h"
 
+#include <poll.h>
 #include <time.h>
 
 enum {
         EVENTS_PER_WAIT = 128,
+        STARVED_PAUSE_MSEC = 10,
 };
 
 static struct {
@@ -199,7 +201,9 @@ int loop_iterate(void) {
         bool busy = !list_is_empty(&loop.tasks) || !list_is_empty(&loop.yielded);
         loop.now = 0;
         r = sd_event_run(loop.event, busy ? 0 : FOREVER);
-        if (r < 0 && r != -EINTR)
+        if (r == -ENOMEM) /* sd-event could not grow its table of events, and has consumed none */
+                (void) poll(NULL, 0, STARVED_PAUSE_MSEC);
+        else if (r < 0 && r != -EINTR)
                 return r;
 
         LIST_FOREACH (Task, task, &loop.yielded, link) {
@@ -221,7 +225,10 @@ static int loop_create(void) {
         if (r < 0)
                 return r;
         loop.alarm_time = FOREVER;
-        return sd_event_add_time(loop.event, &loop.alarm, CLOCK_MONOTONIC, FOREVER, 1, on_alarm, NULL);
+        r = sd_event_add_time(loop.event, &loop.alarm, CLOCK_MONOTONIC, 0, 1, on_alarm, NULL);
+        /* sd-event makes its queue for the first event, which it loses if that fails. Let it be this alarm.
+         */
+        return r < 0 ? r : sd_event_run(loop.event, 0);
 }
 
 int loop_open(void) {

@@ -3,6 +3,7 @@ core_sources += files(
         'ledger.c',
         'listener.c',
         'loop.c',
+        'notify.c',
         'peer.c',
         'process.c',
         'sockets.c',
