@@ -30,6 +30,7 @@ struct Daemon {
         int gate; /* the library's copy of the listener */
         int epoll;
         bool blanked;
+        bool stuck; /* an accept has failed, and no connection has closed since */
         sd_event_source *source;
         Task run;
         Timer timer;
@@ -114,13 +115,15 @@ static void daemon_unstick(Daemon *daemon) {
 static void pause_over(Timer *timer) {
         daemons_measure_room();
         for (size_t i = 0; i < daemons.count; i++)
-                daemon_unstick(&daemons.all[i]);
+                if (daemons.all[i].stuck)
+                        daemon_unstick(&daemons.all[i]);
         daemons_update_gates();
 }
 
 /* The library tells of a failed accept in no other way. */
 PRINTF(2, 0) static void on_message(void *userdata, const char *format, va_list arguments) {
         static Usec warned_at;
+        Daemon *daemon = userdata;
         if (!strstr(format, "resource limit"))
                 return;
         if (warned_at == 0 || loop_now() - warned_at > 60 * SECOND) {
@@ -128,6 +131,7 @@ PRINTF(2, 0) static void on_message(void *userdata, const char *format, va_list 
                         "out of descriptors: new clients wait; raise LimitNOFILE= or lower MaxConnections=");
                 warned_at = loop_now();
         }
+        daemon->stuck = true;
         daemons_pause();
 }
 
@@ -166,6 +170,7 @@ static Connection *find_adopted(int fd) {
 
 static void on_connection(void *userdata, struct MHD_Connection *mhd, void **context,
                           enum MHD_ConnectionNotificationCode code) {
+        Daemon *daemon = userdata;
         Connection *connection = *context;
         if (code == MHD_CONNECTION_NOTIFY_STARTED) {
                 int fd = MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
@@ -173,11 +178,19 @@ static void on_connection(void *userdata, struct MHD_Connection *mhd, void **con
                 if (connection)
                         daemons.n_arriving--;
                 else
-                        connection = daemon_welcome(userdata, fd);
+                        connection = daemon_welcome(daemon, fd);
                 if (connection)
                         connection->mhd = mhd;
                 *context = connection;
-        } else if (connection) {
+                return;
+        }
+
+        if (daemon->stuck) {
+                /* The library goes back to its listener only at the start of a run. */
+                daemon->stuck = false;
+                daemon_run_soon(daemon);
+        }
+        if (connection) {
                 connection->mhd = NULL;
                 if (!connection->direct)
                         connection_close(connection);
@@ -257,7 +270,7 @@ static int daemon_start(Daemon *daemon, const Listener *listener) {
         daemon->mhd = MHD_start_daemon(
                 MHD_USE_EPOLL | MHD_USE_TURBO | MHD_ALLOW_UPGRADE | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG,
                 0, NULL, NULL, adapter_on_request, NULL,
-                MHD_OPTION_EXTERNAL_LOGGER, on_message, NULL,
+                MHD_OPTION_EXTERNAL_LOGGER, on_message, daemon,
                 MHD_OPTION_LISTEN_SOCKET, daemon->gate,
                 MHD_OPTION_CONNECTION_LIMIT, UINT_MAX,
                 MHD_OPTION_CONNECTION_MEMORY_LIMIT, POOL_SIZE,

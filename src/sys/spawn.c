@@ -76,8 +76,7 @@ static void child_reset_signals(pid_t parent) {
 }
 
 static void child_arrange_descriptors(const Spawn *plan) {
-        int input = plan->input >= 0 ? plan->input : open("/dev/null", O_RDONLY | O_CLOEXEC);
-        int sources[CHILD_FDS] = { input, plan->output, plan->diagnostics, plan->listener };
+        int sources[CHILD_FDS] = { plan->input, plan->output, plan->diagnostics, plan->listener };
         int count = plan->listener >= 0 ? CHILD_FDS : CHILD_FDS - 1;
 
         /* First out of each other's way, then into place. */
@@ -135,12 +134,18 @@ int spawn(const Spawn *plan, pid_t *pid, Error *error) {
                 return error_set(error, -ENOMEM, "cannot run %s: %m", program);
         memcpy(environment + 1, plan->environment, count * sizeof(char *));
 
+        CLEANUP(closep) int nothing = plan->input < 0 ? open("/dev/null", O_RDONLY | O_CLOEXEC) : -1;
+        Spawn complete = *plan;
+        complete.input = MAX(plan->input, nothing);
+        if (complete.input < 0)
+                return error_set(error, negative_errno(), "cannot open /dev/null for %s: %m", program);
+
         pid_t parent = getpid();
         pid_t child = fork();
         if (child < 0)
                 return error_set(error, negative_errno(), "cannot fork for %s: %m", program);
         if (child == 0)
-                child_run(plan, program, environment, parent);
+                child_run(&complete, program, environment, parent);
 
         /* Here too, so that the group exists by the time anyone signals it. */
         (void) setpgid(child, child);
