@@ -174,6 +174,75 @@ named one is stopped.
 	*instances*, *active*, *queued*, *requests*, *starts*, *failures* and
 	*sleeps_in_ms*.
 
+# NEW
+
+Writes the units, the tmpfiles.d entry and the configuration of a sandboxed
+service for an _APP_, and where SELinux is enabled its policy module. It refuses
+a name that other software has. Then it prints the lines for the proxy; the rest
+of its output is comments, so it can go straight into the proxy's folder.
+
+*--now*
+	Also enable and start the socket, and prove the service with one request
+	for /. If that fails, the files stay.
+
+*--proxy* nginx|apache|caddy, *--domain* _HOST_
+	Whose lines to print, by default nginx's; and the site's name in them, by
+	default _NAME.localhost_.
+
+*--proxy-group* _GROUP_
+	Who may connect. Default: the group of the installed proxy, or with *--user*
+	your own.
+
+*--account* _USER_
+	Run as this user. Default: an account that systemd makes for the service.
+
+*--network* none|outbound
+	Whether the app may open network connections. Default: none.
+
+*--writable* _DIR_
+	An existing folder that the app may change; may be repeated.
+
+*--idle* _SPAN_
+	Sleep after this long without a request. Default: 5min.
+
+*--user*
+	Make a service of your own systemd. It runs as you, so *--account* and
+	*--writable* are refused.
+
+*--root* _DIR_
+	Write below _DIR_, as for an image, and leave systemd alone.
+
+*--dry-run*
+	Print the files instead of writing them.
+
+*--force*
+	Replace the files of an earlier *new*.
+
+# REMOVE
+
+Stops a service that *new* made, letting it drain, and deletes what *new* wrote.
+The application, its state folder and your drop-ins stay.
+
+*--root* _DIR_
+	Delete below _DIR_, and leave systemd alone.
+
+# DOCTOR
+
+Tells why a proxy gets no answer from a service. It examines the units, the path
+to the socket, the proxy, the configuration and the SELinux labels, and makes
+one request, which wakes the service. It changes nothing. Causes are listed
+before their consequences, so fix the first failure first. The exit status is 1
+if there is one.
+
+*--as* _USER_
+	Who must get through. Default: the proxy's user. Only root can make the
+	request as another user.
+
+*--json*
+	Print an object with *name*, *as*, *socket*, *healthy* and *findings*. A
+	finding has *check*, *level* (ok, skipped, warning or failure), *message*
+	and *fix*.
+
 # DRILL
 
 Sends requests to a server while it is restarted, reloaded or left to idle, and
