@@ -11,7 +11,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import LULL, Nginx, Service, Upstream  # noqa: E402
+from harness import LULL, Nginx, Runner, Service, Upstream  # noqa: E402
 
 LOG_TAIL = 20_000
 
@@ -61,6 +61,18 @@ def serve(folder, cleanup):
         return service.start() if start and not service.on_demand else service
 
     return serve
+
+
+@pytest.fixture
+def runner(folder, cleanup):
+    """runner(*arguments) starts `lull run` in `folder` and returns its Runner once it listens."""
+
+    def runner(*arguments, **options):
+        started = Runner(folder, *arguments, **options)
+        cleanup.callback(close_and_show_log, started)
+        return started
+
+    return runner
 
 
 @pytest.fixture
