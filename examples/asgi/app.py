@@ -37,6 +37,8 @@ async def echo(receive: Receive, send: Send) -> None:
 
 
 async def app(scope: Message, receive: Receive, send: Send) -> None:
+    if scope["type"] == "lifespan":
+        return
     if scope["type"] == "websocket":
         await echo(receive, send)
     elif scope["path"] == "/":
