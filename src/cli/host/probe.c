@@ -87,8 +87,7 @@ static const char *find_reason(const Probe *probe) {
             client_status(control, &status, &ignored) >= 0)
                 for (size_t i = 0; i < status.n_apps; i++)
                         if (status.apps[i].last_error)
-                                return pool_printf(probe->pool, "\napp %s: %s", status.apps[i].name,
-                                                   status.apps[i].last_error);
+                                return pool_printf(probe->pool, "\n%s", status.apps[i].last_error);
         return journal_tail(probe->pool, pool_printf(probe->pool, "%s.service", probe->name), probe->user,
                             clock_now(CLOCK_MONOTONIC) - probe->began);
 }
