@@ -1,11 +1,14 @@
 /* Checks what systemd has loaded, what state it is in, and whether that is what the files say. */
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/filesystem.h"
 #include "base/suggest.h"
 #include "cli/doctor/checks.h"
 #include "cli/host/journal.h"
+#include "cli/host/stream.h"
 #include "cli/terminal.h"
 
 #define JOURNAL_SPAN (3600 * SECOND)
@@ -161,11 +164,30 @@ static const char *find_file_newer_than_start(Exam *exam, Part part) {
         return NULL;
 }
 
+/* NeedDaemonReload overlooks a folder of drop-ins that is newer than the last daemon-reload. */
+static bool has_unread_drop_in(Exam *exam, Part part) {
+        CLEANUP(strings_release) Strings known = { 0 };
+        unit_list_files(exam, part, &known);
+        const char *home = exam->user ? pool_parent(&exam->pool, property_text(exam, part, "FragmentPath"))
+                                      : "/etc/systemd/system";
+        CLEANUP(closedirp)
+        DIR *folder = opendir(exam_text(exam, "%s/%s.%s.d", home, exam->name, part_suffix(part)));
+        for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+                bool unread = entry->d_type == DT_REG && fnmatch("*.conf", entry->d_name, FNM_PERIOD) == 0;
+                for (size_t i = 0; i < known.count && unread; i++)
+                        unread = !streq(filename_base(known.items[i]), entry->d_name);
+                if (unread)
+                        return true;
+        }
+        return false;
+}
+
 void check_edits(Exam *exam) {
         for (size_t i = 0; i < ELEMENTS(units); i++) {
                 const char *suffix = part_suffix(units[i]), *restart = exam_suggest_restart(exam, suffix);
                 const char *newer = find_file_newer_than_start(exam, units[i]);
-                if (property_number(exam, units[i], "NeedDaemonReload", 'b'))
+                if (property_number(exam, units[i], "NeedDaemonReload", 'b') ||
+                    has_unread_drop_in(exam, units[i]))
                         exam_report(
                                 exam, LEVEL_WARNING,
                                 exam_text(exam, "%s daemon-reload && %s", exam->systemctl, restart),
