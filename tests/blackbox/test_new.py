@@ -28,7 +28,8 @@ def new(root):
 
 def contents(root):
     """Folders count too, with None."""
-    return {str(path.relative_to(root)): path.read_text() if path.is_file() else None for path in root.rglob("*")}
+    return {str(path.relative_to(root)): path.read_text() if path.is_file() else None
+            for path in root.rglob("*")}
 
 
 def files(root):
@@ -100,8 +101,8 @@ def test_running_out_of_room_leaves_the_old_files(new, root):
 
 @pytest.mark.parametrize("name", ["", "a b", "../up", "a.b", "a@b", "a%n", "é", "a\nb", "_a", "a" * 41])
 def test_an_invalid_name_is_wrong_usage(new, root, name):
-    results = [new(*SITE, name=name), run_lull("remove", name, "--root", root), run_lull("doctor", name)]
-    assert [(result.returncode, "not a service name" in result.stderr) for result in results] == [(2, True)] * 3
+    for result in new(*SITE, name=name), run_lull("remove", name, "--root", root), run_lull("doctor", name):
+        assert result.returncode == 2 and "not a service name" in result.stderr
     assert contents(root) == {}
 
 
@@ -138,8 +139,11 @@ def test_an_unknown_program_gets_a_word_on_its_listener(new):
     assert "--app-listen" not in new("--force", "--chdir", "/usr", "--app-listen", "port", "--", "sh").stderr
 
 
-@pytest.mark.parametrize("proxy, line", [("nginx", "server_name shop.example;"), ("apache", "ServerName shop.example"),
-                                         ("caddy", "\nshop.example {")])
+@pytest.mark.parametrize("proxy, line", [
+    ("nginx", "server_name shop.example;"),
+    ("apache", "ServerName shop.example"),
+    ("caddy", "\nshop.example {"),
+])
 def test_the_domain_goes_into_the_snippet(new, proxy, line):
     assert line in new("--proxy", proxy, "--domain", "shop.example", *SITE).stdout
 

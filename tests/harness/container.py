@@ -32,7 +32,7 @@ BORROWED_FROM_ETC = ["alternatives", "ld.so.cache", "mime.types", "pam.d", "php"
 MASKED_UNITS = [
     "console-getty.service", "getty-static.service", "ldconfig.service", "systemd-sysusers.service",
     "systemd-firstboot.service", "systemd-journal-catalog-update.service", "systemd-hwdb-update.service",
-    "systemd-tmpfiles-clean.timer",
+    "systemd-tmpfiles-clean.timer", "polkit.service",
 ]
 DEBIAN_13_PACKAGES = [
     "systemd", "systemd-sysv", "dbus", "dbus-user-session", "libpam-systemd", "libnss-systemd", "curl",
@@ -134,7 +134,8 @@ class Container:
             (etc / "systemd/system" / unit).symlink_to("/dev/null")
         homes = {"root": "/root", "alice": "/home/alice"}
         files = {
-            "passwd": [f"{name}:x:{id}:{id}::{homes.get(name, '/')}:/bin/sh" for name, id in ACCOUNTS.items()],
+            "passwd": [f"{name}:x:{id}:{id}::{homes.get(name, '/')}:/bin/sh"
+                       for name, id in ACCOUNTS.items()],
             "shadow": [f"{name}:*:1::::::" for name in ACCOUNTS],
             "group": [f"{name}:x:{id}:" for name, id in (ACCOUNTS | OTHER_GROUPS).items()],
             "nsswitch.conf": ["passwd: files systemd", "group: files systemd", "hosts: files"],
@@ -163,8 +164,9 @@ class Container:
             self.cgroups.append(parent / self.folder.name)
         join = "".join(f"echo $$ > {shlex.quote(str(path / 'cgroup.procs'))}; " for path in self.cgroups)
         nspawn = [
-            "systemd-nspawn", "--boot", "--directory", self.root, "--machine", self.folder.name.replace("_", "u"),
-            *self._mounts(), "--register=no", "--keep-unit", "--private-network",
+            "systemd-nspawn", "--boot", "--directory", self.root, *self._mounts(),
+            "--machine", self.folder.name.replace("_", "u"),
+            "--register=no", "--keep-unit", "--private-network",
             "--system-call-filter=bpf", "--link-journal=no", "--resolv-conf=off", "--timezone=off",
             "--console=pipe", "--", "systemd.unit=multi-user.target",
         ]
@@ -288,9 +290,12 @@ class Container:
         loads = "".join(f"LoadModule {name}_module {folder}/mod_{name}.so\n" for name in modules
                         if self.path(f"{folder}/mod_{name}.so").exists())
         self.write(f"/etc/{unit}.conf", f"{loads}ServerRoot /tmp\nServerName localhost\nListen 80\n"
-                   f"PidFile /run/{unit}.pid\nErrorLog /run/{unit}.log\nUser www-data\nGroup www-data\n{sites}")
+                   f"PidFile /run/{unit}.pid\nErrorLog /run/{unit}.log\n"
+                   f"User www-data\nGroup www-data\n{sites}")
         program = "apache2" if "apache2" in folder else "httpd"
-        self.start_daemon(unit, program, "-DFOREGROUND", "-f", f"/etc/{unit}.conf", port=80)
+        # Its orderly stop waits ten seconds for open streams.
+        self.start_daemon(unit, "--property=KillSignal=SIGKILL", program, "-DFOREGROUND",
+                          "-f", f"/etc/{unit}.conf", port=80)
 
     def start_caddy(self, sites, unit="test-caddy"):
         """Starts Caddy as www-data, for sites on port 80."""

@@ -80,7 +80,8 @@ class Deployed(Endpoint):
         result = self.lull("doctor", "--json", *flags, check=False, **options)
         assert result.stdout, result.stderr
         self.diagnosis = json.loads(result.stdout)
-        findings = [finding for finding in self.diagnosis["findings"] if finding["level"] in ("warning", "failure")]
+        findings = [finding for finding in self.diagnosis["findings"]
+                    if finding["level"] in ("warning", "failure")]
         healthy = all(finding["level"] == "warning" for finding in findings)
         assert (result.returncode, self.diagnosis["healthy"]) == (0 if healthy else 1, healthy)
         return findings

@@ -37,7 +37,7 @@ def reserve(container, undo):
 
 @pytest.fixture
 def new(reserve):
-    """new(FLAG...) makes and enables a service. It serves its folder, or with `mirror=True` runs mirror.py."""
+    """new(FLAG...) enables a new service, which serves its folder or with `mirror=True` runs mirror.py."""
 
     def new(*flags, mirror=False, **options):
         site = reserve(**options)
@@ -54,7 +54,7 @@ def run_proxy(container, undo):
 
     def run_proxy(kind, snippet):
         undo.callback(container.systemctl, "stop", f"test-{kind}", check=False)
-        {"nginx": container.start_nginx, "apache": container.start_apache, "caddy": container.start_caddy}[kind](snippet)
+        getattr(container, f"start_{kind}")(snippet)
 
     return run_proxy
 

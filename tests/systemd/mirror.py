@@ -62,10 +62,12 @@ def serve(client):
         answer = {"target": target, "headers": headers, "size": size, "arguments": sys.argv[1:],
                   "folder": os.getcwd(), "uid": os.getuid(), "pid": os.getpid()}
         body = json.dumps(attempt(target[5:]) if target.startswith("/try?") else answer).encode()
-        client.sendall(b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
+        client.sendall(b"HTTP/1.1 200 OK\r\nConnection: close\r\n"
+                       b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
 
 
-listener = socket.create_server(("127.0.0.1", int(os.environ["PORT"]))) if "PORT" in os.environ else socket.socket(fileno=3)
+port = os.environ.get("PORT")
+listener = socket.create_server(("127.0.0.1", int(port))) if port else socket.socket(fileno=3)
 listener.setblocking(True)
 while True:
     threading.Thread(target=serve, args=(listener.accept()[0],), daemon=True).start()

@@ -79,7 +79,7 @@ def pauses_between_runs(site):
     entries = site.container.journal(site.service)
     pauses, failed = [], None
     for entry in entries:
-        moment = int(entry["_SOURCE_REALTIME_TIMESTAMP"] if "_SOURCE_REALTIME_TIMESTAMP" in entry else 0) / 1e6
+        moment = int(entry.get("_SOURCE_REALTIME_TIMESTAMP", 0)) / 1e6
         if "UNIT_RESULT" in entry:
             failed = moment
         elif failed and entry["MESSAGE"].startswith("Starting"):
@@ -138,7 +138,7 @@ def test_the_watchdog_replaces_a_frozen_server_and_spares_a_sound_one(new, conta
     site.override(site.service, "[Service]\nWatchdogSec=2\nWatchdogSignal=SIGKILL\nRestartSec=0")
     site.systemctl("restart", site.service)
     pid, started = site.pid, int(site.show("ExecMainStartTimestampMonotonic"))
-    wait_for(lambda: int(site.show("WatchdogTimestampMonotonic")) > started + 2_000_000, "a late sign of life")
+    wait_for(lambda: int(site.show("WatchdogTimestampMonotonic")) > started + 2_000_000, "a late ping")
     assert site.pid == pid
 
     container.run("kill", "-STOP", pid)
@@ -164,7 +164,8 @@ def test_an_apps_output_reaches_the_journal_under_its_name(reserve, container):
     site.lull("new", "--now", "--app-listen", "fds", "--", "sh", "-c", script)
 
     def lines():
-        return {e["MESSAGE"] for e in container.journal(site.service) if e.get("SYSLOG_IDENTIFIER") == site.name}
+        return {entry["MESSAGE"] for entry in container.journal(site.service)
+                if entry.get("SYSLOG_IDENTIFIER") == site.name}
 
     wait_for(lambda: lines() == {"to stdout", "to stderr"}, "both lines")
 
