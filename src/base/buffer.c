@@ -3,6 +3,8 @@
 
 #include <stdio.h>
 
+const char buffer_nothing[] = "";
+
 enum {
         FIRST_CAPACITY = 256,
         DECIMAL_DIGITS_MAX = 20,

@@ -19,9 +19,12 @@ static inline size_t buffer_size(const Buffer *buffer) {
         return buffer->end - buffer->start;
 }
 
+/* An empty string. Given a literal, GCC warns of reading beyond it on paths that cannot be taken. */
+extern const char buffer_nothing[];
+
 /* Never NULL. Valid until the buffer changes. */
 static inline const char *buffer_data(const Buffer *buffer) {
-        return buffer->memory ? buffer->memory + buffer->start : "";
+        return buffer->memory ? buffer->memory + buffer->start : buffer_nothing;
 }
 
 static inline int buffer_error(const Buffer *buffer) {
