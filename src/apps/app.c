@@ -9,6 +9,9 @@
 
 /* The kernel announces no release of a lock, so a held app asks again. */
 #define HOLD_POLL (100 * MSEC)
+/* Nothing is gained by staying awake for a server that someone else runs, but a timer that went off after
+ * every request would cost more than the request. */
+#define CONNECT_IDLE_MAX (100 * MSEC)
 
 #define INSTANCES_FOREACH(instance, app)                                                                    \
         for (Instance *instance = (app)->instances; instance < (app)->instances + (app)->config->instances; \
@@ -183,9 +186,10 @@ static bool app_is_leaving(const App *app) {
         return app->paused || app->retired;
 }
 
-/* Nothing is gained by staying awake for a server that someone else runs. */
 static Usec app_idle_span(const App *app) {
-        return app_is_leaving(app) || app->config->connect.length > 0 ? 0 : app->config->idle_timeout;
+        if (app_is_leaving(app))
+                return 0;
+        return MIN(app->config->idle_timeout, app->config->connect.length > 0 ? CONNECT_IDLE_MAX : FOREVER);
 }
 
 static void app_idle_expired(Timer *timer) {
