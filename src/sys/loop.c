@@ -228,7 +228,9 @@ static int loop_create(void) {
         r = sd_event_add_time(loop.event, &loop.alarm, CLOCK_MONOTONIC, 0, 1, on_alarm, NULL);
         /* sd-event makes its queue for the first event, which it loses if that fails. Let it be this alarm.
          */
-        return r < 0 ? r : sd_event_run(loop.event, 0);
+        if (r >= 0)
+                r = sd_event_run(loop.event, 0);
+        return MIN(r, 0);
 }
 
 int loop_open(void) {
