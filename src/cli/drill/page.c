@@ -9,7 +9,7 @@
 enum {
         CHART_WIDTH = 920,
         CHART_HEIGHT = 290,
-        PLOT_LEFT = 58,
+        PLOT_LEFT = 68,
         PLOT_TOP = 24,
         PLOT_WIDTH = CHART_WIDTH - PLOT_LEFT - 18,
         PLOT_HEIGHT = CHART_HEIGHT - PLOT_TOP - 28,
@@ -44,12 +44,13 @@ static const char style[] =
         "th{font-size:13px;font-weight:400}td,th{padding:5px 22px 5px 0;text-align:left;vertical-align:top;"
         "white-space:nowrap}td{border-top:1px solid var(--line)}td:last-child{white-space:normal;width:100%;min-width:260px}\n"
         ".number{text-align:right}table+p{margin-top:8px;font-size:13px}\n"
-        "svg{display:block;width:100%;min-width:620px}text{fill:var(--soft);font-size:12px}\n"
+        "svg{display:block;width:100%}text{fill:var(--soft);font-size:12px}@media(max-width:640px){text{font-size:16px}}\n"
         ".grid{stroke:var(--line)}.bar{fill:var(--bar);color:var(--bar)}.mean{fill:var(--mean);color:var(--mean)}"
         "rect.failed{fill:var(--failed)}.action{fill:var(--action);color:var(--action)}rect.action{opacity:.2}"
         ".limit{stroke:var(--failed);stroke-dasharray:5 4}\n"
-        ".legend{font-size:13px;color:var(--soft)}.legend i{display:inline-block;width:10px;height:10px;"
-        "margin:0 6px 0 16px;border-radius:2px;background:currentColor}.legend i:first-child{margin-left:0}"
+        ".legend{display:flex;flex-wrap:wrap;gap:0 16px;font-size:13px;color:var(--soft)}"
+        ".legend i{display:inline-block;width:10px;height:10px;margin-right:6px;border-radius:2px;"
+        "background:currentColor}"
         ".legend .action{opacity:.45}.legend .limit{width:18px;height:4px;border-top:2px dashed var(--failed);"
         "border-radius:0;background:none}\n";
 
@@ -213,10 +214,12 @@ static void write_chart(const Verdict *verdict, Buffer *out) {
         buffer_printf(
                 out,
                 "<section><h2>Latency, by the time a request was sent</h2>\n"
-                "<p class=\"legend\"><i class=\"bar\"></i>longest<i class=\"mean\"></i>mean"
-                "<i class=\"failed\"></i>with failures<i class=\"action\"></i>action%s</p>\n"
+                "<p class=\"legend\"><span><i class=\"bar\"></i>longest</span>"
+                "<span><i class=\"mean\"></i>mean</span><span><i class=\"failed\"></i>with failures</span>"
+                "<span><i class=\"action\"></i>action</span>%s</p>\n"
                 "<svg viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"Latency over time, with the actions marked\">\n",
-                shows_limit ? "<i class=\"limit\"></i>longest stall allowed" : "", CHART_WIDTH, CHART_HEIGHT);
+                shows_limit ? "<span><i class=\"limit\"></i>longest stall allowed</span>" : "", CHART_WIDTH,
+                CHART_HEIGHT);
         write_axes(record, ceiling, out);
         write_actions(record, out);
         write_columns(record, ceiling, out);
@@ -232,7 +235,7 @@ static void write_number_cell(ValueText value, bool bad, Buffer *out) {
 static void write_table_end(const char *which, uint64_t shown, uint64_t all, Buffer *out) {
         buffer_append_text(out, "</table>");
         if (shown < all)
-                buffer_printf(out, "<p class=\"soft\">%s of %s are shown: %s.</p>", format_count(shown).text,
+                buffer_printf(out, "<p class=\"soft\">Showing %s of %s, %s.</p>", format_count(shown).text,
                               format_count(all).text, which);
         buffer_append_text(out, "</section>\n");
 }
@@ -267,7 +270,7 @@ static void write_failures(const Record *record, Buffer *out) {
                               outcome_name(failure->outcome));
                 append_element(out, "<td>", failure->detail, "</td></tr>\n");
         }
-        write_table_end("the first", shown, record->progress.tally.failed, out);
+        write_table_end("in the order in which they ended", shown, record->progress.tally.failed, out);
 }
 
 static void write_cycles(const Verdict *verdict, Buffer *out) {
@@ -295,7 +298,8 @@ static void write_cycles(const Verdict *verdict, Buffer *out) {
                 write_number_cell(format_latency(cycle->tally.longest), stalled, out);
                 append_element(out, "<td>", cycle->evidence[0] ? cycle->evidence : "none", "</td></tr>\n");
         }
-        write_table_end("the first, and later ones that went wrong", shown, record->n_cycles, out);
+        write_table_end("namely the first cycles and later ones that went wrong", shown, record->n_cycles,
+                        out);
 }
 
 static void write_setup(const Verdict *verdict, Buffer *out) {
@@ -327,8 +331,10 @@ static void write_setup(const Verdict *verdict, Buffer *out) {
 void page_write(const Verdict *verdict, Buffer *out) {
         const Record *record = verdict->record;
         write_header(verdict, out);
-        write_figures(verdict, out);
-        write_chart(verdict, out);
+        if (record->progress.tally.requests > 0) {
+                write_figures(verdict, out);
+                write_chart(verdict, out);
+        }
         if (record->n_failures > 0) {
                 write_kinds(record, out);
                 write_failures(record, out);

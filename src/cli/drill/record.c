@@ -151,7 +151,8 @@ void record_result(Record *record, Result *result) {
 
         /* The first request may have had to wake the server, which is no stall that an action caused. */
         Usec latency = result->latency;
-        if (record->progress.tally.requests == 0) {
+        bool first = record->progress.tally.requests == 0;
+        if (first) {
                 record->first_latency = latency;
                 latency = 0;
         }
@@ -159,7 +160,8 @@ void record_result(Record *record, Result *result) {
         bool failed = result->outcome != OUTCOME_ANSWERED;
         Tally one = { .requests = 1, .failed = failed, .longest = latency, .total = latency };
         tally_merge(&record->progress.tally, &one);
-        tally_merge(timeline_slot(record, result->started), &one);
+        if (!first || failed)
+                tally_merge(timeline_slot(record, result->started), &one);
         if (record->n_cycles > 0)
                 tally_merge(&record->cycles[record->n_cycles - 1].tally, &one);
         else
