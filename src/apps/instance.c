@@ -1,7 +1,6 @@
 /* Carries out the life of an instance. */
 #include "apps/instance.h"
 
-#include <netinet/in.h>
 #include <stdio.h>
 
 #include "apps/launch.h"
@@ -74,8 +73,7 @@ static int instance_describe_listener(const Instance *instance, Launch *launch) 
         case LISTEN_BY_PATH:
                 return environment_set(&launch->environment, "PORT", endpoint->address.local.sun_path);
         case LISTEN_BY_PORT:
-                (void) snprintf(port, sizeof(port), "%u",
-                                ntohs(((const struct sockaddr_in *) &endpoint->address.storage)->sin_port));
+                (void) snprintf(port, sizeof(port), "%u", endpoint_port(endpoint));
                 return environment_set(&launch->environment, "PORT", port);
         }
         return -EINVAL;

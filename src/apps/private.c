@@ -2,16 +2,21 @@
 #include "apps/private.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <stdio.h>
 
 enum {
         FOLDER_MAX = 80, /* leaves room in sun_path for a name */
+        PORT_TRIES = 64,
 };
 
 static char folder[FOLDER_MAX];
 static uint64_t names_given;
+
+/* Until an app has bound its port, the kernel may offer it again. One bit for each. */
+static uint8_t ports_given[(UINT16_MAX + 1) / CHAR_BIT];
 
 static int private_make_folder(Error *error) {
         const char *parents[] = { getenv("RUNTIME_DIRECTORY"), getenv("XDG_RUNTIME_DIR"), getenv("TMPDIR"),
@@ -44,7 +49,20 @@ void private_remove_folder(void) {
         folder[0] = '\0';
 }
 
-static int endpoint_pick_port(Endpoint *endpoint, Error *error) {
+uint16_t endpoint_port(const Endpoint *endpoint) {
+        return ntohs(((const struct sockaddr_in *) &endpoint->address.storage)->sin_port);
+}
+
+/* Returns false if it was so already. */
+static bool port_mark(uint16_t port, bool given) {
+        uint8_t bit = (uint8_t) (1U << port % CHAR_BIT);
+        if (((ports_given[port / CHAR_BIT] & bit) != 0) == given)
+                return false;
+        ports_given[port / CHAR_BIT] ^= bit;
+        return true;
+}
+
+static int endpoint_ask_port(Endpoint *endpoint, Error *error) {
         struct sockaddr_in loopback = { .sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
         Address address = { .length = sizeof(address.storage) };
         CLEANUP(closep) int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -55,6 +73,16 @@ static int endpoint_pick_port(Endpoint *endpoint, Error *error) {
                         "cannot find a loopback port for Listen=port: %m; the unit must allow AF_INET");
         endpoint->address = address;
         return 0;
+}
+
+static int endpoint_pick_port(Endpoint *endpoint, Error *error) {
+        for (unsigned i = 0; i < PORT_TRIES; i++) {
+                int r = endpoint_ask_port(endpoint, error);
+                if (r < 0 || port_mark(endpoint_port(endpoint), true))
+                        return r;
+                endpoint->address.length = 0;
+        }
+        return error_set(error, -EADDRINUSE, "cannot find a loopback port for Listen=port: %m");
 }
 
 static int endpoint_listen(Endpoint *endpoint, Error *error) {
@@ -83,6 +111,8 @@ void endpoint_close(Endpoint *endpoint) {
         closep(&endpoint->listener);
         if (endpoint->address.length > 0 && endpoint->address.any.sa_family == AF_UNIX)
                 (void) unlink(endpoint->address.local.sun_path);
+        else if (endpoint->address.length > 0)
+                (void) port_mark(endpoint_port(endpoint), false);
         endpoint->address.length = 0;
 }
 

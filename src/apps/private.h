@@ -19,5 +19,8 @@ typedef struct Endpoint {
 int endpoint_open(Endpoint *endpoint, ListenMode mode, Error *error);
 void endpoint_close(Endpoint *endpoint);
 
+/* For an open endpoint of Listen=port. */
+uint16_t endpoint_port(const Endpoint *endpoint);
+
 /* Whether the app is seen to take connections: it has bound the address, or has emptied the queue. */
 bool endpoint_is_accepting(const Endpoint *endpoint);

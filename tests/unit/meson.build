@@ -14,6 +14,7 @@ foreach name : [
         'config',
         'config-mistakes',
         'control',
+        'endpoint',
         'environment',
         'fields',
         'file-names',
