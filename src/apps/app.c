@@ -57,7 +57,7 @@ bool app_has_failed(const App *app) {
 
 bool app_is_coming(const App *app) {
         INSTANCES_FOREACH (instance, app)
-                if (instance->state == LIFE_RUNNING)
+                if (instance->state == LIFE_RUNNING && instance->bound)
                         return app->paused;
         return true;
 }

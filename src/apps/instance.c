@@ -49,6 +49,8 @@ static void instance_poll(Timer *timer) {
         }
         instance->bound = true;
         instance->accepting_since = loop_now();
+        if (instance->state == LIFE_RUNNING)
+                timer_stop(&instance->timer);
         app_review_soon(instance->app);
 }
 
@@ -57,6 +59,8 @@ bool instance_await_listener(Instance *instance) {
                 return false;
         instance->bound = false;
         instance_poll_soon(instance);
+        if (instance->state == LIFE_RUNNING && timer_remaining(&instance->timer) == FOREVER)
+                timer_start(&instance->timer, instance->app->config->start_timeout);
         return true;
 }
 
@@ -162,11 +166,21 @@ void instance_handle(Instance *instance, LifeEvent event) {
                 instance_step(instance, LIFE_CRASHED);
                 instance_step(instance, LIFE_GONE);
         }
+        /* The answer came on a connection from before the listener closed. */
+        if (event == LIFE_ANSWERED && instance->state == LIFE_RUNNING && !instance->bound)
+                (void) instance_await_listener(instance);
 }
 
 static void instance_time_up(Timer *timer) {
         Instance *instance = CONTAINER_OF(timer, Instance, timer);
         const AppConfig *config = instance->app->config;
+        if (instance->state == LIFE_RUNNING) {
+                app_set_error(instance->app,
+                              "has closed its listener, and opened none within StartTimeoutSec=%s",
+                              format_span(config->start_timeout).text);
+                instance_handle(instance, LIFE_CRASHED);
+                return;
+        }
         if (instance->state != LIFE_STARTING) {
                 instance_handle(instance, LIFE_TIME_UP);
                 return;

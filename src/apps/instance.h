@@ -35,5 +35,5 @@ bool instance_is_refusing(const Instance *instance); /* it has failed, and may n
 const Address *instance_address(const Instance *instance);
 
 /* A connection was refused. True if a process of ours may yet bind the address; no request goes
- * there before. */
+ * there before, and it fails if that takes StartTimeoutSec. */
 bool instance_await_listener(Instance *instance);

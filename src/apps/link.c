@@ -137,6 +137,7 @@ ssize_t link_write(Link *link, const char *data, size_t size) {
                 return -EAGAIN;
         ssize_t n = link_is_socket(link) ? send(link->out, data, size, MSG_NOSIGNAL)
                                          : write(link->out, data, size);
+        link->written |= n > 0;
         if (n >= 0)
                 return n;
         if (errno != EAGAIN)

@@ -7,6 +7,7 @@
 typedef struct Link {
         Task *wake; /* posted when a call that said -EAGAIN may succeed; NULL in the pool */
         bool reused;
+        bool written; /* it has taken a byte */
 
         int in, out; /* the same descriptor for a connection */
         Watch in_watch, out_watch;
@@ -17,7 +18,7 @@ typedef struct Link {
 
 /* `pool` is a list of idle connections to the address. With `may_reuse` one of them is taken; without, one is
  * closed instead, so that idle connections never pin the worker that the new one needs. -EAGAIN: the app's
- * queue is full. A TCP connection may still be on its way, and fail in the first read or write. */
+ * queue is full. A TCP connection may still be on its way, and fail in the first write. */
 int link_connect(List *pool, const Address *address, bool may_reuse, Task *wake, Link **link);
 
 /* Returns the child's ends, for the caller to close. */

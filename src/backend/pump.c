@@ -52,15 +52,32 @@ void pump_fail_for_lack(Pump *pump, int error) {
                   "The server cannot spool the body.");
 }
 
+static int pump_describe_miss(const Pump *pump, int r, Error *error) {
+        return error_set(error, r, "%s: %m", address_format(instance_address(pump->ticket.instance)).text);
+}
+
 static int pump_open(Pump *pump, Error *error) {
         if (pump->forward.protocol == PROTOCOL_CGI)
                 return run_start(pump->ticket.app, &pump->variables, &pump->step, &pump->run, &pump->link,
                                  error);
 
         Instance *instance = pump->ticket.instance;
-        const Address *address = instance_address(instance);
-        int r = link_connect(&instance->pool, address, pump->repeatable, &pump->step, &pump->link);
-        return r < 0 ? error_set(error, r, "%s: %m", address_format(address).text) : 0;
+        int r = link_connect(&instance->pool, instance_address(instance), pump->repeatable, &pump->step,
+                             &pump->link);
+        return r < 0 ? pump_describe_miss(pump, r, error) : 0;
+}
+
+/* No byte of the request has reached the app. */
+static void pump_miss(Pump *pump, int r, const Error *error) {
+        pump->link = link_free(pump->link);
+        if (pump->ticket.state != TICKET_GRANTED)
+                return;
+        if ((r == -ECONNREFUSED || r == -ENOENT) && instance_await_listener(pump->ticket.instance)) {
+                ticket_requeue(&pump->ticket);
+                return;
+        }
+        app_set_error(pump->ticket.app, "cannot be reached: %s", error->text);
+        pump_fail(pump, 502, "The app cannot be reached.");
 }
 
 static void pump_connect(Pump *pump) {
@@ -72,11 +89,8 @@ static void pump_connect(Pump *pump) {
                 timer_start(&pump->delay, CONNECT_DELAY);
         } else if (r == -ENOMEM) {
                 pump_fail_for_lack(pump, r);
-        } else if ((r == -ECONNREFUSED || r == -ENOENT) && instance_await_listener(pump->ticket.instance)) {
-                ticket_requeue(&pump->ticket);
         } else {
-                app_set_error(pump->ticket.app, "cannot be reached: %s", error.text);
-                pump_fail(pump, 502, "The app cannot be reached.");
+                pump_miss(pump, r, &error);
         }
 }
 
@@ -135,6 +149,12 @@ static void pump_send(Pump *pump) {
                 ssize_t n = link_write(pump->link, buffer_data(&pump->out) + pump->sent, size);
                 if (n == -EAGAIN)
                         return;
+                if (n < 0 && n != -EPIPE && n != -ECONNRESET && !pump->link->written) {
+                        /* TCP reports only now that the connection was never made. */
+                        Error error;
+                        pump_miss(pump, pump_describe_miss(pump, (int) n, &error), &error);
+                        return;
+                }
                 if (n < 0) {
                         /* It may have answered first. Reading tells. */
                         pump->output_over = true;

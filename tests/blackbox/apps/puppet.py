@@ -186,7 +186,13 @@ def main():
     listener = listen()
     listener.setblocking(True)
     while True:
-        threading.Thread(target=serve_connection, args=[listener.accept()[0]], daemon=True).start()
+        connection, _ = listener.accept()
+        last = "deaf" in RELEASE and os.path.exists("deafen")
+        threading.Thread(target=serve_connection, args=[connection], daemon=True).start()
+        if last:
+            listener.close()
+            note("deaf")
+            signal.pause()
 
 
 main()

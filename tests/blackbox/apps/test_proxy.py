@@ -133,12 +133,14 @@ def test_an_http_1_0_client_gets_a_stream_without_chunks(serve, upstream):
     assert connection.read_to_end() == b"onetwo"
 
 
-def test_a_server_that_is_down_is_502(serve, upstream):
-    app = upstream(answer)
+@pytest.mark.parametrize("address", [None, TCP], ids=["unix", "tcp"])
+def test_a_server_that_is_down_is_502(serve, upstream, address):
+    app = upstream(answer, address=address)
     service = serve(app.config)
     app.close()
     assert service.get("/").status == 502
-    assert app.address in service.status()["apps"][0]["last_error"]
+    cause = "%s:%d: Connection refused" % app.address if address else f"{app.address}: No such file"
+    assert f"cannot be reached: {cause}" in service.status()["apps"][0]["last_error"]
 
 
 def test_only_requests_that_can_be_repeated_share_a_connection(serve, upstream):

@@ -118,6 +118,39 @@ def test_an_app_that_dies_between_requests_fails_none(stage, puppet, listen):
     assert "SIGKILL" in service.app()["last_error"]
 
 
+@pytest.mark.parametrize("listen", ["path", "port"])
+def test_a_request_that_finds_the_listener_closed_waits_for_the_next_process(stage, puppet, listen):
+    puppet.release("deaf")
+    service = stage(listen=listen)
+    assert service.get("/").status == 200
+    puppet.open("deafen")
+    assert service.post("/", "last").status == 200
+    pid = puppet.wait("deaf")
+    puppet.release("two")
+
+    connection = service.ask("/", "POST", "once")
+    wait_for(lambda: service.app()["requests"] == 3)
+    os.kill(pid, signal.SIGKILL)
+    assert connection.read_response().status == 200
+    assert puppet.posts() == ["last", "once"]
+
+
+def test_an_app_that_runs_on_without_its_listener_is_replaced(stage, puppet):
+    puppet.release("deaf")
+    service = stage("StartTimeoutSec=2", listen="path")
+    assert service.get("/").status == 200
+    puppet.open("deafen")
+    assert service.post("/").status == 200
+    pid = puppet.wait("deaf")
+    puppet.release("two")
+
+    assert service.post("/").status == 503
+    assert "has closed its listener" in service.app()["last_error"]
+    puppet.wait_gone(pid)
+    wait_for(lambda: service.app()["state"] == "running")
+    assert service.get("/").json()["release"] == "two"
+
+
 def test_the_least_busy_instance_gets_the_request(stage, puppet):
     service = stage("Instances=3")
     for count in [1, 2]:
