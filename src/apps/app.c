@@ -194,7 +194,7 @@ static Usec app_idle_span(const App *app) {
 
 static void app_idle_expired(Timer *timer) {
         App *app = CONTAINER_OF(timer, App, idle);
-        if (app_has_work(app))
+        if (app_has_work(app) || app->on_trial)
                 return;
 
         bool held = app_is_held(app);
@@ -322,6 +322,7 @@ void app_pause(App *app, Usec patience) {
 
 void app_resume(App *app) {
         app->paused = false;
+        app->on_trial = false;
         timer_stop(&app->deadline);
         timer_stop(&app->idle);
         if (app->n_queued > 0)

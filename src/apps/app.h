@@ -51,8 +51,9 @@ struct App {
         Address hold_path;
         bool was_held;
 
-        bool paused;  /* lets no request through, and stops as soon as it can */
-        bool retired; /* stops as soon as it can, and is freed with its last reference */
+        bool on_trial; /* a reload is proving it: it does not sleep until it is resumed or retired */
+        bool paused;   /* lets no request through, and stops as soon as it can */
+        bool retired;  /* stops as soon as it can, and is freed with its last reference */
         App *successor;
         Timer deadline;
 

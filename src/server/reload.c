@@ -73,12 +73,16 @@ static void reload_fail(const char *problem) {
         reload.done(problem);
 }
 
+static void reload_fail_for(const App *app) {
+        reload_fail(app->last_error ? app->last_error : "out of memory");
+}
+
 static void reload_probed(App *app, bool passed) {
         reload.n_probes--;
         if (passed)
                 reload_review();
         else
-                reload_fail(app->last_error ? app->last_error : "out of memory");
+                reload_fail_for(app);
 }
 
 /* A CGI program is not run for a test, but it must at least be there. */
@@ -99,6 +103,7 @@ static int reload_prove(bool waiting, Error *error) {
                         r = check_program(app->config, error);
                         continue;
                 }
+                app->on_trial = true;
                 for (unsigned k = 0; k < app->config->instances; k++, reload.n_probes++)
                         if (probe_start(&app->instances[k], reload_probed) < 0)
                                 return error_set(error, -ENOMEM, "%m");
@@ -135,6 +140,9 @@ static int reload_switch(Error *error) {
                 return r;
         Generation *previous = server.generation;
         server.generation = TAKE(reload.next);
+        for (size_t i = 0; i < server.generation->config->n_apps; i++)
+                if (server.generation->apps[i]->on_trial)
+                        app_resume(server.generation->apps[i]);
         generation_retire(previous, server.generation, server_settings()->drain_timeout);
         reload.step = STEP_NONE;
         reload.done(NULL);
@@ -164,7 +172,21 @@ static int reload_step(Error *error) {
         return r < 0 ? r : 1;
 }
 
+/* Also one that has passed its probe, while another app is still being proved. */
+static App *reload_find_crashed(void) {
+        for (size_t i = 0; reload.next && i < reload.next->config->n_apps; i++)
+                if (reload.next->apps[i]->on_trial && reload.next->apps[i]->failures > 0)
+                        return reload.next->apps[i];
+        return NULL;
+}
+
 static void reload_advance(Task *task) {
+        App *crashed = reload_find_crashed();
+        if (crashed) {
+                reload_fail_for(crashed);
+                return;
+        }
+
         Error error;
         int r = 1;
         while (r > 0 && reload.n_probes == 0)

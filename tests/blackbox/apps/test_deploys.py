@@ -1,4 +1,6 @@
 """Reloads of app code."""
+import os
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -51,6 +53,30 @@ def test_new_code_gets_no_traffic_until_it_is_ready(stage, puppet, background):
     puppet.open("warm")
     assert reload.result().returncode == 0
     assert release_of(service) == "warming"
+
+
+def test_new_code_is_not_taken_for_idle_while_it_warms_up(stage, puppet, background):
+    service = stage("IdleTimeoutSec=20ms")
+    puppet.release("warming")
+    reload = background(service.reload)
+    puppet.wait("GET /", 3)
+    puppet.open("warm")
+    assert reload.result().returncode == 0
+    assert len(puppet.pids()) == 1
+    puppet.wait_gone(puppet.pids()[0])
+
+
+def test_new_code_that_crashes_after_its_answer_is_not_switched_to(stage, puppet, other_puppet, background):
+    service = stage(server="[Route /other]\nApp=other\n" + other_puppet.section())
+    puppet.release("warming")
+    reload = background(service.reload)
+    pid = other_puppet.wait("GET /")
+    puppet.wait("GET /", len(puppet.pids("GET /")) + 3)
+    os.kill(pid, signal.SIGKILL)
+    service.wait_log("app other was killed")
+    puppet.open("warm")
+    result = reload.result()
+    assert result.returncode == 1 and "app other was killed by SIGKILL" in result.stderr
 
 
 @pytest.mark.parametrize("release", ["slow", "warming"])
