@@ -148,9 +148,24 @@ static void app_wake(App *app) {
         app->awake = true;
 }
 
+/* Replace=stop-first also holds against code that was refused, and has not stopped yet. */
+static bool app_must_yield(const App *app, const App *other) {
+        return !app->retired && other->retired && streq(app->config->name, other->config->name) &&
+               (app->config->replace == REPLACE_STOP_FIRST || other->config->replace == REPLACE_STOP_FIRST);
+}
+
+static void app_need(App *app, Instance *instance) {
+        if (instance->state == LIFE_RUNNING)
+                return;
+        LIST_FOREACH (App, other, &apps, link)
+                if (app_must_yield(app, other) && !app_is_at_rest(other))
+                        return;
+        instance_handle(instance, LIFE_NEEDED);
+}
+
 static void app_dispatch(App *app) {
         LIST_FOREACH (Ticket, probe, &app->probes, link) {
-                instance_handle(probe->instance, LIFE_NEEDED);
+                app_need(app, probe->instance);
                 if (instance_is_open(probe->instance))
                         ticket_decide(probe, TICKET_GRANTED);
                 else if (instance_is_refusing(probe->instance))
@@ -161,7 +176,7 @@ static void app_dispatch(App *app) {
         bool wanted = app->n_queued > 0 && !app->paused;
         INSTANCES_FOREACH (instance, app)
                 if (wanted || instance->active > 0)
-                        instance_handle(instance, LIFE_NEEDED);
+                        app_need(app, instance);
 
         while (app->n_queued > 0 && !app->paused) {
                 Ticket *ticket = LIST_FIRST(Ticket, &app->queue, link);
@@ -254,6 +269,9 @@ static void app_review(Task *task) {
         bool at_rest = app_is_at_rest(app);
         if (at_rest && app->hold >= 0 && apps_are_at_rest())
                 processes_kill_strays();
+        LIST_FOREACH (App, other, &apps, link)
+                if (at_rest && app_must_yield(other, app))
+                        app_review_soon(other);
         if (at_rest && app->references == 0)
                 app_free(app);
         hooks.changed();

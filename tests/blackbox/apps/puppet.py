@@ -3,6 +3,7 @@
 It works in its current folder. The words in the file `release` are its code: they name it and may break it.
 It notes what happens in `journal`. A gate is open once a file of that name exists.
 """
+import fcntl
 import json
 import os
 import select
@@ -176,6 +177,8 @@ def main():
     print(f"puppet {RELEASE} is starting", file=sys.stderr, flush=True)
     if "broken" in RELEASE:
         sys.exit("SyntaxError: the puppet is broken")
+    if "exclusive" in RELEASE:
+        fcntl.flock(os.open("journal", os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
     if "slow" in RELEASE:
         wait_at("boot")
     if PROTOCOL == "cgi":

@@ -203,6 +203,19 @@ def test_stop_first_reports_a_failure_and_serves_once_the_code_is_put_back(stage
     assert release_of(service) == "one"
 
 
+def test_stop_first_brings_the_old_code_back_only_when_the_refused_code_is_gone(stage, puppet, background):
+    service = stage("Replace=stop-first\nStopTimeoutSec=1")
+    puppet.release("exclusive stubborn slow sick")
+    reload = background(service.reload)
+    puppet.wait("start")
+    queued = service.ask("/", "POST", "once")
+    wait_for(lambda: service.app()["queued"] == 1)
+    puppet.release("exclusive")
+    puppet.open("boot")
+    assert reload.result().returncode == 1
+    assert queued.read_response().status == 200
+
+
 @pytest.mark.parametrize("keys, deploys", [("", 200), ("Replace=stop-first", 20)],
                          ids=["overlap", "stop-first"])
 def test_deploys_behind_nginx_lose_and_repeat_nothing(stage, puppet, nginx, keys, deploys):
