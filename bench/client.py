@@ -2,6 +2,7 @@
 import contextlib
 import http.client
 import io
+import resource
 import socket
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import cast
 from .errors import BenchError
 
 PATIENCE = 60
+DESCRIPTORS = 16_384  # for 5,000 streams to each of three proxies
 Address = Path | int  # a Unix socket, or a port on 127.0.0.1
 
 
@@ -83,6 +85,8 @@ def is_quiet(peer: socket.socket) -> bool:
 @contextlib.contextmanager
 def held(address: Address, count: int, target: str, beginning: bytes) -> Iterator[None]:
     """Connections that have each had `beginning` as an answer, and must stay open and silent."""
+    if (limit := resource.getrlimit(resource.RLIMIT_NOFILE)[0]) < DESCRIPTORS:
+        raise BenchError(f"this needs {DESCRIPTORS} descriptors, and `ulimit -Hn` is {limit}")
     with contextlib.ExitStack() as stack:
         peers = []
         for _ in range(count):

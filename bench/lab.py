@@ -60,7 +60,7 @@ class Settings:
         return beside if (beside / "liblull.so").exists() else self.build / "src/api"
 
 
-@dataclass
+@dataclass(frozen=True)
 class Server:
     name: str
     address: Address
@@ -68,6 +68,8 @@ class Server:
     log: Path
 
     def stop(self) -> None:
+        if self.process.returncode is not None:
+            return
         self.process.terminate()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.process.wait(5)
@@ -106,7 +108,7 @@ class Lab(contextlib.ExitStack):
         return max(1, full // QUICK_DIVISOR) if self.settings.quick else full
 
     def rounds(self, full: int = ROUNDS) -> int:
-        return min(full, max(QUICK_ROUNDS, self.amount(full))) if self.settings.quick else full
+        return min(full, max(QUICK_ROUNDS, self.amount(full)))
 
     def interleave(self, trials: Mapping[str, Callable[[], Value]],
                    rounds: int = ROUNDS) -> dict[str, list[Value]]:

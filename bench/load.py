@@ -14,7 +14,7 @@ from .lab import ROUNDS, Lab, Server, locate, pinned
 from .results import Samples
 
 WARM_UP = 1000
-SECONDS_IN = {"s": 1, "ms": 1e-3, "us": 1e-6}
+SECONDS_IN = {"ms": 1e-3, "us": 1e-6}
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def figures(runs: dict[str, list[Run]], figure: Callable[[Run], float]) -> Sampl
 def h2load_command(lab: Lab, server: Server, load: Load) -> list[str]:
     unix = isinstance(server.address, Path)
     origin = "http://localhost" if unix else f"http://{client.spelled(server.address)}"
-    targets = random.sample(load.targets, len(load.targets))
+    targets = random.choices(load.targets, k=load.requests) if len(load.targets) > 1 else load.targets
     listing = lab.config("".join(f"{origin}{target}\n" for target in targets))
     return pinned(lab.client_core, [
         locate("h2load"), "--h1", f"--clients={load.connections}", f"--requests={load.requests}",
@@ -76,9 +76,9 @@ def checked_seconds(report: str, load: Load) -> float:
         if not match or int(match[1]) != count:
             raise BenchError(f"h2load counted {match[1] if match else 'no'} \"{name}\" instead of {count}:\n"
                              + report[report.find("finished in"):])
-    elapsed = re.findall(r"finished in ([\d.]+)(s|ms|us), ([\d.]+) req/s", report)[0]
+    elapsed, unit, rate = re.findall(r"finished in ([\d.]+)(s|ms|us), ([\d.]+) req/s", report)[0]
     # From a second on, the rate has more digits than the time.
-    return load.requests / float(elapsed[2]) if elapsed[1] == "s" else float(elapsed[0]) * SECONDS_IN[elapsed[1]]
+    return load.requests / float(rate) if unit == "s" else float(elapsed) * SECONDS_IN[unit]
 
 
 def drive(lab: Lab, server: Server, load: Load) -> Run:
@@ -105,7 +105,7 @@ def drive(lab: Lab, server: Server, load: Load) -> Run:
 def trial(lab: Lab, server: Server, load: Load) -> Callable[[], Run]:
     """Warms the server up, and returns what measures one round."""
     load = replace(load, requests=lab.amount(load.requests))
-    drive(lab, server, replace(load, requests=min(load.requests, max(WARM_UP, len(load.targets)))))
+    drive(lab, server, replace(load, requests=max(min(load.requests, WARM_UP), 3 * len(load.targets))))
     return functools.partial(drive, lab, server, load)
 
 

@@ -64,3 +64,7 @@ def score_text(results: list[Result]) -> str:
     rows = [row for result in results for table in result.tables for row in table.rows
             if row.target is not None]
     return f"{sum(row.is_met() for row in rows)} of {len(rows)} targets are met.\n"
+
+
+def summary_text(results: list[Result]) -> str:
+    return f"{conditions_text(results)}\n{score_text(results)}"

@@ -12,7 +12,7 @@ from . import procfs
 from .errors import BenchError
 from .lab import SOURCE, Command, Settings, locate
 
-DESCRIPTORS = 16_384
+VERSION = re.compile(r"(?:(?<=^v)|(?<=[ /]))\d+(\.\d+)*")
 PEERS = {"nginx": "-v", "lighttpd": "-v", "h2o": "--version", "haproxy": "-v", "systemctl": "--version",
          "php-cgi": "-v", "node": "--version", "gunicorn": "--version", "h2load": "--version"}
 
@@ -28,10 +28,7 @@ def prepare(build: Path) -> None:
 
 def allow_many_descriptors() -> None:
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    try:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (DESCRIPTORS, max(hard, DESCRIPTORS)))
-    except ValueError:
-        raise BenchError(f"{DESCRIPTORS} descriptors are needed, and `ulimit -Hn` is {hard}") from None
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
 def output_of(*command: str) -> str:
@@ -44,7 +41,7 @@ def output_of(*command: str) -> str:
 
 
 def peer_versions() -> str:
-    found = {name.replace("systemctl", "systemd"): re.search(r"(?<![a-uw-z\d])\d+(\.\d+)*", output_of(name, flag))
+    found = {name.replace("systemctl", "systemd"): VERSION.search(output_of(name, flag))
              for name, flag in PEERS.items()}
     return ", ".join(f"{name} {version[0]}" for name, version in found.items() if version)
 

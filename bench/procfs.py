@@ -23,6 +23,14 @@ def family(ancestor: int) -> list[int]:
     return found
 
 
+def unit(pid: int) -> str:
+    """The name of its cgroup in the unified hierarchy, or nothing if it has ended."""
+    try:
+        return re.findall(r"^0::.*/(.*)", Path(f"/proc/{pid}/cgroup").read_text(), re.MULTILINE)[0] or ""
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
 def cpu_seconds(pids: Iterable[int]) -> float:
     """The scheduler's own count, to the nanosecond, for all threads including those that have ended."""
     # This is the clock that clock_getcpuclockid(3) returns, which Python does not offer.

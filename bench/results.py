@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from .errors import BenchError
+
 Samples = dict[str, list[float]]  # for each contender, one value a round
 
 
@@ -56,16 +58,20 @@ class Result:
     """All that one section measured."""
 
     title: str
+    quick: bool
     conditions: dict[str, str]
     tables: list[Table]
 
-    def save(self, path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(asdict(self), indent=1) + "\n")
+    def save(self, folder: Path, section: str) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{section}.json").write_text(json.dumps(asdict(self), indent=1) + "\n")
 
     @classmethod
-    def load(cls, path: Path) -> "Result":
+    def load(cls, folder: Path, section: str) -> "Result":
+        path = folder / f"{section}.json"
+        if not path.exists():
+            raise BenchError(f"there is no {path}; make it with `bench/run {section}`")
         saved = json.loads(path.read_text())
         tables = [Table(table["title"], table["unit"], [Row(**row) for row in table["rows"]])
                   for table in saved["tables"]]
-        return cls(saved["title"], saved["conditions"], tables)
+        return cls(saved["title"], saved["quick"], saved["conditions"], tables)

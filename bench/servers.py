@@ -27,8 +27,8 @@ def files_route(root: Path) -> str:
     return f"[Route /]\nRoot={root}\n"
 
 
-def proxy_route(behind: Server) -> str:
-    return f"[App behind]\nConnect={spelled(behind.address)}\n[Route /]\nApp=behind\n"
+def proxy_route(behind: Address) -> str:
+    return f"[App behind]\nConnect={spelled(behind)}\n[Route /]\nApp=behind\n"
 
 
 def upstream(lab: Lab) -> Server:

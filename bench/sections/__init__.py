@@ -1,4 +1,5 @@
 """The sections of the benchmark. Each has its title as its docstring, and a function measure()."""
-from . import cold, files, handler, proxy
+from . import cold, files, fleet, handler, memory, php, proxy, scale, transport, unit, wake
 
-SECTIONS = {module.__name__.rpartition(".")[2]: module for module in (files, handler, proxy, cold)}
+SECTIONS = {module.__name__.rpartition(".")[2]: module
+            for module in (files, handler, proxy, php, cold, unit, wake, memory, scale, fleet, transport)}

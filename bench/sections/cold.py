@@ -15,13 +15,13 @@ def measure(lab: Lab) -> list[Table]:
     address, behind = lab.new_address(), servers.upstream(lab)
     commands = {
         "files": servers.lull_command(lab, servers.files_route(root)),
-        "proxy": servers.lull_command(lab, servers.proxy_route(behind)),
+        "proxy": servers.lull_command(lab, servers.proxy_route(behind.address)),
         RELAY: servers.socket_proxyd_command(behind),
         "lighttpd": servers.lighttpd_command(lab, root, address,
                                              'server.systemd-socket-activation = "enable"'),
         "bare epoll loop": [lab.settings.program("upstream")],
     }
-    times = lab.interleave({name: functools.partial(first_byte, lab, address, command)
+    times = lab.interleave({name: functools.partial(first_byte, lab, address, "/1k.txt", command)
                             for name, command in commands.items()}, rounds=101)
     files, proxy = times.pop("files"), times.pop("proxy")
     return [Table("Connect to first byte from cold", "ms", [

@@ -18,7 +18,7 @@ def compare(lab: Lab, contenders: list[Server], circumstance: str) -> list[Row]:
 def measure(lab: Lab) -> list[Table]:
     # Each has an upstream of its own, which then holds no more connections than any other.
     proxies = [
-        servers.lull(lab, servers.proxy_route(servers.upstream(lab))),
+        servers.lull(lab, servers.proxy_route(servers.upstream(lab).address)),
         servers.nginx_proxy(lab, servers.upstream(lab)),
         servers.haproxy(lab, servers.upstream(lab)),
     ]

@@ -1,0 +1,48 @@
+"""PHP pools of one size, and lull and nginx in front of them."""
+import os
+from pathlib import Path
+
+from . import servers
+from .client import spelled
+from .lab import APPS, Lab, Server, locate
+from .load import Load
+
+# A kept connection pins a worker, so with fewer workers than connections some clients would starve.
+WORKERS = 16
+LOAD = Load(WORKERS, 15_000, ("/index.php",))
+
+
+def site(lab: Lab) -> Path:
+    """A copy, because OPcache passes over a script that has just been checked out."""
+    return lab.write("php/index.php", (APPS / "index.php").read_bytes()).parent
+
+
+def php_fpm(lab: Lab, tcp: bool = False) -> Server:
+    address = lab.new_address(tcp)
+    program = max(Path("/usr/sbin").glob("php-fpm*"), default=None) or locate("php-fpm")
+    config = lab.config(f"""
+        [global]
+        error_log = /dev/stderr
+        log_level = warning
+        [pool]
+        {"user = root" if os.geteuid() == 0 else ""}
+        listen = {spelled(address)}
+        pm = static
+        pm.max_children = {WORKERS}
+        """)
+    return lab.start("php-fpm", address, [program, "--nodaemonize", "--allow-to-run-as-root", "-y", config])
+
+
+def lull_with(lab: Lab, root: Path, pool: Server | None, kept: bool, name: str) -> Server:
+    """With no pool given, lull runs one of php-cgi, as `lull run --php` sets it up."""
+    source = f"Connect={spelled(pool.address)}\nConcurrency={WORKERS}" if pool else \
+        f"ExecStart=php-cgi\nEnvironment=PHP_FCGI_CHILDREN={WORKERS} PHP_FCGI_MAX_REQUESTS=10000"
+    return servers.lull(lab, f"[App php]\nProtocol=fastcgi\n{source}\nKeepConnections={int(kept)}\n"
+                             f"[Route /]\nRoot={root}\nApp=php\n", name)
+
+
+def nginx_with(lab: Lab, root: Path, pool: Server, name: str) -> Server:
+    return servers.nginx(lab, f"""
+        root {root};
+        location / {{ include /etc/nginx/fastcgi.conf; fastcgi_keep_conn on; fastcgi_pass behind; }}
+        """, servers.nginx_upstream(pool, WORKERS), name)

@@ -1,0 +1,21 @@
+"""PHP"""
+from .. import pools
+from ..lab import Lab
+from ..load import figures, race, requests_per_second
+from ..results import Row, Table
+
+RIVAL = "nginx + php-fpm"
+
+
+def measure(lab: Lab) -> list[Table]:
+    root = pools.site(lab)
+    targets = {
+        pools.lull_with(lab, root, None, False, "lull's own php-cgi pool"): 1.0,
+        pools.lull_with(lab, root, None, True, "The same with `KeepConnections=yes`"): 1.0,
+        pools.lull_with(lab, root, pools.php_fpm(lab), True, "php-fpm with `KeepConnections=yes`"): 0.9,
+    }
+    rival = pools.nginx_with(lab, root, pools.php_fpm(lab), RIVAL)
+    rates = figures(race(lab, [*targets, rival], pools.LOAD), requests_per_second)
+    rows = [Row(server.name, {"lull": rates[server.name], RIVAL: rates[RIVAL]}, [RIVAL], target,
+                better="more") for server, target in targets.items()]
+    return [Table("1 KiB from PHP", "requests a second", rows)]

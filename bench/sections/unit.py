@@ -1,0 +1,25 @@
+"""Cold start under systemd"""
+import functools
+
+from ..client import KIB_BODY
+from ..host import Host, inside
+from ..lab import Lab
+from ..results import Row, Table
+
+BARE = "bare unit"
+
+
+def measure(lab: Lab) -> list[Table]:
+    host = Host(lab)
+    host.write("/srv/site/index.html", KIB_BODY.decode())
+    host.write("/etc/lull/app.conf", "[Route /]\nRoot=/srv/site\n")
+    host.write("/etc/systemd/system/bare.socket",
+               "[Socket]\nListenStream=/run/bare/bare.sock\nTriggerLimitBurst=0\n")
+    trivial = inside(lab.settings.program("upstream"))
+    host.write("/etc/systemd/system/bare.service",
+               f"[Unit]\nStartLimitIntervalSec=0\n[Service]\nExecStart={trivial}\n")
+    host.run("systemctl", "daemon-reload")
+    host.run("systemctl", "start", "app.socket", "bare.socket")
+    times = lab.interleave({"lull": functools.partial(host.wake, "app"),
+                            BARE: functools.partial(host.wake, "bare")}, rounds=51)
+    return [Table("Connect to first byte under systemd", "ms", [Row("The shipped unit", times, [BARE], 3.5)])]
