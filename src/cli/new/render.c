@@ -47,7 +47,9 @@ static const char *render_sandbox(Plan *plan) {
         for (size_t i = 0; i < plan->writable.count; i++)
                 account = pool_printf(pool, "%sReadWritePaths=%s\n", account,
                                       unit_word(pool, plan->writable.items[i], "%"));
-        return expand(pool, TEMPLATE_SANDBOX_SYSTEM, (Placeholder[]){ { "ACCOUNT", account }, { 0 } });
+        const char *sandbox =
+                expand(pool, TEMPLATE_SANDBOX_SYSTEM, (Placeholder[]){ { "ACCOUNT", account }, { 0 } });
+        return plan->outbound ? pool_printf(pool, "%s\n%s", sandbox, TEMPLATE_SANDBOX_OUTBOUND) : sandbox;
 }
 
 static const char *choose_network(const Plan *plan) {
