@@ -111,7 +111,8 @@ _words_
 *HealthPath=*_/path_
 	Answers 200 while every app is asleep or running and 503 while one has
 	failed, with the apps' states as JSON. *off* or an empty value turns it
-	off. Default: /~/health.
+	off. Here and in *MetricsPath=*, a slash that is sent as %2F does not match.
+	Default: /~/health.
 
 *MetricsPath=*_/path_
 	Answers with counters in Prometheus's text format. Default: off.

@@ -42,9 +42,15 @@ static bool turn_away(Connection *connection) {
         return true;
 }
 
+/* A proxy that guards the monitoring paths may not take %2F for a slash, as Apache does not. */
+static bool has_escaped_slash(const Request *request) {
+        const char *slash = strcasestr(request->origin_form, "%2f");
+        return slash && slash < strchrnul(request->origin_form, '?');
+}
+
 static bool monitor(Connection *connection, const char *path, void (*report)(Exchange *exchange)) {
         Exchange *exchange = &connection->exchange;
-        if (!path || !streq(exchange->request.path, path))
+        if (!path || !streq(exchange->request.path, path) || has_escaped_slash(&exchange->request))
                 return false;
         connection->progress.monitoring = true;
         if (exchange->request.is_get || exchange->request.is_head) {

@@ -87,5 +87,8 @@ class Deployed(Endpoint):
         return findings
 
     def close(self):
+        """Also deletes the units, since `systemd-analyze verify` complains of any that is enabled."""
         print(f"--- {self.service}\n{self.log[-5000:]}")
         self.systemctl("stop", self.socket_unit, self.service, check=False)
+        self.container.run("find", "/etc/systemd/system", "-name", f"{self.name}.*", "-prune",
+                           "-exec", "rm", "-r", "{}", "+")

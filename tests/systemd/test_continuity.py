@@ -7,6 +7,7 @@ import pytest
 from harness import Connection, Traffic, wait_for
 
 CYCLES = 200
+pytestmark = pytest.mark.timeout(600)
 
 # nginx repeats no POST.
 PROXY = """

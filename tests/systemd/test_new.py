@@ -84,6 +84,9 @@ def test_the_printed_snippet_does_all_that_a_proxy_must(new, run_proxy, containe
     with container.connect(80, "127.0.0.7") as client:
         seen = client.get("/a%2Fb/c%20d?e=%26", {"Host": host} | dict.fromkeys(forged, "forged")).json()
         assert client.get("/~/health", {"Host": host}).status == 403
+        for spelling in ["/%7E/health", "//~/health", "/~%2Fhealth", "/a/../~/health", "/a%2F..%2F~/health"]:
+            answer = client.get(spelling, {"Host": host})
+            assert answer.status == 403 or answer.json().get("target") == spelling, spelling
     assert seen["target"] == "/a%2Fb/c%20d?e=%26"
     assert "forged" not in json.dumps(seen["headers"])
     wanted = {"host": host, "x-forwarded-for": "127.0.0.7", "x-forwarded-proto": "http", "x-peer-uid": "33"}
@@ -130,11 +133,28 @@ def test_the_sandbox_holds(new, container):
     assert site.get().json()["uid"] not in (0, neighbour.get().json()["uid"])
 
 
+def test_systemd_hands_over_a_secret_that_only_root_may_read(reserve):
+    site = reserve()
+    site.write("password", "one", 0o600)
+    site.write("variables", "TOKEN=two", 0o600)
+    site.override(site.service, f"[Service]\nLoadCredential=database:{site.folder}/password\n"
+                                f"EnvironmentFile={site.folder}/variables")
+    script = 'exec python3 -IS /project/tests/systemd/mirror.py $(cat $CREDENTIALS_DIRECTORY/database) $TOKEN'
+    site.lull("new", "--now", "--app-listen", "fds", "--", "sh", "-c", script)
+    assert site.get().json()["arguments"] == ["one", "two"]
+
+
 def test_a_port_app_gets_a_network_of_its_own(new, container):
     site = new("--app-listen", "port", mirror=True)
     assert attempt(site, listen=8123) == "done"
     assert container.run("ss", "-Hltn").stdout == ""
     assert site.doctor() == []
+    assert_tight(site)
+
+
+def test_an_outbound_port_app_gets_a_warning_and_stays_tight(new):
+    site = new("--network", "outbound", "--app-listen", "port", mirror=True)
+    assert "port is on the host" in site.created.stderr
     assert_tight(site)
 
 
@@ -282,3 +302,10 @@ def test_a_user_needs_no_root(new, container, alice, listen):
     assert "Kept" in site.lull("remove").stdout
     assert not container.path(site.socket_folder).exists()
     assert container.run("find", "/home/alice", "-name", f"{site.name}.*").stdout == ""
+
+
+def test_a_users_outbound_app_can_call_out(new, run_proxy, alice):
+    run_proxy("nginx", "server { listen 127.0.0.1:80; return 204; }")
+    site = new("--network", "outbound", mirror=True, owner=alice)
+    assert "does not enforce" in site.created.stderr
+    assert attempt(site, connect=80) == "done"
