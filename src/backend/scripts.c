@@ -4,6 +4,8 @@
 #include <fnmatch.h>
 #include <limits.h>
 
+#include "proto/mime.h"
+#include "proto/syntax.h"
 #include "proto/target.h"
 
 /* What compressors, editors and package managers append, and what some file systems ignore. */
@@ -42,6 +44,15 @@ static bool cut_copy_suffix(char *path) {
         return false;
 }
 
+/* No list has every way of renaming config.php, so only a known type, as in mode.php.js, clears such a name.
+ */
+static bool name_hides_extension(const char *name, const char *extension) {
+        for (const char *found = name; (found = strcasestr(found, extension)); found++)
+                if (!is_alphanumeric(found[strlen(extension)]))
+                        return streq(mime_type(name), MIME_UNKNOWN);
+        return false;
+}
+
 static bool pattern_resembles(const char *pattern, const char *path) {
         char original[PATH_MAX];
         size_t length = strlen(path);
@@ -57,7 +68,7 @@ static bool pattern_resembles(const char *pattern, const char *path) {
                 if (pattern_matches(pattern, original, FNM_CASEFOLD))
                         return true;
         } while (cut_copy_suffix(original));
-        return false;
+        return wanted && name_hides_extension(last_segment(original), wanted);
 }
 
 bool scripts_resemble(char *const *patterns, const char *path) {

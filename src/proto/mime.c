@@ -117,5 +117,5 @@ const char *mime_type(const char *path) {
         if (dot)
                 found = bsearch(dot + 1, media_types, ELEMENTS(media_types), sizeof(MediaType),
                                 compare_extension);
-        return found ? found->type : "application/octet-stream";
+        return found ? found->type : MIME_UNKNOWN;
 }

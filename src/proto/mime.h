@@ -1,5 +1,7 @@
 /* Media types by file name. */
 #pragma once
 
-/* The Content-Type for a path's extension, in any letter case; application/octet-stream if it is unknown. */
+#define MIME_UNKNOWN "application/octet-stream"
+
+/* The Content-Type for a path's extension, in any letter case, or MIME_UNKNOWN. */
 const char *mime_type(const char *path);

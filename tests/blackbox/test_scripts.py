@@ -1,5 +1,6 @@
 """Which script a path runs, and that no path returns a script's source."""
 import itertools
+from urllib.parse import quote
 
 import pytest
 
@@ -113,8 +114,11 @@ def test_no_spelling_returns_source(serve, site, settings):
 
 def test_no_copy_link_or_other_route_returns_source(serve, site, folder):
     copies = ["page.php.bak", "page.php~", "page.php.orig", "page.php.old.gz", "page.php.br", "Other.PHP",
-              ".page.php.swp"]
+              ".page.php.swp", "page.php.swp", "#page.php#", "page.php.save.1", "page.php.~2~",
+              "page.php.dpkg-dist", "page.php-20240101", "page.php_old", "page.php.rej"]
     write_files(site, dict.fromkeys(copies, SCRIPT))
+    assets = ["mode.php.js", "page.php.png", "page.php.js.map", "page.phpx"]
+    write_files(site, dict.fromkeys(assets, "asset"))
     write_files(folder, {"downloads/sample.php": "a sample"})
     for link, target in {"site/page.txt": "page.php", "site/style.css.gz": "page.php", "alias": "site",
                          "downloads/linked.txt": "../site/page.php"}.items():
@@ -126,12 +130,13 @@ def test_no_copy_link_or_other_route_returns_source(serve, site, folder):
 [Route /alias]\nRoot=alias
 [Route /downloads]\nRoot=downloads\nFollowSymlinks=yes
 """)
-    targets = [f"/{name}" for name in copies] + [
+    targets = [f"/{quote(name)}" for name in copies] + [
         "/page.txt", "/same/", "/same/page.php", "/same/page.php.bak", "/part/config.php",
         "/above/site/page.php", "/above/alias/page.php", "/alias/page.php", "/downloads/linked.txt"]
 
     assert statuses(service, targets) == dict.fromkeys(targets, 404)
     assert service.get("/style.css", {"Accept-Encoding": "gzip"}).text == "css"
+    assert [service.get(f"/{name}").text for name in assets] == ["asset"] * len(assets)
     assert service.get("/alias/style.css").text == "css"
     assert service.get("/downloads/sample.php").text == "a sample"
 
