@@ -137,8 +137,9 @@ first request that a route sends to it.
 	*${NAME}* expands to one word, *$NAME* alone to as many words as it holds,
 	and *$$* to a dollar sign.
 
-	With *Protocol=cgi* it runs once for each request. Without it, such an app
-	runs the route's scripts themselves.
+	With *Protocol=cgi* it runs once for each request, and gets a route's
+	script as its last argument unless it names *${SCRIPT_FILENAME}* itself.
+	Without it, such an app runs the scripts themselves.
 
 *Connect=*_/path_|_@abstract_|_host:port_
 	In place of *ExecStart=*: a server that someone else runs, such as

@@ -90,7 +90,7 @@ static int instance_spawn(Instance *instance, Error *error) {
         app->starts++;
 
         CLEANUP(launch_release) Launch launch = { 0 };
-        int r = launch_prepare(&launch, app, error);
+        int r = launch_prepare(&launch, app, NULL, error);
         if (r >= 0)
                 r = endpoint_open(&instance->endpoint, app->config->listen, error);
         if (r < 0)

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "proto/fields.h"
+
 /* These speak of lull's own process. An app that acted on them would take lull's place with systemd. */
 static bool is_for_lull_alone(const char *assignment) {
         static const char *const prefixes[] = {
@@ -29,7 +31,16 @@ static int app_open_hold(App *app, Error *error) {
         return app->hold < 0 ? error_set(error, negative_errno(), "cannot create %s: %m", path) : 0;
 }
 
-int launch_prepare(Launch *launch, App *app, Error *error) {
+static int launch_add_request(Launch *launch, const Buffer *request) {
+        const char *end = buffer_data(request) + buffer_size(request);
+        int r = 0;
+        for (const char *variable = buffer_data(request); variable < end && r >= 0;
+             variable = fields_after(variable))
+                r = environment_put(&launch->environment, variable);
+        return r;
+}
+
+int launch_prepare(Launch *launch, App *app, const Buffer *request, Error *error) {
         launch->app = app;
         launch->plan = (Spawn){
                 .directory = app->config->working_directory, .input = -1, .output = -1, .listener = -1
@@ -43,6 +54,8 @@ int launch_prepare(Launch *launch, App *app, Error *error) {
                         r = strings_add(&launch->environment, *variable);
         if (r >= 0)
                 r = environment_set(&launch->environment, "LULL_HOLD", app->hold_path.local.sun_path);
+        if (r >= 0 && request)
+                r = launch_add_request(launch, request);
         if (r < 0)
                 return error_set(error, r, "%m");
         return environment_add_app(&launch->environment, app->config, error);

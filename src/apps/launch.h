@@ -11,7 +11,9 @@ typedef struct Launch {
         Spawn plan;
 } Launch;
 
-int launch_prepare(Launch *launch, App *app, Error *error);
+/* `request` is NULL, or a CGI request's variables, each ended by a NUL. The config's win over them, so that
+ * it can pin one such as SCRIPT_NAME. */
+int launch_prepare(Launch *launch, App *app, const Buffer *request, Error *error);
 
 /* Expands the variables in `words` and starts the process; without words, plan.command runs as it is. Output
  * that has no other place goes to the log. */

@@ -2,7 +2,6 @@
 #include "apps/run.h"
 
 #include "apps/launch.h"
-#include "proto/fields.h"
 
 static void run_free(Run *run) {
         list_remove(&run->link);
@@ -24,16 +23,18 @@ static void run_gone(Process *process) {
                 run_free(run);
 }
 
-/* The config's variables win over the request's, so that it can pin one such as SCRIPT_NAME. */
-static int launch_add_request(Launch *launch, const Buffer *variables, Error *error) {
-        const char *end = buffer_data(variables) + buffer_size(variables);
+/* An interpreter that is named no script takes its program from standard input, which is the client's. */
+static int run_interpreter(Run *run, Launch *launch, Error *error) {
+        CLEANUP(strings_release) Strings words = { 0 };
+        bool names_script = false;
         int r = 0;
-        for (const char *variable = buffer_data(variables); variable < end && r >= 0;
-             variable = fields_after(variable))
-                r = environment_put(&launch->environment, variable);
-        for (char **variable = launch->app->config->environment; *variable && r >= 0; variable++)
-                r = environment_put(&launch->environment, *variable);
-        return r < 0 ? error_set(error, r, "%m") : 0;
+        for (char **word = run->app->config->exec_start; *word && r >= 0; word++) {
+                names_script |= strstr(*word, "SCRIPT_FILENAME") != NULL;
+                r = strings_add(&words, *word);
+        }
+        if (r >= 0 && !names_script)
+                r = strings_add(&words, "${SCRIPT_FILENAME}");
+        return r < 0 ? error_set(error, r, "%m") : launch_start(launch, words.items, &run->process, error);
 }
 
 static int run_launch(Run *run, Launch *launch, Error *error) {
@@ -48,6 +49,8 @@ static int run_launch(Run *run, Launch *launch, Error *error) {
         if (!launch->plan.directory)
                 launch->plan.directory = folder;
 
+        if (config->exec_start[0] && slash)
+                return run_interpreter(run, launch, error);
         if (config->exec_start[0])
                 return launch_start(launch, config->exec_start, &run->process, error);
         if (!slash)
@@ -64,9 +67,7 @@ int run_start(App *app, const Buffer *variables, Task *wake, Run **result, Link 
         *run = (Run){ .app = app, .wake = wake, .process = { .exited = run_exited, .gone = run_gone } };
 
         CLEANUP(launch_release) Launch launch = { 0 };
-        int r = launch_prepare(&launch, app, error);
-        if (r >= 0)
-                r = launch_add_request(&launch, variables, error);
+        int r = launch_prepare(&launch, app, variables, error);
         if (r < 0)
                 return r;
 

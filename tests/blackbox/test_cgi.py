@@ -62,6 +62,21 @@ def test_without_a_root_the_prefix_is_the_scripts_name(cgi):
     assert_variables(service.get("/a/b"), SCRIPT_NAME="", PATH_INFO="/a/b")
 
 
+@pytest.mark.parametrize("command", ["/bin/sh", "/bin/sh ${SCRIPT_FILENAME}", "/bin/sh -- $SCRIPT_FILENAME"])
+def test_an_interpreter_runs_the_script_and_never_the_body(serve, folder, command):
+    write_files(folder / "site", {"page.sh": 'printf "\\n$# arguments, "; cat'})
+    service = serve(f"[App sh]\nProtocol=cgi\nExecStart={command}\n"
+                    "[Route /]\nRoot=site\nApp=sh\nScripts=*.sh")
+    assert service.post("/page.sh", "echo; echo ran").text == "0 arguments, echo; echo ran"
+
+
+def test_the_config_pins_variables_and_its_file_has_the_last_word(cgi, folder):
+    write_files(folder, {"settings": "BOTH=file\nHTTP_X_MODE=file\n"})
+    service = cgi(ENVIRONMENT, "Environment=BOTH=line SCRIPT_NAME=/pinned\nEnvironmentFile=settings")
+    assert_variables(service.get("/", {"X-Mode": "client"}),
+                     BOTH="file", HTTP_X_MODE="file", SCRIPT_NAME="/pinned")
+
+
 def test_a_field_cannot_pose_as_another_variable(cgi):
     connection = cgi(ENVIRONMENT).connect().send(
         b"GET / HTTP/1.1\r\nHost: a\r\nProxy: posing\r\nX_User: posing\r\nX-User: true\r\nX_Role: posing\r\n"
