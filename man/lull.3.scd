@@ -83,6 +83,7 @@ files.
 
 *lull_server_free*() accepts NULL. It also frees requests that were never
 finished, with their *LULL_EVENT_FREE*, so end the threads that use them first.
+While *lull_server_main*() runs, it only logs an error.
 
 ## Routes
 

@@ -54,6 +54,7 @@ struct lull_request {
         Buffer unsent;     /* of a stream */
         int source_fd;     /* the pipe or socket that is the body, or -1 */
         int client_fd;     /* borrowed; usable while there is no answer and the call is not gone */
+        pthread_t worker;  /* runs a blocking handler; set before that can pass the call on */
 
         /* For the loop alone. */
         Exchange *exchange; /* NULL once released */

@@ -122,6 +122,7 @@ void call_orphan(lull_request *call) {
         if (call->state.answer != ANSWER_COMPLETE)
                 call->state.gone = true;
         hold_if_work_outlasts_exchange(call, &call->state);
+        holds_publish(&call->dispatcher->holds); /* one that was taken before the answer */
         pthread_cond_broadcast(&call->room);
         timer_start(&call->timer, call->dispatcher->response_timeout);
         call_changed(call);
@@ -129,6 +130,7 @@ void call_orphan(lull_request *call) {
 
 static void on_job(Job *job) {
         lull_request *call = CONTAINER_OF(job, lull_request, job);
+        call->worker = pthread_self();
         call->job_result = call_run_handler(call);
 }
 

@@ -19,7 +19,7 @@ static void lock_file(Holds *holds, bool wanted) {
                 holds->locked = wanted;
 }
 
-static void publish(Holds *holds) {
+void holds_publish(Holds *holds) {
         if (holds->stopped)
                 return;
         unsigned count = holds->by_program + holds->by_requests;
@@ -28,11 +28,11 @@ static void publish(Holds *holds) {
 }
 
 static void on_publish(Task *task) {
-        publish(CONTAINER_OF(task, Holds, publish));
+        holds_publish(CONTAINER_OF(task, Holds, publish));
 }
 
 static void on_retry(Timer *timer) {
-        publish(CONTAINER_OF(timer, Holds, retry));
+        holds_publish(CONTAINER_OF(timer, Holds, retry));
 }
 
 void holds_init(Holds *holds, Mailbox *mailbox) {
@@ -63,7 +63,8 @@ int holds_take(Holds *holds) {
         if (holds->stopped)
                 return -ESHUTDOWN;
         holds->by_program++;
-        mailbox_post(holds->mailbox, &holds->publish);
+        /* The decision to exit may be ahead of the mailbox in the loop's queue. */
+        mailbox_run_or_post(holds->mailbox, &holds->publish);
         return 0;
 }
 
@@ -82,5 +83,5 @@ void holds_count_request(Holds *holds, bool holding) {
                 holds->by_requests++;
         else
                 holds->by_requests--;
-        publish(holds);
+        holds_publish(holds);
 }

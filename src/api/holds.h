@@ -29,5 +29,9 @@ void holds_stop(Holds *holds);
 int holds_take(Holds *holds);
 int holds_drop(Holds *holds);
 
-/* On the loop, with effect at once. Requests are counted apart so that a release too many cannot take theirs. */
+/* On the loop. Gives effect to what other threads have taken, without waiting for the mailbox. */
+void holds_publish(Holds *holds);
+
+/* On the loop, with effect at once. Requests are counted apart so that a release too many cannot take theirs.
+ */
 void holds_count_request(Holds *holds, bool holding);

@@ -50,9 +50,24 @@ void mailbox_stop(Mailbox *mailbox) {
         task_cancel(&mailbox->delivery);
 }
 
+/* Needs the lock. */
+static bool caller_is_loop(const Mailbox *mailbox) {
+        return mailbox->started && pthread_equal(pthread_self(), mailbox->loop_thread);
+}
+
+void mailbox_run_or_post(Mailbox *mailbox, Task *task) {
+        pthread_mutex_lock(&mailbox->lock);
+        bool on_loop = caller_is_loop(mailbox);
+        pthread_mutex_unlock(&mailbox->lock);
+        if (on_loop)
+                task->run(task);
+        else
+                mailbox_post(mailbox, task);
+}
+
 void mailbox_post(Mailbox *mailbox, Task *task) {
         pthread_mutex_lock(&mailbox->lock);
-        bool on_loop = mailbox->started && pthread_equal(pthread_self(), mailbox->loop_thread);
+        bool on_loop = caller_is_loop(mailbox);
         bool ring = mailbox->started && !on_loop && list_is_empty(&mailbox->tasks);
         if (!list_is_linked(&task->link))
                 list_append(&mailbox->tasks, &task->link);

@@ -30,5 +30,8 @@ void mailbox_stop(Mailbox *mailbox);
 void mailbox_post(Mailbox *mailbox, Task *task);
 void mailbox_cancel(Mailbox *mailbox, Task *task);
 
+/* Runs the task at once if this is the loop's thread. */
+void mailbox_run_or_post(Mailbox *mailbox, Task *task);
+
 /* Runs the tasks that are posted now. Those that they post wait for the next delivery. */
 void mailbox_deliver(Mailbox *mailbox);

@@ -157,6 +157,12 @@ static int check_writable(const lull_request *call) {
         return buffer_size(&call->unsent) >= STREAM_UNSENT_MAX ? -EAGAIN : 0;
 }
 
+/* A handler may lend its request to others. If the loop waited for room, nobody would make any. */
+static bool caller_may_wait(const lull_request *call) {
+        return call->route->action.blocking && !call->state.deferred &&
+               pthread_equal(pthread_self(), call->worker);
+}
+
 int lull_stream_write(lull_request *request, const void *data, size_t size) {
         if (!request || (!data && size > 0))
                 return -EINVAL;
@@ -164,7 +170,7 @@ int lull_stream_write(lull_request *request, const void *data, size_t size) {
 
         /* The adapter gives up on a client that stops reading, which ends this wait. */
         int r = check_writable(request);
-        while (r == -EAGAIN && request->route->action.blocking && !request->state.deferred) {
+        while (r == -EAGAIN && caller_may_wait(request)) {
                 pthread_cond_wait(&request->room, &request->lock);
                 r = check_writable(request);
         }

@@ -22,7 +22,7 @@ struct lull_server {
         RouteTree routes;
         Hook hooks[LULL_STAGE_STOP + 1];
         Dispatcher dispatcher;
-        bool has_run;
+        bool has_run, running;
         bool stop_failed;
         bool abandoned; /* to a worker that never came back, and may yet */
 };
@@ -61,6 +61,10 @@ int lull_server_new(lull_server **server) {
 void lull_server_free(lull_server *server) {
         if (!server || server->abandoned)
                 return;
+        if (server->running) {
+                log_error("lull_server_free() is ignored until lull_server_main() has returned");
+                return;
+        }
         dispatcher_free_calls(&server->dispatcher);
         pool_release(&server->dispatcher.pool);
         mailbox_release(&server->dispatcher.mailbox);
@@ -230,7 +234,9 @@ int lull_server_main(lull_server *server, int argc, char **argv) {
                 .drain = on_drain,
                 .stop = on_stop,
         };
+        server->running = true;
         int status = server_main(argc, argv, &hooks);
+        server->running = false;
         holds_stop(&server->dispatcher.holds);
         mailbox_stop(&server->dispatcher.mailbox);
         return status == EXIT_SUCCESS && server->stop_failed ? EXIT_FAILURE : status;

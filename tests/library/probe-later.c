@@ -125,6 +125,23 @@ static int stream(lull_request *request, void *userdata) {
         return r;
 }
 
+static lull_request *_Atomic lent;
+
+/* Begins a stream, and leaves the writing to others while it waits at the gate. */
+static int lend(lull_request *request, void *userdata) {
+        int r = lull_respond_stream(request, 200, "text/plain");
+        lent = request;
+        wait_at_gate(0);
+        return r;
+}
+
+static int fill_lent(lull_request *request, void *userdata) {
+        int r = 0;
+        for (long i = 0; r == 0 && i < number(request, "count"); i++)
+                r = write_block(lent, i);
+        return respond_outcome(request, r);
+}
+
 static void do_background_work(void *server) {
         wait_at_gate(0);
         note("released %s", outcome(lull_server_release(server)));
@@ -161,6 +178,8 @@ const Probe probes_later[] = {
         { "forget", forget },
         { "finish-twice", finish_twice },
         { "stream", stream },
+        { "lend", lend },
+        { "fill-lent", fill_lent },
         { "background", background },
         { "release", release },
         { "timer", timer },

@@ -125,8 +125,23 @@ static int twice(lull_request *request, void *userdata) {
         return -(int) number(request, "errno");
 }
 
+static int free_server(lull_request *request, void *server) {
+        lull_server_free(server);
+        return respond_outcome(request, 0);
+}
+
 const Probe probes_now[] = {
-        { "show/{part}/*", show }, { "echo", echo },     { "peer", peer },   { "pidfd", pidfd },
-        { "header", header },      { "status", status }, { "file", file },   { "blocks", blocks },
-        { "child", child },        { "silent", silent }, { "twice", twice }, { NULL, NULL },
+        { "show/{part}/*", show },
+        { "echo", echo },
+        { "peer", peer },
+        { "pidfd", pidfd },
+        { "header", header },
+        { "status", status },
+        { "file", file },
+        { "blocks", blocks },
+        { "child", child },
+        { "silent", silent },
+        { "twice", twice },
+        { "free", free_server },
+        { NULL, NULL },
 };

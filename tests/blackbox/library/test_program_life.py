@@ -93,6 +93,27 @@ def test_a_stop_waits_for_a_hold_but_not_for_ever(launch):
     assert time.monotonic() - began >= 0.3
 
 
+def test_a_stop_waits_for_a_hold_that_one_of_its_last_requests_takes(launch):
+    probe = launch("probe", "[Server]\nDrainTimeoutSec=1s")
+    targets = ["/loop/answer", "/loop/background", "/loop/answer"]
+    connections = [probe.connect() for _ in targets]
+    assert all(connection.get("/loop/answer").status == 200 for connection in connections)
+    probe.begin_stop()
+    with probe.frozen():
+        for connection, target in zip(connections, targets):
+            connection.send(encode_request("GET", target))
+    assert [connection.read_response().text for connection in connections] == ["0 ", "OK", "0 "]
+    assert probe.wait_exit() == 0
+    assert "cutting background work" in probe.log
+
+
+def test_freeing_a_running_server_is_refused(launch):
+    probe = launch("probe")
+    assert probe.get("/loop/free").text == "OK"
+    assert probe.get("/worker/answer").status == 200
+    probe.wait_log("lull_server_free")
+
+
 def test_a_stop_waits_for_a_worker(launch):
     probe = launch("probe", "[Server]\nDrainTimeoutSec=1h")
     connection = probe.connect().send(encode_request("GET", "/worker/answer?wait&id=1"))

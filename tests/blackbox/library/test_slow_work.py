@@ -151,6 +151,14 @@ def test_a_blocking_stream_waits_for_a_slow_reader(launch):
     assert connection.read_body(head) == blocks(8000)
 
 
+def test_only_the_blocking_handler_itself_waits_for_room(launch):
+    probe = launch("probe")
+    connection = park(probe, "/worker/lend", 0)
+    assert probe.get("/loop/fill-lent?count=100").text == "EAGAIN"
+    probe.get("/loop/open")
+    assert connection.read_response().body == blocks(64)
+
+
 @pytest.mark.parametrize("leaves", [True, False], ids=["leaves", "stalls"])
 def test_a_worker_is_freed_from_a_reader_that(launch, leaves):
     probe = launch("probe", f"[Server]\nTransferTimeoutSec={'1h' if leaves else '300ms'}")
