@@ -72,6 +72,11 @@ class Server:
         time.sleep(STALL)
         self.answer(client)
 
+    def stalls_next_request(self, client):
+        self.answer(client)
+        self.flaw = self.stalls
+        return False
+
     def executes_anew(self, client):
         self.comes_back = True
         self.answer(client)

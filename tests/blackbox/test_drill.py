@@ -242,6 +242,13 @@ def test_an_action_without_effect_is_no_pass_unless_it_is_trusted(flawed):
     assert (result["verdict"], result["actions"][0]["evidence"]) == ("passed", "taken on trust")
 
 
+def test_a_server_that_is_replaced_before_the_action_is_found_again(flawed):
+    server = flawed("stalls-next-request")
+    assert server.service.get("/").status == 200
+    server.service.signal(signal.SIGUSR1)
+    assert server.drill(cycles=1)["reasons"] == []
+
+
 def test_restarting_another_server_is_no_pass(flawed):
     server, other = flawed("none"), flawed("none")
     assert other.service.get("/").status == 200

@@ -18,6 +18,10 @@
 /* Failed requests show that something has happened. This is the wait for better proof than that. */
 #define PROOF_AFTER_FAILURE SECOND
 
+enum {
+        SURVEYS_MAX = 5,
+};
+
 typedef struct Drill {
         const DrillOptions *options;
         Record *record;
@@ -82,7 +86,7 @@ static int learn_normal_status(Drill *drill) {
 }
 
 /* Lets every client notice what the last action did, and meanwhile surveys the server for the next. */
-static int settle(Drill *drill) {
+static int settle_once(Drill *drill) {
         Progress progress = record_progress(drill->record);
         int r = witness_survey(&drill->witness, &progress);
         if (r < 0)
@@ -96,6 +100,14 @@ static int settle(Drill *drill) {
         }
         witness_survey_again(&drill->witness);
         return 0;
+}
+
+/* A server that leaves by itself during the survey, as for a short idle timeout, has a successor to find. */
+static int settle(Drill *drill) {
+        int r = settle_once(drill);
+        for (int i = 1; r >= 0 && i < SURVEYS_MAX && drill->witness.outdated; i++)
+                r = settle_once(drill);
+        return r;
 }
 
 static int check_view(Drill *drill) {

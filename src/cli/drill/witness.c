@@ -170,9 +170,11 @@ static bool learn_generation(Witness *witness, const Process *process) {
 void witness_survey_again(Witness *witness) {
         Processes *server = &witness->server;
         witness->server_worked = total_work(server) != witness->work;
+        size_t surveyed = server->count;
         for (size_t i = 0; i < server->count; i++)
                 server->items[i].marked = !process_fate(&server->items[i]);
         processes_keep_marked(server);
+        witness->outdated = server->count == 0 || server->count < surveyed;
 
         /* The apps of an earlier generation end when they please, so lull alone speaks for its server. */
         witness->control = (UnixListener){ 0 };
@@ -180,6 +182,7 @@ void witness_survey_again(Witness *witness) {
                 if (learn_generation(witness, &server->items[i])) {
                         server->items[0] = server->items[i];
                         server->count = 1;
+                        witness->outdated = false;
                 }
 }
 

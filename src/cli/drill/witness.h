@@ -17,6 +17,7 @@ typedef struct Witness {
         Processes server;
         uint64_t work;
         bool server_worked; /* it used the processor between the two surveys */
+        bool outdated;      /* the survey found no process, or one has ended since */
 
         UnixListener control; /* without a name unless the server is lull and tells its generation */
         uint64_t generation;
