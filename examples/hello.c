@@ -1,4 +1,4 @@
-/* The smallest service.
+/* The smallest service. After installing lull from source, run `sudo ldconfig` first.
  *
  *     cc -o hello hello.c $(pkg-config --cflags --libs lull)
  *     ./hello --listen /tmp/hello.sock &

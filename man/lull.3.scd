@@ -55,8 +55,9 @@ the config's routes.
 *Threads*
 	The thread that calls *lull_server_main*() runs _the loop_: hooks,
 	callbacks and the handlers of *lull_server_route*(). None of them may
-	block. The *lull_server_* functions are for that thread, except for hold
-	and release. The others work from any thread while the request is valid.
+	block, except the start and stop hooks. The *lull_server_* functions are for
+	that thread, except for hold and release. The others work from any thread
+	while the request is valid.
 
 *Compatibility*
 	The header is C99 and C++. Types are opaque and symbols are versioned.
@@ -262,7 +263,8 @@ is left out for HEAD, 204 and 304. A request takes one answer; another is
 
 *lull_respond_fd*() sends a regular file from its present offset up to its
 size, or a pipe or socket until it ends. Anything else is *-EBADF*. The
-descriptor is no longer yours, even after a failure.
+descriptor is no longer yours, even after a failure. A pipe or socket is made
+non-blocking, which its duplicates share.
 
 ## Streams
 
@@ -334,10 +336,15 @@ has gone is logged, and no longer keeps the server awake.
 
 *As an app of lull*
 	Name it in *ExecStart=* of an *[App]* section. A reload then starts the
-	new code beside the old, and keeps the old if the new fails. Holds keep the
-	app awake, and *lull_request_peer*() names the client of the lull in front.
+	new code beside the old, and keeps the old if the new fails. The lull in
+	front decides when the program sleeps, and holds keep it awake.
+	*lull_request_peer*() names that lull's client. The program's own limits,
+	such as *MaxBodySize=*, apply as well; raise them with *-c*.
 
 # LINKING
+
+After an installation from source, run *ldconfig*(8) once, or programs will not
+find _liblull.so.0_.
 
 To link liblull statically and the system's libraries dynamically:
 

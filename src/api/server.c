@@ -170,9 +170,7 @@ static bool on_claim(Exchange *exchange, void *userdata) {
 static int on_start(void *userdata, Error *error) {
         lull_server *server = userdata;
         Dispatcher *dispatcher = &server->dispatcher;
-        const char *hold_path = getenv("LULL_HOLD");
-        dispatcher->under_lull = hold_path != NULL;
-        holds_start(&dispatcher->holds, hold_path);
+        holds_start(&dispatcher->holds, getenv("LULL_HOLD"));
 
         int r = mailbox_start(&dispatcher->mailbox);
         if (r < 0)
@@ -225,9 +223,11 @@ int lull_server_main(lull_server *server, int argc, char **argv) {
                 return EXIT_FAILURE;
         }
         server->has_run = true;
+        server->dispatcher.under_lull = getenv("LULL_HOLD") != NULL;
 
         const ServerHooks hooks = {
                 .userdata = server,
+                .supervised = server->dispatcher.under_lull,
                 .claim = on_claim,
                 .start = on_start,
                 .reload = on_reload,

@@ -172,7 +172,7 @@ static bool server_may_sleep(void) {
         for (size_t i = 0; i < server.sockets.n_listeners; i++)
                 if (server.sockets.listeners[i].bound_here)
                         return false;
-        return true;
+        return !server.hooks.supervised;
 }
 
 static void review_idleness(void) {
@@ -272,7 +272,7 @@ const char *driver_awake_because(void) {
         if (!apps_are_at_rest())
                 return "app";
         if (!server_may_sleep())
-                return "--listen";
+                return server.hooks.supervised ? "supervised" : "--listen";
         return driver.idle_elapsed && connections_count() > 0 ? "connection" : "idle timer";
 }
 

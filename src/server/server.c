@@ -202,9 +202,7 @@ int server_main(int argc, char **argv, const ServerHooks *hooks) {
 
         server_block_signals();
         spawn_raise_descriptor_limit();
-        server = (Server){ .config_path = session.options.config,
-                           .holds = server.holds,
-                           .started_at = loop_now() };
+        server = (Server){ .config_path = session.options.config, .started_at = loop_now() };
         if (hooks) {
                 server.hooks = *hooks;
         } else {

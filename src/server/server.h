@@ -7,6 +7,9 @@
 typedef struct ServerHooks {
         void *userdata;
 
+        /* The program is an [App], so the lull above decides when it sleeps. */
+        bool supervised;
+
         /* Offered each request that is allowed, is not for health or metrics, and is not under Deny=yes.
          * Returns true if it gave a response or attached a back end; else the config's routes get it. */
         bool (*claim)(Exchange *exchange, void *userdata);

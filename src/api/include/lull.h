@@ -5,8 +5,9 @@
  * Ownership  Strings and bytes that you pass in are copied. Pointers that you get back are borrowed from the
  *            object that you asked, and last as long as it does. `userdata` stays yours.
  * Threads    The thread that calls lull_server_main() runs "the loop": all hooks and callbacks, and the
- *            handlers of lull_server_route(). None of them may block. The lull_server_ functions are for that
- *            thread, but for hold and release. The rest work from any thread while the request is valid. */
+ *            handlers of lull_server_route(). None may block but the start and stop hooks. The lull_server_
+ *            functions are for that thread, but for hold and release. The rest work from any thread while the
+ *            request is valid. */
 #ifndef LULL_H
 #define LULL_H
 

@@ -64,14 +64,13 @@ def test_a_hold_keeps_the_app_awake(serve):
     assert service.log.count("note: start") == 1
 
 
-def test_the_programs_own_idle_exit_loses_no_request(serve, folder):
+def test_only_the_lull_in_front_puts_the_program_to_sleep(serve, folder):
     (folder / "own.conf").write_text("[Server]\nIdleTimeoutSec=20ms")
-    service = serve(app(f"{program('probe')} -c {folder}/own.conf"))
-    for number in range(12):
-        assert service.post("/loop/echo", str(number)).text == str(number)
-        time.sleep(number * 0.005)
-    wait_for(lambda: state(service) == "asleep", "the app to count as asleep")
-    assert service.get("/~/health").status == 200
+    service = serve(app(f"{program('probe')} -c {folder}/own.conf",
+                        "IdleTimeoutSec=infinity\nKeepConnections=no"))
+    assert service.get("/loop/answer").status == 200
+    time.sleep(0.4)
+    assert state(service) == "running" and "note: stop" not in service.log
 
 
 def test_a_stream_passes_through_and_its_end_reaches_the_program(serve):

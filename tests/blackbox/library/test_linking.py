@@ -75,6 +75,26 @@ def test_a_static_link_leaves_the_program_its_own_names(installed, serve, folder
     assert serve(command=[folder / "hello"]).get("/hello").text == "hello\n"
 
 
+def test_a_second_server_inherits_no_hold(installed, folder):
+    flags = installed.flags("--cflags", "--libs", "lull")
+    run("cc", "-o", folder / "twice", "-x", "c", "-", *flags, input="""
+        #include <lull.h>
+        #include <signal.h>
+        int main(int argc, char **argv) {
+            for (int round = 0; round < 2; round++) {
+                lull_server *server;
+                if (lull_server_new(&server) < 0 || (round == 0 && lull_server_hold(server) < 0))
+                    return 1;
+                raise(SIGTERM);
+                lull_server_main(server, argc, argv);
+                lull_server_free(server);
+            }
+        }""")
+    (folder / "own.conf").write_text("[Server]\nDrainTimeoutSec=100ms")
+    log = run("sh", "-c", f"./twice -c own.conf --listen {folder}/sock 2>&1", cwd=folder, env=installed.env)
+    assert (log.count("stopping"), log.count("cutting background work")) == (2, 1)
+
+
 def test_notes_builds_by_its_own_meson_file(installed, serve, folder):
     notes = serve(command=[installed.build_notes(folder)], env=installed.env)
     assert notes.post("/notes", '{"text": "milk"}').json() == {"id": 1, "text": "milk"}
