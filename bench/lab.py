@@ -148,9 +148,10 @@ class Lab(contextlib.ExitStack):
 
     def _spawn(self, name: str, address: Address, command: list[str], stdin: int) -> Server:
         log = self.new_folder() / "log"
+        # Not a session of its own: the scheduler would give each a share, and so two to nginx with php-fpm.
         with open(log, "ab") as output:
             process = subprocess.Popen(command, stdin=stdin, stdout=output, stderr=output, cwd=self.folder,
-                                       env=self.environment(), start_new_session=True)
+                                       env=self.environment(), preexec_fn=os.setpgrp)
         server = Server(name, address, process, log)
         self.servers.append(server)
         self.callback(server.stop)

@@ -34,9 +34,9 @@ def php_fpm(lab: Lab, tcp: bool = False) -> Server:
 
 
 def lull_with(lab: Lab, root: Path, pool: Server | None, kept: bool, name: str) -> Server:
-    """With no pool given, lull runs one of php-cgi, as `lull run --php` sets it up."""
+    """With no pool given, lull runs one of php-cgi, which like php-fpm never replaces a worker."""
     source = f"Connect={spelled(pool.address)}\nConcurrency={WORKERS}" if pool else \
-        f"ExecStart=php-cgi\nEnvironment=PHP_FCGI_CHILDREN={WORKERS} PHP_FCGI_MAX_REQUESTS=10000"
+        f"ExecStart=php-cgi\nEnvironment=PHP_FCGI_CHILDREN={WORKERS} PHP_FCGI_MAX_REQUESTS=0"
     return servers.lull(lab, f"[App php]\nProtocol=fastcgi\n{source}\nKeepConnections={int(kept)}\n"
                              f"[Route /]\nRoot={root}\nApp=php\n", name)
 
