@@ -1,14 +1,12 @@
 """The life of a PHP pool: waking, sleeping, recycling, overload and reloads."""
 import os
 import signal
-import subprocess
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import LULL, Traffic, encode_request, process, request, require, wait_for
-from harness.build import environment
+from harness import Runner, Traffic, encode_request, process, require, wait_for
 from harness.sites import PhpFpm, app_state, php_pool, statuses, switch_link, write_files
 
 ROUTE = "[Route /]\nRoot=site\nApp=php\n"
@@ -204,22 +202,18 @@ def test_run_php_makes_a_pool_that_shares_opcache(folder, site, cleanup):
         echo json_encode([$cached, getmypid(), (int) getenv('PHP_FCGI_CHILDREN')]);"""})
     os.utime(site / "index.php", (1e9, 1e9))  # OPcache passes over a file that was changed just now
     require("php-cgi")
-    address = folder / "run.sock"
-    runner = cleanup.enter_context(subprocess.Popen([LULL, "run", "--listen", address, "--php", site],
-                                                    env=environment()))
-    cleanup.callback(runner.terminate)
-    wait_for(address.exists, "the socket")
+    runner = Runner(folder, "--php", site)
+    cleanup.callback(runner.close)
 
     with ThreadPoolExecutor(1) as pool:
-        page = pool.submit(request, address, "GET", "/any/page?wait&id=front")
+        page = pool.submit(runner.get, "/any/page?wait&id=front")
         try:
             wait_for(lambda: runs(folder) or page.done(), "the front controller")
-            cached, worker, workers = request(address, "GET", "/cache.php").json()
+            cached, worker, workers = runner.get("/cache.php").json()
         finally:
             (folder / "go").touch()
     assert cached and worker != int(page.result().text)
     assert 4 <= workers <= 16
 
-    runner.terminate()
-    assert runner.wait() == 0
+    assert runner.stop() == 0
     assert not process.is_alive(worker)
