@@ -67,7 +67,7 @@ static int handle_signals(Session *session) {
         for (size_t i = 0; i < ELEMENTS(handled_signals) && r >= 0; i++)
                 r = sd_event_add_signal(loop_event(), &session->signals[i], handled_signals[i], on_signal,
                                         session);
-        return r < 0 ? r : sd_event_set_watchdog(loop_event(), true);
+        return r;
 }
 
 /* A server that just exits leaves its clients hanging in the backlog. This one answers them first. */

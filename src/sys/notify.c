@@ -6,25 +6,44 @@
 #include <sys/eventfd.h>
 #include <systemd/sd-daemon.h>
 
+#include "sys/loop.h"
+
 enum {
         MESSAGE_MAX = 1024, /* systemd drops a whole message that is above 4 KiB */
 };
 
 static int spare = -1;
 
-void notify_open(void) {
+static void reserve_descriptor(void) {
         if (spare < 0 && getenv("NOTIFY_SOCKET"))
                 spare = eventfd(0, EFD_CLOEXEC);
 }
 
+/* sd-event could do this, but only while a descriptor is free. */
+static void feed_watchdog(Timer *timer) {
+        Usec limit = 0;
+        if (sd_watchdog_enabled(0, &limit) <= 0)
+                return;
+        (void) notify("WATCHDOG=1");
+        timer_start(timer, limit / 2);
+}
+
+static Timer watchdog = { .expired = feed_watchdog };
+
+void notify_open(void) {
+        reserve_descriptor();
+        feed_watchdog(&watchdog);
+}
+
 void notify_close(void) {
+        timer_stop(&watchdog);
         closep(&spare);
 }
 
 int notify_with_fds(const char *message, const int *fds, size_t count) {
-        notify_close();
+        closep(&spare);
         int r = sd_pid_notify_with_fds(0, 0, message, fds, (unsigned) count);
-        notify_open();
+        reserve_descriptor();
         return r;
 }
 

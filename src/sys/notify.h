@@ -3,7 +3,7 @@
 
 #include "base/macro.h"
 
-/* Sets a descriptor aside for the socket that each message needs. */
+/* Sets a descriptor aside for the socket that each message needs, and feeds the watchdog from the loop. */
 void notify_open(void);
 void notify_close(void);
 

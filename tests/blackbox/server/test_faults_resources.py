@@ -16,8 +16,14 @@ CLOSING = encode_request(headers={"Connection": "close"})
 @contextlib.contextmanager
 def spare_descriptors(service, count):
     """Lowers the running server's limit until it can open only this many more."""
+    def descriptors_while_asleep():
+        wakeups, state = process.wakeups(service.pid), process.state(service.pid)
+        numbers = set(map(int, os.listdir(f"/proc/{service.pid}/fd")))
+        asleep = state == process.state(service.pid) == "S" and process.wakeups(service.pid) == wakeups
+        return asleep and numbers
+
     process.wait_resting(service.pid)
-    used = set(map(int, os.listdir(f"/proc/{service.pid}/fd")))
+    used = wait_for(descriptors_while_asleep)
     free = (number for number in itertools.count() if number not in used)
     soft, hard = resource.prlimit(service.pid, resource.RLIMIT_NOFILE)
     resource.prlimit(service.pid, resource.RLIMIT_NOFILE, (next(itertools.islice(free, count, None)), hard))
@@ -78,8 +84,10 @@ def needy(site, app, puppet):
     return puppet.config + "[Route /files]\nRoot=site\n[Route /app]\nApp=app\n" + app.section()
 
 
-@pytest.mark.parametrize("message", [encode_request(target="/files/"), encode_request("POST", "/app", body="a")],
-                         ids=["file", "link to an app"])
+@pytest.mark.parametrize("message", [
+    encode_request(target="/files/"),
+    encode_request("POST", "/app", body="a"),
+], ids=["file", "link to an app"])
 def test_a_request_that_needs_one_more_descriptor_waits_for_it(serve, needy, message):
     service = serve(needy)
     client = service.connect()
@@ -122,6 +130,12 @@ def test_a_server_without_a_spare_descriptor_still_hands_over_and_stops(serve, s
         service.restart()
     assert client.get().text == "hello"
     assert service.exits == [0]
+
+
+def test_a_server_without_a_spare_descriptor_still_feeds_the_watchdog(serve, site):
+    service = serve(site, env={"WATCHDOG_USEC": 100_000})
+    with spare_descriptors(service, 0):
+        service.wait_notification("WATCHDOG=1", service.notifications.count("WATCHDOG=1") + 5)
 
 
 def test_a_log_on_a_full_disk_costs_no_request(serve, site, cleanup):
