@@ -36,9 +36,14 @@ def big_file(folder, site):
 
 @pytest.fixture
 def app(upstream):
-    """An Upstream that answers with the request's body, or else its target. It leaves /slow to the test."""
+    """An Upstream that answers with the request's body, or else its target.
+
+    It sends a target that ends in /chunked back in chunks, and leaves /slow to the test.
+    """
     def echo(request):
-        if request.target != "/slow":
+        if request.target.endswith("/chunked"):
+            request.begin().send_chunk(request.target.encode()).end()
+        elif request.target != "/slow":
             request.respond(body=request.body or request.target)
 
     return upstream(echo)

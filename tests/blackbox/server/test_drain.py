@@ -5,6 +5,7 @@ import time
 import pytest
 
 from harness import encode_request, process
+from harness.upstream import encode_head
 
 PATIENT = "[Server]\nDrainTimeoutSec=1h\n"
 DEADLINE = 0.3
@@ -161,6 +162,31 @@ def test_a_request_that_begins_during_the_stop_has_a_deadline_of_its_own(serve, 
     app.take()
     late.read_to_end()
     assert time.monotonic() - began >= 2
+    assert service.wait_exit() == 0
+
+
+@pytest.mark.parametrize("tunnel", [False, True], ids=["event stream", "tunnel"])
+def test_what_has_no_end_is_cut_at_the_deadline_of_the_stop_and_a_plain_request_is_not(serve, app, tunnel):
+    upgrade = {"Connection": "upgrade", "Upgrade": "websocket"}
+    service = serve(app.config + "[Server]\nDrainTimeoutSec=3s")
+    service.connect().send(SLOW)
+    app.take()
+    stopped = time.monotonic()
+    service.begin_stop()
+    time.sleep(1.5)
+
+    plain, slow = service.connect().send(SLOW), app.take()
+    endless = service.connect().send(encode_request(target="/slow", headers=upgrade if tunnel else None))
+    if tunnel:
+        app.take().send(encode_head(101, upgrade))
+    else:
+        app.take().begin(headers={"Content-Type": "text/event-stream"})
+    assert endless.read_head().status == (101 if tunnel else 200)
+    assert endless.read_to_end() == b""
+    assert time.monotonic() - stopped >= 3
+
+    slow.respond(body="in time")
+    assert plain.read_response().text == "in time"
     assert service.wait_exit() == 0
 
 

@@ -79,6 +79,8 @@ REQUESTS = {
     "health": (encode_request(target="/~/health"), 200, None),
     "metrics": (encode_request(target="/metrics"), 200, None),
     "forwarded GET": (encode_request(target="/app/a"), 200, "/app/a"),
+    "stream": (encode_request(target="/app/chunked"), 200, "/app/chunked"),
+    "CGI": (encode_request("POST", "/cgi", body="order"), 200, "order"),
     "forwarded POST": (encode_request("POST", "/app", body=[b"x" * 40_000] * 2), 200, "x" * 80_000),
 }
 
@@ -93,7 +95,10 @@ def test_a_request_is_right_or_visibly_failed_and_the_next_is_served(
 
     message, status, text = REQUESTS[kind]
     (folder / "site/folder").mkdir()
+    (folder / "echo.sh").write_text("echo Content-Type: text/plain; echo; exec cat")
     service = serve_starved(site + "[Server]\nMetricsPath=/metrics\nAccessLog=yes\n"
+                            "[Route /cgi]\nApp=cgi\n[App cgi]\nProtocol=cgi\n"
+                            f"ExecStart=/bin/sh {folder}/echo.sh\n"
                             "[Route /app]\nApp=app\n" + app.section())
     right = outcome(service, message)
     assert right.status == status and text in (None, right.text)

@@ -242,6 +242,37 @@ def test_a_frozen_app_costs_a_504_and_holds_up_nothing_else(serve, puppet, site)
     assert int(service.get().text) == pid
 
 
+def test_the_response_of_a_frozen_app_pauses_until_the_app_is_gone(serve, puppet):
+    service = serve(puppet.config + "ResponseTimeoutSec=500ms")
+    client = service.connect().send(encode_request(target="/stream"))
+    assert (client.read_head().status, client.read_chunk()) == (200, b"part")
+    freeze(puppet.wait("pids"))
+    assert client.is_quiet(0.8)
+    os.kill(puppet.wait("pids"), signal.SIGKILL)
+    assert client.read_to_end() == b""
+
+
+def test_an_app_killed_after_a_reload_costs_only_its_last_requests_and_is_not_started_again(serve, puppet):
+    service = serve(puppet.config)
+    client = service.connect().send(HANG)
+    old = puppet.wait("busy")
+    assert service.reload().returncode == 0
+    os.kill(old, signal.SIGKILL)
+    assert client.read_response().status == 502
+    assert puppet.reports("pids") == [old, int(service.get().text)]
+    assert service.get("/~/health").status == 200
+
+
+def test_an_app_frozen_after_a_reload_is_ended_at_the_drain_deadline(serve, puppet):
+    service = serve(puppet.config + "StopTimeoutSec=100ms\n[Server]\nDrainTimeoutSec=300ms")
+    client = service.connect().send(HANG)
+    old = puppet.wait("busy")
+    freeze(old)
+    assert service.reload().returncode == 0
+    assert client.read_response().status == 503
+    wait_gone(old)
+
+
 def test_a_reload_replaces_a_frozen_app(serve, puppet):
     service = serve(puppet.config + "StopTimeoutSec=100ms")
     frozen = int(service.get().text)

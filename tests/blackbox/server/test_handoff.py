@@ -73,13 +73,18 @@ def test_a_connection_that_has_sent_nothing_yet_is_handed_over(serve, site):
     encode_request("POST", body=bytes(300_000)),
     encode_request(headers={"X-Blanks": "  a \t", "X-Empty": ""}),
     encode_request(target="/a%20b?c=%00&d"),
+    encode_request(target="/chunked"),
+    encode_request("POST", headers={"Expect": "100-continue"}, body="eager"),
     encode_request(target="/denied", body="discarded"),
     b"GET / HTTP/1.1\nHost: a\n\n",
-], ids=["HEAD", "large body", "blanks", "escapes", "refused body", "bare line feeds"])
+], ids=["HEAD", "large body", "blanks", "escapes", "chunked response", "Expect", "refused body",
+        "bare line feeds"])
 def test_a_connection_is_proved_clean_after_any_request_of_known_length(serve, app, message):
     service = serve(app.config + "[Route /denied]\nDeny=yes\n" + PATIENT, store=16)
     client = service.connect().send(message)
-    assert not client.read_response(message.split()[0].decode()).closes
+    while (response := client.read_response(message.split()[0].decode())).status == 100:
+        pass
+    assert not response.closes
     service.restart()
     assert client.post("/", "next").text == "next"
 
@@ -170,6 +175,33 @@ def test_a_connection_whose_download_ends_during_the_stop_is_handed_over(serve, 
     assert len(client.read_body(head)) == big_file
     service.wait_ready(2)
     assert client.get().text == "hello"
+
+
+def test_a_connection_whose_stream_ends_during_the_stop_is_handed_over(serve, app):
+    service = serve(app.config + PATIENT, store=16)
+    client = service.connect().send(encode_request(target="/slow"))
+    stream = app.take().begin().send_chunk(b"all")
+    head = client.read_head()
+    service.restart(wait=False)
+    time.sleep(PAST_THE_GRACE)
+    stream.end()
+    assert client.read_body(head) == b"all"
+    service.wait_ready(2)
+    assert client.post("/", "order").text == "order"
+
+
+def test_a_pipelined_request_behind_a_stream_is_answered_by_the_server_that_has_read_it(serve, app):
+    service = serve(app.config + PATIENT, store=16)
+    client = service.connect().send(encode_request(target="/slow") + encode_request("POST", body="order"))
+    stream = app.take().begin().send_chunk(b"all")
+    head = client.read_head()
+    service.restart(wait=False)
+    time.sleep(PAST_THE_GRACE)
+    stream.end()
+    assert client.read_body(head) == b"all"
+    response = client.read_response()
+    assert (response.text, response.closes) == ("order", True)
+    service.wait_ready(2)
 
 
 def test_clients_may_send_or_leave_while_their_connections_are_in_the_store(serve, app):

@@ -56,13 +56,16 @@ MALFORMED = {
     "head a byte too large": (head_of_size(HEAD_MAX + 1), 431),
 }
 
+# Version 1.0 refuses these before lull sees them, with a status of its own choice.
+IN_LIBMICROHTTPD_1_0 = {"length beyond 64 bits": 400, "unknown coding": 501}
+
 
 @pytest.mark.parametrize("case", MALFORMED)
 def test_a_malformed_request_is_refused_and_ends_the_connection(serve, app, case):
     message, status = MALFORMED[case]
     client = serve(app.config).connect().send(message + SMUGGLED)
     response = client.read_response()
-    assert (response.status, response.closes) == (status, True)
+    assert response.status in (status, IN_LIBMICROHTTPD_1_0.get(case)) and response.closes
     assert b"HTTP/1.1 200" not in client.read_to_end()
     assert app.requests == []
 
@@ -82,10 +85,11 @@ def test_what_is_not_http_1_gets_no_success(serve, app, message):
 
 
 @pytest.mark.parametrize("field", [b"X-Folded: a\r\n Content-Length: 9", b"X-Odd: a\0Content-Length: 9",
-                                   b"Content-\r\n Length: 9"], ids=["folded", "NUL", "folded name"])
+                                   b"Content-\r\n Length: 9", b": a\r\nContent-Length: 9"],
+                         ids=["folded", "NUL", "folded name", "empty name"])
 def test_what_libmicrohttpd_may_hide_is_never_passed_on_as_it_came(serve, app, field):
     service = serve(app.config)
-    client = service.connect().send(get(field, b"Connection: close"))
+    client = service.connect().send(get(b"Connection: close", field))
     client.read_to_end()
     assert all(each.body == b"" and "Content-Length" not in each.headers for each in app.requests)
     assert service.get().status == 200
