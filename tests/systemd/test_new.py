@@ -216,6 +216,15 @@ def test_now_fails_with_the_apps_own_error(reserve):
     assert "503" in failed.stderr and "No module named 'missing_module'" in failed.stderr
 
 
+def test_an_app_with_a_port_of_its_own_is_told_the_way_out(reserve):
+    site = reserve()
+    failed = site.lull("new", "--now", "--", "python3", "-ISc", "import socket; socket.socket()",
+                       cwd=site.folder, check=False)
+    assert failed.returncode == 1
+    for text in [failed.stderr, site.doctor()[0]["message"]]:
+        assert all(advice in text for advice in ["$PORT", "--app-listen port", "--network outbound"]), text
+
+
 def test_without_now_nothing_starts_until_the_printed_command(reserve, container):
     site = reserve()
     output = site.lull("new", "--static", site.folder).stdout

@@ -92,13 +92,24 @@ static const char *find_reason(const Probe *probe) {
                             clock_now(CLOCK_MONOTONIC) - probe->began);
 }
 
+/* An app that ignores the listener it is given meets the sandbox, in words that do not mention one. */
+static const char *explain_sandbox(const char *reason) {
+        if (!strcasestr(reason, "address family not supported"))
+                return "";
+        return "\nThe service's sandbox allows no IP socket. Let the app listen on $PORT, and make the service with\n"
+               "--app-listen port if that must be a number. To call out, it needs --network outbound.";
+}
+
 int probe_ask(Probe *probe, const char *path, Error *error) {
         const char *request = pool_printf(
                 probe->pool,
                 "GET %s HTTP/1.1\r\nHost: localhost\r\nUser-Agent: lull/" LULL_VERSION "\r\n\r\n", path);
         int r = exchange(probe, request, error);
         probe->took = clock_now(CLOCK_MONOTONIC) - probe->began;
-        return r < 0 ? error_set(error, r, "GET %s %s%s", path, error->text, find_reason(probe)) : 0;
+        if (r >= 0)
+                return 0;
+        const char *reason = find_reason(probe);
+        return error_set(error, r, "GET %s %s%s%s", path, error->text, reason, explain_sandbox(reason));
 }
 
 void probe_release(Probe *probe) {
