@@ -228,6 +228,14 @@ def test_a_config_that_the_service_may_not_read(site, container):
     cure(site, only(site.doctor(), "failure", "files", "may not read", site.config))
 
 
+def test_a_page_that_the_service_may_not_read(site, container):
+    container.run("chmod", "0600", f"{site.folder}/index.html")
+    site.systemctl("stop", site.service)
+    assert site.ask()[0] == 403
+    assert f"journalctl -u {site.service}" in only(site.doctor(), "warning", "request", "403")
+    assert f"cannot read / from Root={site.folder}" in site.log
+
+
 @pytest.mark.parametrize("parent", ["/home/alice", "/tmp"])
 def test_files_that_the_sandbox_hides(site, container, parent):
     container.write(f"{parent}/{site.name}/index.html", "hello")

@@ -60,23 +60,32 @@ void check_listener(Exam *exam) {
         probe_release(probe);
 }
 
+static const RouteConfig *find_top_route(const Exam *exam) {
+        return exam->config ? config_find_route(exam->config, "/") : NULL;
+}
+
 /* What a reload would ask for: the ReadyPath= of the app at the top, if there is one. */
 static const char *choose_path(const Exam *exam) {
-        const RouteConfig *route = exam->config ? config_find_route(exam->config, "/") : NULL;
+        const RouteConfig *route = find_top_route(exam);
         return route && route->app && route->app->ready_path ? route->app->ready_path : "/";
 }
 
 void check_request(Exam *exam) {
         Probe *probe = &exam->probe;
         const char *path = choose_path(exam);
+        const RouteConfig *route = find_top_route(exam);
+        const char *journal =
+                exam_text(exam, "journalctl%s -u %s.service", exam->user ? " --user" : "", exam->name);
         Error error;
         if (probe->fd < 0)
                 exam_report(exam, LEVEL_SKIPPED, NULL, "needs a connection");
         else if (probe_ask(probe, path, &error) < 0)
-                exam_report(exam, LEVEL_FAILURE,
-                            exam_text(exam, "correct that; `journalctl%s -u %s.service` has the rest",
-                                      exam->user ? " --user" : "", exam->name),
+                exam_report(exam, LEVEL_FAILURE, exam_text(exam, "correct that; `%s` has the rest", journal),
                             "%s", error.text);
+        else if (probe->status == 403 && route && !route->app) /* an app may mean it */
+                exam_report(exam, LEVEL_WARNING,
+                            exam_text(exam, "let the service read the page; `%s` names its Root=", journal),
+                            "GET %s was answered 403", path);
         else
                 exam_report(exam, LEVEL_OK, NULL, "GET %s was answered %d in %s", path, probe->status,
                             describe_span(probe->took).text);
