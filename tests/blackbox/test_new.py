@@ -128,6 +128,14 @@ def test_a_mistake_is_named_and_writes_nothing(new, root, flags, status, complai
     assert contents(root) == {}
 
 
+@pytest.mark.parametrize("proxy, length, warned", [("nginx", 46, False), ("nginx", 47, True),
+                                                   ("caddy", 47, False)])
+def test_a_host_name_that_nginx_would_refuse_gets_a_warning(new, proxy, length, warned):
+    result = new("--proxy", proxy, *SITE, name="x" * (length - len(".localhost")))
+    assert result.returncode == 0
+    assert ("server_names_hash_bucket_size" in result.stderr) == warned
+
+
 def test_files_out_of_reach_get_a_warning(new, folder):
     result = new("--static", folder)
     assert result.returncode == 0 and f"cannot reach {folder}: its sandbox hides /tmp" in result.stderr

@@ -9,6 +9,7 @@
 
 enum {
         ENTRIES_MAX = 256,
+        NGINX_SITE_NAME_MAX = 46, /* what fits its usual hash bucket of 64 bytes */
 };
 
 PRINTF(2, 3) static void note(Plan *plan, const char *format, ...) {
@@ -112,10 +113,21 @@ static void check_network(Plan *plan) {
                      plan->layout.name);
 }
 
+/* The snippet cannot hold the setting, because nginx refuses a second one. */
+static void check_site_name(Plan *plan) {
+        const char *site = proxy_site_name(&plan->layout, plan->domain);
+        if (streq(plan->proxy->name, "nginx") && strlen(site) > NGINX_SITE_NAME_MAX)
+                note(plan,
+                     "nginx does not start with a name as long as %s,\n"
+                     "unless the http block of nginx.conf has `server_names_hash_bucket_size 512;`.",
+                     site);
+}
+
 void plan_advise(Plan *plan) {
         check_files(plan);
         check_account(plan);
         check_network(plan);
+        check_site_name(plan);
         if (plan->app.runtime == RUNTIME_OTHER && plan->app.listen == LISTEN_BY_FDS && !plan->app.app_listen)
                 note(plan,
                      "%s is no server that lull knows, so it gets its listener as descriptor 3 (LISTEN_FDS).\n"

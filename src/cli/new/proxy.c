@@ -62,8 +62,12 @@ static bool host_has_ipv6(void) {
         return access("/proc/net/if_inet6", F_OK) == 0;
 }
 
+const char *proxy_site_name(const Layout *layout, const char *domain) {
+        return domain ? domain : pool_printf(layout->pool, "%s.localhost", layout->name);
+}
+
 void proxy_write_snippet(const Proxy *proxy, const Layout *layout, const char *domain, Buffer *out) {
-        const char *host = domain ? domain : pool_printf(layout->pool, "%s.localhost", layout->name);
+        const char *host = proxy_site_name(layout, domain);
         const Placeholder values[] = {
                 { "NAME", layout->name },
                 { "SOCKET", layout->socket },

@@ -19,5 +19,8 @@ const char *proxy_find_group(const Proxy *proxy);
 /* A host name, which may start with "*.". */
 bool domain_is_valid(const char *domain);
 
+/* The site's name in a snippet. The domain may be NULL. */
+const char *proxy_site_name(const Layout *layout, const char *domain);
+
 /* Appends the configuration, after a comment on where it goes. The domain may be NULL. */
 void proxy_write_snippet(const Proxy *proxy, const Layout *layout, const char *domain, Buffer *out);
