@@ -6,6 +6,8 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
+from .errors import BenchError
+
 MIB = 1024 * 1024
 CPUCLOCK_SCHED = 2
 
@@ -39,7 +41,9 @@ def cpu_seconds(pids: Iterable[int]) -> float:
 
 def mebibytes(pid: int, file: str, field: str) -> float:
     match = re.search(rf"^{field}:\s*(\d+) kB", Path(f"/proc/{pid}/{file}").read_text(), re.MULTILINE)
-    return int(match[1]) * 1024 / MIB if match else 0
+    if not match:
+        raise BenchError(f"/proc/{pid}/{file} has no {field}: the process has ended, or the kernel is old")
+    return int(match[1]) * 1024 / MIB
 
 
 def private_memory(pids: Iterable[int]) -> float:
