@@ -80,16 +80,22 @@ systemd   python3-flask             python3-flask
 systemd   nodejs                    nodejs                   node
 systemd   php-cgi                   php-cli
 
+packages  build-essential           -
 packages  debhelper                 -
 packages  dpkg-dev                  -
 packages  git                       git-core                 git
 packages  lintian                   -
+packages  meson                     -
 packages  mmdebstrap                -
+packages  mount                     -
+packages  pkg-config                -
 packages  procps                    procps-ng                ps
+packages  scdoc                     -
 packages  systemd-container         systemd-container
 
 selinux   e2fsprogs                 e2fsprogs
 selinux   mmdebstrap                -
+selinux   mount                     -
 selinux   qemu-system-x86           qemu-system-x86-core
 
 compare   gunicorn                  python3-gunicorn

@@ -11,7 +11,7 @@ from harness.container import Container, why_unavailable
 from harness.debian import run
 
 # All that a system has beyond Debian's essentials and what the packages say they depend on.
-TOOLS = ["curl", "dbus", "nginx-light", "systemd-sysv"]
+TOOLS = ["curl", "dbus", "libc6-dev", "nginx-light", "systemd-sysv"]
 
 
 class FreshSystem(Container):
