@@ -191,6 +191,7 @@ enum MHD_Result adapter_on_request(void *userdata, struct MHD_Connection *mhd, c
                 return take_head(connection, method, url, version);
         if (connection->phase == PHASE_SENDING || connection->suspended)
                 return MHD_YES;
+        connection_visit_first(connection, false);
         if (!connection->progress.routed && memo_repeat(connection))
                 return MHD_YES;
 

@@ -3,6 +3,7 @@
 
 #include <malloc.h>
 #include <microhttpd.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
@@ -19,6 +20,7 @@
 
 #define CHECK_FILE_EVERY SECOND
 #define ROUTE_AGAIN_AFTER (20 * MSEC)
+#define SWEEP_AFTER SECOND
 #define TRIM_AFTER SECOND
 
 List connections = { &connections, &connections };
@@ -128,7 +130,18 @@ void connection_hasten_close(Connection *connection) {
         daemon_run_soon(connection->daemon);
 }
 
+/* On resuming, the library would first read, and drop the request of a client that has closed its sending
+ * side. Connections with a timeout of their own are visited before anything is read. */
+void connection_visit_first(Connection *connection, bool first) {
+        if (connection->progress.mhd_timeout == first)
+                return;
+        connection->progress.mhd_timeout = first;
+        MHD_set_connection_option(connection->mhd, MHD_CONNECTION_OPTION_TIMEOUT, first ? UINT16_MAX : 0U);
+}
+
 void connection_suspend(Connection *connection) {
+        if (connection->phase < PHASE_SENDING)
+                connection_visit_first(connection, true);
         MHD_suspend_connection(connection->mhd);
         connection->suspended = true;
         timer_start(&connection->timer, connection->progress.routed ? WATCH_HANGUP_AFTER : ROUTE_AGAIN_AFTER);
@@ -167,6 +180,26 @@ void connection_abandon(Connection *connection) {
         daemons_blank_descriptor(connection->fd);
         connection_retire(connection);
         connection_resume(connection);
+}
+
+/* The library takes a short read for an empty socket, and so misses a close that came with the last bytes.
+ * A resumed connection is read again. */
+static void sweep_half_closed(Timer *timer) {
+        LIST_FOREACH (Connection, connection, &connections, link) {
+                if (connection->phase > PHASE_BODY || connection->suspended || !connection->mhd ||
+                    poll(&(struct pollfd){ .fd = connection->fd, .events = POLLRDHUP }, 1, 0) <= 0)
+                        continue;
+                MHD_suspend_connection(connection->mhd);
+                MHD_resume_connection(connection->mhd);
+                daemon_run_soon(connection->daemon);
+        }
+}
+
+static Timer sweep = { .expired = sweep_half_closed };
+
+void connections_sweep_later(void) {
+        if (n_connections > 0 && timer_remaining(&sweep) == FOREVER)
+                timer_start(&sweep, SWEEP_AFTER);
 }
 
 static void connection_woken(Task *task) {
@@ -280,4 +313,5 @@ void connections_close(void) {
         LIST_FOREACH (Connection, connection, &connections, link)
                 connection_cut(connection);
         timer_stop(&trim);
+        timer_stop(&sweep);
 }

@@ -72,6 +72,7 @@ void connection_end_request(Connection *connection, bool delivered);
 
 /* Only from a callback of libmicrohttpd. exchange_wake() ends the suspension. */
 void connection_suspend(Connection *connection);
+void connection_visit_first(Connection *connection, bool first);
 void connection_hasten_close(Connection *connection);
 
 /* Disconnects the client, whatever the phase. The connection may be freed. */
@@ -82,6 +83,9 @@ void connection_abandon(Connection *connection);
 
 /* The last resort when not even an error response can be made: sends a 503 that needs no memory. */
 void socket_send_apology(int fd);
+
+/* After libmicrohttpd has read: sees to it that no client's close goes unnoticed. */
+void connections_sweep_later(void);
 
 /* Cuts them all, and leaves no timer running. */
 void connections_close(void);

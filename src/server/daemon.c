@@ -222,6 +222,7 @@ void daemon_adopt(Daemon *daemon, int fd) {
 static void daemon_run(Task *task) {
         Daemon *daemon = CONTAINER_OF(task, Daemon, run);
         MHD_run(daemon->mhd);
+        connections_sweep_later();
         if (daemon->blanked) {
                 (void) dup3(daemon->listener->fd, daemon->gate, O_CLOEXEC);
                 daemon->blanked = false;

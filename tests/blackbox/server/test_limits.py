@@ -234,3 +234,17 @@ def test_clients_that_vanish_at_any_point_leave_nothing_behind(serve, site, big_
     process.wait_resting(service.pid)
     assert service.status()["connections"] == 0
     assert service.get().text == "hello"
+
+
+@pytest.mark.parametrize("tcp", [False, True], ids=["Unix", "TCP"])
+def test_a_close_that_arrives_together_with_the_last_bytes_is_noticed(serve, site, tcp):
+    service = serve(site + only_short(), listen=[("127.0.0.1", 0)] if tcp else None)
+    post, get = encode_request("POST", body="order"), encode_request()
+    clients = {sent: service.connect() for sent in (post[:2], post[:20], post[:-2], get)}
+    assert {client.get().status for client in clients.values()} == {200}
+
+    with service.frozen():
+        for sent, client in clients.items():
+            client.send(sent).socket.shutdown(socket.SHUT_WR)
+    assert clients[get].read_response().text == "hello"
+    assert [client.read_to_end() for client in clients.values()] == [b""] * len(clients)

@@ -155,12 +155,25 @@ def test_a_request_may_arrive_a_byte_at_a_time(serve, app):
 
 def test_a_client_that_has_closed_its_sending_side_still_gets_the_answer(serve, app):
     service = serve(app.config)
+    service.connect()  # libmicrohttpd treats its oldest connection differently
     client = service.connect().send(encode_request(target="/slow"))
     client.socket.shutdown(socket.SHUT_WR)
     slow = app.take()
     assert client.is_quiet(0.2)
     slow.respond(body="late")
     assert client.read_response().text == "late"
+
+
+@pytest.mark.parametrize("size", [5, 70_000, 100_000])
+@pytest.mark.parametrize("chunked", [False, True], ids=["length", "chunks"])
+def test_a_body_that_is_followed_by_the_end_of_input_is_passed_on(serve, app, size, chunked):
+    service = serve(app.config)
+    service.connect()
+    body = [bytes(size - 2), b"\0", b"\0"] if chunked else bytes(size)
+    with service.frozen():
+        client = service.connect().send(encode_request("POST", body=body))
+        client.socket.shutdown(socket.SHUT_WR)
+    assert client.read_response().body == bytes(size)
 
 
 def test_a_client_that_expects_it_is_told_to_continue(serve, app):
