@@ -221,6 +221,9 @@ void daemon_adopt(Daemon *daemon, int fd) {
 
 static void daemon_run(Task *task) {
         Daemon *daemon = CONTAINER_OF(task, Daemon, run);
+        /* After a failed accept the library opens the gate by itself, and now nobody could answer. */
+        if (server.stage >= STAGE_STOPPING_APPS)
+                MHD_quiesce_daemon(daemon->mhd);
         MHD_run(daemon->mhd);
         connections_sweep_later();
         if (daemon->blanked) {

@@ -132,6 +132,18 @@ def test_a_server_without_a_spare_descriptor_still_hands_over_and_stops(serve, s
     assert service.exits == [0]
 
 
+def test_a_client_that_could_not_be_accepted_is_left_to_the_next_instance(serve, puppet):
+    service = serve(puppet.config, store=16)
+    idle = service.connect()
+    assert idle.get().status == 200
+    with spare_descriptors(service, 0):
+        waiting = service.connect().send(encode_request("POST", body="order"))
+        service.wait_log("out of descriptors")
+        service.restart()
+    assert waiting.read_response().status == 200
+    assert idle.get().status == 200
+
+
 def test_a_server_without_a_spare_descriptor_still_feeds_the_watchdog(serve, site):
     service = serve(site, env={"WATCHDOG_USEC": 100_000})
     with spare_descriptors(service, 0):
