@@ -215,7 +215,9 @@ that connected in the fields *X-Peer-Uid*, *X-Peer-Gid* and *X-Peer-Pid*.
 
 The longest prefix of whole segments wins, once the request's path is decoded
 and normalised: _/api_ takes _/api_ and _/api/users_, but not _/apiary_. A path
-that no route takes is 404. A route needs *Root=*, *App=* or *Deny=yes*.
+that no route takes is 404. A route needs *Root=*, *App=* or *Deny=yes*. A reload
+that would leave *lull serve* without any route fails, as the file is most
+likely cut short.
 
 *Root=*_path_
 	Serve the rest of the path after the prefix from this folder, which must

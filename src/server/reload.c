@@ -116,6 +116,11 @@ static int reload_load(Error *error) {
         int r = reload_read_config(&config, error);
         if (r < 0)
                 return r;
+        if (config->n_routes == 0 && server.generation->config->n_routes > 0 && !server.hooks.claim)
+                return error_set(error, -EINVAL,
+                                 "%s has no [Route] any more; to answer every request with 404, "
+                                 "write [Route /] and Deny=yes",
+                                 server.config_path);
         r = generation_new(config, server.generation, reload.keep_apps, &reload.next);
         return r < 0 ? error_set(error, r, "%m") : reload_prove(false, error);
 }

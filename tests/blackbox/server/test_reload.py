@@ -43,6 +43,14 @@ def test_the_new_config_serves_as_soon_as_the_command_returns(serve, site, other
     assert service.pid == pid
 
 
+def test_a_config_that_a_failed_copy_has_left_empty_does_not_take_the_site_down(serve, site):
+    service = serve(site)
+    service.config.write_text("")
+    result = service.reload()
+    assert result.returncode == 1 and "has no [Route]" in result.stderr
+    assert service.get().text == "hello"
+
+
 def test_sighup_reloads(serve, site, other_site):
     service = serve(site)
     service.config.write_text(other_site)
