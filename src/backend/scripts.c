@@ -44,8 +44,7 @@ static bool cut_copy_suffix(char *path) {
         return false;
 }
 
-/* No list has every way of renaming config.php, so only a known type, as in mode.php.js, clears such a name.
- */
+/* No list has every way of renaming config.php, so only a known type, as in mode.php.js, clears it. */
 static bool name_hides_extension(const char *name, const char *extension) {
         for (const char *found = name; (found = strcasestr(found, extension)); found++)
                 if (!is_alphanumeric(found[strlen(extension)]))
@@ -118,11 +117,10 @@ int scripts_withhold(const Config *config, const RouteConfig *route, Root *root,
         if (file->target && scripts_resemble(route->scripts, file->target))
                 return 1;
 
-        for (size_t i = 0; i < config->n_routes; i++) {
-                const RouteConfig *owner = &config->routes[i];
+        for (const RouteConfig *owner = config->first_with_scripts; owner; owner = owner->next_with_scripts) {
                 bool suspicious = name_is_suspicious(owner->scripts, path) ||
                                   (file->target && name_is_suspicious(owner->scripts, file->target));
-                int r = suspicious && owner->root ? belongs_to(owner, root, path, file) : 0;
+                int r = suspicious ? belongs_to(owner, root, path, file) : 0;
                 if (r != 0)
                         return r;
         }

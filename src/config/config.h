@@ -73,6 +73,7 @@ typedef struct RouteConfig {
         char *fallback;      /* a normalised path below the root, starting with "/"; or NULL */
         char **scripts;      /* fnmatch(3) patterns */
         char *cache_control; /* or NULL */
+        const struct RouteConfig *next_with_scripts;
 } RouteConfig;
 
 typedef struct Config {
@@ -82,6 +83,7 @@ typedef struct Config {
         size_t n_apps;
         RouteConfig *routes; /* sorted by prefix, in strcmp() order */
         size_t n_routes;
+        const RouteConfig *first_with_scripts; /* starts a chain of the routes that have any */
 } Config;
 
 /* Reads the file and its drop-ins; with a NULL path it gives the defaults and no route. Each Root= must be a

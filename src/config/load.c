@@ -81,10 +81,15 @@ static void config_take_section(Config *config, Section *section) {
 
 static void config_link_routes(Config *config) {
         qsort(config->routes, config->n_routes, sizeof(RouteConfig), compare_routes);
-        for (RouteConfig *route = config->routes; route < config->routes + config->n_routes; route++)
+        for (RouteConfig *route = config->routes; route < config->routes + config->n_routes; route++) {
                 for (size_t i = 0; route->app_name && i < config->n_apps; i++)
                         if (streq(config->apps[i].name, route->app_name))
                                 route->app = &config->apps[i];
+                if (route->root && route->scripts[0]) {
+                        route->next_with_scripts = config->first_with_scripts;
+                        config->first_with_scripts = route;
+                }
+        }
 }
 
 static int config_from_draft(Draft *draft, Config **result, Error *error) {

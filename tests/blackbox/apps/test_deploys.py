@@ -216,6 +216,7 @@ def test_stop_first_brings_the_old_code_back_only_when_the_refused_code_is_gone(
     assert queued.read_response().status == 200
 
 
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize("keys, deploys", [("", 200), ("Replace=stop-first", 20)],
                          ids=["overlap", "stop-first"])
 def test_deploys_behind_nginx_lose_and_repeat_nothing(stage, puppet, nginx, keys, deploys):
