@@ -101,7 +101,8 @@ def test_a_unit_that_shuts_the_proxy_out(site, setting):
     assert setting.split("=")[0] in fix and "usermod" not in fix
 
 
-def test_a_user_outside_the_group(site, accounts):
+def test_a_user_outside_the_group(site, alice, accounts):
+    """Her own systemd predates the new group, and must not be taken for a proxy."""
     fix = only(site.doctor("--as", "alice"), "failure", "folders", "alice is not in the group www-data")
     cure(site, fix, user="alice")
 

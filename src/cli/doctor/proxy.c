@@ -20,6 +20,12 @@ static bool is_proxy(const Process *process) {
         return false;
 }
 
+/* What a login leaves running is no proxy, even for a user who has no other process. */
+static bool serves_login(const Process *process) {
+        return streq(process->name, "systemd") || streq(process->name, "(sd-pam)") ||
+               after_prefix(process->name, "dbus-");
+}
+
 static bool try_client(Exam *exam, const char *user) {
         Error ignored;
         return account_find(&exam->pool, user, &exam->client, &ignored) >= 0 && exam->client.uid != 0;
@@ -102,7 +108,7 @@ static bool check_processes(Exam *exam, const Processes *processes, bool known_p
         for (const Process *process = processes->items; process < processes->items + processes->count;
              process++) {
                 Account worker;
-                if (is_proxy(process) != known_proxies || process->pid == getpid() ||
+                if (is_proxy(process) != known_proxies || process->pid == getpid() || serves_login(process) ||
                     account_of_process(&exam->pool, process->pid, &worker) < 0 ||
                     worker.uid != exam->client.uid)
                         continue;
