@@ -8,6 +8,13 @@ from harness.container import Container, why_unavailable
 from harness.deployed import Deployed
 
 
+def pytest_collection_modifyitems(items):
+    """xdist deals out runs of neighbours, at first an eighth of the tests each. Part the three long ones."""
+    for number, item in enumerate([item for item in items if item.name.startswith("test_200_")]):
+        items.remove(item)
+        items.insert(number * (len(items) // 8 + 1), item)
+
+
 @pytest.fixture(scope="session")
 def container():
     if reason := why_unavailable():
