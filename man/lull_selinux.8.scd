@@ -51,7 +51,8 @@ _M_*\_exec_t*
 Change them with *setsebool -P*. The sandbox of the unit applies as well.
 
 _M_*\_bind_tcp*
-	Listen on TCP ports. On at first for an app with *Listen=port*.
+	Listen on TCP ports, and connect to those from 1024 up. On at first for an
+	app with *Listen=port*.
 
 _M_*\_connect_tcp*
 	Resolve names and connect to TCP ports. On at first with *--network

@@ -95,16 +95,19 @@ static void check_private_file(Exam *exam, const Labels *labels, const char *pat
                                const char *permission) {
         const char *domain = exam_text(exam, "system_u:system_r:%s_t:s0", labels->module);
         const char *context = path ? file_context(exam, path) : "";
-        if (context[0] != '\0' && !exam_has_spoken(exam) &&
-            policy_denies(exam, domain, context, class, permission))
-                exam_report(
-                        exam, labels->denied,
-                        exam_text(
-                                exam,
-                                "restorecon -RF %s; a folder that `lull new` was not given needs `semanage fcontext -a -t %s_content_t` first",
-                                exam_quote(exam, path), labels->module),
-                        "%s is labelled %s, which %s_t may not %s", path, type_of(exam, context),
-                        labels->module, permission);
+        if (context[0] == '\0' || exam_has_spoken(exam) ||
+            !policy_denies(exam, domain, context, class, permission))
+                return;
+
+        /* restorecon does not follow a link such as `current`. */
+        const char *real = exam_quote(exam, pool_real_path(&exam->pool, path));
+        exam_report(exam, labels->denied,
+                    exam_text(exam,
+                              "restorecon -RF %s  # a folder that `lull new` was not given needs "
+                              "`semanage fcontext -a -t %s_content_t` first",
+                              real, labels->module),
+                    "%s is labelled %s, which %s_t may not %s", path, type_of(exam, context), labels->module,
+                    permission);
 }
 
 static void check_service_files(Exam *exam, const Labels *labels) {
