@@ -1,0 +1,96 @@
+"""One enforcing guest for the whole tier, with the build installed and several services behind nginx.
+
+Compiling a policy is slow under emulation, so the services are made before the boot, as in an image.
+"""
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, require
+from harness.debian import chroot, run
+from harness.guest import Guest
+
+# Every character of this means something to m4, a regular expression, a shell or the policy's tools.
+SITE = "/srv/USER's dnl (`1.0`) #$é"
+
+NGINX = """
+user www-data;
+pid /run/nginx.pid;
+events {}
+http {
+    access_log off;
+    include conf.d/*.conf;
+    server { server_name app.localhost; location / { proxy_pass http://unix:/run/app/app.sock; } }
+}
+"""
+
+MAKE_SERVICES = """
+new() { lull new --root / --idle 1h "$@" > "/etc/nginx/conf.d/$1.conf"; }
+new my-site --static /srv/USER*/current
+new probe --writable /srv/uploads --chdir /srv/probe -- gunicorn --timeout 0 probe:app
+new chat --chdir /srv/chat --app-listen port -- node server.js
+new wiki --php /var/www/wiki
+systemctl enable app.socket my-site.socket probe.socket chat.socket wiki.socket
+$LOAD
+"""
+
+
+class Host(Guest):
+    """A guest with the commands of a lull administrator."""
+
+    site = SITE
+
+    def install(self):
+        run("meson", "install", "-C", BUILD, "--no-rebuild", "--quiet", "--destdir", self.root)
+        self.load = "/" + str(next(self.root.glob("usr/**/share/lull/selinux/load")).relative_to(self.root))
+        for app, parent in {"probe": "srv", "chat": "srv", "wiki": "var/www"}.items():
+            shutil.copytree(Path(__file__).parent / "apps" / app, self.root / parent / app)
+        (self.root / "srv/uploads").mkdir()
+        (self.root / "srv/uploads").chmod(0o777)
+        self.write(f"{SITE}/releases/1/index.html", "first release")
+        (self.root / SITE.lstrip("/") / "current").symlink_to("releases/1")
+        self.write("/etc/nginx/nginx.conf", NGINX)
+        chroot(self.root, f"LOAD={self.load}\n{MAKE_SERVICES}")
+
+    def get(self, name, target="/"):
+        """Asks nginx for a service, and returns (status, body)."""
+        url = f"http://127.0.0.1{target}"
+        answer = self.run(f"curl -sS -w '%{{http_code}}' -H 'Host: {name}.localhost' '{url}'")
+        return int(answer[-3:]), answer[:-3]
+
+    def type_of(self, path):
+        return self.run(f"stat -c %C {path}").split(":")[2]
+
+
+@pytest.fixture(scope="session")
+def booted():
+    if os.geteuid() != 0:
+        pytest.skip("making a guest needs root")
+    for program in ["mmdebstrap", "mkfs.ext4", "qemu-system-x86_64"]:
+        require(program)
+    with tempfile.TemporaryDirectory(prefix="lull-guest-") as folder:
+        guest = Host(folder)
+        try:
+            guest.install()
+            guest.boot()
+            assert guest.run("getenforce") == "Enforcing\n"
+            guest.boot_denials = guest.denials()
+            yield guest
+        finally:
+            guest.close()
+
+
+@pytest.fixture
+def guest(booted):
+    """The guest. A test fails if it leaves a denial that it did not collect with denials()."""
+    yield booted
+    assert booted.denials() == []
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "booted" in item.fixturenames:
+            item.add_marker(pytest.mark.timeout(1200))
