@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/exchange.h"
+#include "server/hush.h"
 #include "sys/ledger.h"
 
 typedef enum Phase {
@@ -39,6 +40,7 @@ typedef struct Connection {
         struct MHD_Connection *mhd; /* NULL before the library has it, and afterwards */
         struct Direct *direct;
         bool suspended;
+        Hush hush;
 
         Timer timer;    /* of the phase */
         bool reprieved; /* the timer has run out once, while input was waiting to be read */

@@ -9,6 +9,7 @@ core_sources += files(
         'drain.c',
         'driver.c',
         'generation.c',
+        'hush.c',
         'lifecycle.c',
         'memo.c',
         'options.c',
