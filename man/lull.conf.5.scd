@@ -199,7 +199,8 @@ first request that a route sends to it.
 *KeepConnections=*_boolean_
 	Reuse connections to the app. Only GET, HEAD and OPTIONS without a body
 	travel on them, since those can be sent again if the app has just closed
-	one. Default: yes for HTTP; no for FastCGI, where each would pin a worker.
+	one. Default: yes, but no for FastCGI with *Connect=* or *Concurrency=*:
+	each connection pins a worker, and lull must know how many there are.
 
 *Replace=*overlap|stop-first
 	With *overlap*, a reload starts the new code beside the old. With

@@ -10,9 +10,9 @@ RIVAL = "nginx + php-fpm"
 def measure(lab: Lab) -> list[Table]:
     root = pools.site(lab)
     targets = {
-        pools.lull_with(lab, root, None, False, "lull's own php-cgi pool"): 1.0,
-        pools.lull_with(lab, root, None, True, "The same with `KeepConnections=yes`"): 1.0,
-        pools.lull_with(lab, root, pools.php_fpm(lab), True, "php-fpm with `KeepConnections=yes`"): 0.9,
+        pools.lull_with(lab, root, None, True, "lull's own php-cgi pool"): 1.0,
+        pools.lull_with(lab, root, None, False, "The same with `KeepConnections=no`"): None,
+        pools.lull_with(lab, root, pools.php_fpm(lab), True, "php-fpm with `KeepConnections=yes`"): 1.0,
     }
     rival = pools.nginx_with(lab, root, pools.php_fpm(lab), RIVAL)
     rates = figures(race(lab, [*targets, rival], pools.LOAD), requests_per_second)

@@ -126,8 +126,11 @@ static void complete_app(Draft *draft, Section *section) {
                                "[App %s] has nothing to run; add ExecStart= or Connect=", section->name);
 
         apply_default(draft, section, "Listen", app->protocol == PROTOCOL_FASTCGI ? "stdin" : "fds");
-        /* A kept FastCGI connection pins one worker. */
-        apply_default(draft, section, "KeepConnections", app->protocol == PROTOCOL_HTTP ? "yes" : "no");
+        /* A kept FastCGI connection pins one worker, which is safe in a pool that lull owns and has counted.
+         */
+        bool counted = app->exec_start[0] && takes_default(section, "Concurrency");
+        apply_default(draft, section, "KeepConnections",
+                      app->protocol == PROTOCOL_HTTP || counted ? "yes" : "no");
         if (takes_default(section, "IdleTimeoutSec"))
                 app->idle_timeout = draft->sections[0]->settings.server.idle_timeout;
         if (takes_default(section, "Concurrency"))
