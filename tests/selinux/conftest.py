@@ -32,7 +32,7 @@ new() { lull new --root / --idle 1h "$@" > "/etc/nginx/conf.d/$1.conf"; }
 new my-site --static /srv/USER*/current
 new probe --writable /srv/uploads --chdir /srv/probe -- gunicorn --timeout 0 probe:app
 new chat --chdir /srv/chat --app-listen port -- node server.js
-new wiki --php /var/www/wiki
+new wiki --php /var/www/pages
 systemctl enable app.socket my-site.socket probe.socket chat.socket wiki.socket
 $LOAD
 """
@@ -46,8 +46,9 @@ class Host(Guest):
     def install(self):
         run("meson", "install", "-C", BUILD, "--no-rebuild", "--quiet", "--destdir", self.root)
         self.load = "/" + str(next(self.root.glob("usr/**/share/lull/selinux/load")).relative_to(self.root))
-        for app, parent in {"probe": "srv", "chat": "srv", "wiki": "var/www"}.items():
-            shutil.copytree(Path(__file__).parent / "apps" / app, self.root / parent / app)
+        # The distribution's own module for MediaWiki claims the scripts in /var/www/wiki.
+        for app, place in {"probe": "srv/probe", "chat": "srv/chat", "wiki": "var/www/pages"}.items():
+            shutil.copytree(Path(__file__).parent / "apps" / app, self.root / place)
         (self.root / "srv/uploads").mkdir()
         (self.root / "srv/uploads").chmod(0o777)
         self.write(f"{SITE}/releases/1/index.html", "first release")
