@@ -7,7 +7,8 @@ from ..lab import Lab, Server
 from ..load import Load, cpu_per_request, figures, trial
 from ..results import Row, Table
 
-REQUESTS = 32_000
+# Long enough for lull to forget its remembered responses, and so to pay for reading the files again.
+REQUESTS = 160_000
 SMALLER, LARGER = "the smaller", "the larger"
 
 Arrangement = Callable[[Lab, int], tuple[Server, Load]]
@@ -29,13 +30,12 @@ def files(lab: Lab, count: int) -> tuple[Server, Load]:
 
 def connections(lab: Lab, count: int) -> tuple[Server, Load]:
     root = lab.write("one/1k.txt", KIB_BODY).parent
-    # Enough requests that setting up the connections is a small part of the work.
-    return servers.lull(lab, servers.files_route(root)), Load(count, 3 * REQUESTS)
+    return servers.lull(lab, servers.files_route(root)), Load(count, REQUESTS)
 
 
 def compare(lab: Lab, arrange: Arrangement, count: int) -> Row:
     larger, smaller = arrange(lab, 10 * count), arrange(lab, count)
-    runs = lab.interleave({LARGER: trial(lab, *larger), SMALLER: trial(lab, *smaller)}, rounds=7)
+    runs = lab.interleave({LARGER: trial(lab, *larger), SMALLER: trial(lab, *smaller)}, rounds=5)
     return Row(f"{10 * count:,} {arrange.__name__} against {count:,}", figures(runs, cpu_per_request),
                [SMALLER], 1.2)
 

@@ -4,19 +4,6 @@
 #include "cli/terminal.h"
 #include "cli/verbs.h"
 
-enum {
-        OPTION_PRINT = OPTION_LONG_ONLY,
-        OPTION_USER,
-};
-
-static const struct option options[] = {
-        { "config", required_argument, NULL, 'c' },
-        { "print", no_argument, NULL, OPTION_PRINT },
-        { "user", no_argument, NULL, OPTION_USER },
-        { "help", no_argument, NULL, 'h' },
-        { 0 },
-};
-
 static const char help[] =
         "Usage: lull check [NAME | -c FILE] [--print]\n\n"
         "Checks a configuration and its drop-ins, and that its folders and programs exist.\n"
@@ -50,27 +37,14 @@ static int check_file(const char *path, bool print) {
 }
 
 int verb_check(int argc, char **argv) {
+        static const ChoiceFlags flags = {
+                .path = "config", .path_letter = 'c', .toggle = "print", .help = help
+        };
         Choice choice = { 0 };
         bool print = false;
-        for (int option; (option = option_next(argc, argv, options)) != OPTION_END;)
-                switch (option) {
-                case 'c':
-                        choice.path = optarg;
-                        break;
-                case OPTION_PRINT:
-                        print = true;
-                        break;
-                case OPTION_USER:
-                        choice.user = true;
-                        break;
-                case 'h':
-                        (void) fputs(help, stdout);
-                        return EXIT_SUCCESS;
-                default:
-                        return EXIT_USAGE;
-                }
-        if (choice_take_name(&choice, argc, argv, "-c") != 0)
-                return EXIT_USAGE;
+        int status = choice_parse(&choice, &print, &flags, argc, argv);
+        if (status >= 0)
+                return status;
 
         CLEANUP(freep) char *path = NULL;
         Error error;

@@ -1,10 +1,20 @@
 /* The service that a verb is about. */
 #include "cli/choice.h"
 
+#include <stdio.h>
+
 #include "cli/service.h"
 #include "sys/listener.h"
 
-int choice_take_name(Choice *choice, int argc, char **argv, const char *path_flag) {
+enum {
+        OPTION_PATH = OPTION_LONG_ONLY,
+        OPTION_TOGGLE,
+        OPTION_USER,
+        FLAG_MAX = 32,
+};
+
+/* Takes the operand that is left after the flags, if any. Returns 0, or EXIT_USAGE. */
+static int choice_take_name(Choice *choice, int argc, char **argv, const char *path_flag) {
         const char *verb = argv[0];
         if (optind == argc)
                 return 0;
@@ -27,6 +37,36 @@ int choice_take_name(Choice *choice, int argc, char **argv, const char *path_fla
                         name, SERVICE_NAME_MAX);
         choice->name = name;
         return 0;
+}
+
+int choice_parse(Choice *choice, bool *toggled, const ChoiceFlags *flags, int argc, char **argv) {
+        const struct option options[] = {
+                { flags->path, required_argument, NULL,
+                  flags->path_letter ? flags->path_letter : OPTION_PATH },
+                { flags->toggle, no_argument, NULL, OPTION_TOGGLE },
+                { "user", no_argument, NULL, OPTION_USER },
+                { "help", no_argument, NULL, 'h' },
+                { 0 },
+        };
+        for (int option; (option = option_next(argc, argv, options)) != OPTION_END;) {
+                if (option == OPTION_WRONG)
+                        return EXIT_USAGE;
+                if (option == 'h') {
+                        (void) fputs(flags->help, stdout);
+                        return EXIT_SUCCESS;
+                }
+                if (option == OPTION_TOGGLE)
+                        *toggled = true;
+                else if (option == OPTION_USER)
+                        choice->user = true;
+                else
+                        choice->path = optarg;
+        }
+
+        char path_flag[FLAG_MAX] = { '-', flags->path_letter };
+        if (!flags->path_letter)
+                (void) snprintf(path_flag, sizeof(path_flag), "--%s", flags->path);
+        return choice_take_name(choice, argc, argv, path_flag) == 0 ? -1 : EXIT_USAGE;
 }
 
 char *choice_take_own_control(Choice *choice) {

@@ -9,9 +9,15 @@ typedef struct Choice {
         bool user;
 } Choice;
 
-/* Takes the operand that is left after the flags, if any. `path_flag` names the flag that sets the path.
- * Returns 0, or EXIT_USAGE after it has reported a mistake. */
-int choice_take_name(Choice *choice, int argc, char **argv, const char *path_flag);
+/* Of a verb that has a flag for the path and one that takes no value, beside --user and --help. */
+typedef struct ChoiceFlags {
+        const char *path, *toggle; /* without dashes */
+        char path_letter;          /* or 0 */
+        const char *help;
+} ChoiceFlags;
+
+/* Reads the whole command line of such a verb. Returns the status to exit with, or -1 to go on. */
+int choice_parse(Choice *choice, bool *toggled, const ChoiceFlags *flags, int argc, char **argv);
 
 /* If nothing is chosen and $RUNTIME_DIRECTORY has a control socket, chooses that. Returns the path for
  * free(), or NULL. */

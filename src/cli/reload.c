@@ -5,12 +5,6 @@
 #include "cli/terminal.h"
 #include "cli/verbs.h"
 
-enum {
-        OPTION_CONTROL = OPTION_LONG_ONLY,
-        OPTION_KEEP_APPS,
-        OPTION_USER,
-};
-
 /* A server that is on its way out leaves the reload to the next one, which a restart brings
  * within moments. */
 #define SUCCESSOR_PAUSE (20 * MSEC)
@@ -18,14 +12,6 @@ enum {
 
 /* A short idle timeout can end a woken server before it is asked. */
 #define WAKES_MAX 5
-
-static const struct option options[] = {
-        { "control", required_argument, NULL, OPTION_CONTROL },
-        { "keep-apps", no_argument, NULL, OPTION_KEEP_APPS },
-        { "user", no_argument, NULL, OPTION_USER },
-        { "help", no_argument, NULL, 'h' },
-        { 0 },
-};
 
 static const char help[] =
         "Usage: lull reload [NAME | --control PATH] [--keep-apps]\n\n"
@@ -120,28 +106,14 @@ static int reload_named(const Choice *choice, ControlRequest request) {
 }
 
 int verb_reload(int argc, char **argv) {
-        ControlRequest request = CONTROL_RELOAD;
+        static const ChoiceFlags flags = { .path = "control", .toggle = "keep-apps", .help = help };
         Choice choice = { 0 };
-        for (int option; (option = option_next(argc, argv, options)) != OPTION_END;)
-                switch (option) {
-                case OPTION_CONTROL:
-                        choice.path = optarg;
-                        break;
-                case OPTION_KEEP_APPS:
-                        request = CONTROL_RELOAD_KEEP_APPS;
-                        break;
-                case OPTION_USER:
-                        choice.user = true;
-                        break;
-                case 'h':
-                        (void) fputs(help, stdout);
-                        return EXIT_SUCCESS;
-                default:
-                        return EXIT_USAGE;
-                }
-        if (choice_take_name(&choice, argc, argv, "--control") != 0)
-                return EXIT_USAGE;
+        bool keep_apps = false;
+        int status = choice_parse(&choice, &keep_apps, &flags, argc, argv);
+        if (status >= 0)
+                return status;
 
+        ControlRequest request = keep_apps ? CONTROL_RELOAD_KEEP_APPS : CONTROL_RELOAD;
         CLEANUP(freep) char *own_control = choice_take_own_control(&choice);
         if (own_control || choice.path)
                 return reload_at(choice.path, request);

@@ -131,7 +131,8 @@ def test_the_development_package_builds_a_program_that_needs_only_the_library(sy
         "PATH": PATH, "PKG_CONFIG_SYSROOT_DIR": root,
         "PKG_CONFIG_LIBDIR": root / f"usr/lib/{triplet}/pkgconfig",
     })
-    run("gcc", f"--sysroot={root}", "-o", root / "usr/local/bin/hello", HERE / "hello.c", *flags.split())
+    run("gcc", f"--sysroot={root}", "-o", root / "usr/local/bin/hello", SOURCE / "examples/hello.c",
+        *flags.split())
     system.apt("remove", "liblull-dev")
 
     system.run("systemd-run", "hello", "--listen", "/run/hello.sock")

@@ -4,20 +4,6 @@
 #include "cli/terminal.h"
 #include "cli/verbs.h"
 
-enum {
-        OPTION_CONTROL = OPTION_LONG_ONLY,
-        OPTION_JSON,
-        OPTION_USER,
-};
-
-static const struct option options[] = {
-        { "control", required_argument, NULL, OPTION_CONTROL },
-        { "json", no_argument, NULL, OPTION_JSON },
-        { "user", no_argument, NULL, OPTION_USER },
-        { "help", no_argument, NULL, 'h' },
-        { 0 },
-};
-
 static const char help[] =
         "Usage: lull status [NAME | --control PATH] [--json]\n\n"
         "Shows a service and its apps, or without NAME a table of all services. It wakes none.\n"
@@ -97,27 +83,12 @@ static int show_all(bool user, bool as_json) {
 }
 
 int verb_status(int argc, char **argv) {
+        static const ChoiceFlags flags = { .path = "control", .toggle = "json", .help = help };
         Choice choice = { 0 };
         bool as_json = false;
-        for (int option; (option = option_next(argc, argv, options)) != OPTION_END;)
-                switch (option) {
-                case OPTION_CONTROL:
-                        choice.path = optarg;
-                        break;
-                case OPTION_JSON:
-                        as_json = true;
-                        break;
-                case OPTION_USER:
-                        choice.user = true;
-                        break;
-                case 'h':
-                        (void) fputs(help, stdout);
-                        return EXIT_SUCCESS;
-                default:
-                        return EXIT_USAGE;
-                }
-        if (choice_take_name(&choice, argc, argv, "--control") != 0)
-                return EXIT_USAGE;
+        int status = choice_parse(&choice, &as_json, &flags, argc, argv);
+        if (status >= 0)
+                return status;
 
         CLEANUP(freep) char *own_control = choice_take_own_control(&choice);
         return own_control || choice.name || choice.path ? show_one(&choice, as_json)
