@@ -60,7 +60,6 @@ void connection_enter(Connection *connection, Phase phase) {
         connection->phase = phase;
         connection->reprieved = false;
         if (phase == PHASE_IDLE) {
-                hush_reconsider(connection);
                 connection->idle_until = usec_add(loop_now(), server_settings()->keep_alive_timeout);
                 connection_time_idleness(connection);
         } else if (phase == PHASE_BODY || phase == PHASE_SENDING)
@@ -73,7 +72,6 @@ void connection_begin_head(Connection *connection) {
         if (connection->phase != PHASE_IDLE)
                 return;
         connection->phase = PHASE_HEAD;
-        hush_reconsider(connection);
         connection->since = loop_now();
         if (connection->idle_until != 0)
                 timer_start(&connection->timer, server_settings()->header_timeout);
@@ -105,7 +103,6 @@ static void connection_retire(Connection *connection) {
                 return;
         connection_enter(connection, PHASE_OVER);
         watch_stop(&connection->hangup);
-        list_remove(&connection->hush.link);
         list_remove(&connection->link);
         n_connections--;
         daemons_update_gates();
@@ -147,8 +144,6 @@ void connection_suspend(Connection *connection) {
                 connection_visit_first(connection, true);
         MHD_suspend_connection(connection->mhd);
         connection->suspended = true;
-        connection->hush.on = false;
-        connection->hush.absent = true;
         timer_start(&connection->timer, connection->progress.routed ? WATCH_HANGUP_AFTER : ROUTE_AGAIN_AFTER);
 }
 

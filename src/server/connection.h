@@ -2,7 +2,6 @@
 #pragma once
 
 #include "backend/exchange.h"
-#include "server/hush.h"
 #include "sys/ledger.h"
 
 typedef enum Phase {
@@ -40,7 +39,6 @@ typedef struct Connection {
         struct MHD_Connection *mhd; /* NULL before the library has it, and afterwards */
         struct Direct *direct;
         bool suspended;
-        Hush hush;
 
         Timer timer;    /* of the phase */
         bool reprieved; /* the timer has run out once, while input was waiting to be read */

@@ -225,7 +225,6 @@ static void daemon_run(Task *task) {
         if (server.stage >= STAGE_STOPPING_APPS)
                 MHD_quiesce_daemon(daemon->mhd);
         MHD_run(daemon->mhd);
-        hush_apply(daemon, daemon->epoll);
         connections_sweep_later();
         if (daemon->blanked) {
                 (void) dup3(daemon->listener->fd, daemon->gate, O_CLOEXEC);

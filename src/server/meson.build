@@ -9,7 +9,6 @@ core_sources += files(
         'drain.c',
         'driver.c',
         'generation.c',
-        'hush.c',
         'lifecycle.c',
         'memo.c',
         'options.c',

@@ -377,16 +377,3 @@ def test_no_answer_leaves_a_descriptor_open(serve, site):
         abandoned.read_head()
         assert str(site / "large.bin") in open_files(service)
     wait_for(lambda: process.descriptor_count(service.pid) <= before, "the descriptors to be closed")
-
-
-def test_a_large_file_follows_small_ones_to_a_client_that_lets_the_socket_fill(serve, site):
-    large = bytes(range(256)) * 16384
-    write_files(site, {"small": "small"})
-    (site / "large").write_bytes(large)
-    service = serve(SITE)
-    connection = service.connect()
-    for _ in range(2):
-        assert [connection.get("/small").text for _ in range(3)] == ["small"] * 3
-        connection.send(encode_request("GET", "/large")).wait_consumed()
-        assert service.get("/small").text == "small"
-        assert connection.read_response().body == large
