@@ -35,6 +35,7 @@ foreach part : [
         'parts/runtime-app',
         'parts/runtime-files',
         'parts/runtime-node',
+        'parts/sandbox-app',
         'parts/sandbox-outbound',
         'parts/sandbox-system',
         'parts/sandbox-user',

@@ -225,12 +225,12 @@ int upstream_attach(Exchange *exchange, Destination *destination) {
         if (protocol != PROTOCOL_HTTP && !destination->script.name &&
             script_from_route(&destination->script, route, request->path) < 0)
                 return -ENOMEM;
-        Upstream *upstream = calloc(1, sizeof(Upstream));
+        /* Unlike calloc(), malloc() takes the block that the last request has freed. */
+        Upstream *upstream = malloc(sizeof(Upstream));
         if (!upstream)
                 return -ENOMEM;
 
-        upstream->exchange = exchange;
-        upstream->script = destination->script;
+        *upstream = (Upstream){ .exchange = exchange, .script = destination->script };
         destination->script = (Script){ 0 };
         exchange->ops = &upstream_ops;
         exchange->backend = upstream;

@@ -43,9 +43,9 @@ static int address_resolve(const char *host, const char *port, int flags, Addres
 
         /* A name such as localhost may have both kinds, and most servers bind only the IPv4 one. */
         const struct addrinfo *chosen = found;
-        while (chosen && chosen->ai_family != AF_INET)
+        while (chosen->ai_next && chosen->ai_family != AF_INET)
                 chosen = chosen->ai_next;
-        if (!chosen)
+        if (chosen->ai_family != AF_INET)
                 chosen = found;
         *address = (Address){ .length = chosen->ai_addrlen };
         memcpy(&address->storage, chosen->ai_addr, chosen->ai_addrlen);

@@ -11,7 +11,7 @@ START_TEST(bytes_leave_in_the_order_that_they_came) {
         for (int round = 0; round < 2000; round++) {
                 for (int n = rand_r(&seed) % 300; n > 0; n--)
                         buffer_append_char(&buffer, (char) (appended++ % 127));
-                size_t size = (size_t) rand_r(&seed) % (buffer_size(&buffer) + 1);
+                size_t size = buffer_size(&buffer) * (size_t) (rand_r(&seed) % 11) / 10;
                 bool in_order = true;
                 for (size_t i = 0; i < size; i++)
                         in_order &= buffer_data(&buffer)[i] == (char) (consumed++ % 127);

@@ -11,8 +11,8 @@ static const char *find_config_path(Exam *exam) {
         property_strings(exam, SERVICE, "ExecStart", "a(sasbttttuii)", &words);
         for (size_t i = 1; i < words.count; i++) {
                 const char *word = words.items[i], *path = after_prefix(word, "--config=");
-                if (streq(word, "-c") || streq(word, "--config"))
-                        path = words.items[i + 1];
+                if (streq(words.items[i - 1], "-c") || streq(words.items[i - 1], "--config"))
+                        path = word;
                 if (!path)
                         continue;
                 Buffer plain = { 0 };

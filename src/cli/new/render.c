@@ -49,6 +49,8 @@ static const char *render_sandbox(Plan *plan) {
                                       unit_word(pool, plan->writable.items[i], "%"));
         const char *sandbox =
                 expand(pool, TEMPLATE_SANDBOX_SYSTEM, (Placeholder[]){ { "ACCOUNT", account }, { 0 } });
+        if (plan->app.program || plan->outbound)
+                sandbox = pool_printf(pool, "%s\n%s", sandbox, TEMPLATE_SANDBOX_APP);
         return plan->outbound ? pool_printf(pool, "%s\n%s", sandbox, TEMPLATE_SANDBOX_OUTBOUND) : sandbox;
 }
 
