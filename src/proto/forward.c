@@ -17,6 +17,17 @@ void script_release(Script *script) {
         *script = (Script){ 0 };
 }
 
+int script_copy(Script *copy, const Script *script) {
+        Script made = { strdup(script->root), strdup(script->filename), strdup(script->name),
+                        strdup(script->path_info) };
+        if (!made.root || !made.filename || !made.name || !made.path_info) {
+                script_release(&made);
+                return -ENOMEM;
+        }
+        *copy = made;
+        return 0;
+}
+
 /* Here and below, each line starts by ending the one before it. */
 static void append_fields(const Forward *forward, Buffer *out) {
         PassedFields passed;

@@ -30,6 +30,7 @@ typedef struct Script {
         char *path_info; /* decoded; NULL or empty if there is none */
 } Script;
 
+int script_copy(Script *copy, const Script *script); /* needs all four strings */
 void script_release(Script *script);
 
 typedef struct Forward {

@@ -8,6 +8,9 @@
 
 #define BLOCK_MAX (64 * KIB)
 
+/* Unlike TCP, a Unix socket never widens its buffer by itself. A file's pages are not copied into it. */
+#define UNIX_SEND_BUFFER (1024 * KIB)
+
 /* Both heads share the connection's pool, and the library closes silently if they do not fit. */
 #define FIELDS_ALWAYS_FIT (2 * KIB)
 #define HEADS_FIT (12 * KIB)
@@ -59,6 +62,9 @@ static struct MHD_Response *make_response(Connection *connection) {
                 return MHD_create_response_from_buffer(buffer_size(&response->bytes),
                                                        (void *) buffer_data(&response->bytes),
                                                        MHD_RESPMEM_PERSISTENT);
+        if (connection->local && response->length > UNIX_SEND_BUFFER)
+                (void) setsockopt(connection->fd, SOL_SOCKET, SO_SNDBUF, &(int){ UNIX_SEND_BUFFER },
+                                  sizeof(int));
         struct MHD_Response *made =
                 MHD_create_response_from_fd_at_offset64(response->length, response->fd, response->offset);
         if (made)

@@ -1,4 +1,4 @@
-/* A hash table of finished responses, thrown away whole before it is a second old. */
+/* A hash table of finished responses and scripts, thrown away whole before it is a second old. */
 #include "server/memo.h"
 
 #include <time.h>
@@ -19,8 +19,9 @@ enum {
 
 typedef struct Entry {
         struct Entry *next;
-        struct MHD_Response *made;
+        struct MHD_Response *made; /* an entry has this, a script, or after a failure neither */
         size_t length;
+        Script script;
         char key[]; /* the path, a NUL, and Accept-Encoding */
 } Entry;
 
@@ -40,7 +41,9 @@ void memo_forget(void) {
                 while (memo.buckets[i]) {
                         Entry *entry = memo.buckets[i];
                         memo.buckets[i] = entry->next;
-                        MHD_destroy_response(entry->made);
+                        if (entry->made)
+                                MHD_destroy_response(entry->made);
+                        script_release(&entry->script);
                         free(entry);
                 }
         free((void *) TAKE(memo.buckets));
@@ -92,7 +95,7 @@ bool memo_repeat(Connection *connection) {
                 return false;
         memo_count_request();
         Entry *entry = memo.busy ? memo_find(&exchange->request) : NULL;
-        if (!entry)
+        if (!entry || !entry->made)
                 return false;
         exchange->response.status = 200;
         connection->progress.routed = true;
@@ -110,11 +113,18 @@ static struct MHD_Response *make_copy(const Response *response) {
         return NULL;
 }
 
-void memo_offer(const Exchange *exchange) {
+bool memo_recall_script(const Request *request, Script *script) {
+        const Entry *entry = memo.busy ? memo_find(request) : NULL;
+        return entry && entry->script.filename && access(entry->script.filename, F_OK) == 0 &&
+               script_copy(script, &entry->script) == 0;
+}
+
+/* Returns an empty entry for the request, or NULL if it is not to be remembered. */
+static Entry *memo_add(const Exchange *exchange, size_t bytes) {
         const Request *request = &exchange->request;
         if (!memo.busy || memo.bytes >= BYTES_MAX || !request_is_plain(request) || server_is_leaving() ||
-            exchange->config != server.generation->config)
-                return;
+            exchange->config != server.generation->config || memo_find(request))
+                return NULL;
         if (!memo.buckets) {
                 memo.buckets = (Entry **) calloc(BUCKETS, sizeof(Entry *));
                 timer_start(&memo.expiry, LIFETIME);
@@ -123,15 +133,28 @@ void memo_offer(const Exchange *exchange) {
         size_t path_size = strlen(request->path) + 1;
         size_t coding_size = strlen(coding_of(request)) + 1;
         Entry *entry = memo.buckets ? malloc(sizeof(Entry) + path_size + coding_size) : NULL;
-        struct MHD_Response *made = entry ? make_copy(&exchange->response) : NULL;
-        if (!made) {
-                free(entry);
-                return;
-        }
+        if (!entry)
+                return NULL;
         Entry **bucket = bucket_of(request);
-        *entry = (Entry){ .next = *bucket, .made = made, .length = buffer_size(&exchange->response.bytes) };
+        *entry = (Entry){ .next = *bucket };
         memcpy(entry->key, request->path, path_size);
         memcpy(entry->key + path_size, coding_of(request), coding_size);
         *bucket = entry;
-        memo.bytes += entry->length + path_size + coding_size + ENTRY_OVERHEAD;
+        memo.bytes += bytes + path_size + coding_size + ENTRY_OVERHEAD;
+        return entry;
+}
+
+void memo_offer(const Exchange *exchange) {
+        size_t length = buffer_size(&exchange->response.bytes);
+        Entry *entry = memo_add(exchange, length);
+        if (!entry)
+                return;
+        entry->made = make_copy(&exchange->response);
+        entry->length = length;
+}
+
+void memo_offer_script(const Exchange *exchange, const Script *script) {
+        Entry *entry = memo_add(exchange, 2 * strlen(script->filename) + strlen(script->path_info));
+        if (entry)
+                (void) script_copy(&entry->script, script);
 }

@@ -5,6 +5,7 @@
 #include "backend/upstream.h"
 #include "base/log.h"
 #include "base/value.h"
+#include "server/memo.h"
 #include "server/report.h"
 #include "server/state.h"
 #include "sys/peer.h"
@@ -85,10 +86,21 @@ bool router_screen(Connection *connection) {
         return true;
 }
 
+static int look_beneath_root(Exchange *exchange, const RouteConfig *route, Script *script) {
+        if (!route->root)
+                return FILES_PASS;
+        if (memo_recall_script(&exchange->request, script))
+                return FILES_SCRIPT;
+        int r = files_serve(exchange, route, script);
+        if (r == FILES_SCRIPT)
+                memo_offer_script(exchange, script);
+        return r;
+}
+
 static int dispatch_to_route(Connection *connection, const RouteConfig *route) {
         Exchange *exchange = &connection->exchange;
         Destination destination = { .route = route };
-        int r = route->root ? files_serve(exchange, route, &destination.script) : FILES_PASS;
+        int r = look_beneath_root(exchange, route, &destination.script);
         if (r == FILES_ANSWERED || r < 0)
                 return MIN(r, 0);
 

@@ -37,7 +37,7 @@ static const char *render_sandbox(Plan *plan) {
         if (plan->layout.user)
                 return TEMPLATE_SANDBOX_USER;
 
-        const char *homes = "ProtectHome=yes";
+        const char *homes = "ProtectHome=tmpfs";
         if (plan->shown[0])
                 homes = pool_printf(pool, "ProtectHome=tmpfs\nBindReadOnlyPaths=%s",
                                     unit_word(pool, plan->shown[0], "%"));
