@@ -4,7 +4,8 @@ from urllib.parse import quote
 
 import pytest
 
-from harness.sites import php_pool, statuses, write_files
+from harness import encode_request, wait_for
+from harness.sites import php_pool, statuses, switch_link, write_files
 
 ROUTE = "[Route /]\nRoot=site\nApp=php\n"
 SCRIPT = """<?php /* SOURCE */
@@ -147,3 +148,24 @@ def test_source_stays_hidden_when_php_cannot_start(serve, site):
     assert response.status == 503
     assert "SOURCE" not in response.text
     assert service.get("/style.css").text == "css"
+
+
+def test_a_busy_server_runs_no_script_that_is_gone_and_sees_a_switch(serve, folder):
+    """Pipelining reaches the rate at which lull remembers which script a path runs."""
+    for release in ["one", "two"]:
+        script = f"<?php echo '{release}', basename(__FILE__), $_SERVER['PATH_INFO'] ?? '';"
+        write_files(folder / release, {"index.php": script, "page.php": script})
+    (folder / "current").symlink_to("one")
+    connection = serve(php_pool() + "[Route /]\nRoot=current\nApp=php\nFallback=/index.php").connect()
+
+    def burst():
+        connection.send((encode_request("GET", "/page.php") + encode_request("GET", "/page.php/a")) * 150)
+        return [connection.read_response().text for _ in range(300)]
+
+    assert burst() == ["onepage.php", "onepage.php/a"] * 150
+    (folder / "one/page.php").unlink()
+    assert connection.get("/page.php").text == "oneindex.php"
+
+    burst()
+    switch_link(folder / "current", "two")
+    wait_for(lambda: burst()[-1] == "twopage.php/a", "the new release")
