@@ -125,7 +125,7 @@ def test_the_sandbox_holds(new, container):
     assert attempt(site, write="/tmp/inside") == "done" and not container.path("/tmp/inside").exists()
     assert attempt(site, write=f"{site.folder}/x") == "EROFS"
     assert attempt(site, list="/tmp/outside") == "ENOENT"
-    assert attempt(site, list="/home/alice") == "EACCES"
+    assert container.path("/home/alice").is_dir() and attempt(site, list="/home/alice") == "ENOENT"
     assert attempt(site, list=f"/var/lib/lull/{neighbour.name}") == "ENOENT"
     assert attempt(site, connect=neighbour.socket) == "EACCES"
     assert attempt(site, connect=f"/run/lull/{neighbour.name}/control") == "EACCES"
