@@ -219,12 +219,27 @@ void daemon_adopt(Daemon *daemon, int fd) {
         daemon_run_soon(daemon);
 }
 
+/* If version 1.0 lacks the memory for an adopted connection, it closes the descriptor without a word. */
+static void daemon_forget_unannounced(const Daemon *daemon) {
+        daemons.n_arriving = 0;
+        LIST_FOREACH (Connection, connection, &connections, link) {
+                if (connection->mhd || connection->direct)
+                        continue;
+                if (connection->daemon == daemon)
+                        connection_close(connection);
+                else
+                        daemons.n_arriving++;
+        }
+}
+
 static void daemon_run(Task *task) {
         Daemon *daemon = CONTAINER_OF(task, Daemon, run);
         /* After a failed accept the library opens the gate by itself, and now nobody could answer. */
         if (server.stage >= STAGE_STOPPING_APPS)
                 MHD_quiesce_daemon(daemon->mhd);
         MHD_run(daemon->mhd);
+        if (daemons.n_arriving > 0)
+                daemon_forget_unannounced(daemon);
         connections_sweep_later();
         if (daemon->blanked) {
                 (void) dup3(daemon->listener->fd, daemon->gate, O_CLOEXEC);
