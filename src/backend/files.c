@@ -220,12 +220,8 @@ static int describe_script(Script *script, const RouteConfig *route, Root *root,
                 .name = path_join(route->prefix, &location->path),
                 .path_info = strdup(location->path_info ? location->path_info : ""),
         };
-        if (!described.root || !described.filename || !described.name || !described.path_info) {
-                script_release(&described);
-                return -ENOMEM;
-        }
-        *script = described;
-        return FILES_SCRIPT;
+        r = script_adopt(script, described);
+        return r < 0 ? r : FILES_SCRIPT;
 }
 
 static int serve_beneath(Exchange *exchange, const RouteConfig *route, Root *root, Script *script) {

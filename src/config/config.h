@@ -110,6 +110,10 @@ static inline void config_unrefp(Config **config) {
 /* The route with the longest prefix of a normalised path, or NULL. Logarithmic in the number of routes. */
 const RouteConfig *config_find_route(const Config *config, const char *path);
 
+static inline bool access_is_restricted(const ServerConfig *settings) {
+        return settings->allow_users.count > 0 || settings->allow_groups.count > 0;
+}
+
 bool app_config_equal(const AppConfig *a, const AppConfig *b);
 
 /* The file that `lull serve` reads when it is given none. */

@@ -17,15 +17,18 @@ void script_release(Script *script) {
         *script = (Script){ 0 };
 }
 
-int script_copy(Script *copy, const Script *script) {
-        Script made = { strdup(script->root), strdup(script->filename), strdup(script->name),
-                        strdup(script->path_info) };
+int script_adopt(Script *script, Script made) {
         if (!made.root || !made.filename || !made.name || !made.path_info) {
                 script_release(&made);
                 return -ENOMEM;
         }
-        *copy = made;
+        *script = made;
         return 0;
+}
+
+int script_copy(Script *copy, const Script *script) {
+        return script_adopt(copy, (Script){ strdup(script->root), strdup(script->filename),
+                                            strdup(script->name), strdup(script->path_info) });
 }
 
 /* Here and below, each line starts by ending the one before it. */

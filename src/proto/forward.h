@@ -30,6 +30,8 @@ typedef struct Script {
         char *path_info; /* decoded; NULL or empty if there is none */
 } Script;
 
+/* Takes over four strings that were just allocated. If one is NULL, it frees the rest and fails. */
+int script_adopt(Script *script, Script made);
 int script_copy(Script *copy, const Script *script); /* needs all four strings */
 void script_release(Script *script);
 

@@ -30,7 +30,7 @@ int reload_read_config(Config **result, Error *error) {
         if (r < 0)
                 return r;
 
-        bool restricted = config->server.allow_users.count > 0 || config->server.allow_groups.count > 0;
+        bool restricted = access_is_restricted(&config->server);
         for (size_t i = 0; i < server.sockets.n_listeners && !restricted; i++) {
                 const Address *address = &server.sockets.listeners[i].address;
                 if (address_is_abstract(address))

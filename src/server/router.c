@@ -10,10 +10,6 @@
 #include "server/state.h"
 #include "sys/peer.h"
 
-static bool access_is_restricted(const ServerConfig *settings) {
-        return settings->allow_users.count > 0 || settings->allow_groups.count > 0;
-}
-
 void router_identify(Connection *connection) {
         const ServerConfig *settings = server_settings();
         if (connection->identified_in == server.generation->number)

@@ -133,7 +133,7 @@ void check_allowed(Exam *exam) {
         const ServerConfig *server = exam->config ? &exam->config->server : NULL;
         if (!server)
                 exam_report(exam, LEVEL_SKIPPED, NULL, "needs the config");
-        else if (server->allow_users.count + server->allow_groups.count == 0)
+        else if (!access_is_restricted(server))
                 exam_report(exam, LEVEL_OK, NULL, "whoever can connect is served");
         else if (is_allowed(server, &exam->client))
                 exam_report(exam, LEVEL_OK, NULL, "AllowUsers= or AllowGroups= admits %s", exam->client.name);
