@@ -58,6 +58,10 @@ def serve(client):
         if target == "/events":
             client.sendall(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\ndata: first\n\n")
             return stream.read()
+        if target.startswith("/head?"):
+            count, length = map(int, target[6:].split(","))
+            fields = b"".join(b"X-%03d:%s\r\n" % (number, b"x" * length) for number in range(count))
+            return client.sendall(b"HTTP/1.0 200 OK\r\nContent-Length: 0\r\n%s\r\n" % fields)
 
         answer = {"target": target, "headers": headers, "size": size, "arguments": sys.argv[1:],
                   "folder": os.getcwd(), "uid": os.getuid(), "pid": os.getpid()}

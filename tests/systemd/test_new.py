@@ -94,6 +94,15 @@ def test_the_printed_snippet_does_all_that_a_proxy_must(new, run_proxy, containe
 
     with container.connect(80) as client:
         assert client.get("/~/health", {"Host": host}).status == 200
+    for authority in [f"{host}:8080", f"{host}:80", host]:
+        with container.connect(80) as client:
+            seen = client.get("/", {"Host": authority}).json()["headers"]
+        assert seen["host"] == seen["x-forwarded-host"] == authority
+    for count, length in [(1, 5000), (1, 32700), (500, 57)]:
+        with container.connect(80) as client:
+            answer = client.get(f"/head?{count},{length}", {"Host": host})
+        assert answer.status == 200, (count, length)
+        assert [answer.headers[f"X-{number:03}"] for number in range(count)] == ["x" * length] * count
     with container.connect(80) as client:
         assert client.post("/", b"x" * 3_000_000, {"Host": host}).json()["size"] == 3_000_000
 
