@@ -23,6 +23,12 @@ void *adapter_on_target(void *userdata, const char *target, struct MHD_Connectio
                 buffer_clear(&connection->target);
                 buffer_append_text(&connection->target, target);
         }
+
+        /* The library would parse the arguments into its pool, and give up without an answer when that is
+         * full. It does so after this call and from this very text, so they can be hidden from it. */
+        char *query = strchr(target, '?');
+        if (query)
+                query[1] = '\0';
         return connection;
 }
 
@@ -221,6 +227,6 @@ void adapter_on_completed(void *userdata, struct MHD_Connection *mhd, void **con
                 return;
         }
         if (!delivered)
-                connection_hasten_close(connection);
+                task_post(&connection->settle);
         connection_close(connection);
 }

@@ -94,7 +94,7 @@ void connection_end_request(Connection *connection, bool delivered) {
                 driver_note_activity();
         }
         if (progress.mhd_timeout && delivered && !connection->direct)
-                MHD_set_connection_option(connection->mhd, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
+                task_post(&connection->settle);
         exchange_finish(&connection->exchange, delivered);
 }
 
@@ -114,6 +114,7 @@ void connection_close(Connection *connection) {
         connection_retire(connection);
         if (connection->mhd)
                 return;
+        task_cancel(&connection->settle);
         exchange_release(&connection->exchange);
         buffer_release(&connection->target);
         buffer_release(&connection->fields);
@@ -123,10 +124,15 @@ void connection_close(Connection *connection) {
         timer_start(&trim, TRIM_AFTER);
 }
 
-/* After an error in mid-response, the library keeps the socket open until it next visits the connection,
- * which may be never. Each run visits those that have a timeout of their own. */
-void connection_hasten_close(Connection *connection) {
-        MHD_set_connection_option(connection->mhd, MHD_CONNECTION_OPTION_TIMEOUT, 1U);
+/* The library reports a request's end while it holds a lock or is about to free the connection, so its
+ * timeout is changed only afterwards. After an error in mid-response, it keeps the socket open until it next
+ * visits the connection, which may be never. Each run visits those that have a timeout of their own. */
+static void connection_settle(Task *task) {
+        Connection *connection = CONTAINER_OF(task, Connection, settle);
+        if (!connection->mhd || connection->progress.mhd_timeout)
+                return;
+        MHD_set_connection_option(connection->mhd, MHD_CONNECTION_OPTION_TIMEOUT,
+                                  connection->phase == PHASE_OVER ? 1U : 0U);
         daemon_run_soon(connection->daemon);
 }
 
@@ -297,6 +303,7 @@ Connection *connection_new(struct Daemon *daemon, int fd, bool local, bool adopt
                 .daemon = daemon,
                 .timer.expired = connection_expired,
                 .hangup.ready = connection_hung_up,
+                .settle.run = connection_settle,
                 .since = loop_now(),
         };
         ledger_open(&connection->ledger, fd);

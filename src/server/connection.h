@@ -43,6 +43,7 @@ typedef struct Connection {
         Timer timer;    /* of the phase */
         bool reprieved; /* the timer has run out once, while input was waiting to be read */
         Watch hangup;
+        Task settle;     /* what the end of a request asks of the library, once that has returned */
         Usec since;      /* the start of its latest request, or its own */
         Usec idle_until; /* 0 for a new connection, whose time for a head runs from its start */
         bool earlier;    /* a stop waits for it before it lets new clients wait */
@@ -73,7 +74,6 @@ void connection_end_request(Connection *connection, bool delivered);
 /* Only from a callback of libmicrohttpd. exchange_wake() ends the suspension. */
 void connection_suspend(Connection *connection);
 void connection_visit_first(Connection *connection, bool first);
-void connection_hasten_close(Connection *connection);
 
 /* Disconnects the client, whatever the phase. The connection may be freed. */
 void connection_cut(Connection *connection);
