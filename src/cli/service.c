@@ -237,13 +237,13 @@ int unit_get_state(sd_bus *bus, const char *name, const char *suffix, UnitState 
         return 0;
 }
 
-typedef struct Job {
+typedef struct UnitJob {
         const char *path;
         char result[32]; /* empty while it runs */
-} Job;
+} UnitJob;
 
 static int job_removed(sd_bus_message *message, void *userdata, sd_bus_error *unused) {
-        Job *job = userdata;
+        UnitJob *job = userdata;
         const char *path = NULL;
         const char *result = NULL;
         if (sd_bus_message_read(message, "uoss", NULL, &path, NULL, &result) > 0 && streq(path, job->path))
@@ -256,7 +256,7 @@ int unit_run_job(sd_bus *bus, const char *method, const char *name, const char *
         CLEANUP(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
         CLEANUP(sd_bus_slot_unrefp) sd_bus_slot *slot = NULL;
         UnitName unit = unit_name(name, suffix);
-        Job job = { .path = "" };
+        UnitJob job = { .path = "" };
 
         /* systemd signals the end of a job to whoever asked for it, without a subscription. */
         int r = sd_bus_match_signal(bus, &slot, NULL, SYSTEMD_PATH, SYSTEMD_MANAGER, "JobRemoved",

@@ -43,7 +43,7 @@ static int examine(Exam *exam, const char *client, Error *error) {
         if (r < 0)
                 return r;
         exam->systemctl = exam->user ? "systemctl --user" : "systemctl";
-        exam->probe = (Probe){
+        exam->probe = (ServiceProbe){
                 .pool = &exam->pool, .bus = exam->bus, .name = exam->name, .user = exam->user, .fd = -1
         };
 

@@ -38,7 +38,7 @@ typedef struct Exam {
         pid_t proxy_pid; /* one of the client's processes, or 0 */
         const char *config_path;
         Config *config; /* NULL unless it was read */
-        Probe probe;
+        ServiceProbe probe;
 
         const char *check; /* the one that is running */
         Finding findings[FINDINGS_MAX];

@@ -13,7 +13,7 @@ static const char *const proxy_programs[] = {
 };
 static const char *const proxy_users[] = { "www-data", "nginx", "http", "apache", "caddy" };
 
-static bool is_proxy(const Process *process) {
+static bool is_proxy(const ProcessInfo *process) {
         for (size_t i = 0; i < ELEMENTS(proxy_programs); i++)
                 if (streq(process->name, proxy_programs[i]))
                         return true;
@@ -21,7 +21,7 @@ static bool is_proxy(const Process *process) {
 }
 
 /* What a login leaves running is no proxy, even for a user who has no other process. */
-static bool serves_login(const Process *process) {
+static bool serves_login(const ProcessInfo *process) {
         return streq(process->name, "systemd") || streq(process->name, "(sd-pam)") ||
                after_prefix(process->name, "dbus-");
 }
@@ -33,7 +33,7 @@ static bool try_client(Exam *exam, const char *user) {
 
 /* With `gid`, only one whose account is in that group. */
 static bool try_running_proxy(Exam *exam, const Processes *processes, const gid_t *gid) {
-        for (const Process *process = processes->items; process < processes->items + processes->count;
+        for (const ProcessInfo *process = processes->items; process < processes->items + processes->count;
              process++) {
                 Account worker;
                 if (is_proxy(process) && account_of_process(&exam->pool, process->pid, &worker) >= 0 &&
@@ -66,7 +66,7 @@ int exam_choose_client(Exam *exam, const char *user, Error *error) {
         return error_set(error, -ESRCH, "cannot tell which user the proxy has; give it with --as");
 }
 
-static const char *suggest_restart(Exam *exam, const Process *process) {
+static const char *suggest_restart(Exam *exam, const ProcessInfo *process) {
         CLEANUP(freep) char *unit = NULL;
         if (sd_pid_get_unit(process->pid, &unit) >= 0 && strstr(unit, ".service") &&
             !after_prefix(unit, "user@"))
@@ -75,7 +75,7 @@ static const char *suggest_restart(Exam *exam, const Process *process) {
 }
 
 /* Returns false after it has reported why the process is kept out. */
-static bool check_process(Exam *exam, const Process *process, const Account *worker) {
+static bool check_process(Exam *exam, const ProcessInfo *process, const Account *worker) {
         const char *barrier = account_barrier(&exam->pool, worker, exam->socket);
         struct stat status;
         if ((barrier || !account_may(worker, exam->socket, W_OK)) &&
@@ -104,8 +104,8 @@ static bool check_process(Exam *exam, const Process *process, const Account *wor
 
 /* Returns whether the client has any such process. */
 static bool check_processes(Exam *exam, const Processes *processes, bool known_proxies) {
-        const Process *seen = NULL;
-        for (const Process *process = processes->items; process < processes->items + processes->count;
+        const ProcessInfo *seen = NULL;
+        for (const ProcessInfo *process = processes->items; process < processes->items + processes->count;
              process++) {
                 Account worker;
                 if (is_proxy(process) != known_proxies || process->pid == getpid() || serves_login(process) ||

@@ -4,7 +4,7 @@
 #include "cli/terminal.h"
 
 /* A listener carries the process that made it. */
-static bool find_usurper(Exam *exam, Process *process) {
+static bool find_usurper(Exam *exam, ProcessInfo *process) {
         struct ucred maker;
         return exam_has_socket_file(exam) &&
                getsockopt(exam->probe.fd, SOL_SOCKET, SO_PEERCRED, &maker, &(socklen_t){ sizeof(maker) }) ==
@@ -29,8 +29,8 @@ static void report_refusal(Exam *exam, int code) {
 }
 
 void check_listener(Exam *exam) {
-        Probe *probe = &exam->probe;
-        Process usurper;
+        ServiceProbe *probe = &exam->probe;
+        ProcessInfo usurper;
         Error error;
         if (exam_first_failure(exam)) {
                 exam_report(exam, LEVEL_SKIPPED, NULL, "waits for the fix above");
@@ -71,7 +71,7 @@ static const char *choose_path(const Exam *exam) {
 }
 
 void check_request(Exam *exam) {
-        Probe *probe = &exam->probe;
+        ServiceProbe *probe = &exam->probe;
         const char *path = choose_path(exam);
         const RouteConfig *route = find_top_route(exam);
         const char *journal =

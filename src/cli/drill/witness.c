@@ -79,7 +79,7 @@ void witness_close(Witness *witness) {
 }
 
 static bool descends_from(const Processes *all, pid_t pid, pid_t ancestor) {
-        const Process *process = processes_find(all, pid);
+        const ProcessInfo *process = processes_find(all, pid);
         for (int i = 0; process && i < ANCESTORS_MAX; i++) {
                 if (process->parent == ancestor)
                         return true;
@@ -89,7 +89,7 @@ static bool descends_from(const Processes *all, pid_t pid, pid_t ancestor) {
 }
 
 static void mark_family(Processes *all, pid_t pid) {
-        Process *head = processes_find(all, pid);
+        ProcessInfo *head = processes_find(all, pid);
         if (!head || head->marked || pid == getpid() || streq(head->name, "systemd"))
                 return;
         head->marked = true;
@@ -130,8 +130,8 @@ int witness_survey(Witness *witness, const Progress *progress) {
 }
 
 /* What has become of the process, or NULL if nothing has. */
-static const char *process_fate(const Process *before) {
-        Process now;
+static const char *process_fate(const ProcessInfo *before) {
+        ProcessInfo now;
         int r = process_read(before->pid, &now);
         if (r == -ESRCH || (r == 0 && now.started != before->started))
                 return "ended";
@@ -140,7 +140,7 @@ static const char *process_fate(const Process *before) {
 }
 
 static bool is_held_by(const UnixListener *listener, const void *userdata) {
-        const Process *process = userdata;
+        const ProcessInfo *process = userdata;
         return process_holds_socket(process->pid, listener->inode);
 }
 
@@ -155,7 +155,7 @@ static int read_status(const UnixListener *control, pid_t pid, Status *status) {
 }
 
 /* Another program's packet sockets are none of our business, so only lull is asked. */
-static bool learn_generation(Witness *witness, const Process *process) {
+static bool learn_generation(Witness *witness, const ProcessInfo *process) {
         UnixListener control;
         CLEANUP(status_release) Status status = { 0 };
         if (!(streq(process->name, "lull") || process_maps_file(process->pid, "/liblull.so")) ||
@@ -201,7 +201,7 @@ static bool saw_new_generation(const Witness *witness, char evidence[NOTE_MAX]) 
 
 bool witness_saw_change(const Witness *witness, char evidence[NOTE_MAX]) {
         for (size_t i = 0; i < witness->server.count; i++) {
-                const Process *process = &witness->server.items[i];
+                const ProcessInfo *process = &witness->server.items[i];
                 const char *fate = process_fate(process);
                 if (fate) {
                         snprintf(evidence, NOTE_MAX, "process %d (%s) %s", process->pid, process->name, fate);

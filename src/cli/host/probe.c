@@ -14,12 +14,12 @@ enum {
 };
 
 static int connect_now(const void *userdata) {
-        const Probe *probe = userdata;
+        const ServiceProbe *probe = userdata;
         int r = connect(probe->fd, &probe->address.any, probe->address.length);
         return r < 0 && errno != EINPROGRESS ? negative_errno() : 0;
 }
 
-int probe_connect(Probe *probe, const Account *account) {
+int probe_connect(ServiceProbe *probe, const Account *account) {
         closep(&probe->fd);
         probe->began = clock_now(CLOCK_MONOTONIC);
         probe->fd = socket(probe->address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -29,7 +29,7 @@ int probe_connect(Probe *probe, const Account *account) {
 }
 
 /* Nobody accepts for a service that cannot start, so its clients would wait for good. */
-static bool service_has_failed(const Probe *probe) {
+static bool service_has_failed(const ServiceProbe *probe) {
         Error ignored;
         UnitState state;
         Usec changed;
@@ -40,7 +40,7 @@ static bool service_has_failed(const Probe *probe) {
                (streq(state.active, "failed") || after_prefix(state.sub, "auto-restart"));
 }
 
-static int wait_until_ready(const Probe *probe, short events, Error *error) {
+static int wait_until_ready(const ServiceProbe *probe, short events, Error *error) {
         struct pollfd watched = { .fd = probe->fd, .events = events };
         for (bool failed = false; clock_now(CLOCK_MONOTONIC) - probe->began < PROBE_PATIENCE;
              failed = service_has_failed(probe)) {
@@ -53,7 +53,7 @@ static int wait_until_ready(const Probe *probe, short events, Error *error) {
         return error_set(error, -ETIMEDOUT, "got no answer in %s", describe_span(PROBE_PATIENCE).text);
 }
 
-static int exchange(Probe *probe, const char *request, Error *error) {
+static int exchange(ServiceProbe *probe, const char *request, Error *error) {
         int r = wait_until_ready(probe, POLLOUT, error);
         if (r < 0)
                 return r;
@@ -79,7 +79,7 @@ static int exchange(Probe *probe, const char *request, Error *error) {
 }
 
 /* The server knows best why an app failed. Without a server, the journal does. */
-static const char *find_reason(const Probe *probe) {
+static const char *find_reason(const ServiceProbe *probe) {
         CLEANUP(freep) char *control = NULL;
         CLEANUP(status_release) Status status = { 0 };
         Error ignored;
@@ -100,7 +100,7 @@ static const char *explain_sandbox(const char *reason) {
                "--app-listen port if that must be a number. To call out, it needs --network outbound.";
 }
 
-int probe_ask(Probe *probe, const char *path, Error *error) {
+int probe_ask(ServiceProbe *probe, const char *path, Error *error) {
         const char *request = pool_printf(
                 probe->pool,
                 "GET %s HTTP/1.1\r\nHost: localhost\r\nUser-Agent: lull/" LULL_VERSION "\r\n\r\n", path);
@@ -112,6 +112,6 @@ int probe_ask(Probe *probe, const char *path, Error *error) {
         return error_set(error, r, "GET %s %s%s%s", path, error->text, reason, explain_sandbox(reason));
 }
 
-void probe_release(Probe *probe) {
+void probe_release(ServiceProbe *probe) {
         closep(&probe->fd);
 }

@@ -32,7 +32,7 @@ static uint64_t stat_number(const char *state, int field) {
         return state ? strtoull(state, NULL, 10) : 0;
 }
 
-int process_read(pid_t pid, Process *process) {
+int process_read(pid_t pid, ProcessInfo *process) {
         CLEANUP(fclosep) FILE *file = process_open(pid, "stat");
         if (!file)
                 return errno == ENOENT ? -ESRCH : negative_errno();
@@ -48,7 +48,7 @@ int process_read(pid_t pid, Process *process) {
         if (*state == 'Z' || *state == 'X')
                 return -ESRCH;
 
-        *process = (Process){
+        *process = (ProcessInfo){
                 .pid = pid,
                 .parent = (pid_t) stat_number(state, STAT_PARENT),
                 .started = stat_number(state, STAT_STARTED),
@@ -94,14 +94,14 @@ int processes_read(Processes *all) {
         if (!folder)
                 return negative_errno();
 
-        CLEANUP(freep) Process *items = NULL;
+        CLEANUP(freep) ProcessInfo *items = NULL;
         size_t count = 0;
         for (const struct dirent *entry; (entry = readdir(folder));) {
                 uint64_t pid;
-                Process process;
+                ProcessInfo process;
                 if (parse_number(entry->d_name, &pid) < 0 || process_read((pid_t) pid, &process) < 0)
                         continue;
-                Process *grown = reallocarray(items, count + 1, sizeof(Process));
+                ProcessInfo *grown = reallocarray(items, count + 1, sizeof(ProcessInfo));
                 if (!grown)
                         return -ENOMEM;
                 items = grown;
@@ -111,7 +111,7 @@ int processes_read(Processes *all) {
         return 0;
 }
 
-Process *processes_find(const Processes *processes, pid_t pid) {
+ProcessInfo *processes_find(const Processes *processes, pid_t pid) {
         for (size_t i = 0; i < processes->count; i++)
                 if (processes->items[i].pid == pid)
                         return &processes->items[i];

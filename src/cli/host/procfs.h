@@ -6,16 +6,17 @@
 
 #include "base/macro.h"
 
-typedef struct Process {
+typedef struct ProcessInfo {
         pid_t pid, parent;
         uint64_t started; /* tells it from a later process with the same id */
         uint64_t stack;   /* moves when it executes a program; 0 for another user's process */
         char name[16];
         bool marked; /* for the caller */
-} Process;
+} ProcessInfo;
+typedef ProcessInfo Process;
 
 /* -ESRCH for a process that has ended, whether or not it has been reaped. */
-int process_read(pid_t pid, Process *process);
+int process_read(pid_t pid, ProcessInfo *process);
 
 /* Nanoseconds of processor time used so far, or 0. */
 uint64_t process_work(pid_t pid);
@@ -25,12 +26,12 @@ bool process_holds_socket(pid_t pid, uint64_t inode);
 bool process_maps_file(pid_t pid, const char *part_of_name);
 
 typedef struct Processes {
-        Process *items;
+        ProcessInfo *items;
         size_t count;
 } Processes;
 
 int processes_read(Processes *all);
-Process *processes_find(const Processes *processes, pid_t pid);
+ProcessInfo *processes_find(const Processes *processes, pid_t pid);
 void processes_keep_marked(Processes *processes);
 void processes_release(Processes *processes);
 

@@ -24,7 +24,7 @@ static int start_units(Plan *plan, sd_bus *bus, Error *error) {
 int plan_activate(Plan *plan, sd_bus *bus, const char **outcome, Error *error) {
         const Layout *layout = &plan->layout;
         CLEANUP(probe_release)
-        Probe probe = {
+        ServiceProbe probe = {
                 .pool = &plan->pool, .bus = bus, .name = layout->name, .user = layout->user, .fd = -1
         };
         int r = start_units(plan, bus, error);

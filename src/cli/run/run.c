@@ -158,7 +158,7 @@ static int run(Arguments *arguments) {
         if (control_default_path(&default_control) < 0)
                 return report_failure("out of memory");
 
-        return supervise(&(Plan){
+        return supervise(&(Supervision){
                 .addresses = arguments->addresses,
                 .control = arguments->control ? arguments->control : default_control,
                 .log_level = arguments->log_level,

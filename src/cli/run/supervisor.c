@@ -18,7 +18,7 @@
 #define FAILURE_PAUSE_SECONDS 1
 
 typedef struct Supervisor {
-        const Plan *plan;
+        const Supervision *settings;
         char *program;
         Sockets sockets;
         Desk desk;
@@ -48,12 +48,12 @@ static void supervisor_pause(Supervisor *supervisor) {
 }
 
 static void supervisor_start(Supervisor *supervisor, const char *reason) {
-        const Plan *plan = supervisor->plan;
+        const Supervision *settings = supervisor->settings;
         const Launch launch = {
                 .program = supervisor->program,
-                .config_path = plan->config_fd < 0 ? plan->config_path : NULL,
-                .config_fd = plan->config_fd,
-                .log_level = plan->log_level,
+                .config_path = settings->config_fd < 0 ? settings->config_path : NULL,
+                .config_fd = settings->config_fd,
+                .log_level = settings->log_level,
                 .sockets = &supervisor->sockets,
                 .control = supervisor->desk.listener.fd,
                 .control_client = supervisor->desk.client,
@@ -184,7 +184,7 @@ static int signals_open(void) {
 }
 
 static int supervisor_open(Supervisor *supervisor, Error *error) {
-        const Plan *plan = supervisor->plan;
+        const Supervision *settings = supervisor->settings;
         supervisor->signals = signals_open();
         supervisor->pause_timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
 
@@ -196,10 +196,10 @@ static int supervisor_open(Supervisor *supervisor, Error *error) {
                 return error_set(error, negative_errno(), "cannot set up: %m");
 
         /* Whoever sees the listener appear can count on the control socket. */
-        int r = plan->control ? listener_bind(&supervisor->desk.listener, plan->control, SOCK_SEQPACKET,
-                                              CONTROL_MODE, error)
-                              : 0;
-        return r < 0 ? r : sockets_acquire(&supervisor->sockets, plan->addresses, error);
+        int r = settings->control ? listener_bind(&supervisor->desk.listener, settings->control,
+                                                  SOCK_SEQPACKET, CONTROL_MODE, error)
+                                  : 0;
+        return r < 0 ? r : sockets_acquire(&supervisor->sockets, settings->addresses, error);
 }
 
 static void supervisor_close(Supervisor *supervisor) {
@@ -211,12 +211,12 @@ static void supervisor_close(Supervisor *supervisor) {
         free(supervisor->program);
 }
 
-int supervise(const Plan *plan) {
+int supervise(const Supervision *settings) {
         CLEANUP(supervisor_close)
         Supervisor supervisor = {
-                .plan = plan,
+                .settings = settings,
                 .sockets = { .control = -1, .control_client = -1 },
-                .desk = { .listener.fd = -1, .client = -1, .config_path = plan->config_path },
+                .desk = { .listener.fd = -1, .client = -1, .config_path = settings->config_path },
                 .store.fd = -1,
         };
         Error error;

@@ -4,13 +4,13 @@
 #include "base/error.h"
 
 /* Everything is borrowed. */
-typedef struct Plan {
+typedef struct Supervision {
         char *const *addresses; /* ends in NULL */
         const char *control;    /* or NULL */
         const char *log_level;  /* or NULL */
         const char *config_path;
         int config_fd; /* the file that `config_path` names in /proc/self/fd, or -1 */
-} Plan;
+} Supervision;
 
 /* Runs until SIGTERM or SIGINT, and returns an exit status. */
-int supervise(const Plan *plan);
+int supervise(const Supervision *settings);
