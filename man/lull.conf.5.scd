@@ -135,7 +135,8 @@ first request that a route sends to it.
 	The command. No shell runs it. A program's bare name is looked up in
 	*$PATH*; a relative one with a slash starts at the file's folder.
 	*${NAME}* expands to one word, *$NAME* alone to as many words as it holds,
-	and *$$* to a dollar sign.
+	and *$$* to a dollar sign. *$PORT* and *$STATE_DIRECTORY* need no braces at
+	the start of a word or after : or =, as in *--bind 127.0.0.1:$PORT*.
 
 	With *Protocol=cgi* it runs once for each request, and gets a route's
 	script as its last argument unless it names *${SCRIPT_FILENAME}* itself.
@@ -163,6 +164,24 @@ first request that a route sends to it.
 *EnvironmentFile=*_path_ (list)
 	A file of _NAME=value_ lines, as in *systemd.exec*(5), read at each start.
 	It overrides *Environment=*. With a leading - it may be missing.
+
+	Nothing expands, and a comment needs a line of its own: *${NAME}* or a
+	blank and # in a value stay text, with a warning. A line without = or with
+	an invalid name is skipped with a warning. *export* before a name is
+	ignored. A quote that is never closed is an error.
+
+*DotEnvFile=*_path_ (list)
+	The same for a _.env_ file, which overrides *EnvironmentFile=*. A blank and
+	# start a comment. Single quotes keep everything as it is. Double quotes
+	know \\n, \\r, \\t, \\", \\\\ and \\$. Both may span lines.
+
+	Outside single quotes, *${NAME}* is the value from an earlier line or file,
+	from *Environment=* or from the service, such as *${STATE_DIRECTORY}*. If
+	there is none it is empty, with a warning. *$NAME*, *${NAME:-default}* and
+	*$(command)* stay text.
+
+	*lull check* prints the warnings for both kinds of file, and the server
+	logs them. They never show a value.
 
 *ReadyPath=*_/path_
 	On a reload, the new code must answer this with a status below 500 before

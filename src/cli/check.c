@@ -3,6 +3,7 @@
 #include "cli/service.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
+#include "config/environment-file.h"
 
 static const char help[] =
         "Usage: lull check [NAME | -c FILE] [--print]\n\n"
@@ -20,6 +21,10 @@ static int check_file(const char *path, bool print) {
                 print_lines(stderr, 0, error.text);
                 return EXIT_FAILURE;
         }
+        CLEANUP(buffer_release) Buffer warnings = { 0 };
+        environment_collect_warnings(config, &warnings);
+        if (buffer_size(&warnings) > 0)
+                print_lines(stderr, 0, buffer_data(&warnings));
         if (config->n_routes == 0)
                 report_failure("%s has no [Route], so `lull serve` would answer every request with 404",
                                path);

@@ -6,7 +6,7 @@
 #include "base/suggest.h"
 #include "base/value.h"
 #include "config/draft.h"
-#include "config/environment.h"
+#include "config/environment-file.h"
 
 #define CGI_CONCURRENCY 8
 
@@ -68,8 +68,8 @@ static unsigned fastcgi_workers(const Draft *draft, AppConfig app) {
         Error reported_at_start;
         char *none[] = { NULL };
         if (draft->scrutiny == SCRUTINY_TEXT)
-                app.environment_files = none;
-        (void) environment_add_app(&environment, &app, &reported_at_start);
+                app.environment_files = app.dotenv_files = none;
+        (void) environment_read_app(&app, &environment, NULL, &reported_at_start);
 
         const char *text = environment_get(&environment, "PHP_FCGI_CHILDREN");
         if (streq(filename_base(app.exec_start[0]), "fcgiwrap"))
@@ -100,9 +100,10 @@ static void inspect_app(Draft *draft, const Section *section) {
         CLEANUP(strings_release) Strings environment = { 0 };
         CLEANUP(freep) char *program = NULL;
         Error error;
-        if (environment_add_app(&environment, app, &error) < 0)
-                draft_complain(draft, origin_of(section, "EnvironmentFile"), "EnvironmentFile=%s",
-                               error.text);
+        if (environment_read_app(app, &environment, NULL, &error) < 0) {
+                const char *key = after_prefix(error.text, "DotEnvFile=") ? "DotEnvFile" : "EnvironmentFile";
+                draft_complain(draft, origin_of(section, key), "%s", error.text);
+        }
 
         /* A variable in the program's name may come from the service's environment, which is not
          * known here. */
@@ -119,6 +120,7 @@ static void complete_app(Draft *draft, Section *section) {
         complete_list(draft, section, &app->exec_start);
         complete_list(draft, section, &app->environment);
         complete_list(draft, section, &app->environment_files);
+        complete_list(draft, section, &app->dotenv_files);
         if (!app->exec_start || !app->environment || !app->environment_files)
                 return;
         if (app->protocol != PROTOCOL_CGI && !app->exec_start[0] && app->connect.length == 0)

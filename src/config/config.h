@@ -54,6 +54,7 @@ typedef struct AppConfig {
         char *working_directory;  /* or NULL */
         char **environment;       /* "NAME=value" */
         char **environment_files; /* a leading "-" makes one optional */
+        char **dotenv_files;      /* likewise */
         char *ready_path;
         Usec idle_timeout, start_timeout, response_timeout, stop_timeout;
         unsigned instances;

@@ -4,8 +4,6 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#include "base/filesystem.h"
-#include "config/lexer.h"
 #include "config/words.h"
 
 /* Takes over `text`, which is NULL if it could not be allocated. */
@@ -38,24 +36,30 @@ size_t variable_name_length(const char *text) {
         return strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_");
 }
 
-static char **environment_find(const Strings *environment, const char *name, size_t length) {
-        for (size_t i = 0; i < environment->count; i++)
-                if (strncmp(environment->items[i], name, length) == 0 && environment->items[i][length] == '=')
-                        return &environment->items[i];
+size_t variable_reference_length(const char *text) {
+        const char *name = after_prefix(text, "${");
+        size_t length = name ? variable_name_length(name) : 0;
+        return length > 0 && name[length] == '}' ? length : 0;
+}
+
+static char *const *assignment_find(char *const *assignments, const char *name, size_t length) {
+        for (; assignments && *assignments; assignments++)
+                if (strncmp(*assignments, name, length) == 0 && (*assignments)[length] == '=')
+                        return assignments;
         return NULL;
 }
 
-static const char *environment_lookup(const Strings *environment, const char *name, size_t length) {
-        char **found = environment_find(environment, name, length);
+const char *variables_find(char *const *assignments, const char *name, size_t length) {
+        char *const *found = assignment_find(assignments, name, length);
         return found ? *found + length + 1 : NULL;
 }
 
 const char *environment_get(const Strings *environment, const char *name) {
-        return environment_lookup(environment, name, strlen(name));
+        return variables_find(environment->items, name, strlen(name));
 }
 
 int environment_put(Strings *environment, const char *assignment) {
-        char **earlier = environment_find(environment, assignment, strcspn(assignment, "="));
+        char **earlier = (char **) assignment_find(environment->items, assignment, strcspn(assignment, "="));
         if (!earlier)
                 return strings_add(environment, assignment);
         char *copy = strdup(assignment);
@@ -73,101 +77,22 @@ int environment_set(Strings *environment, const char *name, const char *value) {
         return r < 0 ? r : environment_put(environment, buffer_data(&assignment));
 }
 
-/* Reads up to the closing quote, with a shell's rules for the backslash. Returns what follows, or NULL. */
-static const char *quoted_read(const char *text, Buffer *value) {
-        char quote = *text++;
-        for (; *text != quote; text++) {
-                if (*text == '\0')
-                        return NULL;
-                bool escaped = quote == '"' && text[0] == '\\' && text[1] && strchr("\"\\`$\n", text[1]);
-                text += escaped;
-                if (!escaped || *text != '\n')
-                        buffer_append_char(value, *text);
-        }
-        return text + 1;
+int environment_put_all(Strings *environment, char *const *assignments) {
+        int r = 0;
+        for (; assignments && *assignments && r >= 0; assignments++)
+                r = environment_put(environment, *assignments);
+        return r;
 }
 
-/* As in systemd, quotes count only at the start of a value. Returns the end of its last line, or NULL. */
-static const char *value_read(const char *text, Buffer *value) {
-        for (text += strspn(text, " \t"); *text == '"' || *text == '\''; text += strspn(text, " \t")) {
-                text = quoted_read(text, value);
-                if (!text)
-                        return NULL;
-        }
-        size_t kept = buffer_size(value);
-        for (; *text && *text != '\n'; text++) {
-                bool escaped = text[0] == '\\' && text[1];
-                text += escaped;
-                if (*text == '\n')
-                        continue;
-                buffer_append_char(value, *text);
-                if (escaped || !isblank((unsigned char) *text))
-                        kept = buffer_size(value);
-        }
-        buffer_truncate(value, kept);
-        return text;
-}
-
-/* The line's text stays out of the messages, because such files hold secrets. */
-static int assignment_read(Strings *environment, const char **cursor, Error *error) {
-        const char *name = after_prefix(*cursor, "export ") ? *cursor + strlen("export ") : *cursor;
+/* The length of NAME if the text starts with $NAME or ${NAME}, for one that only the running service knows. */
+static size_t late_variable_length(const char *text) {
+        if (text[0] != '$')
+                return 0;
+        bool braced = variable_reference_length(text) > 0;
+        const char *name = text + 1 + braced;
         size_t length = variable_name_length(name);
-        const char *equals = name + length + strspn(name + length, " \t");
-        if (length == 0 || *equals != '=')
-                return error_set(error, -EINVAL, "expected NAME=value");
-
-        CLEANUP(buffer_release) Buffer assignment = { 0 };
-        buffer_printf(&assignment, "%.*s=", (int) length, name);
-        const char *end = value_read(equals + 1, &assignment);
-        if (!end)
-                return error_set(error, -EINVAL, "a quote is never closed");
-        if (buffer_error(&assignment) < 0 || environment_put(environment, buffer_data(&assignment)) < 0)
-                return error_set(error, -ENOMEM, "%m");
-        if (environment->count > CONFIG_LIST_MAX)
-                return error_set(error, -E2BIG, "more than %d variables", CONFIG_LIST_MAX);
-        *cursor = end;
-        return 0;
-}
-
-int environment_parse(Strings *environment, const char *path, const char *data, size_t size, Error *error) {
-        CLEANUP(buffer_release) Buffer text = { 0 };
-        int r = text_decode(path, data, size, &text, error);
-        if (r < 0)
-                return r;
-
-        const char *start = buffer_data(&text);
-        for (const char *cursor = start; *cursor;) {
-                cursor += strspn(cursor, " \t\n");
-                if (strchr("#;", *cursor))
-                        cursor += strcspn(cursor, "\n");
-                else
-                        r = assignment_read(environment, &cursor, error);
-                if (r < 0)
-                        return error_set(error, r, "%s:%u: %s", path,
-                                         text_line_at(start, (size_t) (cursor - start)), error->text);
-        }
-        return 0;
-}
-
-static int environment_add_file(Strings *environment, const char *entry, Error *error) {
-        bool optional = entry[0] == '-';
-        const char *path = entry + optional;
-        CLEANUP(buffer_release) Buffer contents = { 0 };
-        int r = file_read(path, CONFIG_SIZE_MAX, &contents, error);
-        if (r < 0)
-                return optional && r == -ENOENT ? 0 : r;
-        return environment_parse(environment, path, buffer_data(&contents), buffer_size(&contents), error);
-}
-
-int environment_add_app(Strings *environment, const AppConfig *app, Error *error) {
-        for (char **assignment = app->environment; *assignment; assignment++)
-                if (environment_put(environment, *assignment) < 0)
-                        return error_set(error, -ENOMEM, "%m");
-        for (char **file = app->environment_files; *file; file++) {
-                int r = environment_add_file(environment, *file, error);
-                if (r < 0)
-                        return r;
-        }
+        if (after_prefix(name, "PORT") == name + length || after_prefix(name, "STATE_DIRECTORY") == name + length)
+                return length;
         return 0;
 }
 
@@ -188,16 +113,24 @@ static int command_add_word(Strings *command, const char *word, const Strings *e
         }
 
         Buffer out = { 0 };
-        while (*word) {
-                const char *name = after_prefix(word, "${");
-                length = name ? variable_name_length(name) : 0;
-                if (length > 0 && name[length] == '}') {
-                        const char *value = environment_lookup(environment, name, length);
+        for (const char *next = word; *next;) {
+                length = variable_reference_length(next);
+                if (length > 0) {
+                        const char *value = variables_find(environment->items, next + strlen("${"), length);
                         buffer_append_text(&out, value ? value : "");
-                        word = name + length + 1;
+                        next += length + strlen("${}");
+                        continue;
+                }
+
+                /* As in a Procfile's --bind=127.0.0.1:$PORT. Any other bare name is left for a shell. */
+                length = next == word || strchr(":=", next[-1]) ? late_variable_length(next) : 0;
+                const char *value = length > 0 ? variables_find(environment->items, next + 1, length) : NULL;
+                if (value) {
+                        buffer_append_text(&out, value);
+                        next += 1 + length;
                 } else {
-                        buffer_append_char(&out, *word);
-                        word += after_prefix(word, "$$") ? 2 : 1;
+                        buffer_append_char(&out, *next);
+                        next += after_prefix(next, "$$") ? 2 : 1;
                 }
         }
         return strings_adopt(command, buffer_steal(&out));
@@ -210,4 +143,22 @@ int command_expand(char *const *words, const Strings *environment, Strings *comm
                         return r;
         }
         return 0;
+}
+
+void command_write_argument(const char *argument, bool has_port, Buffer *out) {
+        CLEANUP(buffer_release) Buffer word = { 0 };
+        while (*argument) {
+                size_t length = late_variable_length(argument);
+                bool braced = after_prefix(argument, "${") != NULL;
+                if (length > 0 && (has_port || !after_prefix(argument + 1 + braced, "PORT"))) {
+                        buffer_printf(&word, "${%.*s}", (int) length, argument + 1 + braced);
+                        argument += length + strlen(braced ? "${}" : "$");
+                        continue;
+                }
+                if (*argument == '$')
+                        buffer_append_char(&word, '$');
+                buffer_append_char(&word, *argument++);
+        }
+        word_write(buffer_data(&word), out);
+        out->failed |= word.failed;
 }

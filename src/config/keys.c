@@ -67,6 +67,7 @@ static const Key app_keys[] = {
         { "WorkingDirectory", &type_folder, APP(working_directory), .condition = &if_started_here },
         { "Environment", &type_environment, APP(environment), .condition = &if_started_here },
         { "EnvironmentFile", &type_environment_files, APP(environment_files), .condition = &if_started_here },
+        { "DotEnvFile", &type_environment_files, APP(dotenv_files), .condition = &if_started_here },
         { "ReadyPath", &type_target, APP(ready_path), .preset = "/" },
         { "IdleTimeoutSec", &type_span, APP(idle_timeout), .least = MSEC },
         { "StartTimeoutSec", &type_span, APP(start_timeout), "60s", .least = MSEC },

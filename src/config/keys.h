@@ -3,7 +3,7 @@
 
 #include "config/config.h"
 
-#define SECTION_KEYS_MAX 20
+#define SECTION_KEYS_MAX 32
 
 typedef struct Key Key;
 

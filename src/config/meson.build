@@ -2,6 +2,7 @@ core_sources += files(
         'complete.c',
         'config.c',
         'draft.c',
+        'environment-file.c',
         'environment.c',
         'keys.c',
         'lexer.c',

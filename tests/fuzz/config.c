@@ -1,9 +1,9 @@
 /* A config file. A mistake names its line; a good file prints as one that means the same. The text is also
- * read as an environment file and written as a quoted word. */
+ * read as both kinds of environment file, and written as a quoted word. */
 #include <grp.h>
 #include <pwd.h>
 
-#include "config/environment.h"
+#include "config/environment-file.h"
 #include "config/words.h"
 #include "fuzz.h"
 #include "proto/target.h"
@@ -99,15 +99,39 @@ static void check_as_saved_on_windows(Slice input, const Buffer *expected) {
         expect_outcome(contents(&saved), expected);
 }
 
-static void check_environment_file(Slice input) {
-        CLEANUP(strings_release) Strings environment = { 0 };
+static void check_environment_file(Slice input, EnvironmentSyntax syntax) {
+        CLEANUP(strings_release) Strings variables = { 0 };
+        CLEANUP(buffer_release) Buffer warnings = { 0 };
+        EnvironmentFile file = { PATH, syntax, input.data, input.size };
         Error error;
-        if (environment_parse(&environment, PATH, input.data, input.size, &error) < 0)
-                INVARIANT(after_prefix(error.text, PATH ":"));
-        for (size_t i = 0; i < environment.count; i++) {
-                size_t length = variable_name_length(environment.items[i]);
-                INVARIANT(length > 0 && environment.items[i][length] == '=');
+        if (environment_parse(&file, &variables, &warnings, &error) < 0)
+                check_mistakes(input, (Slice){ error.text, strlen(error.text) });
+        for (Slice rest = contents(&warnings); rest.size > 0;)
+                check_mistakes(input, take_until(&rest, "\n"));
+        for (size_t i = 0; i < variables.count; i++) {
+                size_t length = variable_name_length(variables.items[i]);
+                INVARIANT(length > 0 && variables.items[i][length] == '=');
         }
+}
+
+/* Any text can be a value: in double quotes, with a backslash before \, " and $. */
+static void check_environment_value(Slice input, EnvironmentSyntax syntax) {
+        CLEANUP(freep) char *value = copy_text(input);
+        if (strchr(value, '\r'))
+                return;
+        CLEANUP(buffer_release) Buffer text = { 0 };
+        buffer_append_text(&text, "A=\"");
+        for (const char *byte = value; *byte; byte++)
+                buffer_printf(&text, "%s%c", is_one_of(*byte, "\\\"$") ? "\\" : "", *byte);
+        buffer_append_char(&text, '"');
+
+        CLEANUP(strings_release) Strings variables = { 0 };
+        CLEANUP(buffer_release) Buffer warnings = { 0 };
+        EnvironmentFile file = { PATH, syntax, buffer_data(&text), buffer_size(&text) };
+        Error error;
+        INVARIANT(environment_parse(&file, &variables, &warnings, &error) == 0);
+        INVARIANT(variables.count == 1 && streq(variables.items[0] + strlen("A="), value));
+        INVARIANT(buffer_size(&warnings) == 0);
 }
 
 static void check_quoting(Slice input) {
@@ -133,6 +157,9 @@ void fuzz(Slice input) {
         if (config && input.size <= KIB)
                 expect_outcome(contents(&outcome), &outcome);
         check_as_saved_on_windows(input, &outcome);
-        check_environment_file(input);
+        for (EnvironmentSyntax syntax = SYNTAX_SYSTEMD; syntax <= SYNTAX_DOTENV; syntax++) {
+                check_environment_file(input, syntax);
+                check_environment_value(input, syntax);
+        }
         check_quoting(input);
 }

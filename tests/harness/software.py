@@ -1,0 +1,62 @@
+"""Other people's software, fetched once and kept under ~/.cache/lull. Nothing is installed on this machine."""
+import os
+import shutil
+from pathlib import Path
+
+from .debian import bootstrap, cached, chroot, own_release, run
+
+# What a small server has before its first app.
+HOST_PACKAGES = ["systemd", "systemd-sysv", "dbus", "libnss-systemd", "libmicrohttpd12", "nginx", "curl",
+                 "iproute2", "procps", "media-types"]
+NODE = "nodejs=22"
+
+
+def host_root() -> Path:
+    """Of this machine's Debian release, so that the build runs in it."""
+
+    def build(root: Path) -> None:
+        bootstrap(root, own_release(), "--variant=apt", "--skip=cleanup/apt/lists",
+                  "--include=" + ",".join(HOST_PACKAGES))
+
+    return cached("host", (own_release(), HOST_PACKAGES), build)
+
+
+def debian(name: str, packages: list[str]) -> Path:
+    """The root of a host on which apt has installed the packages, with their accounts and settings."""
+    host = host_root()
+
+    def build(root: Path) -> None:
+        run("cp", "--archive", "--reflink=auto", f"{host}/.", root)
+        chroot(root, "apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -qq "
+               f"--no-install-recommends {' '.join(packages)}; apt-get clean")
+
+    return cached(f"debian_{name}", (host.name, packages), build) if packages else host
+
+
+def conda(name: str, packages: list[str]) -> Path:
+    """An environment from conda-forge that works once it is mounted at /opt/NAME."""
+    assert shutil.which("micromamba"), f"{name} comes from conda-forge; install micromamba"
+
+    def build(folder: Path) -> None:
+        folder.rmdir()
+        run("micromamba", "create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge",
+            "--prefix", folder, "--relocate-prefix", f"/opt/{name}", "--always-copy", *packages)
+
+    return cached(f"conda_{name}", packages, build)
+
+
+def node() -> Path:
+    """For /opt/node. Debian's own is too old for these apps."""
+    return conda("node", [NODE])
+
+
+def npm(name: str, packages: list[str]) -> Path:
+    """A folder with the packages in its node_modules."""
+    programs = node() / "bin"
+
+    def build(folder: Path) -> None:
+        (folder / "package.json").write_text('{"private": true}\n')
+        run(programs / "node", (programs / "npm").resolve(), "install", "--no-audit", "--no-fund", *packages,
+            cwd=folder, env=os.environ | {"PATH": f"{programs}:{os.environ['PATH']}"})
+
+    return cached(f"npm_{name}", (NODE, packages), build)
