@@ -5,6 +5,7 @@
 #include <sched.h>
 
 #include "base/filesystem.h"
+#include "config/environment.h"
 #include "config/words.h"
 
 #define PORT_VARIABLE "${PORT}"
@@ -151,19 +152,6 @@ int shorthand_resolve(Shorthand *shorthand, Error *error) {
         return 0;
 }
 
-static void write_argument(const char *argument, bool expand_port, Buffer *config) {
-        CLEANUP(buffer_release) Buffer word = { 0 };
-        if (expand_port && streq(argument, "$PORT"))
-                argument = PORT_VARIABLE;
-        for (; *argument; argument++) {
-                if (*argument == '$' && !(expand_port && after_prefix(argument, PORT_VARIABLE)))
-                        buffer_append_char(&word, '$');
-                buffer_append_char(&word, *argument);
-        }
-        word_write(buffer_data(&word), config);
-        config->failed |= word.failed;
-}
-
 static void write_path(const char *key, const char *path, Buffer *config) {
         buffer_printf(config, "%s=", key);
         text_write(path, config);
@@ -183,10 +171,10 @@ static void write_php_pool(Buffer *config) {
 static void write_app(const Shorthand *shorthand, const char *name, Buffer *config) {
         bool binds = shorthand->listen == LISTEN_BY_PATH || shorthand->listen == LISTEN_BY_PORT;
         buffer_printf(config, "[App %s]\nExecStart=", name);
-        write_argument(shorthand->program, false, config);
+        command_write_argument(shorthand->program, false, config);
         for (size_t i = 1; shorthand->command && shorthand->command[i]; i++) {
                 buffer_append_char(config, ' ');
-                write_argument(shorthand->command[i], binds, config);
+                command_write_argument(shorthand->command[i], binds, config);
         }
         buffer_printf(config, "\nListen=%s\n", listen_names[shorthand->listen]);
         write_path("WorkingDirectory", shorthand->folder, config);

@@ -84,14 +84,16 @@ int environment_put_all(Strings *environment, char *const *assignments) {
         return r;
 }
 
-/* The length of NAME if the text starts with $NAME or ${NAME}, for one that only the running service knows. */
+/* The length of NAME if the text starts with $NAME or ${NAME}, for one that only the running service knows.
+ */
 static size_t late_variable_length(const char *text) {
         if (text[0] != '$')
                 return 0;
         bool braced = variable_reference_length(text) > 0;
         const char *name = text + 1 + braced;
         size_t length = variable_name_length(name);
-        if (after_prefix(name, "PORT") == name + length || after_prefix(name, "STATE_DIRECTORY") == name + length)
+        if (after_prefix(name, "PORT") == name + length ||
+            after_prefix(name, "STATE_DIRECTORY") == name + length)
                 return length;
         return 0;
 }

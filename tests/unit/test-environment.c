@@ -139,7 +139,8 @@ static const struct {
 START_TEST(a_mistake_in_it_names_the_line_but_not_its_text) {
         CLEANUP(strings_release) Strings variables = { 0 };
         Error error;
-        ck_assert_int_eq(parse(wrong_files[_i].syntax, wrong_files[_i].text, &variables, NULL, &error), -EINVAL);
+        ck_assert_int_eq(parse(wrong_files[_i].syntax, wrong_files[_i].text, &variables, NULL, &error),
+                         -EINVAL);
         ck_assert_str_eq(error.text, wrong_files[_i].message);
 }
 END_TEST
@@ -176,7 +177,8 @@ void add_tests(TCase *tests) {
         tcase_add_loop_test(tests, a_command_is_split_and_expanded_as_in_systemd, 0, ELEMENTS(commands));
         tcase_add_loop_test(tests, a_typed_argument_stays_text_except_for_the_port_and_the_state_folder, 0,
                             ELEMENTS(arguments));
-        tcase_add_loop_test(tests, a_file_is_read_by_its_own_rules_and_warnings_show_no_value, 0, ELEMENTS(files));
+        tcase_add_loop_test(tests, a_file_is_read_by_its_own_rules_and_warnings_show_no_value, 0,
+                            ELEMENTS(files));
         tcase_add_loop_test(tests, a_mistake_in_it_names_the_line_but_not_its_text, 0, ELEMENTS(wrong_files));
         tcase_add_test(tests, references_cannot_multiply_without_limit);
         tcase_add_test(tests, files_override_the_section_and_only_marked_ones_may_be_missing);
