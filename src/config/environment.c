@@ -23,6 +23,13 @@ int strings_add(Strings *strings, const char *text) {
         return strings_adopt(strings, strdup(text));
 }
 
+bool strings_contain(const Strings *strings, const char *text) {
+        for (size_t i = 0; i < strings->count; i++)
+                if (streq(strings->items[i], text))
+                        return true;
+        return false;
+}
+
 void strings_release(Strings *strings) {
         for (size_t i = 0; i < strings->count; i++)
                 free(strings->items[i]);

@@ -10,6 +10,7 @@ typedef struct Strings {
 } Strings;
 
 int strings_add(Strings *strings, const char *text);
+bool strings_contain(const Strings *strings, const char *text);
 void strings_release(Strings *strings);
 
 /* Each replaces an earlier value of the same name. */

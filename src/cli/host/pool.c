@@ -29,6 +29,11 @@ const char *pool_printf(Pool *pool, const char *format, ...) {
         return text;
 }
 
+void *pool_allocate(Pool *pool, size_t size) {
+        char *memory = calloc(1, size);
+        return pool_adopt(pool, memory) == memory ? memory : NULL;
+}
+
 const char *pool_parent(Pool *pool, const char *path) {
         const char *slash = strrchr(path, '/');
         return slash && slash > path ? pool_adopt(pool, strndup(path, (size_t) (slash - path))) : "/";

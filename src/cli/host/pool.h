@@ -18,6 +18,9 @@ const char *pool_adopt(Pool *pool, char *text);
 const char *pool_printf(Pool *pool, const char *format, ...) PRINTF(2, 3);
 const char *pool_vprintf(Pool *pool, const char *format, va_list arguments) PRINTF(2, 0);
 
+/* Zeroed memory for anything else, or NULL. */
+void *pool_allocate(Pool *pool, size_t size);
+
 /* The folder that holds an absolute path. */
 const char *pool_parent(Pool *pool, const char *path);
 

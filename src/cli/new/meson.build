@@ -10,7 +10,6 @@ configure_file(output: 'templates.h', configuration: template_strings)
 cli_sources += files(
         'activate.c',
         'advice.c',
-        'batch.c',
         'claim.c',
         'layout.c',
         'new.c',

@@ -1,8 +1,8 @@
 /* A service that `lull new` is about to make, and the steps that it goes through. */
 #pragma once
 
+#include "cli/host/batch.h"
 #include "cli/host/sandbox.h"
-#include "cli/new/batch.h"
 #include "cli/new/proxy.h"
 #include "cli/service.h"
 #include "cli/shorthand.h"

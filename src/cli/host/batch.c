@@ -1,5 +1,5 @@
 /* Stages files beside their places, then moves them in, and takes everything back after a failure. */
-#include "cli/new/batch.h"
+#include "cli/host/batch.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -29,6 +29,15 @@ static int make_folders(Pool *pool, BatchFile *file) {
         return 0;
 }
 
+/* Someone may have closed a file to others, because it holds a secret. */
+static int set_permissions(int fd, const BatchFile *file) {
+        struct stat like = { .st_mode = FILE_MODE };
+        if (stat(file->like ? file->like : file->path, &like) == 0 && geteuid() == 0 &&
+            fchown(fd, like.st_uid, like.st_gid) < 0)
+                return negative_errno();
+        return fchmod(fd, like.st_mode & ACCESSPERMS) < 0 ? negative_errno() : 0;
+}
+
 static int write_all(int fd, const char *text) {
         for (size_t left = strlen(text); left > 0;) {
                 ssize_t written = write(fd, text, left);
@@ -37,7 +46,7 @@ static int write_all(int fd, const char *text) {
                 text += written;
                 left -= (size_t) written;
         }
-        return fchmod(fd, FILE_MODE) < 0 || fsync(fd) < 0 ? negative_errno() : 0;
+        return fsync(fd) < 0 ? negative_errno() : 0;
 }
 
 static bool has_text(const BatchFile *file) {
@@ -54,6 +63,13 @@ static const char *hidden_name(Pool *pool, const char *path, const char *purpose
 }
 
 static int stage(Pool *pool, BatchFile *file, bool replace) {
+        if (!file->text) {
+                const char *backup = hidden_name(pool, file->path, "old");
+                if (link(file->path, backup) < 0)
+                        return errno == ENOENT || errno == ENOTDIR ? 0 : negative_errno();
+                file->backup = backup;
+                return 0;
+        }
         if (replace && has_text(file))
                 return 0;
         if (folder_check(file->path) == 0)
@@ -64,7 +80,7 @@ static int stage(Pool *pool, BatchFile *file, bool replace) {
         if (r < 0 || pool->failed)
                 return pool->failed ? -ENOMEM : r;
 
-        CLEANUP(closep) int fd = open(staged, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
+        CLEANUP(closep) int fd = open(staged, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
         if (fd < 0)
                 return negative_errno();
         file->staged = staged;
@@ -72,10 +88,15 @@ static int stage(Pool *pool, BatchFile *file, bool replace) {
                 file->backup = backup;
         else if (replace && errno != ENOENT)
                 return negative_errno();
-        return write_all(fd, file->text);
+        r = set_permissions(fd, file);
+        return r < 0 ? r : write_all(fd, file->text);
 }
 
 static int commit(BatchFile *file) {
+        if (!file->text && file->backup) {
+                file->changed = unlink(file->path) == 0;
+                return file->changed ? 0 : negative_errno();
+        }
         if (!file->staged)
                 return 0;
         /* Unlike rename(), link() refuses a file that has appeared meanwhile. */

@@ -4,7 +4,9 @@
 #include "cli/host/pool.h"
 
 typedef struct BatchFile {
-        const char *path, *text;
+        const char *path;
+        const char *text; /* NULL to delete the file */
+        const char *like; /* a file whose owner and mode it gets; by default the one that it replaces */
 
         /* Set by batch_write(). */
         bool changed; /* a file that already has the text is left alone, with its time */
