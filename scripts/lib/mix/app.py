@@ -1,0 +1,223 @@
+"""The app of the mix: `python3 -m mix.app PROTOCOL LEDGER`. Each function in BEHAVIOURS is a way to answer.
+
+It notes in the ledger each request that it takes, and lets SIGTERM end it at once, so that a request is lost
+if lull sends that too early.
+"""
+import _thread
+import os
+import socket
+import sys
+import time
+from collections.abc import Callable
+
+from .gateways import Call, CgiCall, HalfBody, HttpCall, fastcgi_calls, http_calls
+
+# What a client would get if the remains of another's answer were taken for its own.
+REMAINS = b"HTTP/1.1 200 OK\r\nX-Order: remains\r\nContent-Length: 0\r\n\r\n"
+TICK_SECONDS = 0.02
+
+
+def pause(call: Call) -> None:
+    time.sleep(call.order.delay_ms / 1000)
+
+
+def thirds(data: bytes) -> list[bytes]:
+    step = len(data) // 3 + 1
+    return [data[start:start + step] for start in range(0, len(data), step)]
+
+
+def plain(call: Call) -> None:
+    call.send(call.sized_head() + call.body)
+    call.finish()
+
+
+def streamed(call: Call) -> None:
+    call.send(call.stream_head())
+    for part in [*thirds(call.body), b""]:
+        call.send(call.piece(part))
+    call.finish()
+
+
+def late(call: Call) -> None:
+    pause(call)
+    plain(call)
+
+
+def dribbled(call: Call) -> None:
+    for part in thirds(call.sized_head()) + thirds(call.body):
+        call.send(part)
+        pause(call)
+    call.finish()
+
+
+def early(call: Call) -> None:
+    plain(call)
+    call.read_body()
+
+
+def unread(call: Call) -> None:
+    """Answers early, and closes with the body unread."""
+    plain(call)
+    call.keeps_connection = False
+
+
+def no_content(call: Call) -> None:
+    call.send(call.head(status=204))
+    call.finish()
+
+
+def hinted(call: Call) -> None:
+    call.send(b"HTTP/1.1 103 Early Hints\r\nLink: </style.css>\r\n\r\n")
+    plain(call)
+
+
+def until_close(call: Call) -> None:
+    call.send(call.head("Connection: close") + call.body)
+    call.keeps_connection = False
+
+
+def hangs_up(call: Call) -> None:
+    """Closes a connection that lull may just be reusing."""
+    late(call)
+    pause(call)
+    call.keeps_connection = False
+
+
+def too_long(call: Call) -> None:
+    """In one write: no proxy could tell later remains from the next answer."""
+    call.send(call.sized_head() + call.body + REMAINS)
+    call.finish()
+
+
+def body_after_head(call: Call) -> None:
+    """As gunicorn does, to HEAD too."""
+    call.send(call.sized_head())
+    pause(call)
+    call.send(call.content)
+    call.finish()
+
+
+def works_on(call: Call) -> None:
+    plain(call)
+    pause(call)
+
+
+def never_returns(call: Call) -> None:
+    """Works on for so long that a request on the same connection would never be read."""
+    plain(call)
+    call.wait_for_hangup()
+
+
+def endless(call: Call) -> None:
+    call.send(call.stream_head("Content-Type: text/event-stream") + call.piece(call.body + b"\n"))
+    if call.method == "HEAD" and isinstance(call, HttpCall):
+        call.wait_for_hangup()
+        return
+    while True:
+        time.sleep(TICK_SECONDS)
+        call.send(call.piece(b"\n"))
+
+
+def cut(call: Call) -> None:
+    call.send(call.head(f"Content-Length: {call.order.size + 1}") + call.body)
+    pause(call)
+    call.keeps_connection = False
+
+
+def cut_stream(call: Call) -> None:
+    call.send(call.stream_head() + call.piece(call.body + b"\n"))
+    pause(call)
+    call.keeps_connection = False
+
+
+def mute(call: Call) -> None:
+    call.keeps_connection = False
+
+
+def garbled(call: Call) -> None:
+    call.send(b"no head at all\r\n\r\n")
+    call.finish()
+
+
+def echo(call: Call, opening: list[bytes]) -> None:
+    assert isinstance(call, HttpCall)
+    for part in opening:
+        call.send(part)
+    while data := call.stream.read1():
+        call.send(data)
+    call.keeps_connection = False
+
+
+def switching_head(call: Call) -> bytes:
+    return call.head("Connection: Upgrade", "Upgrade: websocket", status=101)
+
+
+def greets_at_once(call: Call) -> None:
+    echo(call, [switching_head(call) + call.body])
+
+
+def greets_next(call: Call) -> None:
+    echo(call, [switching_head(call), call.body])
+
+
+BEHAVIOURS: dict[str, Callable[[Call], None]] = {
+    function.__name__.replace("_", "-"): function
+    for function in [plain, streamed, late, dribbled, early, unread, no_content, hinted, until_close,
+                     hangs_up, too_long, body_after_head, works_on, never_returns, endless, cut, cut_stream,
+                     mute, garbled, greets_at_once, greets_next]
+}
+BEFORE_THE_BODY = {"early", "unread"}
+
+
+class App:
+    def __init__(self, protocol: str, ledger: str) -> None:
+        self.protocol = protocol
+        self.ledger = os.open(ledger, os.O_WRONLY | os.O_APPEND)
+
+    def note(self, what: str, call: Call) -> None:
+        os.write(self.ledger, f"{what} {call.order.name} {os.getpid()}\n".encode())
+
+    def answer(self, call: Call) -> None:
+        self.note(call.method, call)
+        if call.order.behaviour not in BEFORE_THE_BODY:
+            try:
+                call.take_body()
+            except HalfBody:
+                # An HTTP server sees that a body is cut. PHP runs the script all the same.
+                if self.protocol != "http":
+                    self.note("half", call)
+                raise
+        BEHAVIOURS[call.order.behaviour](call)
+
+    def serve_connection(self, peer: socket.socket) -> None:
+        calls = http_calls if self.protocol == "http" else fastcgi_calls
+        with peer, peer.makefile("rb") as stream:
+            try:
+                for call in calls(peer, stream):
+                    self.answer(call)
+                    if not call.keeps_connection:
+                        return
+            except ConnectionError:
+                return
+
+    def listen(self) -> socket.socket:
+        if "PORT" not in os.environ:
+            return socket.socket(fileno=3 if self.protocol == "http" else 0)
+        return socket.create_server(os.environ["PORT"], family=socket.AF_UNIX)
+
+    def run(self) -> None:
+        if self.protocol == "cgi":
+            try:
+                self.answer(CgiCall())
+            except ConnectionError:
+                pass
+            return
+
+        listener = self.listen()
+        listener.setblocking(True)
+        while True:
+            _thread.start_new_thread(self.serve_connection, (listener.accept()[0],))
+
+
+if __name__ == "__main__":
+    App(*sys.argv[1:]).run()

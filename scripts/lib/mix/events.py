@@ -1,0 +1,93 @@
+"""What befalls lull while the clients are at work. One event ends before the next begins."""
+import contextlib
+import itertools
+import os
+import signal
+import time
+from random import Random
+from typing import Callable, ContextManager, Iterator
+
+from harness import process
+from harness.client import Connection
+from harness.wait import wait_for
+
+from .client import ask
+from .oracle import Kill, Oracle
+from .plan import app_request
+from .site import APPS, IDLE_SECONDS, Site
+
+EVENTS = ["reload", "restart", "idle-exit", "near-idle", "kill"]
+
+
+class Events:
+    """Each event is a method, which raises AssertionError or OSError if lull fails it."""
+
+    def __init__(self, site: Site, oracle: Oracle, dice: Random,
+                 silence: Callable[[], ContextManager[None]]) -> None:
+        self.site = site
+        self.service = site.service
+        self.oracle = oracle
+        self.dice = dice
+        self.silence = silence  # inside it, no client is at work
+        self.numbers = itertools.count(1)
+        self.crashed: set[str] = set()  # the apps whose present generation has had a crash
+
+    def deal(self, without: set[str]) -> Iterator[str]:
+        """Like cards, so that even a short run has each of them."""
+        deck = [name for name in EVENTS if name not in without]
+        while deck:
+            yield from self.dice.sample(deck, len(deck))
+
+    def cause(self, name: str) -> None:
+        getattr(self, name.replace("-", "_"))()
+
+    def ask_app(self, connection: Connection, app: str) -> int:
+        """Returns the pid of the instance that answered."""
+        outcome = ask(connection, app_request(app, f"event.{next(self.numbers)}"))
+        _, fault = self.oracle.judge(outcome)
+        assert not fault and outcome.response, fault
+        return int(outcome.response.headers["X-Pid"])
+
+    @contextlib.contextmanager
+    def replacing_the_apps(self) -> Iterator[None]:
+        """An open connection keeps lull from an idle exit, and must outlive the event."""
+        with self.site.connect() as connection:
+            before = self.ask_app(connection, "http")
+            yield
+            assert self.ask_app(connection, "http") != before, "the old app still answers"
+        self.crashed.clear()
+
+    def reload(self) -> None:
+        with self.replacing_the_apps():
+            self.site.reload()
+
+    def restart(self) -> None:
+        with self.replacing_the_apps():
+            self.service.restart()
+
+    def idle_exit(self) -> None:
+        with self.silence():
+            exits = len(self.service.exits)
+            wait_for(lambda: len(self.service.exits) > exits, "the idle exit")
+        self.crashed.clear()
+
+    def near_idle(self) -> None:
+        """The clients come back while the apps stop, or while lull exits."""
+        seconds = IDLE_SECONDS + self.dice.uniform(-0.02, 0.03)
+        with self.silence():
+            time.sleep(seconds)
+
+    def kill(self) -> None:
+        """Only an instance that has answered, and once in a generation: else lull rests the app."""
+        app = self.dice.choice([name for name, (protocol, _) in APPS.items() if protocol != "cgi"])
+        if app in self.crashed:
+            self.reload()
+        with self.site.connect() as connection:
+            kill = Kill(app, self.ask_app(connection, app), time.monotonic())
+            self.oracle.kills.append(kill)
+            self.crashed.add(app)
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(kill.pid, signal.SIGKILL)
+            wait_for(lambda: process.state(kill.pid) is None, "lull to reap the killed app")
+            kill.ended = time.monotonic()
+            self.ask_app(connection, app)

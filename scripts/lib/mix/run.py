@@ -1,0 +1,240 @@
+"""Runs the clients, the events and a health check against one lull, and reports what the oracle found."""
+import argparse
+import contextlib
+import itertools
+import random
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+from typing import Iterator
+
+from harness.build import LULL
+
+from .client import pay
+from .events import EVENTS, Events
+from .oracle import Oracle
+from .plan import TABLES, Plan, Visit
+from .site import Site
+
+CLIENTS = 24
+REQUESTS = 20_000
+REQUESTS_PER_EVENT = 500
+HEALTH_PAUSE_SECONDS = 0.02
+FINDINGS_SHOWN = 40
+LOG_LINES_SHOWN = 30
+TRAITS = [*itertools.chain(*TABLES), *EVENTS]
+
+
+class Mix:
+    def __init__(self, site: Site, options: argparse.Namespace) -> None:
+        self.site = site
+        self.options = options
+        self.oracle = Oracle(site.ledger)
+        plan = Plan(options.seed, set(options.without))
+        self.visits = iter([plan.visit(options.visit)]) if options.visit else plan.visits()
+
+        self.changed = threading.Condition()  # guards all that follows
+        self.dealt = 0  # requests
+        self.at_work = 0  # clients
+        self.silenced = self.over = False
+        self.traits: Counter[str] = Counter()
+        self.verdicts: Counter[str] = Counter()
+        self.findings: list[str] = []
+
+    def report(self, finding: str, fatal: bool = False) -> None:
+        with self.changed:
+            self.findings.append(f"after {self.dealt:,} requests: {finding}")
+            if fatal or len(self.findings) >= self.options.findings:
+                self.end()
+
+    def end(self) -> None:
+        with self.changed:
+            self.over = True
+            self.changed.notify_all()
+
+    def next_visit(self) -> Visit | None:
+        with self.changed:
+            self.changed.wait_for(lambda: self.over or not self.silenced)
+            visit = None if self.over or self.dealt >= self.options.requests else next(self.visits, None)
+            if not visit:
+                self.end()
+                return None
+            self.dealt += len(visit.requests)
+            self.at_work += 1
+            self.traits.update(visit.traits())
+            self.changed.notify_all()
+            return visit
+
+    @contextlib.contextmanager
+    def silence(self) -> Iterator[None]:
+        with self.changed:
+            self.silenced = True
+            self.changed.wait_for(lambda: self.at_work == 0)
+        try:
+            yield
+        finally:
+            with self.changed:
+                self.silenced = False
+                self.changed.notify_all()
+
+    def be_a_client(self) -> None:
+        while visit := self.next_visit():
+            verdicts = []
+            try:
+                for outcome in pay(visit, self.site.addresses[visit.transport]):
+                    verdict, fault = self.oracle.judge(outcome)
+                    verdicts.append(verdict)
+                    if fault:
+                        self.report(f"{visit}: {fault}")
+                    if self.over and self.findings:
+                        break
+            except OSError as error:
+                self.report(f"{visit}: {error!r}")
+            finally:
+                with self.changed:
+                    self.verdicts.update(verdicts)
+                    self.at_work -= 1
+                    self.changed.notify_all()
+
+    def cause_events(self) -> None:
+        dice = random.Random(f"{self.options.seed} events")
+        events = Events(self.site, self.oracle, dice, self.silence)
+        spacing = min(REQUESTS_PER_EVENT, self.options.requests // (2 * len(EVENTS)))
+        due = 0
+        for name in events.deal(set(self.options.without)):
+            due += dice.randint(spacing // 2, spacing * 3 // 2)
+            with self.changed:
+                self.changed.wait_for(lambda: self.over or self.dealt >= due)
+                if self.over:
+                    return
+                self.traits[name] += 1
+            try:
+                events.cause(name)
+            except (AssertionError, OSError, subprocess.TimeoutExpired) as error:
+                self.report(f"{name}: {error}", fatal=True)
+
+    def watch(self) -> None:
+        for transport in itertools.cycle(self.site.addresses):
+            try:
+                with self.site.connect(transport) as connection:
+                    response = connection.get("/~/health")
+                if response.status != 200:
+                    self.report(f"health gave {response.status}: {response.text.strip()[:300]}")
+            except OSError as error:
+                self.report(f"health gave no answer: {error!r}", fatal=isinstance(error, TimeoutError))
+            self.audit()
+            if self.over:
+                return
+            time.sleep(HEALTH_PAUSE_SECONDS)
+
+    def audit(self) -> None:
+        for problem in [*self.site.take_crashes(), *self.oracle.ledger.take_problems()]:
+            self.report(problem)
+
+    def run(self) -> None:
+        jobs = [self.watch, self.cause_events, *[self.be_a_client] * CLIENTS]
+        pool = ThreadPoolExecutor(len(jobs))
+        try:
+            for job in as_completed([pool.submit(each) for each in jobs]):
+                job.result()
+        finally:
+            self.end()
+            pool.shutdown()
+            for problem in self.site.close():
+                self.report(problem)
+        self.audit()
+
+
+def trait_list(text: str) -> list[str]:
+    names = text.split(",")
+    if unknown := [name for name in names if name not in TRAITS]:
+        raise argparse.ArgumentTypeError(f"unknown trait {unknown[0]!r}; choose from {', '.join(TRAITS)}")
+    return names
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def parse_arguments(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/soak --mix", description=__doc__)
+    parser.add_argument("--binary", type=Path, default=LULL, metavar="PATH",
+                        help="the lull to test; by default that of $LULL_BUILD")
+    parser.add_argument("--seed", type=int, default=random.randrange(1_000_000), metavar="N",
+                        help="by default a new one")
+    parser.add_argument("--requests", type=positive, default=REQUESTS, metavar="N",
+                        help=f"{REQUESTS} by default")
+    parser.add_argument("--valgrind", action="store_true", help="run lull under it; any error fails the run")
+    parser.add_argument("--without", type=trait_list, action="extend", default=[], metavar="TRAIT,...",
+                        help="leave out these of: " + ", ".join(TRAITS))
+    parser.add_argument("--visit", type=positive, metavar="N", help="only this one of the seed's visits")
+    parser.add_argument("--findings", type=positive, default=1, metavar="N",
+                        help="go on until there are that many")
+    options = parser.parse_args(arguments)
+    if not options.binary.is_file():
+        parser.error(f"there is no {options.binary}; build it, or name another with --binary")
+    if options.valgrind and not shutil.which("valgrind"):
+        parser.error("valgrind is not installed")
+    return options
+
+
+def repeating_command(options: argparse.Namespace) -> str:
+    words = ["scripts/soak", "--mix", "--binary", options.binary, "--seed", options.seed,
+             "--requests", options.requests]
+    if options.valgrind:
+        words.append("--valgrind")
+    if options.without:
+        words += ["--without", ",".join(options.without)]
+    if options.visit:
+        words += ["--visit", options.visit]
+    return shlex.join(map(str, words))
+
+
+def print_tally(mix: Mix, seconds: float) -> None:
+    print(f"{mix.dealt:,} requests in {seconds:.0f} s, and {mix.site.service.starts:,} starts of lull")
+    for verdict, count in mix.verdicts.most_common():
+        print(f"{count:>11,} {verdict}")
+    for table in [*TABLES, EVENTS]:
+        print(", ".join(f"{name} {mix.traits[name]:,}" for name in table))
+
+
+def abridge(findings: list[str]) -> list[str]:
+    """The first ones are nearest to the cause, and the last ones tell how lull ended."""
+    half = FINDINGS_SHOWN // 2
+    return findings if len(findings) <= FINDINGS_SHOWN else [*findings[:half], "...", *findings[-half:]]
+
+
+def print_findings(mix: Mix) -> None:
+    log = mix.site.service.log.splitlines()[-LOG_LINES_SHOWN:]
+    lines = ["", "The end of lull's log:", *log, "", f"Findings: {len(mix.findings)}",
+             *abridge(mix.findings), "",
+             f"The config, the log and the ledger stay in {mix.site.folder}",
+             f"Seed {mix.options.seed} failed. To repeat it: {repeating_command(mix.options)}"]
+    print(*lines, sep="\n", file=sys.stderr)
+
+
+def main(arguments: list[str]) -> int:
+    options = parse_arguments(arguments)
+    print(f"Seed {options.seed}", flush=True)
+    folder = Path(tempfile.mkdtemp(prefix="lull-mix-", dir="/tmp"))
+    mix = Mix(Site(folder, options.binary, options.valgrind), options)
+    began = time.monotonic()
+    try:
+        mix.run()
+    finally:
+        print_tally(mix, time.monotonic() - began)
+        sys.stdout.flush()
+        if mix.findings:
+            print_findings(mix)
+        else:
+            shutil.rmtree(folder)
+    return 1 if mix.findings else 0
