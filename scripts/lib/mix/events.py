@@ -45,7 +45,7 @@ class Events:
         """Returns the pid of the instance that answered."""
         outcome = ask(connection, app_request(app, f"event.{next(self.numbers)}"))
         _, fault = self.oracle.judge(outcome)
-        assert not fault and outcome.response, fault
+        assert not fault and outcome.response, f"{outcome.request}: {fault}; got {outcome}"
         return int(outcome.response.headers["X-Pid"])
 
     @contextlib.contextmanager

@@ -31,7 +31,7 @@ class Ledger:
         self.path = path
         self.offset = 0
         self.takers: dict[str, list[int]] = defaultdict(list)
-        self.problems: list[str] = []
+        self.problems: list[tuple[str, str]] = []  # the fault, and the order
         self.lock = threading.Lock()
 
     def catch_up(self) -> None:
@@ -44,10 +44,10 @@ class Ledger:
 
     def enter(self, what: str, name: str, pid: str) -> None:
         if what == "half":
-            self.problems.append(f"a script ran on half the body of order {name}")
+            self.problems.append(("a script ran on half a body", f"order {name}"))
             return
         if what == "POST" and self.takers[name]:
-            self.problems.append(f"the POST of order {name} ran twice")
+            self.problems.append(("a POST ran twice", f"order {name}"))
         self.takers[name].append(int(pid))
 
     def last_taker(self, name: str) -> int | None:
@@ -55,7 +55,7 @@ class Ledger:
         takers = self.takers.get(name)
         return takers[-1] if takers else None
 
-    def take_problems(self) -> Iterator[str]:
+    def take_problems(self) -> Iterator[tuple[str, str]]:
         self.catch_up()
         while self.problems:
             yield self.problems.pop(0)
@@ -100,11 +100,11 @@ def fault_in_head(outcome: Outcome) -> str | None:
         return "no answer"
     status = expected_status(request)
     if response.status != status:
-        return f"not {status}"
+        return f"status {response.status}, not {status}"
     if status < 400:
         for name, value in expected_fields(request).items():
             if response.headers[name] != value:
-                return f"{name} is {response.headers[name]}, not {value}"
+                return f"a wrong {name}"
     return None
 
 
@@ -174,4 +174,4 @@ class Oracle:
             return "answered as due", None
         if self.died_with_its_app(outcome):
             return "died with a killed app", None
-        return "failed", f"{outcome.request}: {fault}; got {outcome}"
+        return "failed", fault

@@ -27,7 +27,7 @@ CLIENTS = 24
 REQUESTS = 20_000
 REQUESTS_PER_EVENT = 500
 HEALTH_PAUSE_SECONDS = 0.02
-FINDINGS_SHOWN = 40
+CASES_SHOWN = 4
 LOG_LINES_SHOWN = 30
 TRAITS = [*itertools.chain(*TABLES), *EVENTS]
 
@@ -46,12 +46,12 @@ class Mix:
         self.silenced = self.over = False
         self.traits: Counter[str] = Counter()
         self.verdicts: Counter[str] = Counter()
-        self.findings: list[str] = []
+        self.findings: dict[str, list[str]] = {}  # the cases of each fault
 
-    def report(self, finding: str, fatal: bool = False) -> None:
+    def report(self, fault: str, case: str = "", fatal: bool = False) -> None:
         with self.changed:
-            self.findings.append(f"after {self.dealt:,} requests: {finding}")
-            if fatal or len(self.findings) >= self.options.findings:
+            self.findings.setdefault(fault, []).append(f"after {self.dealt:,} requests {case}".strip())
+            if fatal or sum(map(len, self.findings.values())) >= self.options.findings:
                 self.end()
 
     def end(self) -> None:
@@ -92,11 +92,11 @@ class Mix:
                     verdict, fault = self.oracle.judge(outcome)
                     verdicts.append(verdict)
                     if fault:
-                        self.report(f"{visit}: {fault}")
+                        self.report(fault, f"in {visit}: {outcome.request} got {outcome}")
                     if self.over and self.findings:
                         break
             except OSError as error:
-                self.report(f"{visit}: {error!r}")
+                self.report(repr(error), f"in {visit}")
             finally:
                 with self.changed:
                     self.verdicts.update(verdicts)
@@ -118,7 +118,7 @@ class Mix:
             try:
                 events.cause(name)
             except (AssertionError, OSError, subprocess.TimeoutExpired) as error:
-                self.report(f"{name}: {error}", fatal=True)
+                self.report(f"a failed {name}", f"({error})", fatal=True)
 
     def watch(self) -> None:
         for transport in itertools.cycle(self.site.addresses):
@@ -126,17 +126,19 @@ class Mix:
                 with self.site.connect(transport) as connection:
                     response = connection.get("/~/health")
                 if response.status != 200:
-                    self.report(f"health gave {response.status}: {response.text.strip()[:300]}")
+                    self.report(f"health gave {response.status}", response.text[:300])
             except OSError as error:
-                self.report(f"health gave no answer: {error!r}", fatal=isinstance(error, TimeoutError))
+                self.report("health gave no answer", repr(error), fatal=isinstance(error, TimeoutError))
             self.audit()
             if self.over:
                 return
             time.sleep(HEALTH_PAUSE_SECONDS)
 
     def audit(self) -> None:
-        for problem in [*self.site.take_crashes(), *self.oracle.ledger.take_problems()]:
-            self.report(problem)
+        for crash in self.site.take_crashes():
+            self.report(crash)
+        for fault, order in self.oracle.ledger.take_problems():
+            self.report(fault, f"in {order}")
 
     def run(self) -> None:
         jobs = [self.watch, self.cause_events, *[self.be_a_client] * CLIENTS]
@@ -196,6 +198,8 @@ def repeating_command(options: argparse.Namespace) -> str:
         words += ["--without", ",".join(options.without)]
     if options.visit:
         words += ["--visit", options.visit]
+    if options.findings > 1:
+        words += ["--findings", options.findings]
     return shlex.join(map(str, words))
 
 
@@ -207,18 +211,12 @@ def print_tally(mix: Mix, seconds: float) -> None:
         print(", ".join(f"{name} {mix.traits[name]:,}" for name in table))
 
 
-def abridge(findings: list[str]) -> list[str]:
-    """The first ones are nearest to the cause, and the last ones tell how lull ended."""
-    half = FINDINGS_SHOWN // 2
-    return findings if len(findings) <= FINDINGS_SHOWN else [*findings[:half], "...", *findings[-half:]]
-
-
 def print_findings(mix: Mix) -> None:
-    log = mix.site.service.log.splitlines()[-LOG_LINES_SHOWN:]
-    lines = ["", "The end of lull's log:", *log, "", f"Findings: {len(mix.findings)}",
-             *abridge(mix.findings), "",
-             f"The config, the log and the ledger stay in {mix.site.folder}",
-             f"Seed {mix.options.seed} failed. To repeat it: {repeating_command(mix.options)}"]
+    lines = ["", "The end of lull's log:", *mix.site.service.log.splitlines()[-LOG_LINES_SHOWN:], ""]
+    for fault, cases in mix.findings.items():
+        lines += [f"FOUND {len(cases):,} × {fault}", *(f"    {case}" for case in cases[:CASES_SHOWN])]
+    lines += ["", f"The config, the log and the ledger stay in {mix.site.folder}",
+              f"Seed {mix.options.seed} failed. To repeat it: {repeating_command(mix.options)}"]
     print(*lines, sep="\n", file=sys.stderr)
 
 
