@@ -61,6 +61,7 @@ blackbox  git                       git-core                 git
 blackbox  git-doc                   -
 blackbox  nghttp2-client            nghttp2                  h2load
 blackbox  strace                    strace                   strace
+blackbox  valgrind                  valgrind                 valgrind
 
 systemd   systemd                   systemd
 systemd   systemd-container         systemd-container
@@ -78,6 +79,9 @@ systemd   acl                       acl                      setfacl
 systemd   gunicorn                  python3-gunicorn
 systemd   python3-flask             python3-flask
 systemd   nodejs                    nodejs                   node
+systemd   python3-django            python3-django
+systemd   node-express              -
+systemd   node-ws                   -
 systemd   php-cgi                   php-cli
 
 packages  build-essential           -

@@ -37,7 +37,7 @@ MASKED_UNITS = [
 DEBIAN_13_PACKAGES = [
     "systemd", "systemd-sysv", "dbus", "dbus-user-session", "libpam-systemd", "libnss-systemd", "curl",
     "iproute2", "procps", "libmicrohttpd12t64", "nginx", "apache2", "caddy", "gunicorn", "python3-flask",
-    "nodejs", "php-cgi", "acl",
+    "nodejs", "php-cgi", "acl", "python3-django", "node-express", "node-ws",
 ]
 
 
