@@ -6,7 +6,9 @@ core_sources += files(
         'notify.c',
         'peer.c',
         'process.c',
+        'process-tree.c',
         'sockets.c',
         'spawn.c',
         'spool.c',
+        'tcp-table.c',
 )

@@ -10,12 +10,15 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 
+#include "base/filesystem.h"
+
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define LISTEN_PID_TEMPLATE "LISTEN_PID=0000000000"
 
 enum {
         EXIT_CANNOT_EXECUTE = 127,
         CHILD_FDS = 4,
+        SHEBANG_MAX = 256,
 };
 
 static struct rlimit original_limit;
@@ -52,6 +55,32 @@ static int find_program(const Spawn *plan, char path[PATH_MAX], Error *error) {
                 folder += length + (folder[length] == ':');
         }
         return error_set(error, -ENOENT, "cannot run %s: it is in no folder of PATH=%s", name, search);
+}
+
+static int check_interpreter(const char *program, Error *error) {
+        char line[SHEBANG_MAX + 1] = "";
+        CLEANUP(closep) int fd = open(program, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        if (fd < 0 || read(fd, line, SHEBANG_MAX) < 0 || !after_prefix(line, "#!"))
+                return 0;
+        char *interpreter = line + strspn(line, "#! \t");
+        interpreter[strcspn(interpreter, " \t\n")] = '\0';
+        if (strchr(interpreter, '\r'))
+                return error_set(error, -ENOENT, "cannot run %s: its #! line ends in CRLF; save it with LF",
+                                 program);
+        int r = interpreter[0] == '/' ? check_program(interpreter) : 0;
+        return r < 0 ? error_set(error, r, "cannot run %s: its #! line names %s: %m", program, interpreter)
+                     : 0;
+}
+
+int spawn_check(const Spawn *plan, Error *error) {
+        char program[PATH_MAX];
+        int r = plan->directory ? folder_check(plan->directory) : 0;
+        if (r < 0)
+                return error_set(error, r, "cannot enter the working directory %s: %m", plan->directory);
+        if (!plan->command)
+                return 0;
+        r = find_program(plan, program, error);
+        return r < 0 ? r : check_interpreter(program, error);
 }
 
 static _Noreturn void child_fail(const char *what, const char *object) {
@@ -95,6 +124,19 @@ static void child_arrange_descriptors(const Spawn *plan) {
         }
 }
 
+/* Both are aids, so the child runs without them where they are refused. */
+static void child_mark(const Spawn *plan) {
+        static const char highest_score[] = "1000";
+        struct rlimit limit;
+        if (plan->tag != 0 && getrlimit(RLIMIT_LOCKS, &limit) == 0)
+                (void) setrlimit(RLIMIT_LOCKS, &(struct rlimit){ plan->tag, limit.rlim_max });
+
+        CLEANUP(closep)
+        int fd = plan->expendable ? open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC) : -1;
+        if (fd >= 0)
+                (void) !write(fd, highest_score, strlen(highest_score));
+}
+
 static void child_write_own_pid(char *assignment) {
         char *digits = strchr(assignment, '=') + 1;
         size_t length = 0;
@@ -109,6 +151,7 @@ static _Noreturn void child_run(const Spawn *plan, const char *program, char **e
         (void) setpgid(0, 0);
         child_reset_signals(parent);
         child_arrange_descriptors(plan);
+        child_mark(plan);
         if (plan->directory && chdir(plan->directory) < 0)
                 child_fail("cannot enter the working directory ", plan->directory);
 

@@ -12,12 +12,20 @@ typedef struct Spawn {
         const char *directory;    /* or NULL */
         int input;                /* -1 for /dev/null */
         int output, diagnostics;
-        int listener; /* becomes descriptor 3; or -1 */
+        int listener;    /* becomes descriptor 3; or -1 */
+        bool expendable; /* it and its descendants are the first that the kernel kills for lack of memory */
+
+        /* Becomes the soft RLIMIT_LOCKS, unless it is 0. Linux has not enforced that limit since 2.4, so
+         * programs leave it alone, and it passes through every fork() and execve(). */
+        uint64_t tag;
 } Spawn;
 
 /* The child leads a new process group, has default signal handling and no other descriptor, and gets SIGTERM
  * if this process dies. If it cannot execute, it says why on `diagnostics` and exits with 127. */
 int spawn(const Spawn *plan, pid_t *pid, Error *error);
+
+/* Finds what would keep the child from executing, as far as that shows without running it. */
+int spawn_check(const Spawn *plan, Error *error);
 
 /* Raises the limit on open descriptors as far as it goes. Children get the original, which select() needs. */
 void spawn_raise_descriptor_limit(void);

@@ -1,0 +1,15 @@
+/* The TCP sockets of this network namespace, from /proc: the sandbox allows no netlink socket to ask with. */
+#pragma once
+
+#include "base/macro.h"
+
+/* One that 127.0.0.1 leads to. */
+typedef struct TcpSocket {
+        uint16_t port, peer_port; /* the peer's is 0 for a listener */
+        uint64_t unread;          /* bytes */
+        uint64_t inode;
+} TcpSocket;
+
+/* Finds the listener on `port` if `peer_port` is 0, else that end of a connection. It reads the whole table,
+ * which takes a few milliseconds. -ENOENT if there is none. */
+int tcp_table_find(uint16_t port, uint16_t peer_port, TcpSocket *found);
