@@ -53,7 +53,8 @@ The first assignment to a list replaces its default.
 
 _span_
 	*500ms*, *30s*, *1min 30s*, *1.5h*, *2d*, *1w*, a number of seconds, or
-	*infinity*. Only *DrainTimeoutSec=* and *StopTimeoutSec=* may be 0.
+	*infinity*. Only *DrainTimeoutSec=*, *StopTimeoutSec=* and
+	*IdleStopTimeoutSec=* may be 0.
 
 _size_
 	Bytes, with *K*, *M*, *G* or *T* for powers of 1024, or *infinity*.
@@ -110,7 +111,7 @@ _words_
 
 *HealthPath=*_/path_
 	Answers 200 while every app is asleep or running and 503 while one has
-	failed, with the apps' states as JSON. *off* or an empty value turns it
+	failed or hangs, with the apps' states as JSON. *off* or an empty value turns it
 	off. Here and in *MetricsPath=*, a slash that is sent as %2F does not match.
 	Default: /~/health.
 
@@ -142,9 +143,24 @@ first request that a route sends to it.
 	script as its last argument unless it names *${SCRIPT_FILENAME}* itself.
 	Without it, such an app runs the scripts themselves.
 
+*ExecStartPre=*_words_ (list)
+	Commands that run one after the other before each start, a wake included,
+	with the app's environment and folder. Instances that start together share
+	one run. If one fails, or they take longer than *StartTimeoutSec=*, the
+	start has failed.
+
+*ExecWorker=*_words_ (list)
+	Each is a background process that runs while the app is awake, once for all
+	its instances. On a reload the new ones start at the switch, and the old
+	ones stop with the old code. One that exits is started again after 100ms,
+	and after twice as long each time, up to 30s. A worker keeps the app awake
+	only by computing or by a hold.
+
 *Connect=*_/path_|_@abstract_|_host:port_
 	In place of *ExecStart=*: a server that someone else runs, such as
-	php-fpm. A host name is resolved when the file is read.
+	php-fpm. A host name is resolved when the file is read. It may start
+	together with lull: until it has taken a connection, requests wait for it, at
+	most until *StartTimeoutSec=* after lull's own start.
 
 *Listen=*fds|stdin|path|port
 	How each instance gets its private listener. Default: fds, and for FastCGI
@@ -154,6 +170,11 @@ first request that a route sends to it.
 	- *stdin*: as descriptor 0
 	- *path*: it binds the Unix socket named by *$PORT*
 	- *port*: it binds the port in *$PORT*, on 127.0.0.1
+
+*Port=*_number_
+	The port of an app that always binds the same one. It implies *Listen=port*,
+	and *Replace=stop-first* since only one copy can run. If another process
+	listens there, the start fails and that process gets no request.
 
 *WorkingDirectory=*_path_
 	Links in it are followed anew at each start, so a deploy can switch one.
@@ -184,24 +205,43 @@ first request that a route sends to it.
 	logs them. They never show a value.
 
 *ReadyPath=*_/path_
-	On a reload, the new code must answer this with a status below 500 before
-	it gets any request. After a 503 it is asked again until
-	*StartTimeoutSec=*. A wake sends the real request instead. Default: /.
+	On a reload, the new code must answer this with a *ReadyStatus=* before it
+	gets any request. After a 503 it is asked again until *StartTimeoutSec=*.
+	If the key is set, every other start also waits for as long as the path
+	answers 503; if not, a wake sends the real request at once. A silent
+	instance is asked for it too, to tell a hang from a slow page. Default: /.
+
+*ReadyHost=*_host_
+	The *Host* with which *ReadyPath=* is asked for. Default: that of the last
+	request that the app answered with 2xx, also before a sleep; or localhost.
+
+*ReadyStatus=*_words_
+	The statuses that prove new code, such as *200-299 302*. Default: 200-499.
+
+*AlwaysOn=*_boolean_
+	Start the app with lull, never stop it for idleness, and start it again
+	whenever it exits. lull then stays too. To have both start at boot, enable
+	the service unit, as *lull new --always-on* does. Default: no.
 
 *IdleTimeoutSec=*_span_
 	Stop the app after this long without work. Requests, downloads,
 	WebSockets, event streams and holds are work. Default: that of [Server].
 
 *StartTimeoutSec=*_span_
-	The time until the app must be ready. Default: 60s.
+	The time until the app must be ready. Default: 60s; with *Connect=*, 20s.
 
 *ResponseTimeoutSec=*_span_
 	The time until the head of a response; then the client gets 504. A request
 	that waits this long in the queue gets 503. Default: 60s.
 
 *StopTimeoutSec=*_span_
-	The time from SIGTERM to SIGKILL, which both go to the app's process
-	group. Default: 10s.
+	The time from SIGTERM to SIGKILL, which both go to every process of the
+	app, detached ones too. Default: 10s.
+
+*IdleStopTimeoutSec=*_span_
+	The patience of an idle stop: it is put off this long for an app that is
+	still computing, and the app then has this long from SIGTERM to SIGKILL.
+	Default: 5min, or *StopTimeoutSec=* if that differs from its default.
 
 *Instances=*_number_
 	How many copies run. The least busy one gets the request. Default: 1.

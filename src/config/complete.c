@@ -9,6 +9,7 @@
 #include "config/environment-file.h"
 
 #define CGI_CONCURRENCY 8
+#define STOP_TIMEOUT_USUAL (10 * SECOND)
 
 static size_t key_index(const Section *section, const char *name) {
         return (size_t) (key_find(section->type, name) - section->type->keys);
@@ -115,6 +116,21 @@ static void inspect_app(Draft *draft, const Section *section) {
                 draft_complain(draft, origin_of(section, "ExecStart"), "ExecStart=: %s", error.text);
 }
 
+/* Two copies cannot bind one port. */
+static void complete_fixed_port(Draft *draft, Section *section) {
+        AppConfig *app = &section->settings.app;
+        apply_default(draft, section, "Listen", "port");
+        apply_default(draft, section, "Replace", "stop-first");
+        if (app->listen != LISTEN_BY_PORT)
+                draft_complain(draft, origin_of(section, "Port"), "Port= has no effect without Listen=port");
+        if (app->replace != REPLACE_STOP_FIRST)
+                draft_complain(draft, origin_of(section, "Replace"),
+                               "only one copy can bind Port=%u; remove Replace=overlap", app->port);
+        if (app->instances > 1)
+                draft_complain(draft, origin_of(section, "Instances"),
+                               "only one copy can bind Port=%u; remove Instances=", app->port);
+}
+
 static void complete_app(Draft *draft, Section *section) {
         AppConfig *app = &section->settings.app;
         complete_list(draft, section, &app->exec_start);
@@ -133,6 +149,16 @@ static void complete_app(Draft *draft, Section *section) {
         bool counted = app->exec_start[0] && takes_default(section, "Concurrency");
         apply_default(draft, section, "KeepConnections",
                       app->protocol == PROTOCOL_HTTP || counted ? "yes" : "no");
+        /* Clients wait this long for a server with Connect= that is down, which lull cannot tell from slow.
+         */
+        apply_default(draft, section, "StartTimeoutSec", app->connect.length > 0 ? "20s" : "60s");
+        if (takes_default(section, "StopTimeoutSec"))
+                app->stop_timeout = STOP_TIMEOUT_USUAL;
+        if (takes_default(section, "IdleStopTimeoutSec") && app->stop_timeout != STOP_TIMEOUT_USUAL)
+                app->idle_stop_timeout = app->stop_timeout;
+        app->ready_path_is_implied = app_config_is_child_server(app) && takes_default(section, "ReadyPath");
+        if (app->port > 0)
+                complete_fixed_port(draft, section);
         if (takes_default(section, "IdleTimeoutSec"))
                 app->idle_timeout = draft->sections[0]->settings.server.idle_timeout;
         if (takes_default(section, "Concurrency"))

@@ -35,6 +35,19 @@ typedef struct NetworkList {
         size_t count;
 } NetworkList;
 
+enum {
+        STATUS_FIRST = 200,
+        STATUS_LAST = 599,
+};
+
+typedef struct StatusSet {
+        bool has[STATUS_LAST - STATUS_FIRST + 1];
+} StatusSet;
+
+static inline bool status_set_has(const StatusSet *set, int status) {
+        return status >= STATUS_FIRST && status <= STATUS_LAST && set->has[status - STATUS_FIRST];
+}
+
 typedef struct ServerConfig {
         Usec idle_timeout, keep_alive_timeout, header_timeout, transfer_timeout, drain_timeout;
         uint64_t max_body_size;
@@ -50,13 +63,19 @@ typedef struct AppConfig {
         Protocol protocol;
         char **exec_start; /* words, variables unexpanded; empty with Connect, or when CGI runs the script */
         Address connect;   /* its length is 0 unless someone else runs the app */
+        char ***exec_start_pre, ***exec_worker; /* commands, ending in NULL; or NULL for none */
         ListenMode listen;
+        unsigned port;            /* 0 unless the app always binds this one */
         char *working_directory;  /* or NULL */
         char **environment;       /* "NAME=value" */
         char **environment_files; /* a leading "-" makes one optional */
         char **dotenv_files;      /* likewise */
         char *ready_path;
-        Usec idle_timeout, start_timeout, response_timeout, stop_timeout;
+        bool ready_path_is_implied; /* a wake could wait for it, but nobody has asked for that */
+        char *ready_host;           /* or NULL */
+        StatusSet ready_statuses;
+        bool always_on;
+        Usec idle_timeout, start_timeout, response_timeout, stop_timeout, idle_stop_timeout;
         unsigned instances;
         unsigned concurrency; /* per instance; UINT_MAX for no limit */
         unsigned max_queue;
@@ -113,6 +132,11 @@ const RouteConfig *config_find_route(const Config *config, const char *path);
 
 static inline bool access_is_restricted(const ServerConfig *settings) {
         return settings->allow_users.count > 0 || settings->allow_groups.count > 0;
+}
+
+/* Whether lull runs it as a server, and not once for each request or not at all. */
+static inline bool app_config_is_child_server(const AppConfig *app) {
+        return app->protocol != PROTOCOL_CGI && app->connect.length == 0;
 }
 
 bool app_config_equal(const AppConfig *a, const AppConfig *b);

@@ -24,7 +24,7 @@ static bool app_is_server(const void *settings) {
 }
 
 static bool app_is_child_server(const void *settings) {
-        return app_is_started_here(settings) && app_is_server(settings);
+        return app_config_is_child_server(settings);
 }
 
 static bool route_has_root(const void *settings) {
@@ -62,17 +62,24 @@ static const Key server_keys[] = {
 static const Key app_keys[] = {
         { "Protocol", &type_choice, APP(protocol), "http", .choices = protocol_names },
         { "ExecStart", &type_command, APP(exec_start), .condition = &if_started_here },
+        { "ExecStartPre", &type_commands, APP(exec_start_pre), .condition = &if_child_server },
+        { "ExecWorker", &type_commands, APP(exec_worker), .condition = &if_started_here },
         { "Connect", &type_address, APP(connect), .condition = &if_server },
         { "Listen", &type_choice, APP(listen), .choices = listen_mode_names, .condition = &if_child_server },
+        { "Port", &type_port, APP(port), .least = 1, .most = UINT16_MAX, .condition = &if_child_server },
         { "WorkingDirectory", &type_folder, APP(working_directory), .condition = &if_started_here },
         { "Environment", &type_environment, APP(environment), .condition = &if_started_here },
         { "EnvironmentFile", &type_environment_files, APP(environment_files), .condition = &if_started_here },
         { "DotEnvFile", &type_environment_files, APP(dotenv_files), .condition = &if_started_here },
-        { "ReadyPath", &type_target, APP(ready_path), .preset = "/" },
+        { "ReadyPath", &type_ready_path, APP(ready_path), .preset = "/" },
+        { "ReadyHost", &type_host, .offset = APP(ready_host) },
+        { "ReadyStatus", &type_statuses, APP(ready_statuses), .preset = "200-499" },
+        { "AlwaysOn", &type_boolean, APP(always_on), "no", .condition = &if_child_server },
         { "IdleTimeoutSec", &type_span, APP(idle_timeout), .least = MSEC },
-        { "StartTimeoutSec", &type_span, APP(start_timeout), "60s", .least = MSEC },
+        { "StartTimeoutSec", &type_span, APP(start_timeout), .least = MSEC },
         { "ResponseTimeoutSec", &type_span, APP(response_timeout), "60s", .least = MSEC },
-        { "StopTimeoutSec", &type_span, APP(stop_timeout), .preset = "10s" },
+        { "StopTimeoutSec", &type_span, .offset = APP(stop_timeout) },
+        { "IdleStopTimeoutSec", &type_span, APP(idle_stop_timeout), .preset = "5min" },
         { "Instances", &type_count, APP(instances), "1", .least = 1, .most = CONFIG_INSTANCES_MAX,
           .condition = &if_child_server },
         { "Concurrency", &type_count, APP(concurrency), .least = 1, .most = UINT_MAX },

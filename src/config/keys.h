@@ -30,8 +30,9 @@ typedef struct ValueType {
 } ValueType;
 
 extern const ValueType type_boolean, type_choice, type_count, type_size, type_span, type_address;
-extern const ValueType type_text, type_folder, type_target, type_endpoint, type_fallback;
+extern const ValueType type_text, type_folder, type_endpoint, type_fallback;
 extern const ValueType type_command, type_environment, type_environment_files, type_file_names, type_patterns;
+extern const ValueType type_ready_path, type_host, type_port, type_statuses, type_commands;
 extern const ValueType type_users, type_groups, type_networks;
 
 /* What else a section must hold for a key to have an effect. */
@@ -65,6 +66,10 @@ extern const char *const listen_mode_names[];
 /* Ignores the letter case. NULL if there is none. */
 const Key *key_find(const SectionType *type, const char *name);
 bool key_has_effect(const Key *key, const void *settings);
+
+static inline void key_print_unset(const Key *key, Buffer *out) {
+        buffer_printf(out, "%s=\n", key->name);
+}
 
 /* Frees the key's field and zeroes it. */
 void key_clear(const Key *key, void *settings);

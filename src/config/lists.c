@@ -116,6 +116,78 @@ static void command_print(const Key *key, const void *field, Buffer *out) {
 const ValueType type_command = { sizeof(char **), .parse = command_parse, .print = command_print,
                                  .release = strings_field_release };
 
+static size_t commands_count(char **const *commands) {
+        size_t count = 0;
+        while (commands && commands[count])
+                count++;
+        return count;
+}
+
+static int commands_parse(const Assignment *assignment, void *field, Error *error) {
+        char ****list = field;
+        size_t count = commands_count(*list);
+        int r = list_check_room(count, error);
+        if (r < 0)
+                return r;
+        char ***commands = reallocarray(*list, count + 2, sizeof(*commands));
+        if (!commands)
+                return error_set(error, -ENOMEM, "%m");
+        commands[count] = commands[count + 1] = NULL;
+        *list = commands;
+        return command_parse(assignment, &commands[count], error);
+}
+
+static void commands_print(const Key *key, const void *field, Buffer *out) {
+        char **const *commands = *(char ***const *) field;
+        if (!commands)
+                key_print_unset(key, out);
+        for (char **const *command = commands; command && *command; command++)
+                words_print(key, command, out);
+}
+
+static void commands_release(void *field) {
+        char ***commands = *(char ****) field;
+        for (char ***command = commands; command && *command; command++)
+                strings_field_release(command);
+        free(commands);
+}
+
+static int status_range_take(const Assignment *assignment, const char *word, void *field, Error *error) {
+        int r = word_check_plain(word, error);
+        if (r < 0)
+                return r;
+        char *rest = NULL;
+        unsigned long first = strtoul(word, &rest, 10);
+        unsigned long last = *rest == '-' ? strtoul(rest + 1, &rest, 10) : first;
+        if (*rest || first < STATUS_FIRST || last < first || last > STATUS_LAST)
+                return error_set(error, -EINVAL, "expected statuses from %d to %d, such as 200-299 302",
+                                 STATUS_FIRST, STATUS_LAST);
+        for (unsigned long status = first; status <= last; status++)
+                ((StatusSet *) field)->has[status - STATUS_FIRST] = true;
+        return 0;
+}
+
+static int statuses_parse(const Assignment *assignment, void *field, Error *error) {
+        return words_parse(assignment, status_range_take, field, error);
+}
+
+static void statuses_print(const Key *key, const void *field, Buffer *out) {
+        const char *separator = "";
+        buffer_printf(out, "%s=", key->name);
+        for (int status = STATUS_FIRST; status <= STATUS_LAST; status++) {
+                if (!status_set_has(field, status))
+                        continue;
+                if (!status_set_has(field, status - 1))
+                        buffer_printf(out, "%s%d", separator, status);
+                else if (!status_set_has(field, status + 1))
+                        buffer_printf(out, "-%d", status);
+                separator = " ";
+        }
+        buffer_append_char(out, '\n');
+}
+
+const ValueType type_statuses = { sizeof(StatusSet), .parse = statuses_parse, .print = statuses_print };
+
 static int variable_take(const Assignment *assignment, const char *word, void *field, Error *error) {
         size_t length = variable_name_length(word);
         if (length == 0 || word[length] != '=')
@@ -256,6 +328,7 @@ static void networks_release(void *field) {
 #define LIST_TYPE(field_type, parse, print, release) \
         { sizeof(field_type), .accumulates = true, .empty_is_a_value = true, parse, print, release }
 
+const ValueType type_commands = LIST_TYPE(char ***, commands_parse, commands_print, commands_release);
 const ValueType type_environment =
         LIST_TYPE(char **, variables_parse, variables_print, strings_field_release);
 const ValueType type_environment_files =

@@ -72,6 +72,15 @@ static void count_print(const Key *key, const void *field, Buffer *out) {
 
 const ValueType type_count = { sizeof(unsigned), .parse = count_parse, .print = count_print };
 
+static void port_print(const Key *key, const void *field, Buffer *out) {
+        if (*(const unsigned *) field > 0)
+                count_print(key, field, out);
+        else
+                key_print_unset(key, out);
+}
+
+const ValueType type_port = { sizeof(unsigned), .parse = count_parse, .print = port_print };
+
 static int size_parse(const Assignment *assignment, void *field, Error *error) {
         int r = parse_size(assignment->text, field);
         if (r == -ERANGE)
@@ -206,8 +215,36 @@ static int target_parse(const Assignment *assignment, void *field, Error *error)
         return 0;
 }
 
-const ValueType type_target = { sizeof(char *), .parse = target_parse, .print = text_print,
-                                .release = freep };
+/* To write the default down would change its meaning. */
+static void ready_path_print(const Key *key, const void *field, Buffer *out) {
+        if (CONTAINER_OF(field, AppConfig, ready_path)->ready_path_is_implied)
+                key_print_unset(key, out);
+        else
+                text_print(key, field, out);
+}
+
+const ValueType type_ready_path = { sizeof(char *), .parse = target_parse, .print = ready_path_print,
+                                    .release = freep };
+
+static int host_parse(const Assignment *assignment, void *field, Error *error) {
+        int r = text_parse(assignment, field, error);
+        if (r < 0)
+                return r;
+        for (const char *byte = *(char **) field; *byte; byte++)
+                if (!isalnum((unsigned char) *byte) && !strchr("-._:[]", *byte))
+                        return error_set(error, -EINVAL,
+                                         "expected one host name, such as shop.example or shop.example:8443");
+        return 0;
+}
+
+static void host_print(const Key *key, const void *field, Buffer *out) {
+        if (*(char *const *) field)
+                text_print(key, field, out);
+        else
+                key_print_unset(key, out);
+}
+
+const ValueType type_host = { sizeof(char *), .parse = host_parse, .print = host_print, .release = freep };
 
 /* A path as a request would spell it, stored as the router sees it. */
 static int url_path_parse(const char *value, void *field, Error *error) {
