@@ -16,7 +16,7 @@ from .oracle import Kill, Oracle
 from .plan import app_request
 from .site import APPS, IDLE_SECONDS, Site
 
-EVENTS = ["reload", "restart", "idle-exit", "near-idle", "kill"]
+EVENTS = ["reload", "broken-reload", "restart", "idle-exit", "near-idle", "kill"]
 
 
 class Events:
@@ -32,9 +32,8 @@ class Events:
         self.numbers = itertools.count(1)
         self.crashed: set[str] = set()  # the apps whose present generation has had a crash
 
-    def deal(self, without: set[str]) -> Iterator[str]:
+    def deal(self, deck: list[str]) -> Iterator[str]:
         """Like cards, so that even a short run has each of them."""
-        deck = [name for name in EVENTS if name not in without]
         while deck:
             yield from self.dice.sample(deck, len(deck))
 
@@ -59,7 +58,17 @@ class Events:
 
     def reload(self) -> None:
         with self.replacing_the_apps():
-            self.site.reload()
+            result = self.site.reload()
+            assert result.returncode == 0, result.stderr
+
+    def broken_reload(self) -> None:
+        with self.site.connect() as connection:
+            self.ask_app(connection, "http")
+            self.site.write_config("[App pair]\nExecStart=/bin/false\n")
+            result = self.site.reload()
+            self.site.write_config()
+            assert result.returncode == 1, f"lull reload gave {result.returncode}"
+            self.ask_app(connection, "pair")
 
     def restart(self) -> None:
         with self.replacing_the_apps():

@@ -39,9 +39,11 @@ class Mix:
         self.oracle = Oracle(site.ledger)
         plan = Plan(options.seed, set(options.without))
         self.visits = iter([plan.visit(options.visit)]) if options.visit else plan.visits()
+        self.deck = [name for name in EVENTS if name not in options.without]
 
         self.changed = threading.Condition()  # guards all that follows
         self.dealt = 0  # requests
+        self.events_done = 0
         self.at_work = 0  # clients
         self.silenced = self.over = False
         self.traits: Counter[str] = Counter()
@@ -62,7 +64,8 @@ class Mix:
     def next_visit(self) -> Visit | None:
         with self.changed:
             self.changed.wait_for(lambda: self.over or not self.silenced)
-            visit = None if self.over or self.dealt >= self.options.requests else next(self.visits, None)
+            enough = self.dealt >= self.options.requests and self.events_done >= len(self.deck)
+            visit = None if self.over or enough else next(self.visits, None)
             if not visit:
                 self.end()
                 return None
@@ -108,7 +111,7 @@ class Mix:
         events = Events(self.site, self.oracle, dice, self.silence)
         spacing = min(REQUESTS_PER_EVENT, self.options.requests // (2 * len(EVENTS)))
         due = 0
-        for name in events.deal(set(self.options.without)):
+        for name in events.deal(self.deck):
             due += dice.randint(spacing // 2, spacing * 3 // 2)
             with self.changed:
                 self.changed.wait_for(lambda: self.over or self.dealt >= due)
@@ -119,6 +122,8 @@ class Mix:
                 events.cause(name)
             except (AssertionError, OSError, subprocess.TimeoutExpired) as error:
                 self.report(f"a failed {name}", f"({error})", fatal=True)
+            with self.changed:
+                self.events_done += 1
 
     def watch(self) -> None:
         for transport in itertools.cycle(self.site.addresses):
@@ -129,14 +134,14 @@ class Mix:
                     self.report(f"health gave {response.status}", response.text[:300])
             except OSError as error:
                 self.report("health gave no answer", repr(error), fatal=isinstance(error, TimeoutError))
-            self.audit()
+            for crash in self.site.take_crashes():
+                self.report(crash)
+            self.audit_ledger()
             if self.over:
                 return
             time.sleep(HEALTH_PAUSE_SECONDS)
 
-    def audit(self) -> None:
-        for crash in self.site.take_crashes():
-            self.report(crash)
+    def audit_ledger(self) -> None:
         for fault, order in self.oracle.ledger.take_problems():
             self.report(fault, f"in {order}")
 
@@ -151,7 +156,7 @@ class Mix:
             pool.shutdown()
             for problem in self.site.close():
                 self.report(problem)
-        self.audit()
+        self.audit_ledger()
 
 
 def trait_list(text: str) -> list[str]:
@@ -174,7 +179,7 @@ def parse_arguments(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--seed", type=int, default=random.randrange(1_000_000), metavar="N",
                         help="by default a new one")
     parser.add_argument("--requests", type=positive, default=REQUESTS, metavar="N",
-                        help=f"{REQUESTS} by default")
+                        help=f"at least that many, and each event once; {REQUESTS} by default")
     parser.add_argument("--valgrind", action="store_true", help="run lull under it; any error fails the run")
     parser.add_argument("--without", type=trait_list, action="extend", default=[], metavar="TRAIT,...",
                         help="leave out these of: " + ", ".join(TRAITS))

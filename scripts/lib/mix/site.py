@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Iterator
 
-from harness.build import SANITIZER_REPORT, environment
+from harness.build import environment
 from harness.client import Connection
 from harness.service import Service
 from harness.wait import PATIENCE
@@ -75,20 +75,19 @@ class Site:
         for size in FILE_SIZES:
             (self.folder / "files" / file_name(size)).write_bytes(content(file_name(size), size))
 
-    def write_config(self) -> Path:
+    def write_config(self, addition: str = "") -> Path:
         apps = [APP.format(name=name, protocol=protocol, keys="\n".join(keys), python=sys.executable)
                 for name, (protocol, keys) in APPS.items()]
         path = self.folder / "mix.conf"
-        path.write_text("".join([SERVER, *apps]))
+        path.write_text("".join([SERVER, *apps, addition]))
         return path
 
     def connect(self, transport: str = "unix") -> Connection:
         return Connection(self.addresses[transport])
 
-    def reload(self) -> None:
-        result = subprocess.run([self.binary, "reload", "--control", self.service.control], text=True,
-                                env=environment(), capture_output=True, timeout=PATIENCE)
-        assert result.returncode == 0, f"lull reload gave {result.returncode}: {result.stderr.strip()}"
+    def reload(self) -> subprocess.CompletedProcess[str]:
+        return subprocess.run([self.binary, "reload", "--control", self.service.control], text=True,
+                              env=environment(), capture_output=True, timeout=PATIENCE)
 
     def take_crashes(self) -> Iterator[str]:
         for status in self.service.exits[self.exits_seen:]:
@@ -113,6 +112,7 @@ class Site:
         try:
             service.close()
         except AssertionError as error:
-            yield str(error).partition("\n")[0]
-        if "Traceback" in service.log and not SANITIZER_REPORT.search(service.log):
+            if not any(service.exits):
+                yield str(error)
+        if "Traceback" in service.log:
             yield "an app could not make sense of what it got"

@@ -1,0 +1,52 @@
+"""The random mix of scripts/soak, and that its oracle can tell a faulty server."""
+import re
+import shlex
+import shutil
+import subprocess
+
+import pytest
+
+from harness import LULL, SOURCE
+
+
+def run_mix(*flags):
+    result = subprocess.run([SOURCE / "scripts/soak", "--mix", *map(str, flags)], text=True,
+                            stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    print(result.stdout)
+    for kept in re.findall(r"the ledger stay in (\S+)", result.stdout):
+        shutil.rmtree(kept)
+    return result
+
+
+@pytest.fixture
+def faulty(folder):
+    """faulty(commands) is a lull that runs these shell commands in the mix's folder before it serves."""
+
+    def faulty(commands):
+        path = folder / "faulty"
+        path.write_text(f'#!/bin/sh\nif [ "$1" = serve ]; then {commands}\nfi\n'
+                        f'exec {shlex.quote(str(LULL))} "$@"\n')
+        path.chmod(0o755)
+        return path
+
+    return faulty
+
+
+CALM = "arguments,cookies,at-limit,over-limit,huge,head,upgrade,never-returns,fastcgi,cgi"
+FAULTS = {
+    "a wrong body": "for file in files/*; do tr a b <$file >other; mv other $file; done",
+    "a wrong X-Order": "sed -i 's/X-Order: {self.order.name}/X-Order: another/' mix/gateways.py",
+    "a POST ran twice": "sed -i 's/self.note(call.method, call)/&; &/' mix/app.py",
+    "status 502, not 200": "sed -i 's/^def plain.*/&\\n    return mute(call)/' mix/app.py",
+    "health gave 404": "printf '[Server]\\nHealthPath=off\\n' >>mix.conf",
+    "lull died of SIGABRT": "mkdir once && ulimit -c 0 && kill -ABRT $$",
+}
+
+
+@pytest.mark.parametrize("finding", FAULTS)
+def test_a_fault_is_found_and_comes_with_the_command_that_repeats_it(faulty, finding):
+    flags = ["--binary", faulty(FAULTS[finding]), "--seed", 5, "--requests", 200, "--without", CALM]
+    result = run_mix(*flags)
+    assert result.returncode == 1
+    assert re.search(rf"^FOUND \d+ × {finding}$", result.stdout, re.MULTILINE)
+    assert result.stdout.endswith(f"To repeat it: scripts/soak --mix {' '.join(map(str, flags))}\n")
