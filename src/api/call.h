@@ -17,7 +17,7 @@
 typedef struct Dispatcher {
         Mailbox mailbox;
         Holds holds;
-        Pool pool;
+        ThreadPool pool;
         Usec response_timeout;
         bool under_lull, draining;
         List shared_calls;
@@ -59,7 +59,7 @@ struct lull_request {
         /* For the loop alone. */
         Exchange *exchange; /* NULL once released */
         bool dispatched;
-        bool awaited; /* the adapter got -EAGAIN */
+        bool awaited; /* the exchange got -EAGAIN */
         bool holding, overdue;
         bool told_drain, told_gone;
         Watch source_watch;
@@ -95,10 +95,10 @@ static inline int call_check_unanswered(const lull_request *call) {
         return call->state.gone ? -ECONNRESET : 0;
 }
 
-/* call.c */
-
-/* Gives the exchange a response or a back end. */
-void call_begin(Dispatcher *dispatcher, const HandlerRoute *route, Exchange *exchange);
+/* Returns NULL without memory. */
+lull_request *call_new(Dispatcher *dispatcher, const HandlerRoute *route, Exchange *exchange);
+void call_recycle(lull_request *call); /* ends one that was never shared */
+void call_drop_output(lull_request *call);
 void call_free(lull_request *call);
 
 /* The input, with its head. */
@@ -114,17 +114,5 @@ void call_conclude(lull_request *call, int result); /* the program has had its s
 int call_run_handler(lull_request *call);
 void call_handler_returned(lull_request *call, int result);
 
-/* Has the adapter ask again if it is waiting. On the loop. */
+/* Wakes the exchange if it is waiting. On the loop. */
 void call_wake(lull_request *call);
-
-/* defer.c; all on the loop */
-
-void call_send_to_worker(lull_request *call);
-
-/* The exchange of a shared call is over. */
-void call_orphan(lull_request *call);
-
-void dispatcher_drain(Dispatcher *dispatcher);
-
-/* Ends the calls that the program never finished. No other thread may be left. */
-void dispatcher_free_calls(Dispatcher *dispatcher);

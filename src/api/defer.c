@@ -1,5 +1,5 @@
 /* Shared calls: those that are deferred or run on a worker, and so may outlive their exchange. */
-#include "api/call.h"
+#include "api/defer.h"
 
 #include "base/log.h"
 

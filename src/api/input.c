@@ -60,12 +60,12 @@ int input_copy_head(Input *input, const Exchange *exchange, const HandlerRoute *
         if (input->has_head)
                 return 0;
         const Request *request = &exchange->request;
-        const Peer *peer = exchange->peer;
+        const Peer *peer = &exchange->peer;
 
         input->has_head = true;
         input->relayed = under_lull && peer->local && peer->uid == geteuid();
         input->peer = input->relayed ? relayed_peer(request) : *peer;
-        input->address = forward_client_address(request, peer);
+        input->address = peer_client_address(peer, request);
         copy_line(input, request);
         copy_fields(input, request, peer->trusted);
         route_capture(route, request->path, &input->parameters);

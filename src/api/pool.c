@@ -6,8 +6,8 @@
 
 #define NSEC_PER_USEC 1000
 
-void pool_init(Pool *pool, unsigned max_threads, unsigned max_waiting) {
-        *pool = (Pool){
+void pool_init(ThreadPool *pool, unsigned max_threads, unsigned max_waiting) {
+        *pool = (ThreadPool){
                 .max_threads = max_threads,
                 .max_waiting = max_waiting,
                 .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -17,14 +17,14 @@ void pool_init(Pool *pool, unsigned max_threads, unsigned max_waiting) {
         list_init(&pool->queue);
 }
 
-void pool_release(Pool *pool) {
+void pool_release(ThreadPool *pool) {
         pthread_cond_destroy(&pool->work_arrived);
         pthread_cond_destroy(&pool->work_ended);
         pthread_mutex_destroy(&pool->lock);
 }
 
 /* Waits for a job. NULL tells the worker to end. */
-static Job *take_job(Pool *pool) {
+static Job *take_job(ThreadPool *pool) {
         pthread_mutex_lock(&pool->lock);
         while (list_is_empty(&pool->queue) && !pool->stopping)
                 pthread_cond_wait(&pool->work_arrived, &pool->lock);
@@ -36,7 +36,7 @@ static Job *take_job(Pool *pool) {
 }
 
 static void *worker_main(void *argument) {
-        Pool *pool = argument;
+        ThreadPool *pool = argument;
         (void) pthread_setname_np(pthread_self(), "lull-worker");
         for (Job *job = take_job(pool); job; job = take_job(pool)) {
                 job->run(job);
@@ -49,7 +49,7 @@ static void *worker_main(void *argument) {
         return NULL;
 }
 
-static int start_worker(Pool *pool) {
+static int start_worker(ThreadPool *pool) {
         /* A fault goes to the thread that caused it, and blocking it would bypass crash handlers. */
         static const int faults[] = { SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP };
         sigset_t blocked;
@@ -66,7 +66,7 @@ static int start_worker(Pool *pool) {
         return r;
 }
 
-static int enqueue(Pool *pool, Job *job) {
+static int enqueue(ThreadPool *pool, Job *job) {
         if (pool->n_jobs >= (uint64_t) pool->max_threads + pool->max_waiting)
                 return -ENOBUFS;
         if (pool->n_jobs >= pool->n_threads && pool->n_threads < pool->max_threads) {
@@ -79,7 +79,7 @@ static int enqueue(Pool *pool, Job *job) {
         return 0;
 }
 
-int pool_submit(Pool *pool, Job *job) {
+int pool_submit(ThreadPool *pool, Job *job) {
         pthread_mutex_lock(&pool->lock);
         int r = enqueue(pool, job);
         pthread_mutex_unlock(&pool->lock);
@@ -88,7 +88,7 @@ int pool_submit(Pool *pool, Job *job) {
         return r;
 }
 
-bool pool_withdraw(Pool *pool, Job *job) {
+bool pool_withdraw(ThreadPool *pool, Job *job) {
         pthread_mutex_lock(&pool->lock);
         bool queued = list_is_linked(&job->link);
         if (queued) {
@@ -107,7 +107,7 @@ static struct timespec deadline_after(Usec span) {
                                   .tv_nsec = (long) (due % SECOND) * NSEC_PER_USEC };
 }
 
-unsigned pool_stop(Pool *pool, Usec patience) {
+unsigned pool_stop(ThreadPool *pool, Usec patience) {
         struct timespec deadline = deadline_after(patience);
         pthread_mutex_lock(&pool->lock);
         pool->stopping = true;

@@ -16,7 +16,7 @@ typedef struct Job {
         List link;
 } Job;
 
-typedef struct Pool {
+typedef struct ThreadPool {
         unsigned max_threads, max_waiting; /* may be changed at any time; a running thread stays */
 
         pthread_t threads[POOL_THREADS_MAX];
@@ -27,19 +27,19 @@ typedef struct Pool {
         List queue;
         unsigned n_jobs; /* queued or running */
         bool stopping;
-} Pool;
+} ThreadPool;
 
-void pool_init(Pool *pool, unsigned max_threads, unsigned max_waiting);
+void pool_init(ThreadPool *pool, unsigned max_threads, unsigned max_waiting);
 
 /* Only after pool_stop() has returned 0, or if no job was ever submitted. */
-void pool_release(Pool *pool);
+void pool_release(ThreadPool *pool);
 
 /* -ENOBUFS if the queue is full, or the reason why there is no thread. */
-int pool_submit(Pool *pool, Job *job);
+int pool_submit(ThreadPool *pool, Job *job);
 
 /* True if the job was still in the queue. It will then never run. */
-bool pool_withdraw(Pool *pool, Job *job);
+bool pool_withdraw(ThreadPool *pool, Job *job);
 
 /* Waits for the jobs and ends the threads. Returns how many jobs outlasted `patience`; if any did, the
  * threads are left running and the pool's memory must stay. */
-unsigned pool_stop(Pool *pool, Usec patience);
+unsigned pool_stop(ThreadPool *pool, Usec patience);

@@ -3,7 +3,8 @@
 
 #include <limits.h>
 
-#include "api/call.h"
+#include "api/defer.h"
+#include "api/handler.h"
 #include "base/log.h"
 
 #define DEFAULT_WORKERS 4
@@ -154,7 +155,7 @@ static bool on_claim(Exchange *exchange, void *userdata) {
         const Request *request = &exchange->request;
         const HandlerRoute *route = route_tree_find(&server->routes, request->method, request->path);
         if (route) {
-                call_begin(&server->dispatcher, route, exchange);
+                handler_attach(&server->dispatcher, route, exchange);
                 return true;
         }
 

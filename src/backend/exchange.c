@@ -1,6 +1,8 @@
 /* What is the same for every back end's exchange. */
 #include "backend/exchange.h"
 
+#include "base/value.h"
+
 /* A connection keeps buffers up to this size for its next request. */
 #define KEPT_BUFFER_MAX (2 * KIB)
 
@@ -33,6 +35,12 @@ void exchange_answer(Exchange *exchange, int status, const char *detail) {
 void exchange_answer_unavailable(Exchange *exchange, unsigned retry_after, const char *detail) {
         exchange_answer(exchange, 503, detail);
         buffer_printf(&exchange->response.fields, "Retry-After%c%u%c", '\0', retry_after, '\0');
+}
+
+void exchange_answer_too_large(Exchange *exchange) {
+        exchange_answer(exchange, 413, NULL);
+        buffer_printf(&exchange->response.bytes, "The body is larger than MaxBodySize=%s.\n",
+                      format_size(exchange->config->server.max_body_size).text);
 }
 
 bool response_is_endless(const Response *response) {
@@ -86,4 +94,5 @@ void exchange_release(Exchange *exchange) {
         exchange_finish(exchange, false);
         buffer_release(&exchange->response.fields);
         buffer_release(&exchange->response.bytes);
+        buffer_release(&exchange->routing.log_entry);
 }

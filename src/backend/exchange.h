@@ -1,4 +1,4 @@
-/* One request and its response: all that a back end and the HTTP adapter know of each other.
+/* One request and its response: all that src/http, the router and a back end know of each other.
  *
  * A back end either fills in `response` at once, or attaches operations and is then driven in this order:
  * write() for each piece of the request body, respond() until it has a head, read() if the body is a stream,
@@ -17,7 +17,7 @@ typedef enum BodyKind {
         BODY_STREAM,
 } BodyKind;
 
-/* The adapter adds Date, Connection and the framing, and leaves the body out for HEAD, 204 and 304. */
+/* src/http adds Date, Connection and the framing, and leaves the body out for HEAD, 204 and 304. */
 typedef struct Response {
         int status;    /* 0 until there is a response */
         Buffer fields; /* see proto/fields.h */
@@ -30,7 +30,24 @@ typedef struct Response {
         /* The bytes answer every unconditional GET of this path and Accept-Encoding, whoever asks, so a busy
          * server may repeat them for up to a second. */
         bool repeatable;
+        bool closes; /* the client's connection is to end with it */
 } Response;
+
+/* How an exchange ended. */
+typedef struct Outcome {
+        int status;    /* 0 if it ended before it had one */
+        uint64_t sent; /* bytes of the body */
+        Usec duration;
+        bool delivered; /* false if the client left or was cut off */
+} Outcome;
+
+/* The router's notes, which nobody else reads. They start zeroed, and last as long as the connection. */
+typedef struct Routing {
+        uint64_t identified_under; /* the config under which the peer and `allowed` were set */
+        bool allowed;
+        bool monitoring; /* the request is for health or metrics */
+        Buffer log_entry;
+} Routing;
 
 typedef struct Exchange Exchange;
 
@@ -50,11 +67,14 @@ typedef struct BackendOps {
 } BackendOps;
 
 struct Exchange {
-        /* The request's strings are valid until respond() has returned 0 or release() is called. */
+        /* The request's strings are valid until respond() has returned 0 or release() is called. Its target
+         * lasts until the exchange is over. */
         Request request;
-        const Peer *peer;
         int client_fd;  /* only for asking the kernel about the peer; valid as long as the request */
+        bool local;     /* it is a Unix socket */
+        Peer peer;      /* filled in by the router before a back end is attached */
         Config *config; /* a reference, held until the exchange is over */
+        Routing routing;
 
         Response response;
 
@@ -64,7 +84,7 @@ struct Exchange {
         Task wake;
 };
 
-/* Has the adapter call the back end again, from the loop and never from inside this call. */
+/* Has src/http call the back end again, from the loop and never from inside this call. */
 static inline void exchange_wake(Exchange *exchange) {
         task_post(&exchange->wake);
 }
@@ -76,6 +96,9 @@ void exchange_answer(Exchange *exchange, int status, const char *detail);
 
 /* The same with 503, and Retry-After in seconds. */
 void exchange_answer_unavailable(Exchange *exchange, unsigned retry_after, const char *detail);
+
+/* The same with 413, for a body above MaxBodySize=. */
+void exchange_answer_too_large(Exchange *exchange);
 
 static inline uint64_t response_length(const Response *response) {
         return response->kind == BODY_BYTES ? buffer_size(&response->bytes) : response->length;

@@ -240,7 +240,7 @@ int upstream_attach(Exchange *exchange, Destination *destination) {
         pump->forward = (Forward){
                 .protocol = protocol,
                 .request = request,
-                .peer = exchange->peer,
+                .peer = &exchange->peer,
                 .strip_prefix = route && route->strip_prefix ? route->prefix : NULL,
                 .script = &upstream->script,
                 .length = request->length,

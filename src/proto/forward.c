@@ -1,35 +1,11 @@
 /* Writes a checked request for an app. */
 #include "proto/forward.h"
 
-#include <netinet/in.h>
-
 #include "proto/chunks.h"
 #include "proto/fastcgi.h"
-#include "proto/passing.h"
+#include "proto/header-filter.h"
 #include "proto/target.h"
 #include "proto/variables.h"
-
-void script_release(Script *script) {
-        free(script->root);
-        free(script->filename);
-        free(script->name);
-        free(script->path_info);
-        *script = (Script){ 0 };
-}
-
-int script_adopt(Script *script, Script made) {
-        if (!made.root || !made.filename || !made.name || !made.path_info) {
-                script_release(&made);
-                return -ENOMEM;
-        }
-        *script = made;
-        return 0;
-}
-
-int script_copy(Script *copy, const Script *script) {
-        return script_adopt(copy, (Script){ strdup(script->root), strdup(script->filename),
-                                            strdup(script->name), strdup(script->path_info) });
-}
 
 /* Here and below, each line starts by ending the one before it. */
 static void append_fields(const Forward *forward, Buffer *out) {
@@ -101,29 +77,4 @@ void forward_end(const Forward *forward, Buffer *out) {
                 record_append_stdin_end(out);
         else if (forward->length == LENGTH_UNKNOWN)
                 chunk_append_last(out);
-}
-
-/* Some load balancers write "192.0.2.1:4711" or "[2001:db8::1]:4711". */
-static Slice without_port(Slice entry) {
-        bool bracketed = entry.size > 0 && entry.data[0] == '[';
-        slice_take(&entry, bracketed);
-        const char *end = memchr(entry.data, bracketed ? ']' : ':', entry.size);
-        Slice front = { entry.data, end ? (size_t) (end - entry.data) : 0 };
-        return bracketed || is_ip_address(front, AF_INET) ? front : entry;
-}
-
-ClientAddress forward_client_address(const Request *request, const Peer *peer) {
-        ClientAddress address = { "" };
-        Slice entry = without_port(trusted_entry(request, peer, "X-Forwarded-For"));
-        _Static_assert(sizeof(address.text) == INET6_ADDRSTRLEN, "it holds any IP address");
-        if (is_ip_address(entry, AF_INET) || is_ip_address(entry, AF_INET6)) {
-                memcpy(address.text, entry.data, entry.size);
-                return address;
-        }
-
-        if (peer->local || !peer->address[0])
-                return (ClientAddress){ "127.0.0.1" };
-        _Static_assert(sizeof(address.text) == sizeof(peer->address), "both hold any IP address");
-        memcpy(address.text, peer->address, sizeof(address.text));
-        return address;
 }

@@ -1,9 +1,9 @@
 /* Reads an app's reply, in any of the protocols, from bytes that arrive in pieces of any size. */
 #pragma once
 
+#include "proto/app-request.h"
 #include "proto/chunks.h"
 #include "proto/fastcgi.h"
-#include "proto/forward.h"
 
 #define REPLY_HEAD_MAX (32 * KIB) /* interim heads included */
 #define REPLY_FIELDS_MAX 512

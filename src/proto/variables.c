@@ -2,7 +2,7 @@
 #include "proto/variables.h"
 
 #include "proto/fastcgi.h"
-#include "proto/passing.h"
+#include "proto/header-filter.h"
 #include "proto/target.h"
 
 enum {
@@ -146,7 +146,7 @@ static void add_server(Variables *variables) {
 
 static void add_client(Variables *variables) {
         const Peer *peer = variables->forward->peer;
-        ClientAddress address = forward_client_address(variables->forward->request, peer);
+        ClientAddress address = peer_client_address(peer, variables->forward->request);
         add_text(variables, "REMOTE_ADDR", address.text);
         add_text(variables, "REMOTE_HOST", address.text); /* no name is looked up */
         if (!peer->local && streq(address.text, peer->address))

@@ -1,11 +1,9 @@
 /* Answers `lull status` and `lull reload`. */
 #include "server/control.h"
 
-#include "server/driver.h"
-#include "server/report.h"
 #include "server/state.h"
 
-#define REQUEST_PATIENCE (5 * SECOND)
+#define REQUEST_TIMEOUT (5 * SECOND)
 #define ACCEPT_PAUSE (100 * MSEC)
 
 enum {
@@ -31,6 +29,7 @@ static void control_accept(Watch *watch, uint32_t events);
 static void control_resume(Timer *timer);
 
 static struct {
+        ControlHooks hooks;
         Listener listener;
         Watch watch;
         Timer pause;
@@ -50,7 +49,7 @@ static void client_free(Client *client) {
         timer_stop(&client->timer);
         close(client->fd);
         free(client);
-        driver_review_soon();
+        control.hooks.changed();
 }
 
 /* One packet always fits the buffer of a socket that has sent nothing yet. */
@@ -65,7 +64,7 @@ static void client_answer(Client *client, ControlVerdict verdict, const char *te
 
 static void client_answer_status(Client *client) {
         CLEANUP(buffer_release) Buffer text = { 0 };
-        report_status(&text);
+        control.hooks.status(&text);
         if (buffer_error(&text) < 0)
                 client_answer(client, CONTROL_FAILED, "the server is out of memory");
         else
@@ -90,7 +89,7 @@ static void client_read(Watch *watch, uint32_t events) {
                 watch_stop(&client->watch);
                 timer_stop(&client->timer);
                 client->state = CLIENT_NEXT_RELOAD;
-                driver_reload(request == CONTROL_RELOAD_KEEP_APPS);
+                control.hooks.reload(request == CONTROL_RELOAD_KEEP_APPS);
         }
 }
 
@@ -115,7 +114,7 @@ static void client_add(int fd) {
         *client = (Client){ .fd = fd, .watch.ready = client_read, .timer.expired = client_expired };
         list_append(&control.clients, &client->link);
         control.n_clients++;
-        timer_start(&client->timer, REQUEST_PATIENCE);
+        timer_start(&client->timer, REQUEST_TIMEOUT);
 
         if (!peer_may_control(fd))
                 client_answer(client, CONTROL_FAILED, "only root and the server's own user may control it");
@@ -139,7 +138,8 @@ static void control_resume(Timer *timer) {
                 timer_start(timer, ACCEPT_PAUSE);
 }
 
-int control_open(Sockets *sockets, const char *path, Error *error) {
+int control_open(Sockets *sockets, const char *path, const ControlHooks *hooks, Error *error) {
+        control.hooks = *hooks;
         if (sockets->control_client >= 0)
                 client_add(take_fd(&sockets->control_client));
         control.listener = (Listener){ .fd = take_fd(&sockets->control) };

@@ -4,8 +4,14 @@
 #include "proto/control.h"
 #include "sys/listener.h"
 
+typedef struct ControlHooks {
+        void (*status)(Buffer *text); /* appends a packed Status */
+        void (*reload)(bool keep_apps);
+        void (*changed)(void); /* a client has left */
+} ControlHooks;
+
 /* Takes the control socket from `sockets`, or else binds `path`; with neither it does nothing. */
-int control_open(Sockets *sockets, const char *path, Error *error);
+int control_open(Sockets *sockets, const char *path, const ControlHooks *hooks, Error *error);
 void control_close(void);
 bool control_has_clients(void);
 

@@ -1,4 +1,4 @@
-/* The connections during a stop: which ones it waits for, which it cuts, and which the next instance gets. */
+/* What a stop waits for, as events of the lifecycle. */
 #pragma once
 
 #include "server/lifecycle.h"
@@ -8,13 +8,9 @@
 void drain_inherit(Sockets *sockets);
 
 void drain_begin(bool manager_listens);
-void drain_mark_earlier(void);
 
-/* Returns CUE_DRAINED, CUE_EARLIER_GONE, or CUES while there is nothing to say. */
-Cue drain_assess(void);
+/* Returns EVENT_DRAINED, EVENT_EARLIER_GONE, or EVENTS while there is nothing to say. */
+ServerEvent drain_assess(void);
 
 /* The same after the deadline. It cuts what is overdue. */
-Cue drain_enforce(Usec timeout);
-
-void drain_hand_over(void);
-void drain_cut_all(void);
+ServerEvent drain_enforce(Usec timeout);

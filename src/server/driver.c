@@ -6,10 +6,9 @@
 #include "backend/upstream.h"
 #include "base/log.h"
 #include "base/value.h"
+#include "http/http.h"
 #include "server/control.h"
-#include "server/daemon.h"
 #include "server/drain.h"
-#include "server/memo.h"
 #include "server/probe.h"
 #include "server/reload.h"
 #include "server/state.h"
@@ -18,7 +17,7 @@
 /* Nothing announces that a lock was released or a grace is over, so a stop looks this often. */
 #define DRAIN_TICK (10 * MSEC)
 /* How long new clients are first kept waiting for the last requests. It doubles each time. */
-#define PATIENCE_FIRST (100 * MSEC)
+#define PAUSE_FIRST (100 * MSEC)
 #define BROKEN_DRAIN_TIMEOUT SECOND
 /* Every wait of a reload or stop has its own limit, so systemd's is pushed ahead while lull is alive. */
 #define EXTEND_EVERY (2 * SECOND)
@@ -27,21 +26,21 @@
 static void driver_review(Task *task);
 static void on_idle(Timer *timer);
 static void on_tick(Timer *timer);
-static void on_patience(Timer *timer);
+static void on_pause_over(Timer *timer);
 static void on_deadline(Timer *timer);
 static void on_extend(Timer *timer);
 
 static struct {
         Task review;
-        Timer idle, tick, patience, deadline, extend;
+        Timer idle, tick, pause, deadline, extend;
         bool idle_elapsed, manager_listens;
-        Usec patience_span;
+        Usec pause_span;
         bool renew_apps; /* someone wants that of the next reload */
 } driver = {
         .review.run = driver_review,
         .idle.expired = on_idle,
         .tick.expired = on_tick,
-        .patience.expired = on_patience,
+        .pause.expired = on_pause_over,
         .deadline.expired = on_deadline,
         .extend.expired = on_extend,
 };
@@ -81,15 +80,13 @@ static void reload_done(const char *problem) {
                 log_lines(LOG_ERR, problem);
         } else {
                 log_info("reloaded: serving generation %" PRIu64, server.generation->number);
-                memo_forget();
-                daemons_update_gates();
         }
 
         CLEANUP(buffer_release) Buffer success = { 0 };
         buffer_printf(&success, "generation %" PRIu64, server.generation->number);
         control_end_reload(problem ? CONTROL_FAILED : CONTROL_OK, problem ? problem : buffer_data(&success));
         driver_note_activity();
-        driver_cue(CUE_RELOAD_DONE);
+        driver_handle(EVENT_RELOAD_DONE);
 }
 
 static void begin_reload(void) {
@@ -108,10 +105,9 @@ static void refuse_reloads(void) {
 
 static void begin_drain(void) {
         if (!server.broken)
-                log_info("stopping: %zu connection(s) open", connections_count());
+                log_info("stopping: %zu connection(s) open", http_count_connections());
         drain_begin(driver.manager_listens);
-        daemons_run_soon();
-        driver.patience_span = PATIENCE_FIRST;
+        driver.pause_span = PAUSE_FIRST;
         timer_start(&driver.deadline, drain_timeout());
         timer_start(&driver.tick, DRAIN_TICK);
         if (server.hooks.drain && !server.broken)
@@ -119,40 +115,45 @@ static void begin_drain(void) {
 }
 
 static void resume_accepting(void) {
-        drain_mark_earlier();
-        daemons_set_accepting(true);
-        daemons_run_soon();
+        http_drain_mark_earlier();
+        http_set_accepting(true);
 }
 
 static void stop_accepting(void) {
-        daemons_set_accepting(false);
+        http_set_accepting(false);
 }
 
-static void time_patience(void) {
-        timer_start(&driver.patience, driver.patience_span);
-        driver.patience_span = usec_add(driver.patience_span, driver.patience_span);
+static void time_pause(void) {
+        timer_start(&driver.pause, driver.pause_span);
+        driver.pause_span = usec_add(driver.pause_span, driver.pause_span);
 }
 
 static void stop_apps(void) {
+        http_stop_accepting_for_good();
         timer_stop(&driver.tick);
         probes_cancel(NULL);
         upstreams_close();
         apps_stop();
 }
 
-void driver_cue(Cue cue) {
+void driver_handle(ServerEvent event) {
         static const struct {
                 unsigned flag;
                 void (*act)(void);
         } actions[] = {
-                { ACT_NOTIFY_READY, notify_ready },     { ACT_BEGIN_RELOAD, begin_reload },
-                { ACT_REFUSE_RELOADS, refuse_reloads }, { ACT_NOTIFY_STOPPING, notify_stopping },
-                { ACT_BEGIN_DRAIN, begin_drain },       { ACT_ACCEPT, resume_accepting },
-                { ACT_STOP_ACCEPTING, stop_accepting }, { ACT_TIME_PATIENCE, time_patience },
-                { ACT_HAND_OVER, drain_hand_over },     { ACT_CUT, drain_cut_all },
+                { ACT_NOTIFY_READY, notify_ready },
+                { ACT_BEGIN_RELOAD, begin_reload },
+                { ACT_REFUSE_RELOADS, refuse_reloads },
+                { ACT_NOTIFY_STOPPING, notify_stopping },
+                { ACT_BEGIN_DRAIN, begin_drain },
+                { ACT_ACCEPT, resume_accepting },
+                { ACT_STOP_ACCEPTING, stop_accepting },
+                { ACT_TIME_PAUSE, time_pause },
+                { ACT_HAND_OVER, http_drain_hand_over },
+                { ACT_CUT, http_drain_cut_all },
                 { ACT_STOP_APPS, stop_apps },
         };
-        Transition transition = lifecycle_step(server.stage, cue);
+        Transition transition = lifecycle_step(server.stage, event);
         bool moved = transition.stage != server.stage;
         server.stage = transition.stage;
         for (size_t i = 0; i < ELEMENTS(actions); i++)
@@ -164,7 +165,7 @@ void driver_cue(Cue cue) {
 
 void driver_reload(bool keep_apps) {
         driver.renew_apps |= !keep_apps;
-        driver_cue(CUE_RELOAD);
+        driver_handle(EVENT_RELOAD);
 }
 
 /* Nothing would start a server again that has bound a listener itself. */
@@ -176,25 +177,25 @@ static bool server_may_sleep(void) {
 }
 
 static void review_idleness(void) {
-        if (!driver.idle_elapsed || connections_count() > 0 || server.holds > 0 || !server_may_sleep() ||
-            control_has_clients() || !apps_are_at_rest() || daemons_have_backlog())
+        if (!driver.idle_elapsed || http_count_connections() > 0 || server.holds > 0 || !server_may_sleep() ||
+            control_has_clients() || !apps_are_at_rest() || http_has_backlog())
                 return;
         log_info("exiting: idle for %s", format_span(server_settings()->idle_timeout).text);
-        driver_cue(CUE_IDLE);
+        driver_handle(EVENT_IDLE);
 }
 
 static void driver_review(Task *task) {
-        Cue cue = CUES;
+        ServerEvent event = EVENTS;
         if (server.stage == STAGE_SERVING)
                 review_idleness();
         else if (server.stage == STAGE_LAME_DUCK || server.stage == STAGE_CLOSING)
-                cue = drain_assess();
+                event = drain_assess();
         else if (server.stage == STAGE_FINISHING)
-                cue = drain_enforce(drain_timeout());
+                event = drain_enforce(drain_timeout());
         else if (server.stage == STAGE_STOPPING_APPS && apps_are_at_rest())
-                cue = CUE_APPS_GONE;
-        if (cue != CUES)
-                driver_cue(cue);
+                event = EVENT_APPS_GONE;
+        if (event != EVENTS)
+                driver_handle(event);
 }
 
 void driver_review_soon(void) {
@@ -216,12 +217,12 @@ static void on_tick(Timer *timer) {
         driver_review_soon();
 }
 
-static void on_patience(Timer *timer) {
-        driver_cue(CUE_PATIENCE_OVER);
+static void on_pause_over(Timer *timer) {
+        driver_handle(EVENT_PAUSE_OVER);
 }
 
 static void on_deadline(Timer *timer) {
-        driver_cue(CUE_DEADLINE);
+        driver_handle(EVENT_DEADLINE);
 }
 
 static void on_apps_changed(void) {
@@ -238,7 +239,7 @@ void driver_start(void) {
         notify_open();
         apps_set_hooks(&(AppHooks){ .changed = on_apps_changed, .retry = on_app_retry });
         if (server.broken) {
-                driver_cue(CUE_STOP);
+                driver_handle(EVENT_STOP);
                 return;
         }
         driver_note_activity();
@@ -246,18 +247,11 @@ void driver_start(void) {
 }
 
 void driver_close(void) {
-        Timer *timers[] = { &driver.idle, &driver.tick, &driver.patience, &driver.deadline, &driver.extend };
+        Timer *timers[] = { &driver.idle, &driver.tick, &driver.pause, &driver.deadline, &driver.extend };
         for (size_t i = 0; i < ELEMENTS(timers); i++)
                 timer_stop(timers[i]);
         task_cancel(&driver.review);
         notify_close();
-}
-
-static bool a_request_is_open(void) {
-        LIST_FOREACH (Connection, connection, &connections, link)
-                if (connection->progress.begun)
-                        return true;
-        return false;
 }
 
 const char *driver_awake_because(void) {
@@ -265,7 +259,7 @@ const char *driver_awake_because(void) {
                 return "draining";
         if (server.stage != STAGE_SERVING)
                 return "reload";
-        if (a_request_is_open())
+        if (http_has_open_request())
                 return "request";
         if (server.holds > 0 || apps_are_held())
                 return "hold";
@@ -273,11 +267,12 @@ const char *driver_awake_because(void) {
                 return "app";
         if (!server_may_sleep())
                 return server.hooks.supervised ? "supervised" : "--listen";
-        return driver.idle_elapsed && connections_count() > 0 ? "connection" : "idle timer";
+        return driver.idle_elapsed && http_count_connections() > 0 ? "connection" : "idle timer";
 }
 
 Usec driver_sleeps_in(void) {
-        if (server.stage != STAGE_SERVING || a_request_is_open() || server.holds > 0 || !server_may_sleep())
+        if (server.stage != STAGE_SERVING || http_has_open_request() || server.holds > 0 ||
+            !server_may_sleep())
                 return FOREVER;
         Usec longest = driver.idle_elapsed ? 0 : timer_remaining(&driver.idle);
         for (size_t i = 0; i < server.generation->config->n_apps; i++) {
@@ -286,5 +281,5 @@ Usec driver_sleeps_in(void) {
                 if (app.awake_because)
                         longest = MAX(longest, app.sleeps_in);
         }
-        return longest == 0 && connections_count() > 0 ? FOREVER : longest;
+        return longest == 0 && http_count_connections() > 0 ? FOREVER : longest;
 }

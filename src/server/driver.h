@@ -1,4 +1,4 @@
-/* Drives the lifecycle: turns what happens into cues, and carries out the actions. */
+/* Drives the lifecycle: turns what happens into events, and carries out the actions. */
 #pragma once
 
 #include "server/lifecycle.h"
@@ -8,7 +8,7 @@
 void driver_start(void);
 void driver_close(void);
 
-void driver_cue(Cue cue);
+void driver_handle(ServerEvent event);
 void driver_reload(bool keep_apps);
 
 /* Something that a stop or an idle exit waits for may have ended. */

@@ -20,7 +20,3 @@ App *generation_find_app(const Generation *generation, const char *name);
 
 /* Retires the apps that `staying` does not share, and frees the generation. */
 void generation_retire(Generation *generation, const Generation *staying, Usec patience);
-
-static inline App *generation_route_app(const Generation *generation, const RouteConfig *route) {
-        return generation->apps[route->app - generation->config->apps];
-}

@@ -15,19 +15,19 @@ typedef enum Stage {
         STAGES,
 } Stage;
 
-typedef enum Cue {
-        CUE_RELOAD,
-        CUE_RELOAD_DONE, /* whether it succeeded or not */
-        CUE_IDLE,
-        CUE_STOP,
-        CUE_ABORT,         /* a second SIGINT */
-        CUE_EARLIER_GONE,  /* only work that came since the server last began to accept is left */
-        CUE_DRAINED,       /* nothing is left but connections that can be handed over */
-        CUE_PATIENCE_OVER, /* new clients have waited long enough */
-        CUE_DEADLINE,
-        CUE_APPS_GONE,
-        CUES,
-} Cue;
+typedef enum ServerEvent {
+        EVENT_RELOAD,
+        EVENT_RELOAD_DONE, /* whether it succeeded or not */
+        EVENT_IDLE,
+        EVENT_STOP,
+        EVENT_ABORT,        /* a second SIGINT */
+        EVENT_EARLIER_GONE, /* only work that came since the server last began to accept is left */
+        EVENT_DRAINED,      /* nothing is left but connections that can be handed over */
+        EVENT_PAUSE_OVER,   /* new clients have waited long enough */
+        EVENT_DEADLINE,
+        EVENT_APPS_GONE,
+        EVENTS,
+} ServerEvent;
 
 /* Done in this order. */
 enum {
@@ -38,7 +38,7 @@ enum {
         ACT_BEGIN_DRAIN = 1 << 4,
         ACT_ACCEPT = 1 << 5, /* and count what is open now as earlier */
         ACT_STOP_ACCEPTING = 1 << 6,
-        ACT_TIME_PATIENCE = 1 << 7,
+        ACT_TIME_PAUSE = 1 << 7,
         ACT_HAND_OVER = 1 << 8,
         ACT_CUT = 1 << 9, /* the connections that are still open */
         ACT_STOP_APPS = 1 << 10,
@@ -49,7 +49,7 @@ typedef struct Transition {
         unsigned actions;
 } Transition;
 
-Transition lifecycle_step(Stage stage, Cue cue);
+Transition lifecycle_step(Stage stage, ServerEvent event);
 
 static inline bool stage_is_stopping(Stage stage) {
         return stage >= STAGE_LAME_DUCK;

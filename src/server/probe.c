@@ -15,7 +15,6 @@ typedef struct Probe {
         ProbeDone done;
         Usec deadline;
         Timer again;
-        Peer peer;
         Field fields[2];
         Buffer target, storage;
         List link;
@@ -131,7 +130,7 @@ int probe_start(Instance *instance, ProbeDone done) {
         if (!probe)
                 return -ENOMEM;
         *probe = (Probe){
-                .exchange = { .peer = &probe->peer,
+                .exchange = { .peer = { .local = true, .uid = geteuid(), .gid = getegid(), .pid = getpid() },
                               .client_fd = -1,
                               .response.fd = -1,
                               .wake.run = probe_advance },
@@ -140,7 +139,6 @@ int probe_start(Instance *instance, ProbeDone done) {
                 .done = done,
                 .deadline = usec_add(loop_now(), instance->app->config->start_timeout),
                 .again.expired = probe_again,
-                .peer = { .local = true, .uid = geteuid(), .gid = getegid(), .pid = getpid() },
                 .fields = { field_of("Host", "localhost"), field_of("User-Agent", "lull-probe") },
         };
         list_append(&probes, &probe->link);

@@ -1,6 +1,8 @@
 /* The steps of a reload. */
 #include "server/reload.h"
 
+#include "http/http.h"
+#include "routing/router.h"
 #include "server/probe.h"
 #include "server/state.h"
 
@@ -145,6 +147,8 @@ static int reload_switch(Error *error) {
                 return r;
         Generation *previous = server.generation;
         server.generation = TAKE(reload.next);
+        router_use(server.generation->config, server.generation->apps);
+        http_configure(server.generation->config);
         for (size_t i = 0; i < server.generation->config->n_apps; i++)
                 if (server.generation->apps[i]->on_trial)
                         app_resume(server.generation->apps[i]);

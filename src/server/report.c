@@ -4,7 +4,8 @@
 #include <inttypes.h>
 
 #include "base/json.h"
-#include "server/connection.h"
+#include "http/http.h"
+#include "routing/router.h"
 #include "server/driver.h"
 #include "server/state.h"
 
@@ -88,16 +89,17 @@ static void add_app_metrics(Buffer *out) {
 
 void report_metrics(Exchange *exchange) {
         begin_report(&exchange->response, 200, "text/plain; version=0.0.4; charset=utf-8");
+        const RouterCounters *counters = router_counters();
         Buffer *out = &exchange->response.bytes;
-        add_metric(out, "requests_total", "Requests, other than for health and metrics.", server.requests);
+        add_metric(out, "requests_total", "Requests, other than for health and metrics.", counters->requests);
         describe_metric(out, "responses_total", "Finished requests, by the class of their status.");
         for (size_t i = 1; i < STATUS_CLASSES; i++)
                 buffer_printf(out, "lull_responses_total{class=\"%zuxx\"} %" PRIu64 "\n", i,
-                              server.responses[i]);
+                              counters->responses[i]);
         add_metric(out, "abandoned_requests_total", "Requests that ended without a status.",
-                   server.responses[0]);
-        add_metric(out, "connections", "Open client connections.", connections_count());
-        add_metric(out, "connections_total", "Accepted client connections.", server.accepted);
+                   counters->responses[0]);
+        add_metric(out, "connections", "Open client connections.", http_count_connections());
+        add_metric(out, "connections_total", "Accepted client connections.", http_count_accepted());
         add_metric(out, "generation", "1 at the start, and 1 more after each reload.",
                    server.generation->number);
         add_metric(out, "reload_failures_total", "Reloads that kept the old generation.",
@@ -114,6 +116,7 @@ static const char *state_name(void) {
 }
 
 void report_status(Buffer *text) {
+        const RouterCounters *counters = router_counters();
         AppStatus apps[CONFIG_APPS_MAX];
         Status status = {
                 .state = state_name(),
@@ -121,10 +124,10 @@ void report_status(Buffer *text) {
                 .last_error = server.last_error,
                 .pid = getpid(),
                 .generation = server.generation->number,
-                .requests = server.requests,
-                .connections = connections_count(),
+                .requests = counters->requests,
+                .connections = http_count_connections(),
                 .uptime = loop_now() - server.started_at,
-                .last_request = server.last_request ? loop_now() - server.last_request : FOREVER,
+                .last_request = counters->last_request ? loop_now() - counters->last_request : FOREVER,
                 .sleeps_in = driver_sleeps_in(),
                 .apps = apps,
                 .n_apps = collect_apps(apps),

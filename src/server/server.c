@@ -7,20 +7,19 @@
 
 #include "backend/upstream.h"
 #include "base/log.h"
+#include "http/http.h"
+#include "routing/router.h"
 #include "server/control.h"
-#include "server/daemon.h"
 #include "server/drain.h"
 #include "server/driver.h"
-#include "server/memo.h"
 #include "server/options.h"
 #include "server/probe.h"
 #include "server/reload.h"
+#include "server/report.h"
 #include "server/state.h"
 
 #define LOG_RETRY (20 * MSEC)
-#define LOG_LAST_PATIENCE SECOND
-
-Server server;
+#define LOG_FLUSH_TIMEOUT SECOND
 
 static const int handled_signals[] = { SIGTERM, SIGINT, SIGHUP };
 
@@ -55,7 +54,7 @@ static int on_signal(sd_event_source *source, const struct signalfd_siginfo *inf
         if (info->ssi_signo == SIGHUP)
                 driver_reload(false);
         else
-                driver_cue(info->ssi_signo == SIGINT && session->interrupted ? CUE_ABORT : CUE_STOP);
+                driver_handle(info->ssi_signo == SIGINT && session->interrupted ? EVENT_ABORT : EVENT_STOP);
         session->interrupted |= info->ssi_signo == SIGINT;
         return 0;
 }
@@ -74,6 +73,7 @@ static int handle_signals(Session *session) {
 static void break_down(Session *session, int status, const Error *error) {
         log_lines(LOG_ERR, error->text);
         server.broken = true;
+        router_refuse_all();
         server.last_error = strdup(error->text);
         session->status = status;
 }
@@ -93,7 +93,8 @@ static int open_control(const char *path, Error *error) {
         CLEANUP(freep) char *usual = NULL;
         if (!path && control_default_path(&usual) < 0)
                 return error_set(error, -ENOMEM, "%m");
-        return control_open(&server.sockets, path ? path : usual, error);
+        static const ControlHooks hooks = { report_status, driver_reload, driver_review_soon };
+        return control_open(&server.sockets, path ? path : usual, &hooks, error);
 }
 
 static int write_pidfile(Session *session, Error *error) {
@@ -127,13 +128,24 @@ static void log_listeners(void) {
         }
 }
 
+static void on_request_finished(Exchange *exchange, const Outcome *outcome) {
+        if (router_finish(exchange, outcome))
+                driver_note_activity();
+}
+
 static int start(Session *session, Error *error) {
+        static const HttpHooks hooks = { router_screen, router_dispatch, on_request_finished,
+                                         driver_review_soon };
+        router_open(
+                &(RouterHooks){ report_health, report_metrics, server.hooks.claim, server.hooks.userdata });
         int r = handle_signals(session);
         if (r >= 0)
                 r = load_first_generation(session);
         if (r < 0)
                 return error_set(error, r, "cannot start: %m");
-        r = daemons_open(server.sockets.listeners, server.sockets.n_listeners, error);
+        router_use(server.generation->config, server.generation->apps);
+        r = http_open(server.sockets.listeners, server.sockets.n_listeners, server.generation->config, &hooks,
+                      error);
         if (r < 0)
                 return r;
         drain_inherit(&server.sockets);
@@ -163,14 +175,13 @@ static int serve(Error *error) {
 }
 
 static void finish(Session *session) {
-        daemons_close();
+        http_close();
         if (session->started_program && server.hooks.stop)
                 server.hooks.stop(server.hooks.userdata);
         control_close();
         reload_abandon();
         probes_cancel(NULL);
         upstreams_close();
-        memo_forget();
         server.generation = generation_free(server.generation);
         apps_close();
         driver_close();
@@ -217,6 +228,6 @@ int server_main(int argc, char **argv, const ServerHooks *hooks) {
                 session.status = EXIT_FAILURE;
         }
         sockets_release(&server.sockets);
-        (void) log_flush(LOG_LAST_PATIENCE);
+        (void) log_flush(LOG_FLUSH_TIMEOUT);
         return session.status;
 }

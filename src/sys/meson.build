@@ -1,6 +1,5 @@
 core_sources += files(
         'beneath.c',
-        'ledger.c',
         'listener.c',
         'loop.c',
         'notify.c',

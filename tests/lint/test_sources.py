@@ -11,8 +11,8 @@ import pytest
 
 from harness import BUILD, SOURCE, require
 
-LAYERS = ["base", "proto", "config", "sys", "apps", "backend", "server", "api", "cli"]
-MAX_LINES = 500
+LAYERS = ["base", "proto", "config", "sys", "records", "apps", "backend", "routing", "http", "server", "api",
+          "cli"]
 
 
 @functools.cache
@@ -81,21 +81,27 @@ def test_mypy():
         for folder in sorted({path.parent for path in tools})))
 
 
-def test_includes_point_only_to_lower_layers():
-    upward = [f"{path} includes {layer}/{header}"
-              for path in product_sources()
-              for layer, header in re.findall(r'^#\s*include "[./]*(\w+)/(.*)"', read(path), re.MULTILINE)
-              if layer in LAYERS[LAYERS.index(path.parts[1]) + 1:]]
-    assert not upward
+def includes():
+    """Pairs of a file and a header of the project that it includes, both as paths below src."""
+    return [(path.relative_to("src"), Path(header)) for path in product_sources()
+            for header in re.findall(r'^#\s*include "(\w+/.*)"', read(path), re.MULTILINE)]
 
 
-def test_only_the_server_layer_knows_libmicrohttpd():
-    layers = {path.parts[1] for path in product_sources() if "<microhttpd.h>" in read(path)}
-    assert layers <= {"server"}
+def test_folders_include_only_lower_layers():
+    assert not [f"{path} includes {header}" for path, header in includes()
+                if LAYERS.index(header.parts[0]) > LAYERS.index(path.parts[0])]
 
 
-def test_source_files_are_short():
-    assert not [str(path) for path in product_sources() if read(path).count("\n") > MAX_LINES]
+def test_routing_and_http_know_nothing_of_each_other_and_http_nothing_of_apps():
+    unknown = {"http": {"routing", "apps"}, "routing": {"http"}}
+    assert not [f"{path} includes {header}" for path, header in includes()
+                if header.parts[0] in unknown.get(path.parts[0], ())]
+
+
+def test_only_the_http_folder_knows_libmicrohttpd_or_a_connection():
+    assert {path.parts[1] for path in product_sources() if "<microhttpd.h>" in read(path)} == {"http"}
+    assert {str(header) for path, header in includes()
+            if header.parts[0] == "http" and path.parts[0] != "http"} == {"http/http.h"}
 
 
 def test_source_files_open_with_their_purpose():

@@ -1,4 +1,4 @@
-/* The server's state machine: every pair of stage and cue, and what must hold on any path. */
+/* The server's state machine: every pair of stage and event, and what must hold on any path. */
 #include "base/macro.h"
 #include "dice.h"
 #include "server/lifecycle.h"
@@ -17,13 +17,13 @@ static const char *const next_stages[STAGES] = {
 };
 
 START_TEST(every_pair_leads_where_the_table_says) {
-        Stage stage = _i / CUES;
-        Cue cue = _i % CUES;
-        Transition transition = lifecycle_step(stage, cue);
-        char expected = next_stages[stage][cue];
+        Stage stage = _i / EVENTS;
+        ServerEvent event = _i % EVENTS;
+        Transition transition = lifecycle_step(stage, event);
+        char expected = next_stages[stage][event];
         ck_assert_int_eq(stage_letters[transition.stage], expected == '.' ? stage_letters[stage] : expected);
 
-        bool refuses = cue == CUE_RELOAD && stage_is_stopping(stage) && stage != STAGE_EXITED;
+        bool refuses = event == EVENT_RELOAD && stage_is_stopping(stage) && stage != STAGE_EXITED;
         if (expected == '.')
                 ck_assert_uint_eq(transition.actions, refuses ? ACT_REFUSE_RELOADS : 0);
 }
@@ -36,10 +36,10 @@ typedef struct World {
         unsigned stop_notices, hand_overs, app_stops;
 } World;
 
-static void world_reload(World *world, Cue cue, unsigned actions) {
-        world->reload_owed |= cue == CUE_RELOAD;
+static void world_reload(World *world, ServerEvent event, unsigned actions) {
+        world->reload_owed |= event == EVENT_RELOAD;
         if (actions & ACT_NOTIFY_READY) {
-                ck_assert(world->reloading && cue == CUE_RELOAD_DONE && world->stop_notices == 0);
+                ck_assert(world->reloading && event == EVENT_RELOAD_DONE && world->stop_notices == 0);
                 world->reloading = false;
         }
         if (actions & ACT_BEGIN_RELOAD) {
@@ -55,25 +55,25 @@ static void world_reload(World *world, Cue cue, unsigned actions) {
                       "a reload was neither begun, queued nor refused");
 }
 
-static void world_stop(World *world, Cue cue, unsigned actions) {
+static void world_stop(World *world, ServerEvent event, unsigned actions) {
         world->stop_notices += !!(actions & ACT_NOTIFY_STOPPING);
         world->draining |= actions & ACT_BEGIN_DRAIN;
         world->accepting = (world->accepting || actions & ACT_ACCEPT) && !(actions & ACT_STOP_ACCEPTING);
         world->patience_timed =
-                (world->patience_timed && cue != CUE_PATIENCE_OVER) || actions & ACT_TIME_PATIENCE;
+                (world->patience_timed && event != EVENT_PAUSE_OVER) || actions & ACT_TIME_PAUSE;
         world->hand_overs += !!(actions & ACT_HAND_OVER);
         world->app_stops += !!(actions & ACT_STOP_APPS);
         if (actions & ACT_CUT)
                 ck_assert(actions & ACT_HAND_OVER &&
-                          (cue == CUE_IDLE || cue == CUE_DRAINED || cue == CUE_ABORT));
+                          (event == EVENT_IDLE || event == EVENT_DRAINED || event == EVENT_ABORT));
 }
 
-static void world_step(World *world, Cue cue) {
-        Transition transition = lifecycle_step(world->stage, cue);
+static void world_step(World *world, ServerEvent event) {
+        Transition transition = lifecycle_step(world->stage, event);
         ck_assert(stage_is_stopping(transition.stage) || !stage_is_stopping(world->stage));
         world->stage = transition.stage;
-        world_reload(world, cue, transition.actions);
-        world_stop(world, cue, transition.actions);
+        world_reload(world, event, transition.actions);
+        world_stop(world, event, transition.actions);
 
         bool stopping = stage_is_stopping(world->stage);
         bool left = world->stage >= STAGE_STOPPING_APPS;
@@ -92,10 +92,11 @@ START_TEST(any_sequence_keeps_the_invariants_and_can_end) {
         for (unsigned run = 0; run < 100; run++) {
                 World world = { .accepting = true };
                 for (unsigned n = dice_roll(&dice, 30); n > 0 && world.stage != STAGE_EXITED; n--)
-                        world_step(&world,
-                                   dice_roll(&dice, 3) == 0 ? CUE_RELOAD : (Cue) dice_roll(&dice, CUES));
+                        world_step(&world, dice_roll(&dice, 3) == 0 ? EVENT_RELOAD
+                                                                    : (ServerEvent) dice_roll(&dice, EVENTS));
 
-                static const Cue ending[] = { CUE_STOP, CUE_DEADLINE, CUE_DRAINED, CUE_APPS_GONE };
+                static const ServerEvent ending[] = { EVENT_STOP, EVENT_DEADLINE, EVENT_DRAINED,
+                                                      EVENT_APPS_GONE };
                 for (size_t i = 0; i < ELEMENTS(ending); i++)
                         world_step(&world, ending[i]);
                 ck_assert_int_eq(world.stage, STAGE_EXITED);
@@ -104,6 +105,6 @@ START_TEST(any_sequence_keeps_the_invariants_and_can_end) {
 END_TEST
 
 void add_tests(TCase *tests) {
-        tcase_add_loop_test(tests, every_pair_leads_where_the_table_says, 0, STAGES * CUES);
+        tcase_add_loop_test(tests, every_pair_leads_where_the_table_says, 0, STAGES * EVENTS);
         tcase_add_loop_test(tests, any_sequence_keeps_the_invariants_and_can_end, 0, 10);
 }

@@ -1,7 +1,7 @@
 /* Decides what an app gets to see of a request's target and fields, whatever its protocol. */
 #pragma once
 
-#include "proto/forward.h"
+#include "proto/app-request.h"
 #include "proto/syntax.h"
 
 enum {
@@ -33,10 +33,6 @@ const char *passed_prefix(const Forward *forward);
 
 /* Appends the target in origin form, less that prefix. */
 void passed_target(const Forward *forward, Buffer *out);
-
-/* The last entry of the last field of that name: the one that the peer itself wrote. It is empty if there is
- * none or the peer is not trusted. */
-Slice trusted_entry(const Request *request, const Peer *peer, const char *name);
 
 /* Whether the app should be told the body's length, even if that is 0. */
 static inline bool passed_length_is_due(const Forward *forward) {

@@ -1,18 +1,12 @@
 /* The phases of a connection, with lull's own timers: libmicrohttpd's one is reset by any dribbled byte. */
-#include "server/connection.h"
+#include "http/connection.h"
 
 #include <malloc.h>
-#include <microhttpd.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include "base/log.h"
-#include "server/access.h"
-#include "server/daemon.h"
-#include "server/direct.h"
-#include "server/driver.h"
-#include "server/state.h"
 
 /* Most waits are over before these, and so are spared the system calls that guard a long one. */
 #define WATCH_HANGUP_AFTER (250 * MSEC)
@@ -23,11 +17,17 @@
 #define SWEEP_AFTER SECOND
 #define TRIM_AFTER SECOND
 
-List connections = { &connections, &connections };
-static size_t n_connections;
+Http http = { .connections = { &http.connections, &http.connections } };
 
-size_t connections_count(void) {
-        return n_connections;
+size_t http_count_connections(void) {
+        return http.n_connections;
+}
+
+bool http_has_open_request(void) {
+        LIST_FOREACH (Connection, connection, &http.connections, link)
+                if (connection->progress.begun)
+                        return true;
+        return false;
 }
 
 /* The pools of closed connections stay resident until they are given back. */
@@ -37,30 +37,31 @@ static void trim_memory(Timer *timer) {
 
 static Timer trim = { .expired = trim_memory };
 
-void socket_send_apology(int fd) {
-        static const char apology[] = "HTTP/1.1 503 Service Unavailable\r\n"
-                                      "Retry-After: 1\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
+void send_503(int fd) {
+        static const char response[] = "HTTP/1.1 503 Service Unavailable\r\n"
+                                       "Retry-After: 1\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
         log_error("out of memory or descriptors: answering 503");
-        (void) send(fd, apology, strlen(apology), MSG_DONTWAIT | MSG_NOSIGNAL);
+        (void) send(fd, response, strlen(response), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-/* Nothing announces a head before its first line is whole, so the ledger is asked from time to time. */
+/* Nothing announces a head before its first line is whole, so the socket is asked from time to time. */
 static void connection_time_idleness(Connection *connection) {
         Usec left = connection->idle_until > loop_now() ? connection->idle_until - loop_now() : 0;
-        timer_start(&connection->timer, MIN(left, server_settings()->header_timeout / 2));
+        timer_start(&connection->timer, MIN(left, http_settings()->header_timeout / 2));
 }
 
 static void connection_time_transfer(Connection *connection) {
-        Usec timeout = server_settings()->transfer_timeout;
+        Usec timeout = http_settings()->transfer_timeout;
         timer_start(&connection->timer,
                     connection->phase == PHASE_SENDING ? MIN(timeout, TIME_SENDING_AFTER) : timeout);
 }
 
 void connection_enter(Connection *connection, Phase phase) {
+        assert(connection->phase != PHASE_OVER);
         connection->phase = phase;
-        connection->reprieved = false;
+        connection->extended = false;
         if (phase == PHASE_IDLE) {
-                connection->idle_until = usec_add(loop_now(), server_settings()->keep_alive_timeout);
+                connection->idle_until = usec_add(loop_now(), http_settings()->keep_alive_timeout);
                 connection_time_idleness(connection);
         } else if (phase == PHASE_BODY || phase == PHASE_SENDING)
                 connection_time_transfer(connection);
@@ -74,7 +75,7 @@ void connection_begin_head(Connection *connection) {
         connection->phase = PHASE_HEAD;
         connection->since = loop_now();
         if (connection->idle_until != 0)
-                timer_start(&connection->timer, server_settings()->header_timeout);
+                timer_start(&connection->timer, http_settings()->header_timeout);
 }
 
 void connection_end_request(Connection *connection, bool delivered) {
@@ -83,18 +84,14 @@ void connection_end_request(Connection *connection, bool delivered) {
         if (!progress.begun)
                 return;
 
-        int status = connection->phase == PHASE_BODY || connection->phase == PHASE_WAITING
-                             ? 0
-                             : connection->exchange.response.status;
-        if (buffer_size(&connection->record) > 0)
-                access_write(connection, status, progress.sent, delivered);
-        if (!progress.monitoring) {
-                server.responses[MIN(status / 100, STATUS_CLASSES - 1)]++;
-                server.last_request = loop_now();
-                driver_note_activity();
-        }
-        if (progress.mhd_timeout && delivered && !connection->direct)
-                task_post(&connection->settle);
+        bool answered = connection->phase != PHASE_BODY && connection->phase != PHASE_WAITING;
+        Outcome outcome = {
+                .status = answered ? connection->exchange.response.status : 0,
+                .sent = progress.sent,
+                .duration = loop_now() - connection->since,
+                .delivered = delivered,
+        };
+        http.hooks.finished(&connection->exchange, &outcome);
         exchange_finish(&connection->exchange, delivered);
 }
 
@@ -103,10 +100,11 @@ static void connection_retire(Connection *connection) {
                 return;
         connection_enter(connection, PHASE_OVER);
         watch_stop(&connection->hangup);
+        assert(http.n_connections > 0);
         list_remove(&connection->link);
-        n_connections--;
+        http.n_connections--;
         daemons_update_gates();
-        driver_review_soon();
+        http.hooks.changed();
 }
 
 void connection_close(Connection *connection) {
@@ -114,54 +112,29 @@ void connection_close(Connection *connection) {
         connection_retire(connection);
         if (connection->mhd)
                 return;
-        task_cancel(&connection->settle);
+        assert(!connection->direct);
         exchange_release(&connection->exchange);
         buffer_release(&connection->target);
         buffer_release(&connection->fields);
         buffer_release(&connection->storage);
-        buffer_release(&connection->record);
         free(connection);
         timer_start(&trim, TRIM_AFTER);
 }
 
-/* The library reports a request's end while it holds a lock or is about to free the connection, so its
- * timeout is changed only afterwards. After an error in mid-response, it keeps the socket open until it next
- * visits the connection, which may be never. Each run visits those that have a timeout of their own. */
-static void connection_settle(Task *task) {
-        Connection *connection = CONTAINER_OF(task, Connection, settle);
-        if (!connection->mhd || connection->progress.mhd_timeout)
-                return;
-        MHD_set_connection_option(connection->mhd, MHD_CONNECTION_OPTION_TIMEOUT,
-                                  connection->phase == PHASE_OVER ? 1U : 0U);
-        daemon_run_soon(connection->daemon);
-}
-
-/* On resuming, the library would first read, and drop the request of a client that has closed its sending
- * side. Connections with a timeout of their own are visited before anything is read. */
-void connection_visit_first(Connection *connection, bool first) {
-        if (connection->progress.mhd_timeout == first)
-                return;
-        connection->progress.mhd_timeout = first;
-        MHD_set_connection_option(connection->mhd, MHD_CONNECTION_OPTION_TIMEOUT, first ? UINT16_MAX : 0U);
-}
-
 void connection_suspend(Connection *connection) {
         if (connection->phase < PHASE_SENDING)
-                connection_visit_first(connection, true);
-        MHD_suspend_connection(connection->mhd);
-        connection->suspended = true;
+                library_visit_first(connection);
+        library_suspend(connection);
         timer_start(&connection->timer, connection->progress.routed ? WATCH_HANGUP_AFTER : ROUTE_AGAIN_AFTER);
 }
 
 static void connection_resume(Connection *connection) {
         if (!connection->suspended)
                 return;
-        connection->suspended = false;
         watch_stop(&connection->hangup);
         if (connection->phase == PHASE_BODY || connection->phase == PHASE_SENDING)
                 connection_time_transfer(connection);
-        MHD_resume_connection(connection->mhd);
-        daemon_run_soon(connection->daemon);
+        library_resume(connection);
 }
 
 void connection_cut(Connection *connection) {
@@ -181,30 +154,25 @@ void connection_cut(Connection *connection) {
 
 void connection_abandon(Connection *connection) {
         /* Suspending takes the descriptor out of the library's epoll set, so that it can be swapped. */
-        MHD_suspend_connection(connection->mhd);
-        connection->suspended = true;
+        library_suspend(connection);
         daemons_blank_descriptor(connection->fd);
         connection_retire(connection);
         connection_resume(connection);
 }
 
-/* The library takes a short read for an empty socket, and so misses a close that came with the last bytes.
- * A resumed connection is read again. */
 static void sweep_half_closed(Timer *timer) {
-        LIST_FOREACH (Connection, connection, &connections, link) {
+        LIST_FOREACH (Connection, connection, &http.connections, link) {
                 if (connection->phase > PHASE_BODY || connection->suspended || !connection->mhd ||
                     poll(&(struct pollfd){ .fd = connection->fd, .events = POLLRDHUP }, 1, 0) <= 0)
                         continue;
-                MHD_suspend_connection(connection->mhd);
-                MHD_resume_connection(connection->mhd);
-                daemon_run_soon(connection->daemon);
+                library_read_again(connection);
         }
 }
 
 static Timer sweep = { .expired = sweep_half_closed };
 
 void connections_sweep_later(void) {
-        if (n_connections > 0 && timer_remaining(&sweep) == FOREVER)
+        if (http.n_connections > 0 && timer_remaining(&sweep) == FOREVER)
                 timer_start(&sweep, SWEEP_AFTER);
 }
 
@@ -223,8 +191,8 @@ static void connection_hung_up(Watch *watch, uint32_t events) {
 /* Input that came in time is read first, however late the server is to look. */
 static void connection_time_out(Connection *connection, const char *key) {
         int waiting = 0;
-        if (!connection->reprieved && ioctl(connection->fd, FIONREAD, &waiting) == 0 && waiting > 0) {
-                connection->reprieved = true;
+        if (!connection->extended && ioctl(connection->fd, FIONREAD, &waiting) == 0 && waiting > 0) {
+                connection->extended = true;
                 timer_start(&connection->timer, 0);
                 daemon_run_soon(connection->daemon);
                 return;
@@ -235,7 +203,7 @@ static void connection_time_out(Connection *connection, const char *key) {
 
 static void connection_check_idleness(Connection *connection) {
         if (connection->idle_until != 0 &&
-            ledger_balance(&connection->ledger, connection->fd) == BALANCE_AHEAD)
+            read_ahead_check(&connection->read_ahead, connection->fd) == READ_AHEAD_SOME)
                 connection_begin_head(connection);
         else if (loop_now() < connection->idle_until)
                 connection_time_idleness(connection);
@@ -244,18 +212,7 @@ static void connection_check_idleness(Connection *connection) {
                                     connection->idle_until ? "KeepAliveTimeoutSec" : "HeaderTimeoutSec");
 }
 
-/* Only the library sees a response make progress, so here its timeout serves. It counts whole seconds. */
-static void connection_time_sending(Connection *connection) {
-        Usec timeout = server_settings()->transfer_timeout;
-        if (connection->progress.mhd_timeout || timeout / SECOND >= UINT16_MAX)
-                return;
-        connection->progress.mhd_timeout = true;
-        MHD_set_connection_option(connection->mhd, MHD_CONNECTION_OPTION_TIMEOUT,
-                                  (unsigned) ((timeout + SECOND - 1) / SECOND));
-        daemon_run_soon(connection->daemon);
-}
-
-/* The library takes a file's early end for a full socket, and would wait until its timeout. */
+/* Undocumented: the library takes a file's early end for a full socket, and would wait until its timeout. */
 static void connection_check_file(Connection *connection) {
         const Response *response = &connection->exchange.response;
         struct stat status;
@@ -275,11 +232,12 @@ static void connection_expired(Timer *timer) {
                 connection_resume(connection);
         } else if (connection->suspended) {
                 /* A Unix socket tells a half-close from a departure. TCP does not, and takes both for one. */
-                (void) watch_start(&connection->hangup, connection->fd, connection->local ? 0 : EPOLLRDHUP);
+                (void) watch_start(&connection->hangup, connection->fd,
+                                   connection->exchange.local ? 0 : EPOLLRDHUP);
         } else if (connection->phase == PHASE_IDLE) {
                 connection_check_idleness(connection);
         } else if (connection->phase == PHASE_SENDING) {
-                connection_time_sending(connection);
+                library_time_sending(connection, http_settings()->transfer_timeout);
                 connection_check_file(connection);
         } else if (connection->phase != PHASE_WAITING) {
                 connection_time_out(connection, connection->phase == PHASE_HEAD ? "HeaderTimeoutSec"
@@ -287,37 +245,35 @@ static void connection_expired(Timer *timer) {
         }
 }
 
-Connection *connection_new(struct Daemon *daemon, int fd, bool local, bool adopted) {
+Connection *connection_new(Daemon *daemon, int fd, bool local, bool adopted) {
         Connection *connection = malloc(sizeof(Connection));
         if (!connection)
                 return NULL;
         *connection = (Connection){
                 .exchange = {
-                        .peer = &connection->peer,
                         .client_fd = fd,
+                        .local = local,
                         .response.fd = -1,
                         .wake.run = connection_woken,
                 },
                 .fd = fd,
-                .local = local,
                 .daemon = daemon,
                 .timer.expired = connection_expired,
                 .hangup.ready = connection_hung_up,
-                .settle.run = connection_settle,
                 .since = loop_now(),
         };
-        ledger_open(&connection->ledger, fd);
+        read_ahead_start(&connection->read_ahead, fd);
         if (adopted)
                 connection_enter(connection, PHASE_IDLE);
         else
-                timer_start(&connection->timer, server_settings()->header_timeout);
-        list_append(&connections, &connection->link);
-        n_connections++;
+                timer_start(&connection->timer, http_settings()->header_timeout);
+        list_append(&http.connections, &connection->link);
+        http.n_connections++;
         return connection;
 }
 
 void connections_close(void) {
-        LIST_FOREACH (Connection, connection, &connections, link)
+        LIST_FOREACH (Connection, connection, &http.connections, link)
                 connection_cut(connection);
         timer_stop(&trim);
         timer_stop(&sweep);

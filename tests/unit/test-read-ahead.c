@@ -2,15 +2,15 @@
 #include <limits.h>
 #include <sys/socket.h>
 
-#include "sys/ledger.h"
+#include "http/read-ahead.h"
 #include "unit.h"
 
 static int ends[2];
-static Ledger ledger;
+static ReadAhead counter;
 
 static void open_pair(void) {
         ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
-        ledger_open(&ledger, ends[0]);
+        read_ahead_start(&counter, ends[0]);
         ck_assert_int_eq(write(ends[1], "0123456789", 10), 10);
 }
 
@@ -21,13 +21,13 @@ static void read_some(size_t size) {
 
 START_TEST(only_bytes_that_were_read_count) {
         open_pair();
-        ck_assert_int_eq(ledger_balance(&ledger, ends[0]), BALANCE_CLEAN);
+        ck_assert_int_eq(read_ahead_check(&counter, ends[0]), READ_AHEAD_NONE);
         read_some(5);
-        ledger_enter(&ledger, ends[0], 4);
-        ck_assert_int_eq(ledger_balance(&ledger, ends[0]), BALANCE_AHEAD);
+        read_ahead_account(&counter, ends[0], 4);
+        ck_assert_int_eq(read_ahead_check(&counter, ends[0]), READ_AHEAD_SOME);
         read_some(3);
-        ledger_enter(&ledger, ends[0], 4);
-        ck_assert_int_eq(ledger_balance(&ledger, ends[0]), BALANCE_CLEAN);
+        read_ahead_account(&counter, ends[0], 4);
+        ck_assert_int_eq(read_ahead_check(&counter, ends[0]), READ_AHEAD_NONE);
 }
 END_TEST
 
@@ -36,11 +36,11 @@ START_TEST(the_balance_survives_winding_up) {
         int offset = 100; /* as after reading nearly 2 GiB */
         ck_assert_int_eq(setsockopt(ends[0], SOL_SOCKET, SO_PEEK_OFF, &offset, sizeof(offset)), 0);
         read_some(2);
-        ledger_enter(&ledger, ends[0], INT_MAX - 100);
-        ck_assert_int_eq(ledger.expected, INT_MAX);
-        ck_assert_int_eq(ledger_balance(&ledger, ends[0]), BALANCE_AHEAD);
-        ledger_enter(&ledger, ends[0], 2);
-        ck_assert_int_eq(ledger_balance(&ledger, ends[0]), BALANCE_CLEAN);
+        read_ahead_account(&counter, ends[0], INT_MAX - 100);
+        ck_assert_int_eq(counter.expected, INT_MAX);
+        ck_assert_int_eq(read_ahead_check(&counter, ends[0]), READ_AHEAD_SOME);
+        read_ahead_account(&counter, ends[0], 2);
+        ck_assert_int_eq(read_ahead_check(&counter, ends[0]), READ_AHEAD_NONE);
 }
 END_TEST
 
@@ -48,11 +48,11 @@ static const uint64_t untold_sizes[] = { INT_MAX, UINT64_C(1) << 32, UINT64_MAX 
 
 START_TEST(a_size_beyond_the_count_is_never_proved_again) {
         open_pair();
-        ledger_enter(&ledger, ends[0], untold_sizes[_i]);
-        ck_assert_int_eq(ledger_balance(&ledger, ends[0]), BALANCE_UNKNOWN);
+        read_ahead_account(&counter, ends[0], untold_sizes[_i]);
+        ck_assert_int_eq(read_ahead_check(&counter, ends[0]), READ_AHEAD_UNKNOWN);
         read_some(4);
-        ledger_enter(&ledger, ends[0], 4);
-        ck_assert_int_eq(ledger_balance(&ledger, ends[0]), BALANCE_UNKNOWN);
+        read_ahead_account(&counter, ends[0], 4);
+        ck_assert_int_eq(read_ahead_check(&counter, ends[0]), READ_AHEAD_UNKNOWN);
 }
 END_TEST
 

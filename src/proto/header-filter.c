@@ -1,5 +1,5 @@
 /* Decides what an app gets to see of a request's target and fields, whatever its protocol. */
-#include "proto/passing.h"
+#include "proto/header-filter.h"
 
 #include "proto/target.h"
 
@@ -136,19 +136,4 @@ void passed_target(const Forward *forward, Buffer *out) {
         else
                 path_encode(*rest ? rest : "/", out);
         buffer_append_text(out, target + length);
-}
-
-Slice trusted_entry(const Request *request, const Peer *peer, const char *name) {
-        for (size_t i = request->n_fields; peer->trusted && i > 0; i--) {
-                const Field *field = &request->fields[i - 1];
-                if (!slice_is((Slice){ field->name, field->name_length }, name))
-                        continue;
-
-                Slice list = { field->value, field->value_length };
-                const char *comma = memrchr(list.data, ',', list.size);
-                if (comma)
-                        slice_take(&list, (size_t) (comma - list.data) + 1);
-                return slice_trim(list);
-        }
-        return slice_of("");
 }

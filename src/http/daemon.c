@@ -1,19 +1,17 @@
 /* Runs libmicrohttpd, and decides when it may accept.
  *
  * The library accepts for itself, since connections that are given to it cost a quarter more CPU a request.
- * It has no call to pause that, so a gate is shut by muting the listener in the library's own epoll set. */
-#include "server/daemon.h"
+ * It has no call to pause that, so lull keeps a gate before it. */
+#include "http/connection.h"
 
 #include <fcntl.h>
 #include <limits.h>
-#include <microhttpd.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
 #include "base/log.h"
-#include "server/adapter.h"
-#include "server/state.h"
+#include "http/response-cache.h"
 
 /* Holds a head of REQUEST_HEAD_MAX and the response's. A larger pool would be mapped anew for each client. */
 #define POOL_SIZE (32 * KIB)
@@ -43,6 +41,7 @@ static struct {
         size_t count;
         int blank;
         bool accepting, open;
+        bool finished; /* nobody could answer another client */
         Timer pause;
         size_t affordable; /* connections, under the limit on descriptors */
         int highest_fd;
@@ -64,9 +63,10 @@ static void daemons_measure_room(void) {
 
 static bool gates_should_be_open(void) {
         return daemons.accepting && timer_remaining(&daemons.pause) == FOREVER &&
-               connections_count() < MIN(server_settings()->max_connections, daemons.affordable);
+               http.n_connections < MIN(http_settings()->max_connections, daemons.affordable);
 }
 
+/* Undocumented: the listener is in the library's epoll set under the daemon's address, and can be muted. */
 static void daemon_set_gate(Daemon *daemon, bool open) {
         struct epoll_event event = { .events = open ? EPOLLIN : 0, .data.ptr = daemon->mhd };
         if (!daemon->blanked)
@@ -81,12 +81,23 @@ void daemons_update_gates(void) {
                 daemon_set_gate(&daemons.all[i], daemons.open);
 }
 
-void daemons_set_accepting(bool accepting) {
+void http_set_accepting(bool accepting) {
         daemons.accepting = accepting;
         daemons_update_gates();
+        if (accepting)
+                daemons_run_soon();
 }
 
-bool daemons_have_backlog(void) {
+void http_stop_accepting_for_good(void) {
+        daemons.finished = true;
+        http_set_accepting(false);
+}
+
+uint64_t http_count_accepted(void) {
+        return http.n_accepted;
+}
+
+bool http_has_backlog(void) {
         struct pollfd listeners[LISTENERS_MAX];
         for (size_t i = 0; i < daemons.count; i++)
                 listeners[i] = (struct pollfd){ .fd = daemons.all[i].listener->fd, .events = POLLIN };
@@ -120,7 +131,7 @@ static void pause_over(Timer *timer) {
         daemons_update_gates();
 }
 
-/* The library tells of a failed accept in no other way. */
+/* Undocumented: the library tells of a failed accept only by these words in its log. */
 PRINTF(2, 0) static void on_message(void *userdata, const char *format, va_list arguments) {
         static Usec warned_at;
         Daemon *daemon = userdata;
@@ -136,7 +147,7 @@ PRINTF(2, 0) static void on_message(void *userdata, const char *format, va_list 
 }
 
 static Connection *daemon_welcome(Daemon *daemon, int fd) {
-        server.accepted++;
+        http.n_accepted++;
         if (fd > daemons.highest_fd) {
                 daemons.highest_fd = fd;
                 daemons_measure_room();
@@ -144,13 +155,14 @@ static Connection *daemon_welcome(Daemon *daemon, int fd) {
         Connection *connection =
                 connection_new(daemon, fd, daemon->listener->address.any.sa_family == AF_UNIX, false);
         if (!connection) {
-                socket_send_apology(fd);
+                send_503(fd);
                 (void) shutdown(fd, SHUT_RDWR);
         }
 
         daemons_update_gates();
         if (!daemons.open) {
-                /* It accepts several in a row without asking epoll. Make the next attempt fail. */
+                /* Undocumented: it accepts several in a row without asking epoll, but stops at a descriptor
+                 * that is no listener, and goes on once the listener is back under that number. */
                 daemon_set_gate(daemon, false);
                 daemons_blank_descriptor(daemon->gate);
                 daemon->blanked = true;
@@ -160,7 +172,7 @@ static Connection *daemon_welcome(Daemon *daemon, int fd) {
 
 /* From version 1.0, an adopted connection is announced only in the next run. */
 static Connection *find_adopted(int fd) {
-        for (List *link = connections.previous; link != &connections; link = link->previous) {
+        for (List *link = http.connections.previous; link != &http.connections; link = link->previous) {
                 Connection *connection = CONTAINER_OF(link, Connection, link);
                 if (connection->fd == fd && !connection->mhd && !connection->direct)
                         return connection;
@@ -180,7 +192,7 @@ static void on_connection(void *userdata, struct MHD_Connection *mhd, void **con
                 else
                         connection = daemon_welcome(daemon, fd);
                 if (connection)
-                        connection->mhd = mhd;
+                        library_attach(connection, mhd);
                 *context = connection;
                 return;
         }
@@ -191,13 +203,15 @@ static void on_connection(void *userdata, struct MHD_Connection *mhd, void **con
                 daemon_run_soon(daemon);
         }
         if (connection) {
-                connection->mhd = NULL;
+                library_begin_report();
+                library_detach(connection);
                 if (!connection->direct)
                         connection_close(connection);
+                library_end_report();
         }
 }
 
-void daemons_adopt(int fd) {
+void http_adopt(int fd) {
         daemon_adopt(daemons.all, fd);
 }
 
@@ -222,7 +236,7 @@ void daemon_adopt(Daemon *daemon, int fd) {
 /* If version 1.0 lacks the memory for an adopted connection, it closes the descriptor without a word. */
 static void daemon_forget_unannounced(const Daemon *daemon) {
         daemons.n_arriving = 0;
-        LIST_FOREACH (Connection, connection, &connections, link) {
+        LIST_FOREACH (Connection, connection, &http.connections, link) {
                 if (connection->mhd || connection->direct)
                         continue;
                 if (connection->daemon == daemon)
@@ -234,10 +248,10 @@ static void daemon_forget_unannounced(const Daemon *daemon) {
 
 static void daemon_run(Task *task) {
         Daemon *daemon = CONTAINER_OF(task, Daemon, run);
-        /* After a failed accept the library opens the gate by itself, and now nobody could answer. */
-        if (server.stage >= STAGE_STOPPING_APPS)
+        /* After a failed accept the library would open the gate by itself. */
+        if (daemons.finished)
                 MHD_quiesce_daemon(daemon->mhd);
-        MHD_run(daemon->mhd);
+        library_run(daemon->mhd);
         if (daemons.n_arriving > 0)
                 daemon_forget_unannounced(daemon);
         connections_sweep_later();
@@ -288,15 +302,15 @@ static int daemon_start(Daemon *daemon, const Listener *listener) {
         /* clang-format off */
         daemon->mhd = MHD_start_daemon(
                 MHD_USE_EPOLL | MHD_USE_TURBO | MHD_ALLOW_UPGRADE | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG,
-                0, NULL, NULL, adapter_on_request, NULL,
+                0, NULL, NULL, request_on_data, NULL,
                 MHD_OPTION_EXTERNAL_LOGGER, on_message, daemon,
                 MHD_OPTION_LISTEN_SOCKET, daemon->gate,
                 MHD_OPTION_CONNECTION_LIMIT, UINT_MAX,
                 MHD_OPTION_CONNECTION_MEMORY_LIMIT, POOL_SIZE,
                 MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
                 MHD_OPTION_NOTIFY_CONNECTION, on_connection, daemon,
-                MHD_OPTION_URI_LOG_CALLBACK, adapter_on_target, NULL,
-                MHD_OPTION_NOTIFY_COMPLETED, adapter_on_completed, NULL,
+                MHD_OPTION_URI_LOG_CALLBACK, request_on_target, NULL,
+                MHD_OPTION_NOTIFY_COMPLETED, request_on_end, NULL,
                 MHD_OPTION_UNESCAPE_CALLBACK, keep_escapes, NULL,
                 MHD_OPTION_END);
         /* clang-format on */
@@ -308,7 +322,20 @@ static int daemon_start(Daemon *daemon, const Listener *listener) {
         return sd_event_add_io(loop_event(), &daemon->source, daemon->epoll, EPOLLIN, on_ready, daemon);
 }
 
-int daemons_open(const Listener *listeners, size_t count, Error *error) {
+void http_configure(Config *config) {
+        Config *previous = http.config;
+        http.config = config_ref(config);
+        config_unref(previous);
+        response_cache_clear();
+        daemons_update_gates();
+}
+
+int http_open(const Listener *listeners, size_t count, Config *config, const HttpHooks *hooks, Error *error) {
+        assert(!daemons.all);
+        http.hooks = *hooks;
+        http.draining = false;
+        http.n_accepted = 0;
+        http_configure(config);
         daemons.all = calloc(count, sizeof(Daemon));
         daemons.blank = daemons.all ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
         int r = daemons.blank < 0 ? negative_errno() : 0;
@@ -316,14 +343,15 @@ int daemons_open(const Listener *listeners, size_t count, Error *error) {
                 r = daemon_start(&daemons.all[i], &listeners[i]);
         if (r < 0)
                 return error_set(error, r, "cannot start the HTTP server: %m");
+        daemons.finished = false;
         daemons.accepting = true;
         daemons.open = true;
         daemons_measure_room();
         return 0;
 }
 
-void daemons_close(void) {
-        daemons_set_accepting(false);
+void http_close(void) {
+        http_set_accepting(false);
         connections_close();
         for (size_t i = 0; i < daemons.count; i++) {
                 Daemon *daemon = &daemons.all[i];
@@ -340,4 +368,6 @@ void daemons_close(void) {
         closep(&daemons.blank);
         timer_stop(&daemons.pause);
         connections_close();
+        response_cache_clear();
+        http.config = config_unref(http.config);
 }

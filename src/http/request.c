@@ -1,21 +1,13 @@
-/* Takes a request from libmicrohttpd, through the checks and the router, to its back end.
+/* Takes a request from libmicrohttpd, through the checks and the hooks, to its back end.
  *
  * The library calls once for the head, once for each piece of the body, and then until it has a response. One
  * that is queued any earlier ends the connection, so even a refusal waits for that last call. */
-#include "server/adapter.h"
-
-#include "server/access.h"
-#include "server/daemon.h"
-#include "server/delivery.h"
-#include "server/direct.h"
-#include "server/memo.h"
-#include "server/router.h"
-#include "server/state.h"
+#include "http/connection.h"
 
 /* nginx turns a refusal into 502 if it cannot finish sending. So much of an unwanted body is read first. */
 #define DISCARD_MAX MIB
 
-void *adapter_on_target(void *userdata, const char *target, struct MHD_Connection *mhd) {
+void *request_on_target(void *userdata, const char *target, struct MHD_Connection *mhd) {
         Connection *connection =
                 MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
         if (connection) {
@@ -24,8 +16,8 @@ void *adapter_on_target(void *userdata, const char *target, struct MHD_Connectio
                 buffer_append_text(&connection->target, target);
         }
 
-        /* The library would parse the arguments into its pool, and give up without an answer when that is
-         * full. It does so after this call and from this very text, so they can be hidden from it. */
+        /* Undocumented: the library parses the arguments after this call, from this very text. They are
+         * hidden from it, since it gives up without an answer once they have filled its pool. */
         char *query = strchr(target, '?');
         if (query)
                 query[1] = '\0';
@@ -42,7 +34,7 @@ static enum MHD_Result collect_field(void *userdata, enum MHD_ValueKind kind, co
         return buffer_size(fields) / sizeof(Field) > REQUEST_FIELDS_MAX ? MHD_NO : MHD_YES;
 }
 
-/* The three words lie in one buffer, so a NUL or a further blank among them shows in their distances. */
+/* Undocumented: the three words lie in one buffer, so a NUL or a further blank shows in their distances. */
 static bool request_line_is_plain(const Connection *connection, const char *method, const char *url,
                                   const char *version) {
         return (uintptr_t) url - (uintptr_t) method == strlen(method) + 1 &&
@@ -90,7 +82,7 @@ static enum MHD_Result answer_early(Connection *connection) {
                 return MHD_YES;
         }
         if (direct_take_response(connection, DIRECT_LINGER) < 0)
-                socket_send_apology(connection->fd);
+                send_503(connection->fd);
         return MHD_NO;
 }
 
@@ -100,10 +92,10 @@ static bool route(Connection *connection) {
         if (connection->progress.routed)
                 return true;
 
-        int r = router_dispatch(connection);
+        int r = http.hooks.dispatch(exchange);
         if (r == -EMFILE || r == -ENFILE) {
                 daemons_pause();
-                if (loop_now() - connection->since < server_settings()->transfer_timeout)
+                if (loop_now() - connection->since < http_settings()->transfer_timeout)
                         return false;
         }
         if (r < 0)
@@ -120,17 +112,14 @@ static enum MHD_Result take_head(Connection *connection, const char *method, con
         const char *reason = NULL;
         int status = read_head(connection, method, url, version, &reason);
         progress->begun = true;
-        exchange->config = config_ref(server.generation->config);
 
         if (status == 503)
                 exchange_answer_unavailable(exchange, 1, reason);
         else if (status != 0)
                 exchange_answer(exchange, status, reason);
-        progress->routed = status != 0 || router_screen(connection);
+        http.hooks.screen(exchange);
+        progress->routed = exchange->response.status != 0;
         progress->discarding = progress->routed;
-        server.requests += !progress->monitoring;
-        if (exchange->config->server.access_log && !progress->monitoring)
-                access_note(connection, status == 0);
         if (status != 0)
                 return answer_early(connection);
 
@@ -148,7 +137,7 @@ static enum MHD_Result take_head(Connection *connection, const char *method, con
 
 static void refuse_oversized_body(Connection *connection) {
         exchange_detach(&connection->exchange, false);
-        router_refuse_body(&connection->exchange);
+        exchange_answer_too_large(&connection->exchange);
         connection->progress.discarding = true;
 }
 
@@ -187,9 +176,9 @@ static enum MHD_Result take_body(Connection *connection, const char *data, size_
         return progress->discarding ? discard_body(connection, size) : MHD_YES;
 }
 
-enum MHD_Result adapter_on_request(void *userdata, struct MHD_Connection *mhd, const char *url,
-                                   const char *method, const char *version, const char *data, size_t *size,
-                                   void **context) {
+enum MHD_Result request_on_data(void *userdata, struct MHD_Connection *mhd, const char *url,
+                                const char *method, const char *version, const char *data, size_t *size,
+                                void **context) {
         Connection *connection = *context;
         if (!connection || connection->phase >= PHASE_DIRECT)
                 return MHD_NO;
@@ -197,8 +186,8 @@ enum MHD_Result adapter_on_request(void *userdata, struct MHD_Connection *mhd, c
                 return take_head(connection, method, url, version);
         if (connection->phase == PHASE_SENDING || connection->suspended)
                 return MHD_YES;
-        connection_visit_first(connection, false);
-        if (!connection->progress.routed && memo_repeat(connection))
+        library_clear_timeout(connection);
+        if (!connection->progress.routed && response_send_cached(connection))
                 return MHD_YES;
 
         Exchange *exchange = &connection->exchange;
@@ -207,26 +196,29 @@ enum MHD_Result adapter_on_request(void *userdata, struct MHD_Connection *mhd, c
                         return take_body(connection, data, size);
                 connection_enter(connection, PHASE_WAITING);
                 if (!exchange->ops || exchange->ops->respond(exchange) == 0)
-                        return deliver(connection);
+                        return response_send(connection);
         }
         connection_suspend(connection);
         return MHD_YES;
 }
 
-void adapter_on_completed(void *userdata, struct MHD_Connection *mhd, void **context,
-                          enum MHD_RequestTerminationCode code) {
+void request_on_end(void *userdata, struct MHD_Connection *mhd, void **context,
+                    enum MHD_RequestTerminationCode code) {
         Connection *connection = *context;
         if (!connection || connection->direct)
                 return;
 
         bool delivered = code == MHD_REQUEST_TERMINATED_COMPLETED_OK && connection->phase == PHASE_SENDING;
         bool stays = delivered && !connection->progress.closes;
+        library_begin_report();
         connection_end_request(connection, delivered);
         if (stays) {
+                library_clear_timeout(connection);
                 connection_enter(connection, PHASE_IDLE);
-                return;
+        } else {
+                if (!delivered)
+                        library_close_soon(connection);
+                connection_close(connection);
         }
-        if (!delivered)
-                task_post(&connection->settle);
-        connection_close(connection);
+        library_end_report();
 }

@@ -1,11 +1,10 @@
 /* Entries of the access log. */
-#include "server/access.h"
+#include "routing/access-log.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "base/log.h"
-#include "server/router.h"
 
 typedef struct NumberText {
         char text[sizeof("18446744073709551615")];
@@ -17,35 +16,30 @@ static NumberText number_text(uint64_t number) {
         return result;
 }
 
-void access_note(Connection *connection, bool checked) {
-        Request request = connection->exchange.request;
+void access_log_note(Exchange *exchange, bool checked) {
+        Request request = exchange->request;
         request.n_fields = checked ? request.n_fields : 0;
-        router_identify(connection);
-        buffer_clear(&connection->record);
-        fields_add(&connection->record, request.method,
-                   forward_client_address(&request, &connection->peer).text);
+        fields_add(&exchange->routing.log_entry, request.method,
+                   peer_client_address(&exchange->peer, &request).text);
 }
 
-void access_write(Connection *connection, int status, uint64_t sent, bool delivered) {
-        CLEANUP(buffer_release) Buffer record = connection->record;
-        connection->record = (Buffer){ 0 };
-        if (buffer_error(&record) < 0)
+void access_log_write(Exchange *exchange, const Outcome *outcome) {
+        CLEANUP(buffer_release) Buffer record = exchange->routing.log_entry;
+        exchange->routing.log_entry = (Buffer){ 0 };
+        if (buffer_size(&record) == 0 || buffer_error(&record) < 0)
                 return;
 
         const char *method = buffer_data(&record);
         const char *client = fields_after(method);
-        const char *target = buffer_data(&connection->target);
-        Usec duration = loop_now() - connection->since;
+        const char *target = exchange->request.target;
         CLEANUP(buffer_release) Buffer message = { 0 };
-        buffer_printf(&message, "%s %s %s %d %" PRIu64 " %.1fms%s", client, method, target, status, sent,
-                      (double) duration / MSEC, delivered ? "" : " (cut)");
+        buffer_printf(&message, "%s %s %s %d %" PRIu64 " %.1fms%s", client, method, target, outcome->status,
+                      outcome->sent, (double) outcome->duration / MSEC, outcome->delivered ? "" : " (cut)");
 
-        const Peer *peer = &connection->peer;
+        const Peer *peer = &exchange->peer;
         NumberText numbers[] = {
-                number_text((uint64_t) status),
-                number_text(sent),
-                number_text(duration),
-                number_text(peer->uid),
+                number_text((uint64_t) outcome->status), number_text(outcome->sent),
+                number_text(outcome->duration),          number_text(peer->uid),
                 number_text((uint64_t) peer->pid),
         };
         const LogField fields[] = {

@@ -1,5 +1,5 @@
 /* Writes a response, and reads a tunnel's input, on a socket that has left libmicrohttpd. */
-#include "server/direct.h"
+#include "http/connection.h"
 
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -7,8 +7,6 @@
 #include <time.h>
 
 #include "proto/chunks.h"
-#include "server/daemon.h"
-#include "server/state.h"
 
 #define BLOCK_SIZE (64 * KIB)
 #define LINGER_MAX (5 * SECOND)
@@ -18,7 +16,7 @@ enum {
 };
 
 /* While a stream is quiet, both buffers are freed. */
-typedef struct Direct {
+struct Direct {
         Connection *connection;
         DirectEnding ending;
         Watch watch;
@@ -28,7 +26,7 @@ typedef struct Direct {
         bool chunked, tunnel;
         bool readable, input_over, hung_up;
         bool body_over, lingering;
-} Direct;
+};
 
 static int direct_let_go(Connection *connection) {
         Direct *direct = connection->direct;
@@ -64,7 +62,7 @@ static int direct_receive(Direct *direct) {
                 buffer_append(&direct->in, data, (size_t) n);
         if (direct->tunnel && n == 0) {
                 exchange->ops->write(exchange, "", 0);
-                timer_start(&direct->timer, server_settings()->transfer_timeout);
+                timer_start(&direct->timer, http_settings()->transfer_timeout);
         }
         return buffer_error(&direct->in) < 0 ? -ENOMEM : n > 0;
 }
@@ -105,7 +103,7 @@ static int direct_fetch(Direct *direct) {
                 chunk_append(&direct->out, data, (size_t) n);
         else
                 chunk_append_last(&direct->out);
-        timer_start(&direct->timer, server_settings()->transfer_timeout);
+        timer_start(&direct->timer, http_settings()->transfer_timeout);
         return buffer_error(&direct->out) < 0 ? -ENOMEM : 1;
 }
 
@@ -117,7 +115,7 @@ static int direct_give_output(Direct *direct) {
         if (n < 0)
                 return errno == EAGAIN ? 0 : negative_errno();
         buffer_consume(&direct->out, (size_t) n);
-        timer_start(&direct->timer, server_settings()->transfer_timeout);
+        timer_start(&direct->timer, http_settings()->transfer_timeout);
         return 1;
 }
 
@@ -167,7 +165,7 @@ void direct_advance(Connection *connection) {
 
 static void direct_ready(Watch *watch, uint32_t events) {
         Direct *direct = CONTAINER_OF(watch, Direct, watch);
-        bool half_close_counts = !direct->connection->local && direct->ending != DIRECT_LINGER;
+        bool half_close_counts = !direct->connection->exchange.local && direct->ending != DIRECT_LINGER;
         direct->hung_up |= events & (EPOLLHUP | EPOLLERR | (half_close_counts ? EPOLLRDHUP : 0));
         direct->readable |= events & (EPOLLIN | EPOLLRDHUP | EPOLLHUP);
         exchange_wake(&direct->connection->exchange);
@@ -195,7 +193,7 @@ static int direct_take(Connection *connection, Direct *plan) {
                 return -ENOMEM;
         }
 
-        if (!connection->local)
+        if (!connection->exchange.local)
                 (void) setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
         direct->connection = connection;
         connection->direct = direct;
@@ -204,7 +202,7 @@ static int direct_take(Connection *connection, Direct *plan) {
         connection_enter(connection, PHASE_DIRECT);
         buffer_release(&connection->fields);
         buffer_release(&connection->storage);
-        timer_start(&direct->timer, server_settings()->transfer_timeout);
+        timer_start(&direct->timer, http_settings()->transfer_timeout);
         exchange_wake(&connection->exchange);
         return 0;
 }

@@ -1,10 +1,8 @@
-/* Turns a Response into one of libmicrohttpd's. */
-#include "server/delivery.h"
+/* Sends an exchange's response: through libmicrohttpd where that can do it well, else directly. */
+#include <time.h>
 
-#include "server/daemon.h"
-#include "server/direct.h"
-#include "server/memo.h"
-#include "server/state.h"
+#include "http/connection.h"
+#include "http/response-cache.h"
 
 #define BLOCK_MAX (64 * KIB)
 
@@ -62,7 +60,7 @@ static struct MHD_Response *make_response(Connection *connection) {
                 return MHD_create_response_from_buffer(buffer_size(&response->bytes),
                                                        (void *) buffer_data(&response->bytes),
                                                        MHD_RESPMEM_PERSISTENT);
-        if (connection->local && response->length > UNIX_SEND_BUFFER)
+        if (connection->exchange.local && response->length > UNIX_SEND_BUFFER)
                 (void) setsockopt(connection->fd, SOL_SOCKET, SO_SNDBUF, &(int){ UNIX_SEND_BUFFER },
                                   sizeof(int));
         struct MHD_Response *made =
@@ -72,7 +70,7 @@ static struct MHD_Response *make_response(Connection *connection) {
         return made;
 }
 
-bool delivery_add_fields(struct MHD_Response *made, const Buffer *fields) {
+static bool add_fields(struct MHD_Response *made, const Buffer *fields) {
         /* The library refuses an empty value, and a blank one means the same. */
         FIELDS_FOREACH (name, value, fields)
                 if (MHD_add_response_header(made, name, *value ? value : " ") == MHD_NO)
@@ -97,15 +95,15 @@ static bool goes_direct(const Connection *connection, bool *clean) {
                 return false;
 
         /* Leaving loses what the library has read ahead, and then the connection must close. */
-        *clean = ledger_balance(&connection->ledger, connection->fd) == BALANCE_CLEAN;
+        *clean = read_ahead_check(&connection->read_ahead, connection->fd) == READ_AHEAD_NONE;
         return *clean || !heads_fit(connection) || response_is_endless(response) ||
                exchange->request.is_head || !status_has_body(response->status);
 }
 
 static void account_for_request(Connection *connection) {
         uint64_t length = connection->exchange.request.length;
-        ledger_enter(&connection->ledger, connection->fd,
-                     length == LENGTH_UNKNOWN ? UINT64_MAX : connection->progress.head_size + length);
+        read_ahead_account(&connection->read_ahead, connection->fd,
+                           length == LENGTH_UNKNOWN ? UINT64_MAX : connection->progress.head_size + length);
 }
 
 static enum MHD_Result queue(Connection *connection, struct MHD_Response *made) {
@@ -113,16 +111,40 @@ static enum MHD_Result queue(Connection *connection, struct MHD_Response *made) 
         return MHD_queue_response(connection->mhd, (unsigned) connection->exchange.response.status, made);
 }
 
-enum MHD_Result deliver_made(Connection *connection, struct MHD_Response *made) {
+bool response_send_cached(Connection *connection) {
+        size_t length = 0;
+        struct MHD_Response *made =
+                http.draining ? NULL : response_cache_find(&connection->exchange.request, &length);
+        if (!made)
+                return false;
+        connection->exchange.response.status = 200;
+        connection->progress.routed = true;
+        connection->progress.sent = length;
         account_for_request(connection);
-        return queue(connection, made);
+        return queue(connection, made) == MHD_YES;
 }
 
-enum MHD_Result deliver(Connection *connection) {
+static void offer_to_cache(const Exchange *exchange) {
+        const Response *response = &exchange->response;
+        if (exchange->config != http.config || !response_cache_wants(&exchange->request))
+                return;
+        size_t length = buffer_size(&response->bytes);
+        struct MHD_Response *made = MHD_create_response_from_buffer(
+                length, (void *) buffer_data(&response->bytes), MHD_RESPMEM_MUST_COPY);
+        if (!made)
+                return;
+        if (add_fields(made, &response->fields) &&
+            MHD_add_response_header(made, "Date", date_format(time(NULL)).text) == MHD_YES)
+                response_cache_add(&exchange->request, made, length);
+        else
+                MHD_destroy_response(made);
+}
+
+enum MHD_Result response_send(Connection *connection) {
         Response *response = &connection->exchange.response;
         Progress *progress = &connection->progress;
         account_for_request(connection);
-        progress->closes = response->status != 101 && (progress->monitoring || server_is_leaving());
+        progress->closes = response->status != 101 && (response->closes || http.draining);
         bool sound = buffer_error(&response->fields) == 0 && buffer_error(&response->bytes) == 0;
 
         bool clean = false;
@@ -130,15 +152,15 @@ enum MHD_Result deliver(Connection *connection) {
             direct_take_response(connection, clean && !progress->closes ? DIRECT_KEEP : DIRECT_CLOSE) >= 0)
                 return MHD_NO;
         if (sound && response->repeatable)
-                memo_offer(&connection->exchange);
+                offer_to_cache(&connection->exchange);
 
         struct MHD_Response *made = sound ? make_response(connection) : NULL;
-        sound = made && delivery_add_fields(made, &response->fields) &&
+        sound = made && add_fields(made, &response->fields) &&
                 (!progress->closes || MHD_add_response_header(made, "Connection", "close") == MHD_YES);
         enum MHD_Result result = sound ? queue(connection, made) : MHD_NO;
         if (made)
                 MHD_destroy_response(made);
         if (result == MHD_NO)
-                socket_send_apology(connection->fd);
+                send_503(connection->fd);
         return result;
 }

@@ -1,0 +1,172 @@
+/* Private to this folder: a client's connection, with the daemon that reads it and the writer that may take
+ * it over. They are one object, which the files here share by topic. */
+#pragma once
+
+#include <assert.h>
+#include <microhttpd.h>
+
+#include "http/http.h"
+#include "http/read-ahead.h"
+
+typedef struct Daemon Daemon;
+typedef struct Direct Direct;
+
+/* In the order in which a request passes them. */
+typedef enum Phase {
+        PHASE_IDLE, /* no byte of a request has been noticed */
+        PHASE_HEAD,
+        PHASE_BODY,
+        PHASE_WAITING, /* for the response */
+        PHASE_SENDING,
+        PHASE_DIRECT, /* direct.c has the socket */
+        PHASE_OVER,
+} Phase;
+
+/* What is known of the present request, beyond its exchange. */
+typedef struct Progress {
+        bool begun;      /* its head is whole, and it has not ended */
+        bool routed;     /* it has a response or a back end */
+        bool discarding; /* the rest of its body is not wanted */
+        bool closes;     /* the response ends the connection */
+        uint64_t head_size, received, discarded, sent;
+        int file_fd; /* of a BODY_FILE that is being sent; the library owns it */
+} Progress;
+
+/* Lives until it is over and libmicrohttpd has let go of it. */
+typedef struct Connection {
+        Exchange exchange;
+        Progress progress;
+        Phase phase;
+        int fd;
+        List link;
+
+        Daemon *daemon;
+        Direct *direct;
+
+        /* Only library.c changes these. */
+        struct MHD_Connection *mhd; /* NULL before the library has it, and afterwards */
+        bool suspended;
+        unsigned library_timeout; /* seconds */
+        Task apply_timeout;
+
+        Timer timer;   /* of the phase */
+        bool extended; /* the timer has run out once, while input was waiting to be read */
+        Watch hangup;
+        Usec since;      /* the start of its latest request, or its own */
+        Usec idle_until; /* 0 for a new connection, whose time for a head runs from its start */
+        bool earlier;    /* a stop waits for it before it lets new clients wait */
+        ReadAhead read_ahead;
+
+        Buffer target, fields, storage; /* behind exchange.request; `fields` is an array of Field */
+} Connection;
+
+typedef struct Http {
+        HttpHooks hooks;
+        Config *config;   /* a reference */
+        List connections; /* all that are not over, oldest first */
+        size_t n_connections;
+        uint64_t n_accepted;
+        bool draining;
+} Http;
+
+extern Http http;
+
+static inline const ServerConfig *http_settings(void) {
+        return &http.config->server;
+}
+
+/* connection.c: phases and deadlines */
+
+/* `adopted`: it has served requests before, in this process or another. Returns NULL without memory. */
+Connection *connection_new(Daemon *daemon, int fd, bool local, bool adopted);
+
+/* Ends its request and marks it as over. It is freed, unless libmicrohttpd still has it. */
+void connection_close(Connection *connection);
+
+/* Disconnects the client, whatever the phase. The connection may be freed. */
+void connection_cut(Connection *connection);
+
+/* Lets go of an idle connection without disturbing it, after its descriptor was passed to someone else. */
+void connection_abandon(Connection *connection);
+
+void connection_begin_head(Connection *connection);
+void connection_enter(Connection *connection, Phase phase);
+void connection_end_request(Connection *connection, bool delivered);
+
+/* For the callbacks of a request: the library leaves the connection alone until exchange_wake(). */
+void connection_suspend(Connection *connection);
+
+/* After libmicrohttpd has read: sees to it that no client's close goes unnoticed. */
+void connections_sweep_later(void);
+
+/* Cuts them all, and leaves no timer running. */
+void connections_close(void);
+
+/* The last resort when not even an error response can be made. It needs no memory. */
+void send_503(int fd);
+
+/* daemon.c: accepting, and running the library */
+
+void daemon_adopt(Daemon *daemon, int fd);
+void daemon_run_soon(Daemon *daemon);
+void daemons_run_soon(void);
+void daemons_update_gates(void);
+
+/* Descriptors have run out: accepts nobody for a moment. */
+void daemons_pause(void);
+
+/* Puts something that is no socket under a descriptor's number, which the library believes its own. */
+void daemons_blank_descriptor(int fd);
+
+/* library.c: the calls that change a connection inside the library, and when each is safe */
+
+void library_run(struct MHD_Daemon *daemon);
+void library_attach(Connection *connection, struct MHD_Connection *mhd);
+void library_detach(Connection *connection);
+
+/* Around the callbacks in which the library reports the end of a request or of a connection. */
+void library_begin_report(void);
+void library_end_report(void);
+
+void library_suspend(Connection *connection);
+void library_resume(Connection *connection);
+void library_read_again(Connection *connection);
+
+/* All three take the place of each other, until library_clear_timeout(). */
+void library_visit_first(Connection *connection);
+void library_close_soon(Connection *connection);
+void library_time_sending(Connection *connection, Usec timeout);
+void library_clear_timeout(Connection *connection);
+
+/* request.c: the library's callbacks for a request */
+
+void *request_on_target(void *userdata, const char *target, struct MHD_Connection *mhd);
+enum MHD_Result request_on_data(void *userdata, struct MHD_Connection *mhd, const char *url,
+                                const char *method, const char *version, const char *data, size_t *size,
+                                void **context);
+void request_on_end(void *userdata, struct MHD_Connection *mhd, void **context,
+                    enum MHD_RequestTerminationCode code);
+
+/* response.c. Both are for the library's last call for a request. */
+
+/* Sends the exchange's response, and returns what that call should. */
+enum MHD_Result response_send(Connection *connection);
+
+/* For a request that is not routed yet. True if the cache had its response. */
+bool response_send_cached(Connection *connection);
+
+/* direct.c: streams, tunnels, and what the library cannot send */
+
+typedef enum DirectEnding {
+        DIRECT_KEEP, /* the connection returns to the library, if the client wants that */
+        DIRECT_CLOSE,
+        DIRECT_LINGER, /* the client may still be sending, and must not be reset before it has read */
+} DirectEnding;
+
+/* Both copy the descriptor. On success the caller has the library close its own. */
+int direct_take_response(Connection *connection, DirectEnding ending);
+int direct_take_tunnel(Connection *connection, const char *early_input, size_t size);
+
+/* Both may free the connection. */
+void direct_advance(Connection *connection);
+void direct_close(Connection *connection);

@@ -1,0 +1,11 @@
+core_sources += files(
+        'connection.c',
+        'daemon.c',
+        'direct.c',
+        'drain.c',
+        'library.c',
+        'read-ahead.c',
+        'request.c',
+        'response-cache.c',
+        'response.c',
+)

@@ -1,0 +1,37 @@
+/* Counts the bytes read from a socket by its peek offset. */
+#include "http/read-ahead.h"
+
+#include <limits.h>
+#include <sys/socket.h>
+
+/* The offset stops at 0, so it is wound up again long before. */
+#define REWIND_BELOW (INT_MAX / 2)
+
+static int offset_get(int fd) {
+        int offset = 0;
+        socklen_t size = sizeof(offset);
+        return getsockopt(fd, SOL_SOCKET, SO_PEEK_OFF, &offset, &size) < 0 ? 0 : offset;
+}
+
+static bool offset_set(int fd, int offset) {
+        return setsockopt(fd, SOL_SOCKET, SO_PEEK_OFF, &offset, sizeof(offset)) == 0;
+}
+
+void read_ahead_start(ReadAhead *counter, int fd) {
+        counter->expected = offset_set(fd, INT_MAX) ? INT_MAX : 0;
+}
+
+void read_ahead_account(ReadAhead *counter, int fd, uint64_t size) {
+        counter->expected = size < (uint64_t) counter->expected ? counter->expected - (int) size : 0;
+        if (counter->expected == 0 || counter->expected >= REWIND_BELOW)
+                return;
+        int offset = offset_get(fd);
+        bool known = offset > 0 && offset <= counter->expected;
+        counter->expected = known && offset_set(fd, INT_MAX - (counter->expected - offset)) ? INT_MAX : 0;
+}
+
+ReadAheadResult read_ahead_check(const ReadAhead *counter, int fd) {
+        if (counter->expected == 0)
+                return READ_AHEAD_UNKNOWN;
+        return offset_get(fd) == counter->expected ? READ_AHEAD_NONE : READ_AHEAD_SOME;
+}

@@ -1,0 +1,25 @@
+/* Proves that every byte read from a connection belongs to a request that is over.
+ *
+ * Undocumented: libmicrohttpd reads ahead, and cannot say whether it holds part of the next request. The
+ * kernel can: each read lowers the socket's peek offset. TCP has that option from Linux 6.9. */
+#pragma once
+
+#include "base/macro.h"
+
+typedef struct ReadAhead {
+        int expected; /* the peek offset if nothing was read ahead; 0 once that cannot be known */
+} ReadAhead;
+
+typedef enum ReadAheadResult {
+        READ_AHEAD_NONE,
+        READ_AHEAD_SOME,
+        READ_AHEAD_UNKNOWN,
+} ReadAheadResult;
+
+/* Before the first read. */
+void read_ahead_start(ReadAhead *counter, int fd);
+
+/* Accounts for a request that was read whole. UINT64_MAX stands for an unknown size. */
+void read_ahead_account(ReadAhead *counter, int fd, uint64_t size);
+
+ReadAheadResult read_ahead_check(const ReadAhead *counter, int fd);

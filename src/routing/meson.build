@@ -1,0 +1,4 @@
+core_sources += files(
+        'access-log.c',
+        'router.c',
+)

@@ -1,0 +1,173 @@
+/* The order of precedence: Allow*, health, metrics, Deny, the program's handlers, files, the app. */
+#include "routing/router.h"
+
+#include <assert.h>
+
+#include "backend/files.h"
+#include "backend/upstream.h"
+#include "base/log.h"
+#include "routing/access-log.h"
+#include "sys/peer.h"
+
+static struct {
+        RouterHooks hooks;
+        Config *config;
+        App *const *apps;
+        uint64_t serial; /* of the config */
+        bool refuses_all;
+        RouterCounters counters;
+} router;
+
+void router_open(const RouterHooks *hooks) {
+        router.hooks = *hooks;
+        router.refuses_all = false;
+        router.counters = (RouterCounters){ 0 };
+}
+
+void router_use(Config *config, App *const *apps) {
+        router.config = config;
+        router.apps = apps;
+        router.serial++;
+}
+
+void router_refuse_all(void) {
+        router.refuses_all = true;
+}
+
+const RouterCounters *router_counters(void) {
+        return &router.counters;
+}
+
+/* Asks the kernel only on need, and once for each connection and config. */
+static void identify_peer(Exchange *exchange) {
+        const ServerConfig *settings = &router.config->server;
+        Routing *routing = &exchange->routing;
+        if (routing->identified_under == router.serial)
+                return;
+        routing->identified_under = router.serial;
+        peer_identify(&exchange->peer, exchange->client_fd, exchange->local, &settings->trusted_proxies);
+        routing->allowed = !access_is_restricted(settings) ||
+                           peer_is_among(&exchange->peer, exchange->client_fd, &settings->allow_users,
+                                         &settings->allow_groups);
+}
+
+static bool peer_is_allowed(Exchange *exchange) {
+        if (!access_is_restricted(&router.config->server))
+                return true;
+        identify_peer(exchange);
+        return exchange->routing.allowed;
+}
+
+static void refuse_peer(Exchange *exchange) {
+        const Peer *peer = &exchange->peer;
+        if (peer->local)
+                log_warning("refused user %u (group %u, process %d): not in AllowUsers= or AllowGroups=",
+                            peer->uid, peer->gid, peer->pid);
+        else
+                log_warning("refused %s: a TCP peer has no user for AllowUsers= or AllowGroups=",
+                            peer->address);
+        exchange_answer(exchange, 403, "This server admits only certain users.");
+}
+
+/* A proxy that guards the monitoring paths may not take %2F for a slash, as Apache does not. */
+static bool is_monitoring_path(const Request *request, const char *path) {
+        if (!path || !streq(request->path, path))
+                return false;
+        const char *slash = strcasestr(request->origin_form, "%2f");
+        return !slash || slash > strchrnul(request->origin_form, '?');
+}
+
+/* The connection ends with it, so that a monitor keeps nothing awake. */
+static void answer_monitor(Exchange *exchange, void (*report)(Exchange *exchange)) {
+        exchange->routing.monitoring = true;
+        if (exchange->request.is_get || exchange->request.is_head) {
+                report(exchange);
+        } else {
+                exchange_answer(exchange, 405, NULL);
+                fields_add(&exchange->response.fields, "Allow", "GET, HEAD");
+        }
+        exchange->response.closes = true;
+}
+
+static void screen_checked_request(Exchange *exchange) {
+        const ServerConfig *settings = &router.config->server;
+        const Request *request = &exchange->request;
+        if (router.refuses_all)
+                exchange_answer_unavailable(exchange, 1, "The server could not start; its log says why.");
+        else if (!peer_is_allowed(exchange))
+                refuse_peer(exchange);
+        else if (is_monitoring_path(request, settings->health_path))
+                answer_monitor(exchange, router.hooks.health);
+        else if (is_monitoring_path(request, settings->metrics_path))
+                answer_monitor(exchange, router.hooks.metrics);
+        else if (request->length != LENGTH_UNKNOWN && request->length > settings->max_body_size)
+                exchange_answer_too_large(exchange);
+}
+
+void router_screen(Exchange *exchange) {
+        assert(!exchange->config);
+        exchange->config = config_ref(router.config);
+        exchange->routing.monitoring = false;
+
+        bool checked = exchange->response.status == 0;
+        if (checked)
+                screen_checked_request(exchange);
+        if (exchange->routing.monitoring)
+                return;
+
+        router.counters.requests++;
+        if (router.config->server.access_log) {
+                identify_peer(exchange);
+                access_log_note(exchange, checked);
+        }
+}
+
+static int dispatch_to_route(Exchange *exchange, const RouteConfig *route) {
+        Destination destination = { .route = route };
+        if (route->root) {
+                int r = files_serve(exchange, route, &destination.script);
+                if (r == FILES_ANSWERED || r < 0)
+                        return MIN(r, 0);
+        }
+
+        identify_peer(exchange);
+        destination.app = router.apps[route->app - router.config->apps];
+        int r = upstream_attach(exchange, &destination);
+        script_release(&destination.script);
+        return r;
+}
+
+int router_dispatch(Exchange *exchange) {
+        assert(!exchange->ops && exchange->response.status == 0);
+        if (exchange->config != router.config) {
+                /* A reload came while the request waited. */
+                config_unref(exchange->config);
+                exchange->config = config_ref(router.config);
+        }
+
+        const RouteConfig *route = config_find_route(exchange->config, exchange->request.path);
+        bool denied = route && route->deny;
+        if (!denied && router.hooks.claim) {
+                identify_peer(exchange);
+                if (router.hooks.claim(exchange, router.hooks.userdata))
+                        return 0;
+        }
+        if (!route || denied) {
+                exchange_answer(exchange, 404, NULL);
+                return 0;
+        }
+
+        int r = dispatch_to_route(exchange, route);
+        if (r < 0)
+                exchange_forget_response(exchange);
+        return r;
+}
+
+bool router_finish(Exchange *exchange, const Outcome *outcome) {
+        if (exchange->routing.monitoring)
+                return false;
+        access_log_write(exchange, outcome);
+        router.counters.responses[MIN(outcome->status / 100, STATUS_CLASSES - 1)]++;
+        router.counters.last_request = loop_now();
+        return true;
+}

@@ -1,0 +1,42 @@
+/* Decides who answers a request. It gets an Exchange, and never sees a connection. */
+#pragma once
+
+#include "apps/app.h"
+#include "backend/exchange.h"
+
+enum {
+        STATUS_CLASSES = 6, /* 1xx to 5xx by their first digit; 0 for a request that got no answer */
+};
+
+/* Those who answer beside files and apps. */
+typedef struct RouterHooks {
+        void (*health)(Exchange *exchange);
+        void (*metrics)(Exchange *exchange);
+
+        /* A program's handlers, or NULL. True if it gave a response or attached a back end. */
+        bool (*claim)(Exchange *exchange, void *userdata);
+        void *userdata;
+} RouterHooks;
+
+/* Requests for health and metrics are not counted. */
+typedef struct RouterCounters {
+        uint64_t requests, responses[STATUS_CLASSES];
+        Usec last_request; /* when it ended; 0 before the first */
+} RouterCounters;
+
+void router_open(const RouterHooks *hooks);
+
+/* Sends new requests by this config to these apps, which are in the order of config->apps. Both are borrowed
+ * until the next call. */
+void router_use(Config *config, App *const *apps);
+
+/* From now on every request gets 503. */
+void router_refuse_all(void);
+
+/* The three steps of a request, with the contracts of HttpHooks. Finishing returns whether the request counts
+ * as use of the service. */
+void router_screen(Exchange *exchange);
+int router_dispatch(Exchange *exchange);
+bool router_finish(Exchange *exchange, const Outcome *outcome);
+
+const RouterCounters *router_counters(void);

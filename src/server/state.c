@@ -1,0 +1,4 @@
+/* The one server of this process. */
+#include "server/state.h"
+
+Server server;
