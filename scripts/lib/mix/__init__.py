@@ -3,5 +3,5 @@
     plan → client → lull → gateways → app        what is asked, and who answers
     site, events                                 lull's set-up, and what befalls it
     oracle                                       what must hold
-    run                                          all of them at once
+    crowd, run                                   all of them at once
 """

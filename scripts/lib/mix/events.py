@@ -5,30 +5,31 @@ import os
 import signal
 import time
 from random import Random
-from typing import Callable, ContextManager, Iterator
+from typing import Iterator
 
 from harness import process
 from harness.client import Connection
 from harness.wait import wait_for
 
 from .client import ask
+from .crowd import Crowd
 from .oracle import Kill, Oracle
 from .plan import app_request
 from .site import APPS, IDLE_SECONDS, Site
 
-EVENTS = ["reload", "broken-reload", "restart", "idle-exit", "near-idle", "kill"]
+EVENTS = ["reload", "broken-reload", "restart", "idle-exit", "near-idle", "alone", "kill"]
+REQUESTS_ALONE = 80
 
 
 class Events:
     """Each event is a method, which raises AssertionError or OSError if lull fails it."""
 
-    def __init__(self, site: Site, oracle: Oracle, dice: Random,
-                 silence: Callable[[], ContextManager[None]]) -> None:
+    def __init__(self, site: Site, oracle: Oracle, crowd: Crowd, dice: Random) -> None:
         self.site = site
         self.service = site.service
         self.oracle = oracle
         self.dice = dice
-        self.silence = silence  # inside it, no client is at work
+        self.crowd = crowd
         self.numbers = itertools.count(1)
         self.crashed: set[str] = set()  # the apps whose present generation has had a crash
 
@@ -75,7 +76,7 @@ class Events:
             self.service.restart()
 
     def idle_exit(self) -> None:
-        with self.silence():
+        with self.crowd.thinned_to(0):
             exits = len(self.service.exits)
             wait_for(lambda: len(self.service.exits) > exits, "the idle exit")
         self.crashed.clear()
@@ -83,8 +84,13 @@ class Events:
     def near_idle(self) -> None:
         """The clients come back while the apps stop, or while lull exits."""
         seconds = IDLE_SECONDS + self.dice.uniform(-0.02, 0.03)
-        with self.silence():
+        with self.crowd.thinned_to(0):
             time.sleep(seconds)
+
+    def alone(self) -> None:
+        """One client at a time. On a busy server, another's request makes up for a wake-up that was lost."""
+        with self.crowd.thinned_to(1):
+            self.crowd.wait_dealt(self.crowd.dealt + REQUESTS_ALONE)
 
     def kill(self) -> None:
         """Only an instance that has answered, and once in a generation: else lull rests the app."""

@@ -1,5 +1,4 @@
 """What the clients will ask. It follows from the seed alone, by tables of traits and their weights."""
-import itertools
 from dataclasses import dataclass, field
 from random import Random
 from typing import Iterator
@@ -159,9 +158,6 @@ class Plan:
         """If nothing is left, the table's first and plainest trait stands in."""
         names = [name for name in table if name not in self.without and name not in unfit]
         return dice.choices(names, [table[name] for name in names])[0] if names else next(iter(table))
-
-    def visits(self) -> Iterator[Visit]:
-        return map(self.visit, itertools.count(1))
 
     def visit(self, number: int) -> Visit:
         dice = Random(f"{self.seed} visit {number}")

@@ -1,6 +1,5 @@
 """Runs the clients, the events and a health check against one lull, and reports what the oracle found."""
 import argparse
-import contextlib
 import itertools
 import random
 import shlex
@@ -18,12 +17,12 @@ from typing import Iterator
 from harness.build import LULL
 
 from .client import pay
+from .crowd import CLIENTS, Crowd
 from .events import EVENTS, Events
 from .oracle import Oracle
 from .plan import TABLES, Plan, Visit
 from .site import Site
 
-CLIENTS = 24
 REQUESTS = 20_000
 REQUESTS_PER_EVENT = 500
 HEALTH_PAUSE_SECONDS = 0.02
@@ -37,107 +36,86 @@ class Mix:
         self.site = site
         self.options = options
         self.oracle = Oracle(site.ledger)
-        plan = Plan(options.seed, set(options.without))
-        self.visits = iter([plan.visit(options.visit)]) if options.visit else plan.visits()
+        self.crowd = Crowd(self.visits())
         self.deck = [name for name in EVENTS if name not in options.without]
-
-        self.changed = threading.Condition()  # guards all that follows
-        self.dealt = 0  # requests
         self.events_done = 0
-        self.at_work = 0  # clients
-        self.silenced = self.over = False
+
+        self.lock = threading.Lock()  # guards all that follows
         self.traits: Counter[str] = Counter()
         self.verdicts: Counter[str] = Counter()
         self.findings: dict[str, list[str]] = {}  # the cases of each fault
 
+    def visits(self) -> Iterator[Visit]:
+        plan = Plan(self.options.seed, set(self.options.without))
+        if self.options.visit:
+            yield plan.visit(self.options.visit)
+            return
+        for number in itertools.count(1):
+            if self.crowd.dealt >= self.options.requests and self.events_done >= len(self.deck):
+                return
+            yield plan.visit(number)
+
     def report(self, fault: str, case: str = "", fatal: bool = False) -> None:
-        with self.changed:
-            self.findings.setdefault(fault, []).append(f"after {self.dealt:,} requests {case}".strip())
+        with self.lock:
+            self.findings.setdefault(fault, []).append(f"after {self.crowd.dealt:,} requests {case}".strip())
             if fatal or sum(map(len, self.findings.values())) >= self.options.findings:
-                self.end()
+                self.crowd.end()
 
-    def end(self) -> None:
-        with self.changed:
-            self.over = True
-            self.changed.notify_all()
-
-    def next_visit(self) -> Visit | None:
-        with self.changed:
-            self.changed.wait_for(lambda: self.over or not self.silenced)
-            enough = self.dealt >= self.options.requests and self.events_done >= len(self.deck)
-            visit = None if self.over or enough else next(self.visits, None)
-            if not visit:
-                self.end()
-                return None
-            self.dealt += len(visit.requests)
-            self.at_work += 1
+    def play(self, visit: Visit) -> None:
+        with self.lock:
             self.traits.update(visit.traits())
-            self.changed.notify_all()
-            return visit
-
-    @contextlib.contextmanager
-    def silence(self) -> Iterator[None]:
-        with self.changed:
-            self.silenced = True
-            self.changed.wait_for(lambda: self.at_work == 0)
-        try:
-            yield
-        finally:
-            with self.changed:
-                self.silenced = False
-                self.changed.notify_all()
+        for outcome in pay(visit, self.site.addresses[visit.transport]):
+            verdict, fault = self.oracle.judge(outcome)
+            with self.lock:
+                self.verdicts[verdict] += 1
+            if fault:
+                self.report(fault, f"in {visit}: {outcome.request} got {outcome}")
+            if fault and self.crowd.over:
+                return
 
     def be_a_client(self) -> None:
-        while visit := self.next_visit():
-            verdicts = []
+        while visit := self.crowd.begin_visit():
             try:
-                for outcome in pay(visit, self.site.addresses[visit.transport]):
-                    verdict, fault = self.oracle.judge(outcome)
-                    verdicts.append(verdict)
-                    if fault:
-                        self.report(fault, f"in {visit}: {outcome.request} got {outcome}")
-                    if self.over and self.findings:
-                        break
+                self.play(visit)
             except OSError as error:
                 self.report(repr(error), f"in {visit}")
             finally:
-                with self.changed:
-                    self.verdicts.update(verdicts)
-                    self.at_work -= 1
-                    self.changed.notify_all()
+                self.crowd.end_visit()
 
     def cause_events(self) -> None:
         dice = random.Random(f"{self.options.seed} events")
-        events = Events(self.site, self.oracle, dice, self.silence)
+        events = Events(self.site, self.oracle, self.crowd, dice)
         spacing = min(REQUESTS_PER_EVENT, self.options.requests // (2 * len(EVENTS)))
         due = 0
         for name in events.deal(self.deck):
             due += dice.randint(spacing // 2, spacing * 3 // 2)
-            with self.changed:
-                self.changed.wait_for(lambda: self.over or self.dealt >= due)
-                if self.over:
-                    return
+            if not self.crowd.wait_dealt(due):
+                return
+            with self.lock:
                 self.traits[name] += 1
             try:
                 events.cause(name)
             except (AssertionError, OSError, subprocess.TimeoutExpired) as error:
                 self.report(f"a failed {name}", f"({error})", fatal=True)
-            with self.changed:
-                self.events_done += 1
+            self.events_done += 1
+
+    def check_health(self, transport: str) -> None:
+        try:
+            with self.site.connect(transport) as connection:
+                response = connection.get("/~/health")
+            if response.status != 200:
+                self.report(f"health gave {response.status}", response.text[:300])
+        except OSError as error:
+            self.report("health gave no answer", repr(error), fatal=isinstance(error, TimeoutError))
 
     def watch(self) -> None:
         for transport in itertools.cycle(self.site.addresses):
-            try:
-                with self.site.connect(transport) as connection:
-                    response = connection.get("/~/health")
-                if response.status != 200:
-                    self.report(f"health gave {response.status}", response.text[:300])
-            except OSError as error:
-                self.report("health gave no answer", repr(error), fatal=isinstance(error, TimeoutError))
+            if self.crowd.allowed != 1 and not self.options.visit:  # a lone client has lull to itself
+                self.check_health(transport)
             for crash in self.site.take_crashes():
                 self.report(crash)
             self.audit_ledger()
-            if self.over:
+            if self.crowd.over:
                 return
             time.sleep(HEALTH_PAUSE_SECONDS)
 
@@ -152,7 +130,7 @@ class Mix:
             for job in as_completed([pool.submit(each) for each in jobs]):
                 job.result()
         finally:
-            self.end()
+            self.crowd.end()
             pool.shutdown()
             for problem in self.site.close():
                 self.report(problem)
@@ -209,7 +187,7 @@ def repeating_command(options: argparse.Namespace) -> str:
 
 
 def print_tally(mix: Mix, seconds: float) -> None:
-    print(f"{mix.dealt:,} requests in {seconds:.0f} s, and {mix.site.service.starts:,} starts of lull")
+    print(f"{mix.crowd.dealt:,} requests in {seconds:.0f} s, and {mix.site.service.starts:,} starts of lull")
     for verdict, count in mix.verdicts.most_common():
         print(f"{count:>11,} {verdict}")
     for table in [*TABLES, EVENTS]:
