@@ -36,10 +36,22 @@ _lull_offer_services() {
         done
 }
 
+_lull_offer_flag_names() {
+        local names
+        mapfile -t names < <("$program" set --help 2>/dev/null | sed -n '/^The proxy/,$s/^ \+--\([a-z][a-z-]*\).*/\1/p')
+        _lull_offer "${names[@]}"
+}
+
+_lull_offer_units() {
+        local units
+        mapfile -t units < <(systemctl list-unit-files --type=service --no-legend 2>/dev/null | cut -d' ' -f1)
+        _lull_offer "${units[@]}"
+}
+
 # Fails unless the flag takes a value.
 _lull_offer_values() {
         case $1 in
-        -c | --config | --control | --listen | --pidfile | --report | --socket) _lull_generate -f ;;
+        -c | --config | --connect | --control | --env-file | --listen | --pidfile | --proxy-file | --report | --socket) _lull_generate -f ;;
         --chdir | --php | --root | --static | --writable) _lull_generate -d ;;
         --account | --as) _lull_generate -u ;;
         --proxy-group) _lull_generate -g ;;
@@ -50,6 +62,10 @@ _lull_offer_values() {
         --method) _lull_offer GET HEAD POST PUT DELETE ;;
         --network) _lull_offer none outbound ;;
         --proxy) _lull_offer nginx apache caddy ;;
+        --replace) _lull_offer overlap stop-first ;;
+        --unset) _lull_offer_flag_names ;;
+        --with) _lull_offer_units ;;
+        --allow-call | --env | --memory-max | --port | --ready-path) ;;
         --concurrency | --cycles | --domain | --idle | --max-stall | --path | --time-limit | --timeout | --url) ;;
         *) return 1 ;;
         esac

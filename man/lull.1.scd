@@ -11,7 +11,9 @@ lull - run a web application on demand behind a systemd socket
 *lull check* [_NAME_ | *-c* _FILE_] [*--print*]++
 *lull reload* [_NAME_ | *--control* _PATH_] [*--keep-apps*]++
 *lull status* [_NAME_ | *--control* _PATH_] [*--json*]++
-*lull new* _NAME_ [_FLAG_]... _APP_++
+*lull new* _NAME_ [_FLAG_]... (_APP_ | *--connect* _ADDR_)++
+*lull set* _NAME_ [_FLAG_]... [_APP_]++
+*lull proxy* _NAME_++
 *lull remove* _NAME_++
 *lull doctor* _NAME_ [*--as* _USER_] [*--json*]++
 *lull drill* (_NAME_ | *--socket* _PATH_ *--exec* _COMMAND_) [_FLAG_]...
@@ -102,7 +104,7 @@ For *run* and *new*, one of these takes the place of a file:
 	*--app-listen* is *Listen=* of *lull.conf*(5). It defaults to _port_ for a
 	command that mentions *$PORT*, or to _path_ if it does so as a Unix socket.
 	Otherwise it is _path_ for node, npm, npx, pnpm and yarn, _port_ for bun,
-	deno and php, and _fds_ for the rest.
+	deno, java and php, and _fds_ for the rest.
 
 With an abstract listener, *run* serves an _APP_ to its own user alone.
 
@@ -110,7 +112,7 @@ With an abstract listener, *run* serves an _APP_ to its own user alone.
 
 Reads the configuration of _NAME_, by default _app_, as the server would. It
 also looks for each app's program, working directory and environment files, as
-the user who runs it. It starts nothing. Each mistake is a line on standard
+the user who runs it. It wakes nothing. Each mistake is a line on standard
 error:
 
 ```
@@ -176,38 +178,23 @@ named one is stopped.
 
 # NEW
 
-Writes the units, the tmpfiles.d entry and the configuration of a sandboxed
-service for an _APP_, and where SELinux is enabled its policy module. It refuses
-a name that other software has. Then it prints the lines for the proxy; the rest
-of its output is comments, so it can go straight into the proxy's folder.
+Makes a sandboxed service for an _APP_: its units, its configuration, its
+account _lull-NAME_ with the state folder _/var/lib/lull/NAME_, and where SELinux
+is enabled its policy module. It refuses a name that other software has. Then it
+prints the lines for the proxy; the rest of its output is comments.
 
 *--now*
-	Also enable and start the socket, and prove the service with one request
-	for /. If that fails, the files stay.
-
-*--proxy* nginx|apache|caddy, *--domain* _HOST_
-	Whose lines to print, by default nginx's; and the site's name in them, by
-	default _NAME.localhost_.
-
-*--proxy-group* _GROUP_
-	Who may connect. Default: the group of the installed proxy, or with *--user*
-	your own.
-
-*--account* _USER_
-	Run as this user. Default: an account that systemd makes for the service.
-
-*--network* none|outbound
-	Whether the app may open network connections. Default: none.
-
-*--writable* _DIR_
-	An existing folder that the app may change; may be repeated.
-
-*--idle* _SPAN_
-	Sleep after this long without a request. Default: 5min.
+	Also enable and start the socket, and prove the service with one request.
+	An app that turns out to want a TCP port gets *--app-listen port* or
+	*--port*, and one that locks a file gets *--replace stop-first*. If the
+	request fails, the files stay, and the error has the app's last lines and
+	the flag that would let it past the sandbox.
 
 *--user*
-	Make a service of your own systemd. It runs as you, so *--account* and
-	*--writable* are refused.
+	Make a service of your own systemd. It runs as you, so *--account*,
+	*--writable* and *--mail* are refused. The lines for the proxy are printed
+	only with *--proxy-group*, which lets that group pass through
+	*$XDG_RUNTIME_DIR*, or with *--proxy*, for one that you run yourself.
 
 *--root* _DIR_
 	Write below _DIR_, as for an image, and leave systemd alone.
@@ -216,12 +203,123 @@ of its output is comments, so it can go straight into the proxy's folder.
 	Print the files instead of writing them.
 
 *--force*
-	Replace the files of an earlier *new*.
+	Start afresh in place of an earlier *new*. The flags and edits that this
+	drops are listed, and the old files are copied to
+	_/etc/lull/replaced/NAME_.
+
+## The proxy
+
+*--domain* _HOST_
+	A name of the site, by default _NAME.localhost_; may be repeated. The first
+	is also *ReadyHost=*.
+
+*--proxy* nginx|apache|caddy
+	Whose lines to print. Default: nginx.
+
+*--proxy-file* _FILE_
+	Save the lines there instead. A file that has other lines is left alone.
+
+*--proxy-group* _GROUP_
+	Who may connect. Default: the group of the installed proxy, or with *--user*
+	your own.
+
+## The sandbox
+
+*--account* _USER_
+	Run as this user instead of _lull-NAME_.
+
+*--network* none|outbound
+	Whether the app may open network connections. Default: none.
+
+*--writable* _DIR_
+	An existing folder that the app may change; may be repeated. The account
+	must be allowed to as well. It is given an empty folder of root's below
+	_/srv_, _/opt_, _/var/cache_, _/var/lib_, _/var/log_ or _/var/www_.
+
+*--allow-call* _CALL_
+	A system call, or a group such as _@resources_, that the filter lets
+	through; may be repeated.
+
+*--mail*
+	Let the app send mail with Postfix's *sendmail*, which otherwise fails at
+	once.
+
+*--memory-max* _SIZE_
+	*MemoryMax=* for lull and the app together. In a reload, the old and the new
+	copy of the app share it.
+
+## Waking and sleeping
+
+*--idle* _SPAN_
+	Sleep after this long without a request. Default: 5min.
+
+*--always-on*
+	Start at boot, and never sleep.
+
+*--with* _UNIT_
+	Start this unit before the service, and stop it when no service needs it;
+	may be given 8 times. A unit that is enabled is never stopped.
+
+*--ready-path* _PATH_, *--replace* overlap|stop-first
+	*ReadyPath=* and *Replace=* of *lull.conf*(5).
+
+## The app
+
+*--env* _NAME_=_VALUE_
+	A variable for the app; may be repeated. Every user can read it in the
+	configuration.
+
+*--env-file* _FILE_
+	A _.env_ file of variables, which may be readable by root alone; may be
+	repeated. Each wake and each reload reads it again.
+
+*--port* _N_
+	The port, from 1024 up, that a _COMMAND_ binds whatever it is given. Without
+	*--network outbound* only this service can reach it. The app runs one copy
+	at a time.
+
+*--connect* _ADDR_
+	In place of an _APP_: pass requests to a server that has a unit of its own.
+	Add *--with* to wake that unit too.
+
+# SET
+
+Takes the flags of *new*, changes those that are given and keeps the others. Only
+the settings that depend on them are rewritten, so your own edits stay; one that
+a flag overrides is printed. A flag that may be repeated adds to its list, except
+that *--domain* replaces it. A new _COMMAND_ keeps the old one's folder.
+
+If the socket listens, *set* reloads or restarts the service and makes one
+request. If that fails, or *set* is interrupted, the change is undone and the
+exit status is 1. It ends by printing the service's flags, so without any it
+shows them.
+
+A service with *DynamicUser=*, as earlier versions made them, gets its real
+account at the first *set*, and systemd moves its data out of _/var/lib/private_.
+
+*--unset* _FLAG_[=_VALUE_]
+	Take a flag away, or one of its values: *--unset mail*, *--unset env=DEBUG*,
+	*--unset writable=/srv/media*. May be repeated.
+
+*--now*
+	Also enable and start a service that is stopped.
+
+*--root* _DIR_, *--dry-run*
+	As for *new*.
+
+# PROXY
+
+Prints the lines for the proxy of _NAME_ again, with its present *--proxy* and
+*--domain*.
+
+*--root* _DIR_
+	Read the service below _DIR_.
 
 # REMOVE
 
 Stops a service that *new* made, letting it drain, and deletes what *new* wrote.
-The application, its state folder and your drop-ins stay.
+The application, its state folder, the account that owns it and your drop-ins
+stay. So does the proxy's configuration, which *remove* names.
 
 *--root* _DIR_
 	Delete below _DIR_, and leave systemd alone.
@@ -326,6 +424,12 @@ _/run/NAME/NAME.sock_
 
 _/run/lull/NAME/control_
 	Its control socket, while it is awake.
+
+_/var/lib/lull/NAME/_
+	Its data, and the home of its account.
+
+_/run/lull/NAME.env/_
+	Its copies of each *--env-file*, which only its account can read.
 
 # EXAMPLES
 

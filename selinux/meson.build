@@ -29,4 +29,5 @@ templates += {
         'selinux_contexts': fs.read('service.fc.in'),
         'selinux_drop_in': fs.read('service.conf.in'),
         'selinux_rules': fs.read('service.te.in'),
+        'selinux_secrets': fs.read('secrets.fc.in'),
 }

@@ -8,7 +8,7 @@
 static const char help[] =
         "Usage: lull check [NAME | -c FILE] [--print]\n\n"
         "Checks a configuration and its drop-ins, and that its folders and programs exist.\n"
-        "It starts nothing. NAME is app unless given.\n\n"
+        "It wakes nothing. NAME is app unless given.\n\n"
         "  -c, --config FILE     Check this file\n"
         "  --print               Print the configuration, with every default filled in\n"
         "  --user                NAME is a service of your own systemd\n";
@@ -55,6 +55,8 @@ int verb_check(int argc, char **argv) {
         Error error;
         if (!choice.path &&
             service_config_path(choice.name ? choice.name : SERVICE_DEFAULT, choice.user, &path, &error) < 0)
+                return report_failure("%s", error.text);
+        if (choice.name && service_refresh_secrets(choice.name, choice.user, &error) < 0)
                 return report_failure("%s", error.text);
         return check_file(choice.path ? choice.path : path, print);
 }

@@ -17,7 +17,9 @@ static int verb_help(int argc, char **argv);
 /* In the order of the help text. */
 static const Verb verbs[] = {
         { "new", verb_new, "Make a sandboxed service for an app" },
-        { "remove", verb_remove, "Undo that, and keep the app's data" },
+        { "set", verb_set, "Change some of its flags, and keep the rest" },
+        { "proxy", verb_proxy, "Print the lines for its proxy again" },
+        { "remove", verb_remove, "Take a service away, and keep the app's data" },
         { "serve", verb_serve, "Be the server: what a service unit starts" },
         { "run", verb_run, "Serve on demand without systemd" },
         { "check", verb_check, "Check a configuration" },

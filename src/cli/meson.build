@@ -1,3 +1,12 @@
+template_strings = configuration_data()
+foreach name, text : templates
+        template_strings.set('TEMPLATE_' + name.to_upper(),
+                '"' + text.replace('\\', '\\\\').replace('"', '\\"').replace('\n', '\\n') + '"')
+endforeach
+template_strings.set_quoted('CONFIGURED_PROXY_GROUP', get_option('proxy-group'))
+template_strings.set_quoted('SELINUX_LOADER', selinux_folder / 'load')
+configure_file(output: 'templates.h', configuration: template_strings)
+
 # Everything but main(), so that unit tests can link it.
 cli_sources = files(
         'check.c',

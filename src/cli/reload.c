@@ -93,7 +93,8 @@ static int reload_named(const Choice *choice, ControlRequest request) {
         CLEANUP(buffer_release) Buffer answer = { 0 };
         CLEANUP(freep) char *path = NULL;
         Error error;
-        if (service_control_path(choice->name, choice->user, &path, &error) < 0)
+        if (service_control_path(choice->name, choice->user, &path, &error) < 0 ||
+            service_refresh_secrets(choice->name, choice->user, &error) < 0)
                 return report_failure("%s", error.text);
 
         int outcome = client_ask(path, request, FOREVER, &answer, &error);

@@ -2,14 +2,12 @@
 #include "cli/selinux.h"
 
 #include <ctype.h>
-#include <spawn.h>
-#include <stdio.h>
-#include <sys/wait.h>
 
 #include "base/filesystem.h"
 #include "cli/host/sandbox.h"
-#include "cli/new/templates.h"
+#include "cli/host/tool.h"
 #include "cli/template.h"
+#include "cli/templates.h"
 
 #define POLICY_CONFIG_MAX (64 * KIB)
 
@@ -137,6 +135,8 @@ static int add_folders(const SelinuxService *service, const char *module, Selinu
                 if (r < 0)
                         return r;
         }
+        if (!service->folder)
+                return 0;
         CLEANUP(freep) char *tree = release_tree(service->folder);
         return add_folder(files, tree, module, "content");
 }
@@ -163,6 +163,8 @@ int selinux_files(const SelinuxService *service, SelinuxFiles *files) {
         template_expand(TEMPLATE_SELINUX_DROP_IN, values, &files->drop_in);
         template_expand(TEMPLATE_SELINUX_RULES, values, &files->rules);
         template_expand(TEMPLATE_SELINUX_CONTEXTS, values, &files->contexts);
+        if (service->has_secrets)
+                template_expand(TEMPLATE_SELINUX_SECRETS, values, &files->contexts);
         int r = add_folders(service, module.name, files);
         if (r < 0)
                 return r;
@@ -183,17 +185,8 @@ static int run_loader(const char *action, const char *name, Error *error) {
         SelinuxModule module = selinux_module(name);
         const char *command[] = { SELINUX_LOADER, action, module.name, NULL };
 
-        pid_t pid;
-        int status;
-        int r = -posix_spawn(&pid, command[0], NULL, NULL, (char *const *) command, environ);
-        if (r < 0)
-                return error_set(error, r, "cannot run %s: %m", SELINUX_LOADER);
-        while (waitpid(pid, &status, 0) < 0)
-                if (errno != EINTR)
-                        return error_set(error, negative_errno(), "cannot wait for %s: %m", SELINUX_LOADER);
-        if (status != 0)
-                return error_set(error, -EIO, "`%s %s %s` failed", SELINUX_LOADER, action, module.name);
-        return 0;
+        int r = tool_run(command, NULL, error);
+        return r > 0 ? error_set(error, -EIO, "`%s %s %s` failed", SELINUX_LOADER, action, module.name) : r;
 }
 
 int selinux_load(const char *name, Error *error) {

@@ -24,11 +24,12 @@ SelinuxModule selinux_module(const char *name);
 typedef struct SelinuxService {
         const char *name;
         const char *config;
-        const char *folder;    /* the site's root or the app's working directory */
+        const char *folder;    /* the site's root or the app's working directory; or NULL */
         char *const *writable; /* ends in NULL; or NULL */
         bool bind_tcp;         /* Listen=port */
         bool connect_tcp;      /* --network outbound */
         bool execmem;          /* the runtime compiles code in memory */
+        bool has_secrets;      /* copies of an --env-file */
 } SelinuxService;
 
 /* Starts zeroed. */

@@ -279,3 +279,31 @@ int unit_run_job(sd_bus *bus, const char *method, const char *name, const char *
                                  unit.text, job.result, unit.text);
         return 0;
 }
+
+int unit_get_processes(sd_bus *bus, const char *name, sd_bus_message **reply, Error *error) {
+        CLEANUP(sd_bus_error_free) sd_bus_error failure = SD_BUS_ERROR_NULL;
+        UnitName unit = unit_name(name, "service");
+        int r = sd_bus_call_method(bus, SYSTEMD, SYSTEMD_PATH, SYSTEMD_MANAGER, "GetUnitProcesses", &failure,
+                                   reply, "s", unit.text);
+        if (r >= 0)
+                r = sd_bus_message_enter_container(*reply, 'a', "(sus)");
+        return r < 0 ? bus_failure(r, &failure, &unit, error) : 0;
+}
+
+int service_refresh_secrets(const char *name, bool user, Error *error) {
+        CLEANUP(freep) char *path = NULL;
+        CLEANUP(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
+        int r = make_path(&path, error, "/etc/systemd/system/%s." SECRETS_SUFFIX, name);
+        if (r < 0 || user || geteuid() != 0 || access(path, F_OK) < 0)
+                return r;
+        r = manager_connect(user, &bus, error);
+        if (r >= 0)
+                r = unit_run_job(bus, "StartUnit", name, SECRETS_SUFFIX, error);
+        if (r == -EIO)
+                return error_set(
+                        error, r,
+                        "an --env-file of %s is missing or cannot be read; `journalctl -u %s." SECRETS_SUFFIX
+                        "` names it",
+                        name, name);
+        return r;
+}

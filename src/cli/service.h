@@ -6,7 +6,8 @@
 #include "config/environment.h"
 
 #define SERVICE_NAME_MAX 40
-#define SERVICE_DEFAULT "app" /* the one that is installed with lull */
+#define SERVICE_DEFAULT "app"        /* the one that is installed with lull */
+#define SECRETS_SUFFIX "env.service" /* of the unit that copies a service's --env-file */
 
 /* Letters, digits, "-" and "_", starting with a letter or digit: safe in a unit name and in any path. */
 bool service_name_is_valid(const char *name);
@@ -59,3 +60,10 @@ int unit_get_state(sd_bus *bus, const char *name, const char *suffix, UnitState 
 /* Calls StartUnit, StopUnit, RestartUnit or ReloadUnit and waits for the job, whose length systemd limits by
  * the unit's own timeouts. -EIO if the job did not succeed. */
 int unit_run_job(sd_bus *bus, const char *method, const char *name, const char *suffix, Error *error);
+
+/* The reply is left at the first of its "(sus)": a cgroup, a process id and a command line. */
+int unit_get_processes(sd_bus *bus, const char *name, sd_bus_message **reply, Error *error);
+
+/* Renews the service's copies of its --env-file, if it has any. Whoever is about to have the config read
+ * calls it. Only root can, so for others it does nothing. */
+int service_refresh_secrets(const char *name, bool user, Error *error);

@@ -35,7 +35,8 @@ static const struct {
         { "node", RUNTIME_NODE, LISTEN_BY_PATH },       { "nodejs", RUNTIME_NODE, LISTEN_BY_PATH },
         { "np[mx]", RUNTIME_NODE, LISTEN_BY_PATH },     { "pnpm", RUNTIME_NODE, LISTEN_BY_PATH },
         { "yarn*", RUNTIME_NODE, LISTEN_BY_PATH },      { "bun", RUNTIME_NODE, LISTEN_BY_PORT },
-        { "deno", RUNTIME_NODE, LISTEN_BY_PORT },       { "*", RUNTIME_OTHER, LISTEN_BY_FDS },
+        { "deno", RUNTIME_NODE, LISTEN_BY_PORT },       { "java", RUNTIME_JAVA, LISTEN_BY_PORT },
+        { "*", RUNTIME_OTHER, LISTEN_BY_FDS },
 };
 
 int shorthand_take_command(Shorthand *shorthand, int argc, char **argv) {
@@ -128,6 +129,16 @@ static ListenMode listen_from_command(char **words, ListenMode usual) {
         return usual;
 }
 
+void shorthand_identify(Shorthand *shorthand) {
+        size_t known = 0;
+        while (fnmatch(known_programs[known].pattern, shorthand_server_name(shorthand), 0) != 0)
+                known++;
+        shorthand->runtime = known_programs[known].runtime;
+        shorthand->listen = shorthand->app_listen
+                                    ? (ListenMode) listen_from_name(shorthand->app_listen)
+                                    : listen_from_command(shorthand->command, known_programs[known].listen);
+}
+
 int shorthand_resolve(Shorthand *shorthand, Error *error) {
         const char *typed = shorthand_folder(shorthand);
         shorthand->folder = filename_absolute(NULL, typed);
@@ -142,13 +153,21 @@ int shorthand_resolve(Shorthand *shorthand, Error *error) {
         if (r < 0)
                 return r;
 
-        size_t known = 0;
-        while (fnmatch(known_programs[known].pattern, shorthand_server_name(shorthand), 0) != 0)
-                known++;
-        shorthand->runtime = known_programs[known].runtime;
-        shorthand->listen = shorthand->app_listen
-                                    ? (ListenMode) listen_from_name(shorthand->app_listen)
-                                    : listen_from_command(shorthand->command, known_programs[known].listen);
+        shorthand_identify(shorthand);
+        return 0;
+}
+
+int shorthand_assume(Shorthand *shorthand) {
+        Error ignored;
+        shorthand->folder = strdup(shorthand_folder(shorthand));
+        if (shorthand->static_root)
+                return shorthand->folder ? 0 : -ENOMEM;
+        if (shorthand->command ||
+            program_locate("php-cgi", NULL, getenv("PATH"), &shorthand->program, &ignored) < 0)
+                shorthand->program = strdup(shorthand->command ? shorthand->command[0] : "/usr/bin/php-cgi");
+        if (!shorthand->folder || !shorthand->program)
+                return -ENOMEM;
+        shorthand_identify(shorthand);
         return 0;
 }
 
@@ -185,7 +204,7 @@ static void write_app(const Shorthand *shorthand, const char *name, Buffer *conf
         if (after_prefix(shorthand_server_name(shorthand), "uvicorn"))
                 buffer_printf(config, "Environment=FORWARDED_ALLOW_IPS=*%s\n",
                               shorthand->listen == LISTEN_BY_FDS ? " UVICORN_FD=3" : "");
-        buffer_append_char(config, '\n');
+        buffer_printf(config, "%s\n", shorthand->more_settings ? shorthand->more_settings : "");
 }
 
 void shorthand_write(const Shorthand *shorthand, const char *name, Buffer *config) {

@@ -34,6 +34,7 @@ typedef enum Runtime {
         RUNTIME_PHP,
         RUNTIME_PYTHON,
         RUNTIME_NODE,
+        RUNTIME_JAVA,
 } Runtime;
 
 /* Starts zeroed. */
@@ -41,6 +42,7 @@ typedef struct Shorthand {
         /* As typed, borrowed from argv. */
         const char *static_root, *php_root, *chdir, *app_listen;
         char **command;
+        const char *more_settings; /* lines for [App], or NULL */
 
         /* Set by shorthand_resolve(). The paths are absolute, with their links unresolved. */
         char *folder;  /* the root of the site, or the command's working directory */
@@ -61,6 +63,13 @@ int shorthand_check(const Shorthand *shorthand, Error *error);
 
 /* Finds the folder and the program, and picks the way of listening that the program is known to take. */
 int shorthand_resolve(Shorthand *shorthand, Error *error);
+
+/* The same without a look at the disk, for an absolute folder and program. It fails only for lack of memory.
+ */
+int shorthand_assume(Shorthand *shorthand);
+
+/* Picks the way of listening again, after a change to `app_listen`. */
+void shorthand_identify(Shorthand *shorthand);
 
 /* Appends [App name] and [Route /] for a resolved shorthand. Every argument stays text, except that $PORT as
  * a whole word and ${PORT} expand for an app that binds its own listener. */

@@ -39,6 +39,17 @@ int report_failure(const char *format, ...) {
         return EXIT_FAILURE;
 }
 
+void report_warning(const char *format, ...) {
+        CLEANUP(buffer_release) Buffer message = { 0 };
+        va_list arguments;
+        va_start(arguments, format);
+        buffer_vprintf(&message, format, arguments);
+        va_end(arguments);
+        (void) fprintf(stderr, "lull: %swarning:%s ", style(stderr, STYLE_YELLOW),
+                       style(stderr, STYLE_PLAIN));
+        print_lines(stderr, 2, buffer_data(&message));
+}
+
 int print_buffer(const Buffer *buffer) {
         if (buffer_error(buffer) < 0)
                 return report_failure("out of memory");

@@ -28,6 +28,9 @@ void print_lines(FILE *stream, int indent, const char *text);
 /* Prints "lull: " and the message to stderr, and returns EXIT_FAILURE. */
 int report_failure(const char *format, ...) PRINTF(1, 2);
 
+/* The same for "lull: warning: ", with the later lines indented. */
+void report_warning(const char *format, ...) PRINTF(1, 2);
+
 /* Writes the buffer to stdout. Returns an exit status, which is a failure if the buffer ran out of memory. */
 int print_buffer(const Buffer *buffer);
 

@@ -8,7 +8,7 @@ import pytest
 from harness import run_lull
 
 FILES = {"etc/systemd/system/shop.socket", "etc/systemd/system/shop.service", "etc/tmpfiles.d/shop.conf",
-         "etc/lull/shop.conf"}
+         "etc/lull/shop.conf", "etc/sysusers.d/lull-shop.conf"}
 SITE = ["--static", "/usr/share"]
 
 
@@ -36,7 +36,7 @@ def files(root):
     return {name for name, text in contents(root).items() if text is not None}
 
 
-def test_it_writes_four_readable_files_and_names_them(new, root):
+def test_it_writes_readable_files_and_names_them(new, root):
     result = new("--idle", "90", *SITE, preexec_fn=lambda: os.umask(0o077))
     assert result.returncode == 0
     assert files(root) == FILES
@@ -64,7 +64,8 @@ def test_nothing_is_replaced_without_force(new, root):
 
     forced = new("--force", "--static", "/usr")
     assert "Root=/usr\n" in contents(root)["etc/lull/shop.conf"]
-    assert (forced.stdout.count("# Wrote"), files(root)) == (1, FILES)
+    (copy,) = files(root) - FILES
+    assert (forced.stdout.count("# Wrote"), contents(root)[copy]) == (1, "# mine")
 
 
 @pytest.mark.parametrize("other", ["etc/systemd/system/shop.service", "usr/lib/systemd/system/shop.socket",

@@ -48,7 +48,7 @@ static void read_sandbox(Exam *exam, Sandbox *sandbox, Strings *shown) {
         if (user[0] == '\0')
                 user = dynamic ? exam->name : exam_text(exam, "%u", exam->user ? geteuid() : 0);
         if (account_find(&exam->pool, user, &sandbox->account, &ignored) < 0)
-                account_dynamic(user, &sandbox->account);
+                account_stand_in(user, &sandbox->account);
 
         CLEANUP(strings_release) Strings groups = { 0 };
         property_strings(exam, SERVICE, "SupplementaryGroups", "as", &groups);

@@ -4,8 +4,8 @@
 #include <sys/xattr.h>
 
 #include "cli/doctor/checks.h"
-#include "cli/new/templates.h"
 #include "cli/selinux.h"
+#include "cli/templates.h"
 
 #define SELINUX_FS "/sys/fs/selinux"
 #define CONTEXT_MAX 1024

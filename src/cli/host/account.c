@@ -69,7 +69,7 @@ int account_of_process(Pool *pool, pid_t pid, Account *account) {
         return 0;
 }
 
-void account_dynamic(const char *name, Account *account) {
+void account_stand_in(const char *name, Account *account) {
         *account = (Account){ .name = name, .home = "/", .uid = LAST_DYNAMIC_ID, .gid = LAST_DYNAMIC_ID };
 }
 

@@ -22,8 +22,9 @@ int account_find(Pool *pool, const char *user, Account *account, Error *error);
 /* The groups of a process are those that it had when it started. */
 int account_of_process(Pool *pool, pid_t pid, Account *account);
 
-/* Stands for what DynamicUser= makes: an account that owns nothing and is in no group. */
-void account_dynamic(const char *name, Account *account);
+/* For an account that does not exist yet, or only while its service runs: it owns nothing and is in no group.
+ */
+void account_stand_in(const char *name, Account *account);
 
 bool account_in_group(const Account *account, gid_t gid);
 void account_add_group(Account *account, gid_t gid);

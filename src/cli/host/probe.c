@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "cli/client.h"
+#include "cli/host/hints.h"
 #include "cli/host/journal.h"
 #include "cli/terminal.h"
 #include "proto/reply.h"
@@ -46,6 +47,9 @@ static int wait_until_ready(const ServiceProbe *probe, short events, Error *erro
              failed = service_has_failed(probe)) {
                 if (poll(&watched, 1, UNIT_CHECK_INTERVAL_MSEC) > 0)
                         return 0;
+                int r = probe->watch ? probe->watch(probe->userdata, error) : 0;
+                if (r < 0)
+                        return r;
                 if (failed)
                         return error_set(error, -EHOSTDOWN, "got no answer, because %s.service cannot start",
                                          probe->name);
@@ -79,37 +83,59 @@ static int exchange(ServiceProbe *probe, const char *request, Error *error) {
 }
 
 /* The server knows best why an app failed. Without a server, the journal does. */
-static const char *find_reason(const ServiceProbe *probe) {
+static const char *find_reason(ServiceProbe *probe) {
         CLEANUP(freep) char *control = NULL;
         CLEANUP(status_release) Status status = { 0 };
         Error ignored;
         if (service_control_path(probe->name, probe->user, &control, &ignored) >= 0 &&
             client_status(control, &status, &ignored) >= 0)
                 for (size_t i = 0; i < status.n_apps; i++)
-                        if (status.apps[i].last_error)
-                                return pool_printf(probe->pool, "\n%s", status.apps[i].last_error);
-        return journal_tail(probe->pool, pool_printf(probe->pool, "%s.service", probe->name), probe->user,
-                            clock_now(CLOCK_MONOTONIC) - probe->began);
+                        if (status.apps[i].last_error) {
+                                probe->app_failed = true;
+                                return pool_printf(probe->pool, "\n%s",
+                                                   text_keep_end(probe->pool, status.apps[i].last_error));
+                        }
+        const char *unit = pool_printf(probe->pool, "%s.service", probe->name);
+        return text_keep_end(probe->pool, journal_tail(probe->pool, unit, probe->user,
+                                                       clock_now(CLOCK_MONOTONIC) - probe->began));
 }
 
-/* An app that ignores the listener it is given meets the sandbox, in words that do not mention one. */
-static const char *explain_sandbox(const char *reason) {
-        if (!strcasestr(reason, "address family not supported"))
-                return "";
-        return "\nThe service's sandbox allows no IP socket. Let the app listen on $PORT, and make the service with\n"
-               "--app-listen port if that must be a number. To call out, it needs --network outbound.";
+static uint64_t get_number(const ServiceProbe *probe, const char *property, char type) {
+        uint64_t number = 0;
+        Error ignored;
+        (void) unit_get_number(probe->bus, probe->name, "service", "Service", property, type, &number,
+                               &ignored);
+        return number;
+}
+
+int probe_explain(ServiceProbe *probe, int code, Error *error) {
+        CLEANUP(freep) char *account = NULL;
+        Error ignored;
+        if (!probe->user)
+                (void) unit_get_text(probe->bus, probe->name, "service", "Service", "User", &account,
+                                     &ignored);
+        const HintContext context = {
+                .account = account && account[0] ? account : NULL,
+                .folder = probe->folder,
+                .has_network = !get_number(probe, "PrivateNetwork", 'b'),
+                .has_memory_limit = get_number(probe, "MemoryMax", 't') != UINT64_MAX,
+        };
+        const char *hint = sandbox_hint(probe->pool, &context, error->text);
+        probe->has_hint = hint != NULL;
+        return hint ? error_set(error, code, "%s\n%s", error->text, hint) : code;
 }
 
 int probe_ask(ServiceProbe *probe, const char *path, Error *error) {
         const char *request = pool_printf(
-                probe->pool,
-                "GET %s HTTP/1.1\r\nHost: localhost\r\nUser-Agent: lull/" LULL_VERSION "\r\n\r\n", path);
+                probe->pool, "GET %s HTTP/1.1\r\nHost: %s\r\nUser-Agent: lull/" LULL_VERSION "\r\n\r\n", path,
+                probe->host ? probe->host : "localhost");
+        probe->path = path;
         int r = exchange(probe, request, error);
         probe->took = clock_now(CLOCK_MONOTONIC) - probe->began;
         if (r >= 0)
                 return 0;
-        const char *reason = find_reason(probe);
-        return error_set(error, r, "GET %s %s%s%s", path, error->text, reason, explain_sandbox(reason));
+        error_format(error, r, "GET %s %s%s", path, error->text, find_reason(probe));
+        return probe_explain(probe, r, error);
 }
 
 void probe_release(ServiceProbe *probe) {

@@ -15,9 +15,18 @@ typedef struct ServiceProbe {
         const char *name;
         bool user;
         Address address;
+        const char *host;   /* NULL for localhost */
+        const char *folder; /* where the app's relative paths start, or NULL */
+
+        /* Called a few times a second while the answer is awaited; an error ends the wait. May be NULL. */
+        int (*watch)(void *userdata, Error *error);
+        void *userdata;
 
         int fd; /* stays open, and so keeps the service awake, until probe_release() */
+        const char *path;
         int status;
+        bool app_failed; /* as opposed to answering with an error */
+        bool has_hint;   /* the error blames the sandbox */
         Usec began, took;
 } ServiceProbe;
 
@@ -26,4 +35,8 @@ int probe_connect(ServiceProbe *probe, const Account *account);
 
 /* Sends a GET. No answer and a status from 500 up are errors, whose text has what the service said. */
 int probe_ask(ServiceProbe *probe, const char *path, Error *error);
+
+/* Adds to an error that quotes the app how to get past the sandbox, if that is to blame. Returns `code`. */
+int probe_explain(ServiceProbe *probe, int code, Error *error);
+
 void probe_release(ServiceProbe *probe);

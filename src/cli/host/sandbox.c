@@ -1,6 +1,10 @@
 /* Finds what stands between a service and a file. */
 #include "cli/host/sandbox.h"
 
+#include <sys/stat.h>
+
+#include "cli/host/stream.h"
+
 static const struct {
         const char *folder;
         bool is_home;
@@ -11,6 +15,25 @@ static const struct {
 bool path_is_within(const char *path, const char *folder) {
         const char *rest = after_prefix(path, folder);
         return rest && (rest[0] == '\0' || rest[0] == '/' || streq(folder, "/"));
+}
+
+bool folder_is_spare(Pool *pool, const char *path) {
+        static const char *const places[] = {
+                "/opt", "/srv", "/var/cache", "/var/lib", "/var/log", "/var/www"
+        };
+        struct stat status;
+        bool spare = false;
+        for (size_t i = 0; i < ELEMENTS(places); i++)
+                spare = spare || path_is_within(pool_parent(pool, path), places[i]);
+        if (!spare || !streq(pool_real_path(pool, path), path) || stat(path, &status) < 0 ||
+            status.st_uid != 0)
+                return false;
+
+        CLEANUP(closedirp) DIR *folder = opendir(path);
+        for (const struct dirent *entry; folder && (entry = readdir(folder));)
+                if (!streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
+                        return false;
+        return folder != NULL;
 }
 
 static bool is_shown(const Sandbox *sandbox, const char *path) {
@@ -51,6 +74,8 @@ static Obstacle find_refusal(Pool *pool, const Account *account, const char *pat
 }
 
 Obstacle sandbox_find_obstacle(Pool *pool, const Sandbox *sandbox, const char *path, int access) {
+        if (sandbox->state_folder && path_is_within(path, sandbox->state_folder))
+                return (Obstacle){ .kind = OBSTACLE_NONE };
         Obstacle obstacle = find_hiding(pool, sandbox, path);
         if (obstacle.kind == OBSTACLE_NONE)
                 obstacle = find_hiding(pool, sandbox, pool_real_path(pool, path));

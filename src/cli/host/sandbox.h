@@ -6,6 +6,7 @@
 typedef struct Sandbox {
         Account account;
         bool hides_homes, hides_tmp;
+        const char *state_folder; /* which systemd gives to the account, with all in it; or NULL */
         const char *const *shown; /* mounted into it all the same; ends in NULL, or is NULL */
 } Sandbox;
 
@@ -22,6 +23,9 @@ typedef struct Obstacle {
 
 /* `access` is as for account_may(). */
 Obstacle sandbox_find_obstacle(Pool *pool, const Sandbox *sandbox, const char *path, int access);
+
+/* Whether it is an empty folder of root's, in a place where none belongs to the system. */
+bool folder_is_spare(Pool *pool, const char *path);
 
 /* Whether the path is the folder or lies in it, judged by the text of two absolute paths. */
 bool path_is_within(const char *path, const char *folder);

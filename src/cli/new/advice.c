@@ -1,5 +1,5 @@
 /* Warns of what would surprise the user later: files out of reach, and locks that do not hold. */
-#include "cli/new/plan.h"
+#include "cli/new/advice.h"
 
 #include <sys/stat.h>
 
@@ -9,57 +9,53 @@
 
 enum {
         ENTRIES_MAX = 256,
-        NGINX_SITE_NAME_MAX = 46, /* what fits its usual hash bucket of 64 bytes */
+        NOBODY = 65534,
 };
 
-PRINTF(2, 3) static void note(Plan *plan, const char *format, ...) {
-        va_list arguments;
-        va_start(arguments, format);
-        (void) fprintf(stderr, "lull: %swarning:%s ", style(stderr, STYLE_YELLOW),
-                       style(stderr, STYLE_PLAIN));
-        print_lines(stderr, 2, pool_vprintf(&plan->pool, format, arguments));
-        va_end(arguments);
-}
-
-static const char *suggest_remedy(Plan *plan, const Obstacle *obstacle) {
+static const char *suggest_remedy(const Plan *plan, const Obstacle *obstacle, bool is_folder_to_write) {
+        Pool *pool = plan->pool;
         struct stat status;
-        const char *owner = "USER";
-        if (stat(obstacle->path, &status) == 0 && status.st_uid != 0)
-                owner = user_name(&plan->pool, status.st_uid);
+        const char *owner = stat(obstacle->path, &status) == 0 && status.st_uid != 0
+                                    ? user_name(pool, status.st_uid)
+                                    : NULL;
+        bool suggests_owner = owner && !plan_flag(plan, FLAG_ACCOUNT) && !plan->layout->user;
 
-        if (obstacle->kind == OBSTACLE_HOME && !plan->account && !streq(owner, "USER"))
-                return pool_printf(&plan->pool,
-                                   "Move it to /srv, or run the app as its owner with --account %s.", owner);
+        if (obstacle->kind == OBSTACLE_HOME && suggests_owner)
+                return pool_printf(pool, "Move it to /srv, or run the app as its owner with --account %s.",
+                                   owner);
         if (obstacle->kind != OBSTACLE_PERMISSION)
                 return "Move it to /srv or /opt.";
-        if (plan->account || plan->layout.user)
-                return "Give it to that account, or to one of its groups.";
-        return pool_printf(
-                &plan->pool,
-                "That account exists only while the service runs. Use one that may, with --account %s.",
-                owner);
+        const char *other_way =
+                suggests_owner ? pool_printf(pool, "\nOr run the app as its owner, with --account %s.", owner)
+                               : "";
+        if (is_folder_to_write)
+                return pool_printf(pool, "If it is the app's alone: chown -R %s: %s%s",
+                                   plan->sandbox.account.name, pool_shell_word(pool, obstacle->path),
+                                   other_way);
+        return pool_printf(pool, "Give it to that account, or to one of its groups.%s", other_way);
 }
 
 /* Returns whether the path is in reach. */
-static bool check_reach(Plan *plan, const char *path, int access) {
-        Obstacle obstacle = sandbox_find_obstacle(&plan->pool, &plan->sandbox, path, access);
+static bool check_reach(const Plan *plan, const char *path, int access) {
+        Obstacle obstacle = sandbox_find_obstacle(plan->pool, &plan->sandbox, path, access);
+        bool is_folder_to_write = (access & W_OK) && (access & X_OK) && obstacle.path == path;
         if (obstacle.kind != OBSTACLE_NONE)
-                note(plan, "%s.\n%s", obstacle.text, suggest_remedy(plan, &obstacle));
+                report_warning("%s.\n%s", obstacle.text, suggest_remedy(plan, &obstacle, is_folder_to_write));
         return obstacle.kind == OBSTACLE_NONE;
 }
 
 /* A strict umask closes every file, so the first that is closed stands for all. */
-static void check_contents(Plan *plan) {
+static void check_contents(const Plan *plan) {
         CLEANUP(closedirp) DIR *folder = opendir(plan->app.folder);
         const struct dirent *entry;
         for (int count = 0; folder && count < ENTRIES_MAX && (entry = readdir(folder)); count++) {
-                const char *path = pool_printf(&plan->pool, "%s/%s", plan->app.folder, entry->d_name);
+                const char *path = pool_printf(plan->pool, "%s/%s", plan->app.folder, entry->d_name);
                 if (entry->d_name[0] != '.' && access(path, F_OK) == 0 && !check_reach(plan, path, R_OK))
                         return;
         }
 }
 
-static void check_files(Plan *plan) {
+static void check_app(const Plan *plan) {
         const Shorthand *app = &plan->app;
         bool reached = check_reach(plan, app->folder, X_OK);
         if (reached)
@@ -70,69 +66,108 @@ static void check_files(Plan *plan) {
                 if (app->command[i][0] == '/' && !path_is_within(app->command[i], app->folder) &&
                     access(app->command[i], F_OK) == 0)
                         check_reach(plan, app->command[i], F_OK);
-        for (size_t i = 0; i < plan->writable.count; i++)
-                if (folder_check(plan->writable.items[i]) == 0)
-                        check_reach(plan, plan->writable.items[i], W_OK | X_OK);
-
-        if (sandbox_find_obstacle(&plan->pool, &plan->sandbox, plan->lull, X_OK).kind != OBSTACLE_NONE)
-                note(plan,
-                     "the unit starts this copy of lull, %s, which the service cannot reach.\n"
-                     "Install lull, and run the installed one.",
-                     plan->lull);
 }
 
-static void check_account(Plan *plan) {
+static void check_secret(const Plan *plan, const char *path) {
+        struct stat status;
+        if (plan->layout->root || stat(path, &status) < 0)
+                return;
+        if (!plan_copies_secret(plan, path) && !plan->layout->user &&
+            !account_may(&plan->sandbox.account, path, R_OK))
+                report_warning(
+                        "%s lies where the app may write, so the service reads it itself, and may not.\n"
+                        "Move it to /etc, or give it to %s.",
+                        path, plan->sandbox.account.name);
+        else if ((status.st_mode & S_IROTH) &&
+                 !account_barrier(plan->pool, &(Account){ .uid = NOBODY, .gid = NOBODY }, path))
+                report_warning("every user can read %s. If it holds a secret: chmod 600 %s", path,
+                               pool_shell_word(plan->pool, path));
+}
+
+static void check_files(const Plan *plan) {
+        const Strings *writable = &plan->flags.values[FLAG_WRITABLE],
+                      *secrets = &plan->flags.values[FLAG_ENV_FILE];
+        const char *target = plan_flag(plan, FLAG_CONNECT);
+        if (!target)
+                check_app(plan);
+        else if (access(target, F_OK) == 0)
+                check_reach(plan, target, W_OK);
+        for (size_t i = 0; i < writable->count; i++)
+                if (folder_check(writable->items[i]) == 0 && !folder_is_spare(plan->pool, writable->items[i]))
+                        check_reach(plan, writable->items[i], W_OK | X_OK);
+        for (size_t i = 0; i < secrets->count; i++)
+                check_secret(plan, secrets->items[i]);
+
+        if (sandbox_find_obstacle(plan->pool, &plan->sandbox, plan->lull, X_OK).kind != OBSTACLE_NONE)
+                report_warning("the unit starts this copy of lull, %s, which the service cannot reach.\n"
+                               "Install lull, and run the installed one.",
+                               plan->lull);
+}
+
+static void check_account(const Plan *plan) {
         const Account *account = &plan->sandbox.account;
+        const char *runtime_home = pool_parent(plan->pool, plan->layout->socket_folder);
         gid_t proxy_group;
-        if (plan->layout.user)
-                note(plan,
-                     "a proxy of another account cannot enter %s. Run it as yourself, or make a system service.",
-                     pool_parent(&plan->pool, plan->layout.socket_folder));
+        if (plan->shares_socket)
+                report_warning("the group %s may now pass through %s, and so reach whatever else in there\n"
+                               "is open to all.",
+                               plan_flag(plan, FLAG_PROXY_GROUP), runtime_home);
+        else if (plan->layout->user)
+                report_warning("a proxy of another account cannot enter %s. Let it in with --proxy-group,\n"
+                               "run it as yourself, or make a system service.",
+                               runtime_home);
         else if (account->uid == 0)
-                note(plan,
-                     "as root, the app may read most files of the system and ask systemd for anything.");
-        else if (group_find(plan->proxy_group, &proxy_group) >= 0 && account_in_group(account, proxy_group))
-                note(plan,
-                     "%s is in the proxy's group, so the app can connect to every service behind that proxy.",
-                     account->name);
+                report_warning(
+                        "as root, the app may read most files of the system and ask systemd for anything.");
+        else if (group_find(plan->socket_group, &proxy_group) >= 0 && account_in_group(account, proxy_group))
+                report_warning(
+                        "%s is in the proxy's group, so the app can connect to every service behind that proxy.",
+                        account->name);
 }
 
-static void check_network(Plan *plan) {
-        if (plan->outbound && plan_needs_port(plan))
-                note(plan,
-                     "with --network outbound, the app's port is on the host. Every local user can connect to it,\n"
-                     "and the whole network can if the app binds more than loopback. --app-listen fds or path needs no port.");
-        else if (plan->outbound && plan->layout.user)
-                note(plan,
-                     "with --network outbound, a user's systemd does not enforce the ban on listening ports.");
-        else if (plan->outbound)
-                note(plan,
-                     "with --network outbound, the ban on listening ports (SocketBindDeny=) is not enforced by a\n"
-                     "systemd without BPF_FRAMEWORK, such as Debian 12's 252. Even 257 lets a listen() without bind()\n"
-                     "through. `lull doctor %s` tells what holds on this host.",
-                     plan->layout.name);
+static void check_site_names(const Plan *plan) {
+        const char *name;
+        for (size_t i = 0; (name = proxy_site_name(plan->layout, &plan->flags.values[FLAG_DOMAIN], i)); i++)
+                if (streq(plan->proxy->name, "nginx") && nginx_needs_pattern(name))
+                        report_warning(
+                                "%s is too long for nginx's usual server_names_hash_bucket_size,\n"
+                                "so the snippet has a pattern for it. Another site's wildcard name would outrank that.",
+                                name);
 }
 
-/* The snippet cannot hold the setting, because nginx refuses a second one. */
-static void check_site_name(Plan *plan) {
-        const char *site = proxy_site_name(&plan->layout, plan->domain);
-        if (streq(plan->proxy->name, "nginx") && strlen(site) > NGINX_SITE_NAME_MAX)
-                note(plan,
-                     "nginx does not start with a name as long as %s,\n"
-                     "unless the http block of nginx.conf has `server_names_hash_bucket_size 512;`.",
-                     site);
-}
-
-void plan_advise(Plan *plan) {
+void advise_on_files(const Plan *plan, const char *selinux_warnings) {
         check_files(plan);
         check_account(plan);
-        check_network(plan);
-        check_site_name(plan);
-        if (plan->app.runtime == RUNTIME_OTHER && plan->app.listen == LISTEN_BY_FDS && !plan->app.app_listen)
-                note(plan,
-                     "%s is no server that lull knows, so it gets its listener as descriptor 3 (LISTEN_FDS).\n"
-                     "If it binds the port in $PORT instead, add --app-listen port.",
-                     filename_base(plan->app.program));
-        if (plan->selinux && plan->selinux_warnings[0] != '\0')
-                note(plan, "%s", plan->selinux_warnings);
+        check_site_names(plan);
+        if (selinux_warnings)
+                report_warning("%s", selinux_warnings);
+
+        const char *target = plan_flag(plan, FLAG_CONNECT);
+        if (plan->selinux && (plan_flag(plan, FLAG_MAIL) || (target && target[0] == '/')))
+                report_warning("SELinux keeps the service from %s until you add a rule; see lull_selinux(8).",
+                               target ? target : "Postfix's queue");
+}
+
+void advise_on_network(const Plan *plan, bool was_tried) {
+        if (plan_is_outbound(plan) && plan_needs_port(plan))
+                report_warning(
+                        "with --network outbound, the app's port is on the host. It is open to every local user,\n"
+                        "and to the whole network if the app binds more than loopback. --app-listen fds or path needs no port.");
+        else if (plan_is_outbound(plan) && plan->layout->user)
+                report_warning(
+                        "with --network outbound, a user's systemd does not enforce the ban on listening ports.");
+        else if (plan_is_outbound(plan))
+                report_warning(
+                        "with --network outbound, the ban on listening ports (SocketBindDeny=) is not enforced by a\n"
+                        "systemd without BPF_FRAMEWORK, such as Debian 12's 252. Even 257 lets a listen() without bind()\n"
+                        "through. `lull doctor %s` tells what holds on this host.",
+                        plan->layout->name);
+
+        if (!was_tried && plan->app.runtime == RUNTIME_OTHER && plan->app.listen == LISTEN_BY_FDS &&
+            !plan->app.app_listen)
+                report_warning(
+                        "%s is no server that lull knows, so it gets its listener as descriptor 3 (LISTEN_FDS).\n"
+                        "If it binds the port in $PORT instead, add --app-listen port; if one of its own, --port.\n"
+                        "With --now, lull finds out.",
+                        filename_base(plan->app.program));
 }

@@ -1,5 +1,10 @@
-/* Makes sure that a new service takes nothing from anyone. */
-#include "cli/new/plan.h"
+/* Looks for other holders of a name, among files, units and services. */
+#include "cli/new/claim.h"
+
+#include <sys/stat.h>
+
+#include "base/filesystem.h"
+#include "cli/host/stream.h"
 
 static const char *const prefixes[] = { "/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib" };
 static const char *const suffixes[] = { "service", "socket" };
@@ -59,22 +64,41 @@ static int check_socket_folder(const Layout *layout, Error *error) {
         return taken ? refuse_name(layout, layout->socket_folder, error) : 0;
 }
 
-int plan_claim(Plan *plan, sd_bus *bus, Error *error) {
-        const Layout *layout = &plan->layout;
-        if (!layout_has_units(layout)) {
-                int r = check_files(layout, error);
-                if (r >= 0)
-                        r = check_manager(layout, bus, error);
-                if (r >= 0)
-                        r = check_socket_folder(layout, error);
-                if (r < 0)
-                        return r;
-        }
-        for (size_t i = 0; i < plan->n_files && !plan->force; i++)
-                if (layout_has(layout, layout->files[i]))
+/* A host name has no letter case, and nginx refuses two upstreams that differ in nothing else. */
+static int check_services(const Layout *layout, Error *error) {
+        const char *folder = pool_parent(layout->pool, layout_on_disk(layout, layout->files[FILE_CONFIG]));
+        const char *own = filename_base(layout->files[FILE_CONFIG]);
+        CLEANUP(closedirp) DIR *configs = opendir(folder);
+        for (const struct dirent *entry; configs && (entry = readdir(configs));)
+                if (strcaseeq(entry->d_name, own) && !streq(entry->d_name, own))
                         return error_set(
                                 error, -EEXIST,
-                                "%s exists; choose another name, or replace the service's files with --force",
-                                plan->files[i].path);
-        return pool_error(&plan->pool, error);
+                                "there is a service %.*s, and a proxy cannot tell names apart by letter case; "
+                                "choose another name",
+                                (int) strlen(layout->name), entry->d_name);
+        return 0;
+}
+
+int claim_name(const Layout *layout, sd_bus *bus, Error *error) {
+        if (layout_has_units(layout))
+                return 0;
+        int r = check_files(layout, error);
+        if (r >= 0)
+                r = check_manager(layout, bus, error);
+        if (r >= 0)
+                r = check_socket_folder(layout, error);
+        return r < 0 ? r : check_services(layout, error);
+}
+
+int claim_files(const Layout *layout, const Rendering *rendering, Error *error) {
+        for (size_t i = 0; i < RENDERED_FILES_MAX; i++) {
+                struct stat status;
+                if (rendering->files[i].text && lstat(rendering->files[i].path, &status) == 0)
+                        return error_set(
+                                error, -EEXIST,
+                                "%s exists.\nChange the service with `lull set%s %s`, start it afresh with "
+                                "--force, or choose another name.",
+                                rendering->files[i].path, layout_scope_flag(layout), layout->name);
+        }
+        return 0;
 }

@@ -2,12 +2,15 @@
 #pragma once
 
 #include "cli/host/pool.h"
+#include "config/environment.h"
 
 typedef enum FileRole {
         FILE_SOCKET_UNIT,
         FILE_SERVICE_UNIT,
         FILE_TMPFILES,
         FILE_CONFIG,
+        FILE_ACCOUNT,
+        FILE_SECRETS_UNIT,
         FILE_SELINUX_DROP_IN,
         FILE_SELINUX_RULES,
         FILE_SELINUX_CONTEXTS,
@@ -24,7 +27,12 @@ typedef struct Layout {
         /* As the system itself sees them; see layout_on_disk(). */
         const char *files[N_FILE_ROLES]; /* NULL for those that a user's service never has */
         const char *unit_folder, *socket_folder, *socket, *state_folder;
+        const char *replaced_folder; /* for copies of what --force has replaced */
 } Layout;
+
+/* Reads the command line of a verb that takes NAME, --user and --root. Returns the status to exit with, or -1
+ * to go on. */
+int layout_parse_arguments(Layout *layout, const char *help, int argc, char **argv);
 
 /* Refuses an invalid name, and a root that is no folder. */
 int layout_resolve(Layout *layout, Error *error);
@@ -39,6 +47,25 @@ bool layout_owns(const Layout *layout, const char *path);
 
 /* Whether `lull new` has written units of this name. */
 bool layout_has_units(const Layout *layout);
+
+/* The same, as an error if it has not. */
+int layout_require_units(const Layout *layout, Error *error);
+
+/* Of the account that a system service gets unless it is given one. */
+const char *layout_account_name(const Layout *layout);
+
+/* Where the service reads its copy of an --env-file. With "" it is the folder of all copies. */
+const char *layout_secret_copy(const Layout *layout, const char *path);
+
+/* The drop-in that lets a --with unit wake and sleep with the service. */
+const char *layout_companion_drop_in(const Layout *layout, const char *unit);
+
+/* The target that starts an --always-on service. */
+const char *layout_boot_target(const Layout *layout);
+
+/* Deletes what the service's flags no longer call for: the link from that target, and the copies of all files
+ * but `env_files`. */
+void layout_tidy(const Layout *layout, bool always_on, const Strings *env_files);
 
 /* " --user" or "", for commands in messages. */
 const char *layout_scope_flag(const Layout *layout);

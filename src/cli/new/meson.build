@@ -1,20 +1,19 @@
-template_strings = configuration_data()
-foreach name, text : templates
-        template_strings.set('TEMPLATE_' + name.to_upper(),
-                '"' + text.replace('\\', '\\\\').replace('"', '\\"').replace('\n', '\\n') + '"')
-endforeach
-template_strings.set_quoted('CONFIGURED_PROXY_GROUP', get_option('proxy-group'))
-template_strings.set_quoted('SELINUX_LOADER', selinux_folder / 'load')
-configure_file(output: 'templates.h', configuration: template_strings)
-
 cli_sources += files(
         'activate.c',
         'advice.c',
+        'arguments.c',
         'claim.c',
+        'flags.c',
+        'install.c',
         'layout.c',
         'new.c',
         'plan.c',
+        'print-proxy.c',
         'proxy.c',
+        'recall.c',
         'remove.c',
         'render.c',
+        'set.c',
+        'settings.c',
+        'verify.c',
 )

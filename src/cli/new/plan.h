@@ -1,53 +1,70 @@
-/* A service that `lull new` is about to make, and the steps that it goes through. */
+/* A service as its flags describe it, with all that they leave open decided. */
 #pragma once
 
-#include "cli/host/batch.h"
 #include "cli/host/sandbox.h"
+#include "cli/new/flags.h"
 #include "cli/new/proxy.h"
-#include "cli/service.h"
 #include "cli/shorthand.h"
 
 typedef struct Plan {
-        Pool pool;
-        Layout layout;
+        /* Set by plan_init(), and then by the caller. */
+        Pool *pool;
+        const Layout *layout;
+        Flags flags;
+        bool first_format; /* its units have no [X-Lull], and DynamicUser= unless there is an --account */
 
-        /* From the command line. */
-        Shorthand app;
+        /* Set by plan_decide(). */
+        Shorthand app; /* empty with --connect */
         const Proxy *proxy;
-        const char *proxy_group, *account, *domain; /* or NULL */
-        Strings writable;
-        Usec idle;
-        bool outbound, dry_run, force, now;
-
-        /* Set by plan_resolve(), which also fills in the proxy's group and makes the paths absolute. */
         const char *lull;
-        const char *socket_user;
-        const char *shown[2]; /* the account's home, if the app has files there */
+        const char *socket_user, *socket_group; /* the group is NULL if the proxy is not installed */
+        bool shares_socket;                     /* of a user's service, with a proxy of another account */
+        const char *shown[2];                   /* the account's home, if the app has files there */
         Sandbox sandbox;
         bool selinux;
 
-        /* Set by plan_render(), in the order of FileRole. */
-        BatchFile files[N_FILE_ROLES];
-        size_t n_files;
-        const char *selinux_warnings;
+        /* Set by plan_verify(): which of the --with units must never be stopped. */
+        bool with_stays[FLAG_WITH_MAX];
 } Plan;
 
-/* Checks the wishes against the host and decides what they leave open. */
-int plan_resolve(Plan *plan, Error *error);
+Plan plan_init(const Layout *layout);
 
-/* Fails if the name or one of the files is taken. The bus is NULL if systemd cannot be asked. */
-int plan_claim(Plan *plan, sd_bus *bus, Error *error);
-
-int plan_render(Plan *plan, Error *error);
-
-/* Tells on stderr what will not work, or is not protected, as the user may think. */
-void plan_advise(Plan *plan);
-
-/* Enables and starts the written units, and makes one request, whose outcome it describes. */
-int plan_activate(Plan *plan, sd_bus *bus, const char **outcome, Error *error);
+/* It judges nothing, so it also works for a service whose files are gone. Call it again after a change to the
+ * flags. */
+int plan_decide(Plan *plan, Error *error);
 
 void plan_release(Plan *plan);
+
+static inline const char *plan_flag(const Plan *plan, Flag flag) {
+        return flag_value(&plan->flags, flag);
+}
+
+static inline bool plan_is_outbound(const Plan *plan) {
+        return flag_is(&plan->flags, FLAG_NETWORK, "outbound");
+}
 
 static inline bool plan_needs_port(const Plan *plan) {
         return plan->app.program && plan->app.listen == LISTEN_BY_PORT;
 }
+
+static inline bool plan_has_own_account(const Plan *plan) {
+        return !plan->layout->user && !plan->first_format && !plan_flag(plan, FLAG_ACCOUNT);
+}
+
+/* Whether --connect names an address in the host's network, as opposed to a file. */
+static inline bool plan_connects_by_network(const Plan *plan) {
+        return plan_flag(plan, FLAG_CONNECT) && plan_flag(plan, FLAG_CONNECT)[0] != '/';
+}
+
+/* Whether root copies this --env-file for the service. It does not where the app could put a link to any
+ * other file in its place, nor for a user's service: there the server reads the file itself. */
+bool plan_copies_secret(const Plan *plan, const char *path);
+
+/* The proxy's part, or NULL for a user's service that no proxy is known to reach. */
+const char *plan_snippet(const Plan *plan);
+
+/* Appends that after a comment on where it goes, or else a comment on how to get one. */
+void plan_write_snippet(const Plan *plan, Buffer *out);
+
+/* The name that a request should carry, or NULL. */
+const char *plan_host(const Plan *plan);

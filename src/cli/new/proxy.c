@@ -4,10 +4,13 @@
 #include <ctype.h>
 
 #include "cli/host/account.h"
-#include "cli/new/templates.h"
 #include "cli/template.h"
+#include "cli/templates.h"
 
-#define DOMAIN_LENGTH_MAX 253
+enum {
+        DOMAIN_LENGTH_MAX = 253,
+        NGINX_PLAIN_NAME_MAX = 46, /* what fits its usual hash bucket of 64 bytes */
+};
 
 static const Proxy proxies[] = {
         {
@@ -62,24 +65,65 @@ static bool host_has_ipv6(void) {
         return access("/proc/net/if_inet6", F_OK) == 0;
 }
 
-const char *proxy_site_name(const Layout *layout, const char *domain) {
-        return domain ? domain : pool_printf(layout->pool, "%s.localhost", layout->name);
+const char *proxy_site_name(const Layout *layout, const Strings *domains, size_t index) {
+        if (index < domains->count)
+                return domains->items[index];
+        return index == 0 ? pool_printf(layout->pool, "%s.localhost", layout->name) : NULL;
 }
 
-void proxy_write_snippet(const Proxy *proxy, const Layout *layout, const char *domain, Buffer *out) {
-        const char *host = proxy_site_name(layout, domain);
+bool nginx_needs_pattern(const char *site_name) {
+        return strlen(site_name) > NGINX_PLAIN_NAME_MAX;
+}
+
+/* The snippet cannot enlarge the hash instead, because nginx refuses a second such setting. */
+static void write_nginx_name(const char *name, Buffer *out) {
+        if (!nginx_needs_pattern(name)) {
+                buffer_append_text(out, name);
+                return;
+        }
+        buffer_append_text(out, "~^");
+        for (; *name; name++)
+                if (*name == '*' || *name == '.')
+                        buffer_append_text(out, *name == '*' ? ".+" : "\\.");
+                else
+                        buffer_append_char(out, (char) tolower((unsigned char) *name));
+        buffer_append_char(out, '$');
+}
+
+const char *proxy_snippet(const Proxy *proxy, const Layout *layout, const Strings *domains) {
+        CLEANUP(buffer_release) Buffer names = { 0 }, aliases = { 0 }, addresses = { 0 };
+        const char *name, *first = proxy_site_name(layout, domains, 0);
+        for (size_t i = 0; (name = proxy_site_name(layout, domains, i)); i++) {
+                buffer_append_text(&names, i > 0 ? " " : "");
+                write_nginx_name(name, &names);
+
+                /* Apache takes a wildcard only as an alias. */
+                if (i > 0 || name[0] == '*')
+                        buffer_printf(&aliases, "\n    ServerAlias %s", name);
+
+                /* Without a scheme, Caddy gets a certificate. */
+                buffer_printf(&addresses, "%s%s%s", i > 0 ? ", " : "", domains->count > 0 ? "" : "http://",
+                              name);
+        }
+
         const Placeholder values[] = {
                 { "NAME", layout->name },
                 { "SOCKET", layout->socket },
-                { "DOMAIN", host },
-                /* Without a scheme, Caddy gets a certificate. */
-                { "SITE_ADDRESS", domain ? domain : pool_printf(layout->pool, "http://%s", host) },
+                { "SERVER_NAMES", buffer_data(&names) },
+                { "DOMAIN", first[0] == '*' ? pool_printf(layout->pool, "www%s", first + 1) : first },
+                { "ALIASES", buffer_data(&aliases) },
+                { "SITE_ADDRESS", buffer_data(&addresses) },
                 { "LISTEN_IPV6", host_has_ipv6() ? "\n    listen [::]:80;" : "" },
                 { NULL, NULL },
         };
-        template_expand(proxy->instructions, values, out);
-        if (!domain)
-                buffer_printf(out, "# Then: curl http://%s/\n", host);
-        buffer_append_char(out, '\n');
-        template_expand(proxy->snippet, values, out);
+        Buffer out = { 0 };
+        template_expand(proxy->snippet, values, &out);
+        layout->pool->failed |= names.failed || aliases.failed || addresses.failed;
+        return pool_adopt(layout->pool, buffer_steal(&out));
+}
+
+void proxy_write_instructions(const Proxy *proxy, const Layout *layout, const Strings *domains, Buffer *out) {
+        template_expand(proxy->instructions, (Placeholder[]){ { "NAME", layout->name }, { 0 } }, out);
+        if (domains->count == 0)
+                buffer_printf(out, "# Then: curl http://%s/\n", proxy_site_name(layout, domains, 0));
 }

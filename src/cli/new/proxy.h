@@ -19,8 +19,12 @@ const char *proxy_find_group(const Proxy *proxy);
 /* A host name, which may start with "*.". */
 bool domain_is_valid(const char *domain);
 
-/* The site's name in a snippet. The domain may be NULL. */
-const char *proxy_site_name(const Layout *layout, const char *domain);
+/* The domains, or NAME.localhost if there are none, and NULL beyond the last. */
+const char *proxy_site_name(const Layout *layout, const Strings *domains, size_t index);
 
-/* Appends the configuration, after a comment on where it goes. The domain may be NULL. */
-void proxy_write_snippet(const Proxy *proxy, const Layout *layout, const char *domain, Buffer *out);
+/* Whether nginx needs a pattern for the name, because its hash of plain names has no room for one so long. */
+bool nginx_needs_pattern(const char *site_name);
+
+/* The configuration, and a comment on where it goes. */
+const char *proxy_snippet(const Proxy *proxy, const Layout *layout, const Strings *domains);
+void proxy_write_instructions(const Proxy *proxy, const Layout *layout, const Strings *domains, Buffer *out);

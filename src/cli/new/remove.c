@@ -1,26 +1,17 @@
 /* lull remove: undoes `lull new`, and keeps the app's data. */
-#include "cli/new/layout.h"
-#include "cli/options.h"
+#include <glob.h>
+
+#include "base/filesystem.h"
+#include "cli/new/recall.h"
 #include "cli/selinux.h"
 #include "cli/service.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
 
-enum {
-        OPTION_ROOT = OPTION_LONG_ONLY,
-        OPTION_USER,
-};
-
-static const struct option options[] = {
-        { "help", no_argument, NULL, 'h' },
-        { "root", required_argument, NULL, OPTION_ROOT },
-        { "user", no_argument, NULL, OPTION_USER },
-        { 0 },
-};
-
 static const char help[] =
         "Usage: lull remove NAME [FLAG]...\n\n"
-        "Stops a service and deletes what `lull new` wrote. The app, its state and your drop-ins stay.\n\n"
+        "Stops a service and deletes what `lull new` wrote. The app, its data, the account that\n"
+        "owns them and your drop-ins stay.\n\n"
         "  --user      A service of your own systemd\n"
         "  --root DIR  Delete below DIR, and leave systemd alone\n";
 
@@ -30,14 +21,9 @@ static void announce(const Layout *layout, const char *what, const char *path) {
 }
 
 static int check_removable(const Layout *layout, Error *error) {
-        if (!layout_has_units(layout)) {
-                bool shipped = streq(layout->name, "app") && !layout->user;
-                return error_set(
-                        error, -ENOENT, "`lull new` has made no service %s in %s%s", layout->name,
-                        layout_on_disk(layout, layout->unit_folder),
-                        shipped ? "; turn the shipped one off with `systemctl disable --now app.socket`"
-                                : "");
-        }
+        int r = layout_require_units(layout, error);
+        if (r < 0)
+                return r;
         if (access(layout_on_disk(layout, layout->unit_folder), W_OK) < 0)
                 return error_set(error, negative_errno(), "cannot change %s: %m%s",
                                  layout_on_disk(layout, layout->unit_folder),
@@ -68,6 +54,18 @@ static int delete_file(const Layout *layout, const char *path, Error *error) {
         return 0;
 }
 
+static int delete_companion_drop_ins(const Plan *plan, Error *error) {
+        const Strings *units = &plan->flags.values[FLAG_WITH];
+        for (size_t i = 0; i < units->count; i++) {
+                const char *path = layout_companion_drop_in(plan->layout, units->items[i]);
+                int r = delete_file(plan->layout, path, error);
+                if (r < 0)
+                        return r;
+                (void) rmdir(layout_on_disk(plan->layout, pool_parent(plan->pool, path)));
+        }
+        return 0;
+}
+
 /* The units go last, since they are what lets a second attempt find the service. */
 static int delete_files(const Layout *layout, Error *error) {
         int r = delete_file(layout,
@@ -80,10 +78,46 @@ static int delete_files(const Layout *layout, Error *error) {
                 if (layout->files[role])
                         r = delete_file(layout, layout->files[role], error);
         (void) rmdir(layout_on_disk(layout, layout->socket_folder));
+        layout_tidy(layout, false, &(Strings){ 0 });
         return r;
 }
 
-static void list_what_stays(const Layout *layout) {
+/* The file is wherever the user put it, so it is looked for in the usual places too. */
+static void mention_proxy(const Plan *plan) {
+        const Layout *layout = plan->layout;
+        static const char *const places[] = {
+                "/etc/nginx/conf.d/*",      "/etc/nginx/sites-enabled/*", "/etc/apache2/sites-enabled/*",
+                "/etc/httpd/conf.d/*.conf", "/etc/caddy/Caddyfile",
+        };
+        CLEANUP(globfree) glob_t found = { 0 };
+        for (size_t i = 0; i < ELEMENTS(places); i++)
+                (void) glob(layout_on_disk(layout, places[i]), found.gl_pathv ? GLOB_APPEND : 0, NULL,
+                            &found);
+
+        CLEANUP(strings_release) Strings files = { 0 };
+        if (plan_flag(plan, FLAG_PROXY_FILE) && layout_has(layout, plan_flag(plan, FLAG_PROXY_FILE)))
+                (void) strings_add(&files, layout_on_disk(layout, plan_flag(plan, FLAG_PROXY_FILE)));
+        for (size_t i = 0; i < found.gl_pathc; i++) {
+                CLEANUP(buffer_release) Buffer text = { 0 };
+                Error ignored;
+                if (file_read(found.gl_pathv[i], MIB, &text, &ignored) >= 0 &&
+                    strstr(buffer_data(&text), layout->socket) && !strings_contain(&files, found.gl_pathv[i]))
+                        (void) strings_add(&files, found.gl_pathv[i]);
+        }
+
+        for (size_t i = 0; i < files.count; i++)
+                print_lines(stdout, 0,
+                            pool_printf(plan->pool,
+                                        "Kept %s: take the service out of it, and reload the proxy",
+                                        files.items[i]));
+        if (files.count == 0)
+                (void) printf("Take the service out of the proxy's configuration too, such as "
+                              "/etc/nginx/conf.d/%s.conf\n",
+                              layout->name);
+}
+
+static void list_what_stays(const Plan *plan) {
+        const Layout *layout = plan->layout;
         const FileRole with_drop_ins[] = { FILE_SOCKET_UNIT, FILE_SERVICE_UNIT, FILE_CONFIG };
         for (size_t i = 0; i < ELEMENTS(with_drop_ins); i++) {
                 const char *folder = pool_printf(layout->pool, "%s.d", layout->files[with_drop_ins[i]]);
@@ -92,6 +126,17 @@ static void list_what_stays(const Layout *layout) {
         }
         if (layout_has(layout, layout->state_folder))
                 announce(layout, "Kept", layout->state_folder);
+        if (layout_has(layout, layout->replaced_folder))
+                announce(layout, "Kept", layout->replaced_folder);
+
+        /* Its number would pass to the next new account, and the data with it. */
+        Account account;
+        Error ignored;
+        if (!layout->root && plan_has_own_account(plan) &&
+            account_find(plan->pool, layout_account_name(layout), &account, &ignored) >= 0)
+                (void) printf("Kept the account %s; once its files are gone: userdel %s\n", account.name,
+                              account.name);
+        mention_proxy(plan);
 }
 
 static int remove_service(Layout *layout, Error *error) {
@@ -101,6 +146,11 @@ static int remove_service(Layout *layout, Error *error) {
                 r = check_removable(layout, error);
         if (r < 0)
                 return r;
+
+        /* Files that cannot be read any more are no reason to keep a service. */
+        CLEANUP(plan_release) Plan plan = plan_init(layout);
+        if (plan_recall(&plan, error) == -EPROTONOSUPPORT)
+                return -EPROTONOSUPPORT;
 
         /* Where no systemd runs, there is nothing to stop. */
         if (!layout->root && (r = manager_connect(layout->user, &bus, error)) < 0 &&
@@ -112,37 +162,23 @@ static int remove_service(Layout *layout, Error *error) {
         if (r >= 0 && !layout->user && !layout->root && selinux_enabled(NULL))
                 r = selinux_unload(layout->name, error);
         if (r >= 0)
+                r = delete_companion_drop_ins(&plan, error);
+        if (r >= 0)
                 r = delete_files(layout, error);
         if (r < 0)
                 return r;
 
-        list_what_stays(layout);
+        list_what_stays(&plan);
         return bus ? manager_call(bus, error, "Reload", "") : pool_error(layout->pool, error);
 }
 
 int verb_remove(int argc, char **argv) {
         CLEANUP(pool_release) Pool pool = { 0 };
         Layout layout = { .pool = &pool };
-        for (int option; (option = option_next(argc, argv, options)) != OPTION_END;)
-                switch (option) {
-                case 'h':
-                        (void) fputs(help, stdout);
-                        return EXIT_SUCCESS;
-                case OPTION_ROOT:
-                        layout.root = optarg;
-                        break;
-                case OPTION_USER:
-                        layout.user = true;
-                        break;
-                default:
-                        return EXIT_USAGE;
-                }
+        int status = layout_parse_arguments(&layout, help, argc, argv);
+        if (status >= 0)
+                return status;
 
         Error error;
-        if (optind + 1 != argc)
-                return usage_error("remove", "give the name of one service");
-        layout.name = argv[optind];
-        if (service_check_name(layout.name, &error) < 0)
-                return usage_error("remove", "%s", error.text);
         return remove_service(&layout, &error) < 0 ? report_failure("%s", error.text) : EXIT_SUCCESS;
 }

@@ -8,7 +8,7 @@ import pytest
 from harness import BUILD, LULL, PATIENCE, SOURCE, require, run_lull
 from harness.build import environment
 
-VERBS = ["serve", "run", "check", "reload", "status", "new", "remove", "doctor", "drill"]
+VERBS = ["serve", "run", "check", "reload", "status", "new", "set", "proxy", "remove", "doctor", "drill"]
 RUN = ["run", "--listen", "a.sock"]
 
 

@@ -1,0 +1,183 @@
+/* Matches the wording of errno, as the C library and the common runtimes print it. */
+#include "cli/host/hints.h"
+
+#include "base/filesystem.h"
+#include "cli/host/sandbox.h"
+
+#define PATH_ENDS " \t\n'\"`:,;()[]<>"
+
+enum {
+        OUTPUT_KEPT = 1500,
+        FIRST_LINE_KEPT = 200,
+};
+
+static const char *const no_ip_socket[] = { "address family not supported", "EAFNOSUPPORT", "protocol family",
+                                            NULL };
+static const char *const read_only[] = { "read-only file system", "EROFS", NULL };
+static const char *const no_database[] = { "unable to open database file", "readonly database", NULL };
+static const char *const denied[] = { "permission denied", "EACCES", "AccessDenied", NULL };
+static const char *const missing[] = { "no such file or directory", "ENOENT", NULL };
+static const char *const not_permitted[] = { "operation not permitted", "EPERM", NULL };
+static const char *const killed[] = { "SIGKILL", "signal 9", "OOM killer", NULL };
+static const char *const port_taken[] = { "address already in use", "EADDRINUSE", NULL };
+static const char *const unreachable[] = {
+        "connection refused",
+        "ECONNREFUSED",
+        "network is unreachable",
+        "ENETUNREACH",
+        "name resolution",
+        "EAI_AGAIN",
+        "service not known",
+        "ENOTFOUND",
+        "UnknownHost",
+        "no such host",
+        "could not resolve",
+        "could not translate",
+        NULL,
+};
+
+/* Filtered calls that ordinary programs make, by a word that their errors use. */
+static const struct {
+        const char *word, *call;
+} filtered_calls[] = {
+        { "setaffinity", "sched_setaffinity" },
+        { "setpriority", "setpriority" },
+        { "os.nice", "setpriority" },
+        { "niceness", "setpriority" },
+        { "sched_setparam", "sched_setparam" },
+        { "ioprio", "ioprio_set" },
+        { "mbind", "mbind" },
+        { "set_mempolicy", "set_mempolicy" },
+        { "setrlimit", "setrlimit" },
+        { "ptrace", "ptrace" },
+        { "io_uring", "@aio" },
+};
+
+/* The last line that has one of the phrases, or NULL. */
+static const char *find_line(Pool *pool, const char *output, const char *const *phrases) {
+        const char *last = NULL;
+        for (; *phrases; phrases++)
+                for (const char *at = output; (at = strcasestr(at, *phrases)); at++)
+                        last = last && last > at ? last : at;
+        if (!last)
+                return NULL;
+        while (last > output && last[-1] != '\n')
+                last--;
+        return pool_printf(pool, "%.*s", (int) strcspn(last, "\n"), last);
+}
+
+bool says_no_ip_socket(const char *output) {
+        for (const char *const *phrase = no_ip_socket; *phrase; phrase++)
+                if (strcasestr(output, *phrase))
+                        return true;
+        return false;
+}
+
+/* A name in quotes is the file that was meant. Without one, the last path is: a script's own comes first. */
+static const char *find_path(Pool *pool, const HintContext *context, const char *line) {
+        const char *path = NULL;
+        const char *close = strrchr(line, '\''),
+                   *open = close ? memrchr(line, '\'', (size_t) (close - line)) : NULL;
+        if (open && close > open + 1)
+                path = pool_printf(pool, "%.*s", (int) (close - open - 1), open + 1);
+        for (const char *word = line; !open && *word; word += MAX(strcspn(word, PATH_ENDS), 1)) {
+                size_t length = strcspn(word, PATH_ENDS);
+                if (memchr(word, '/', length) && !after_prefix(word, "//") &&
+                    !(path && strstr(line, " on line ")))
+                        path = pool_printf(pool, "%.*s", (int) length, word);
+        }
+        if (!path || (path[0] != '/' && !context->folder))
+                return NULL;
+        return pool_adopt(pool, filename_absolute(context->folder, path));
+}
+
+static const char *nearest_folder(Pool *pool, const char *path) {
+        while (folder_check(path) < 0 && !streq(path, "/"))
+                path = pool_parent(pool, path);
+        return path;
+}
+
+static const char *hint_at_writing(Pool *pool, const HintContext *context, const char *path) {
+        const char *folder = path ? nearest_folder(pool, path) : "/";
+
+        /* An app that could not make a folder of its own in /var/lib has no need of all that is there. */
+        bool is_shared = streq(pool_parent(pool, folder), "/") || streq(pool_parent(pool, folder), "/var");
+        if (is_shared && path && !streq(path, folder))
+                folder = pool_printf(pool, "%.*s",
+                                     (int) (strlen(folder) + 1 + strcspn(path + strlen(folder) + 1, "/")),
+                                     path);
+        const char *word = path ? pool_shell_word(pool, folder) : "DIR";
+        return pool_printf(
+                pool,
+                "The sandbox lets the app write only to $STATE_DIRECTORY. Point it there, or add --writable %s,\n"
+                "a folder that must exist and be the account's: chown -R %s: %s",
+                word, context->account, word);
+}
+
+static const char *hint_at_files(Pool *pool, const HintContext *context, const char *output) {
+        const char *line = find_line(pool, output, read_only);
+        if (line)
+                return hint_at_writing(pool, context, find_path(pool, context, line));
+        if (find_line(pool, output, no_database))
+                return hint_at_writing(pool, context, NULL);
+
+        line = find_line(pool, output, denied);
+        const char *path = line ? find_path(pool, context, line) : NULL;
+        if (path) {
+                const char *closed = access(path, F_OK) == 0 ? path : nearest_folder(pool, path);
+                return pool_printf(
+                        pool,
+                        "The app runs as %s, and %s is %s. Give it to that account,\n"
+                        "with --writable if the app changes it; or run the app as its owner with --account.",
+                        context->account, closed, describe_permissions(pool, closed));
+        }
+
+        line = find_line(pool, output, missing);
+        path = line ? find_path(pool, context, line) : NULL;
+        if (!path || access(path, F_OK) < 0)
+                return NULL;
+        Sandbox sandbox = { .hides_homes = true, .hides_tmp = true };
+        Obstacle obstacle = sandbox_find_obstacle(pool, &sandbox, path, F_OK);
+        if (obstacle.kind != OBSTACLE_HOME && obstacle.kind != OBSTACLE_TMP)
+                return NULL;
+        return pool_printf(pool, "The file exists, but %s. Move it to /srv%s.", obstacle.text,
+                           obstacle.kind == OBSTACLE_HOME ? ", or run the app as its owner with --account"
+                                                          : "");
+}
+
+static const char *hint_at_call(Pool *pool, const char *output) {
+        for (size_t i = 0; i < ELEMENTS(filtered_calls); i++)
+                if (strcasestr(output, filtered_calls[i].word))
+                        return pool_printf(pool, "The sandbox filters that system call. Add --allow-call %s.",
+                                           filtered_calls[i].call);
+        return "The sandbox may have refused a system call. Add --allow-call with its name; --allow-call @resources\n"
+               "covers priorities and limits. The app has no privileges, whatever it may call.";
+}
+
+const char *sandbox_hint(Pool *pool, const HintContext *context, const char *output) {
+        if (context->has_memory_limit && find_line(pool, output, killed))
+                return "The service has a memory limit, and a process of it was killed. Raise --memory-max.";
+        if (says_no_ip_socket(output))
+                return "The service's sandbox allows no IP socket. To call out, the app needs --network outbound. To listen, it\n"
+                       "needs --app-listen port if it takes a number from $PORT, or --port with the one that it always binds.";
+
+        const char *hint = context->account ? hint_at_files(pool, context, output) : NULL;
+        if (hint)
+                return hint;
+        if (!context->has_network && find_line(pool, output, unreachable))
+                return "The service has a network of its own, without the host's ports and names. Add --network outbound,\n"
+                       "or use a Unix socket.";
+        if (context->has_network && find_line(pool, output, port_taken))
+                return "Another program has that port on the host. Give the app another, or a network of its own with\n"
+                       "--network none.";
+        return find_line(pool, output, not_permitted) ? hint_at_call(pool, output) : NULL;
+}
+
+const char *text_keep_end(Pool *pool, const char *text) {
+        size_t length = strlen(text);
+        if (length <= FIRST_LINE_KEPT + OUTPUT_KEPT)
+                return text;
+        const char *end = text + length - OUTPUT_KEPT, *line = strchr(end, '\n');
+        return pool_printf(pool, "%.*s\n[...]\n%s", (int) MIN(strcspn(text, "\n"), FIRST_LINE_KEPT), text,
+                           line && line[1] ? line + 1 : end);
+}

@@ -1,0 +1,21 @@
+/* Tells from an app's last words which part of the sandbox stopped it, since those never mention one. */
+#pragma once
+
+#include "cli/host/pool.h"
+
+/* Everything is borrowed. */
+typedef struct HintContext {
+        const char *account; /* NULL for a user's service, which sees the files as they are */
+        const char *folder;  /* where the app's relative paths start, or NULL */
+        bool has_network;    /* that of the host */
+        bool has_memory_limit;
+} HintContext;
+
+/* A sentence or two that name the flag to add, or NULL. */
+const char *sandbox_hint(Pool *pool, const HintContext *context, const char *output);
+
+bool says_no_ip_socket(const char *output);
+
+/* Shortens an app's output from the front, so that an Error has room for it and for advice. The first line,
+ * which is lull's own, stays. */
+const char *text_keep_end(Pool *pool, const char *text);

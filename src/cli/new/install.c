@@ -1,0 +1,307 @@
+/* Decides what each file of a service is to hold, writes it, and prepares the host for it. */
+#include "cli/new/install.h"
+
+#include <assert.h>
+#include <glob.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "base/filesystem.h"
+#include "cli/host/tool.h"
+#include "cli/new/settings.h"
+#include "cli/selinux.h"
+#include "cli/terminal.h"
+
+enum {
+        SHARED_FOLDER_MODE = 0755,
+};
+
+typedef struct Change {
+        const char *path;
+        const char *present, *text; /* NULL for no file */
+        Effect effect;
+} Change;
+
+typedef struct Changes {
+        Change items[INSTALLATION_FILES_MAX];
+        size_t count;
+} Changes;
+
+void installation_tell(Installation *installation, const char *format, ...) {
+        va_list arguments;
+        va_start(arguments, format);
+        const char *line = pool_vprintf(installation->plan->pool, format, arguments);
+        va_end(arguments);
+        buffer_append_text(&installation->report, installation->prefix);
+        buffer_append_printable(&installation->report, line, strlen(line));
+        buffer_append_char(&installation->report, '\n');
+}
+
+static const char *read_present(Pool *pool, const char *path) {
+        CLEANUP(buffer_release) Buffer text = { 0 };
+        Error ignored;
+        return file_read(path, MIB, &text, &ignored) < 0 ? NULL : pool_adopt(pool, buffer_steal(&text));
+}
+
+static bool is_same(const char *a, const char *b) {
+        return a && b ? streq(a, b) : a == b;
+}
+
+static bool changes_anything(const Change *change) {
+        return !is_same(change->present, change->text);
+}
+
+static void warn_of_drop_ins(Pool *pool, const char *path, const SettingsFile *before,
+                             const SettingsFile *after) {
+        CLEANUP(globfree) glob_t found = { 0 };
+        (void) glob(pool_printf(pool, "%s.d/*.conf", path), 0, NULL, &found);
+        for (size_t i = 0; i < found.gl_pathc; i++) {
+                SettingsFile drop_in;
+                Error ignored;
+                if (settings_read(pool, found.gl_pathv[i], &drop_in, &ignored) < 0)
+                        continue;
+                for (const Setting *setting = after->items; setting < after->items + after->count;
+                     setting++) {
+                        const char *value = settings_get(&drop_in, setting->section, setting->key);
+                        if (value && setting_is_single(setting) && !streq(value, setting->value) &&
+                            !settings_contain(before, setting))
+                                report_warning("%s=%s has no effect while %s sets it to %s.", setting->key,
+                                               setting->value, found.gl_pathv[i], value);
+                }
+        }
+}
+
+static int merge(Pool *pool, const char *rendered, Change *change, Error *error) {
+        if (streq(rendered, change->text)) {
+                change->text = change->present;
+                return 0;
+        }
+        SettingsFile before = settings_parse(pool, rendered), after = settings_parse(pool, change->text),
+                     file;
+        warn_of_drop_ins(pool, change->path, &before, &after);
+        if (streq(change->present, rendered))
+                return 0;
+
+        int r = settings_read(pool, change->path, &file, error);
+        if (r < 0)
+                return r;
+        CLEANUP(buffer_release) Buffer lost = { 0 };
+        settings_merge(&file, &before, &after, &lost);
+        if (buffer_size(&lost) > 0)
+                report_warning("the flags override these lines of %s:\n%s", change->path, buffer_data(&lost));
+        change->text = settings_format(&file);
+        return 0;
+}
+
+static const char *without_record(Pool *pool, const char *unit) {
+        SettingsFile file = settings_parse(pool, unit ? unit : "");
+        Buffer out = { 0 };
+        for (size_t i = 0; i < file.count; i++)
+                if (!streq(file.items[i].section, RECORD_SECTION))
+                        buffer_append_text(&out, file.items[i].text);
+        return pool_adopt(pool, buffer_steal(&out));
+}
+
+static Effect find_effect(Pool *pool, size_t role, const Change *change) {
+        if (!changes_anything(change) || role >= N_FILE_ROLES)
+                return EFFECT_NONE;
+        if (role == FILE_SOCKET_UNIT || role == FILE_TMPFILES)
+                return EFFECT_REBIND;
+        if (role == FILE_SERVICE_UNIT &&
+            streq(without_record(pool, change->present), without_record(pool, change->text)))
+                return EFFECT_NONE;
+        return role == FILE_CONFIG ? EFFECT_RELOAD : EFFECT_RESTART;
+}
+
+static Change *add_change(Pool *pool, Changes *changes, const char *path, const char *text) {
+        assert(changes->count < INSTALLATION_FILES_MAX);
+        Change *change = &changes->items[changes->count++];
+        *change = (Change){ .path = path, .present = read_present(pool, path), .text = text };
+        return change;
+}
+
+/* That file is the user's as soon as it has been edited, and TLS alone will have seen to that. */
+static void plan_proxy_file(Installation *installation, const Rendering *wanted, Changes *changes) {
+        Pool *pool = installation->plan->pool;
+        const Layout *layout = installation->plan->layout;
+        const char *present = wanted->proxy_file ? read_present(pool, wanted->proxy_file) : NULL;
+        const char *before = installation->rendered.snippet;
+        installation->has_proxy_file =
+                wanted->proxy_file && (!present || present[0] == '\0' || is_same(present, before) ||
+                                       is_same(present, wanted->snippet));
+        if (installation->has_proxy_file)
+                add_change(pool, changes, wanted->proxy_file, wanted->snippet);
+        else if (wanted->proxy_file && !is_same(before, wanted->snippet))
+                report_warning("%s has lines of your own, so it stays as it is.\n"
+                               "`lull proxy%s %s` prints what it should hold now.",
+                               wanted->proxy_file, layout_scope_flag(layout), layout->name);
+}
+
+static int plan_changes(Installation *installation, const Rendering *wanted, WriteMode mode, Changes *changes,
+                        Error *error) {
+        Pool *pool = installation->plan->pool;
+        const Rendering *before = &installation->rendered;
+        for (size_t role = 0; role < RENDERED_FILES_MAX; role++) {
+                if (before->files[role].text && !rendering_find(wanted, before->files[role].path)) {
+                        Change *change = add_change(pool, changes, before->files[role].path, NULL);
+                        change->effect = find_effect(pool, role, change);
+                }
+                if (!wanted->files[role].text)
+                        continue;
+
+                Change *change =
+                        add_change(pool, changes, wanted->files[role].path, wanted->files[role].text);
+                bool merges = mode == WRITE_MERGE && role < N_FILE_ROLES && before->files[role].text;
+                int r = merges && change->present ? merge(pool, before->files[role].text, change, error) : 0;
+                if (r < 0)
+                        return r;
+                change->effect = find_effect(pool, role, change);
+        }
+        plan_proxy_file(installation, wanted, changes);
+        return pool_error(pool, error);
+}
+
+static const char *choose_copy_folder(const Layout *layout) {
+        char now[sizeof("2000-01-01-000000")];
+        struct tm parts;
+        (void) strftime(now, sizeof(now), "%F-%H%M%S", localtime_r(&(time_t){ time(NULL) }, &parts));
+        const char *folder = pool_printf(layout->pool, "%s/%s", layout->replaced_folder, now);
+        for (int count = 2; layout_has(layout, folder) && !layout->pool->failed; count++)
+                folder = pool_printf(layout->pool, "%s/%s-%d", layout->replaced_folder, now, count);
+        return layout_on_disk(layout, folder);
+}
+
+static void remember_original(Installation *installation, const char *path, const Change *change) {
+        for (size_t i = 0; i < installation->n_originals; i++)
+                if (streq(installation->originals[i].path, path))
+                        return;
+        assert(installation->n_originals < INSTALLATION_FILES_MAX);
+        installation->originals[installation->n_originals++] =
+                (BatchFile){ .path = path, .text = change->present };
+}
+
+static int write_changes(Installation *installation, const Changes *changes, WriteMode mode, Error *error) {
+        Pool *pool = installation->plan->pool;
+        const Layout *layout = installation->plan->layout;
+        const char *copy_folder = choose_copy_folder(layout);
+        BatchFile batch[2 * INSTALLATION_FILES_MAX];
+        size_t count = changes->count;
+        for (size_t i = 0; i < changes->count; i++) {
+                const Change *change = &changes->items[i];
+
+                /* A config may be a link into a repository. */
+                bool follows = mode == WRITE_MERGE && change->text && !layout->root;
+                batch[i] = (BatchFile){ .path = follows ? pool_real_path(pool, change->path) : change->path,
+                                        .text = change->text };
+                if (mode == WRITE_REPLACE && change->present && changes_anything(change))
+                        batch[count++] = (BatchFile){
+                                .path = pool_printf(pool, "%s%s", copy_folder,
+                                                    change->path + (layout->root ? strlen(layout->root) : 0)),
+                                .text = change->present,
+                                .like = change->path,
+                        };
+        }
+
+        int r = batch_write(pool, batch, count, mode != WRITE_NEW || installation->has_proxy_file, error);
+        if (r == -EACCES && !layout->user && !layout->root)
+                return error_set(error, r, "%s\nUse sudo, or --user for a service of your own.", error->text);
+        if (r < 0)
+                return r;
+
+        bool is_first = installation->n_originals == 0;
+        for (size_t i = 0; i < changes->count; i++) {
+                const Change *change = &changes->items[i];
+                if (batch[i].changed)
+                        remember_original(installation, batch[i].path, change);
+                if (batch[i].changed && is_first)
+                        installation_tell(installation, "%s %s", change->text ? "Wrote" : "Removed",
+                                          change->path);
+                else if (change->text && mode != WRITE_MERGE)
+                        installation_tell(installation, "Unchanged: %s", change->path);
+                installation->pending = MAX(installation->pending, change->effect);
+        }
+        if (count > changes->count)
+                installation_tell(installation, "A copy of the files that were replaced is in %s",
+                                  copy_folder);
+        return 0;
+}
+
+static void print_changes(Installation *installation, const Changes *changes, WriteMode mode) {
+        for (const Change *change = changes->items; change < changes->items + changes->count; change++)
+                if (change->text && (mode != WRITE_MERGE || changes_anything(change))) {
+                        installation_tell(installation, "---- Would write %s", change->path);
+                        buffer_printf(&installation->report, "%s\n", change->text);
+                } else if (changes_anything(change))
+                        installation_tell(installation, "---- Would remove %s", change->path);
+}
+
+static int create_account(Plan *plan, Error *error) {
+        /* A running service with DynamicUser= has an account of the same name, which sysusers must not see.
+         */
+        const char *command[] = {
+                "env", "SYSTEMD_NSS_DYNAMIC_BYPASS=1", "systemd-sysusers", plan->layout->files[FILE_ACCOUNT],
+                NULL,
+        };
+        Account *account = &plan->sandbox.account;
+        CLEANUP(buffer_release) Buffer output = { 0 };
+        int r = tool_run(command, &output, error);
+        if (r > 0)
+                return error_set(error, -EIO, "cannot create the account %s:\n%s", account->name,
+                                 buffer_data(&output));
+        return r < 0 ? r : account_find(plan->pool, account->name, account, error);
+}
+
+/* systemd would make it at the first wake, but a restore or a config may come before that. An empty folder
+ * that root has made for --writable can only be meant for the account. */
+static void prepare_folders(const Plan *plan) {
+        const Account *account = &plan->sandbox.account;
+        const char *state = plan->layout->state_folder, *parent = pool_parent(plan->pool, state);
+        if (mkdir(parent, SHARED_FOLDER_MODE) == 0)
+                (void) chmod(parent, SHARED_FOLDER_MODE);
+        if (mkdir(state, S_IRWXU) == 0)
+                (void) !chown(state, account->uid, account->gid);
+
+        const Strings *writable = &plan->flags.values[FLAG_WRITABLE];
+        for (size_t i = 0; i < writable->count; i++)
+                if (folder_is_spare(plan->pool, writable->items[i]))
+                        (void) !lchown(writable->items[i], account->uid, account->gid);
+}
+
+static int tell_system(Installation *installation, Error *error) {
+        const Plan *plan = installation->plan;
+        int r = plan->selinux ? selinux_load(plan->layout->name, error) : 0;
+        return r < 0 || !installation->bus ? r : manager_call(installation->bus, error, "Reload", "");
+}
+
+int installation_write(Installation *installation, WriteMode mode, Error *error) {
+        Plan *plan = installation->plan;
+        Rendering wanted;
+        Changes changes = { 0 };
+        int r = plan_render(plan, &wanted, error);
+        if (r >= 0)
+                r = plan_changes(installation, &wanted, mode, &changes, error);
+        if (r >= 0 && !installation->dry_run)
+                r = write_changes(installation, &changes, mode, error);
+        if (r < 0)
+                return r;
+
+        installation->rendered = wanted;
+        if (installation->dry_run)
+                print_changes(installation, &changes, mode);
+        if (installation->dry_run || plan->layout->root)
+                return 0;
+        r = plan_has_own_account(plan) ? create_account(plan, error) : 0;
+        if (r >= 0 && !plan->layout->user)
+                prepare_folders(plan);
+        return r < 0 ? r : tell_system(installation, error);
+}
+
+int installation_undo(Installation *installation, Error *error) {
+        int r = batch_write(installation->plan->pool, installation->originals, installation->n_originals,
+                            true, error);
+        return r < 0 || installation->plan->layout->root ? r : tell_system(installation, error);
+}
+
+void installation_release(Installation *installation) {
+        buffer_release(&installation->report);
+}

@@ -1,0 +1,185 @@
+/* lull set: changes some flags of a service, keeps the rest, and undoes a change that does not serve. */
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/file.h>
+
+#include "cli/new/activate.h"
+#include "cli/new/advice.h"
+#include "cli/new/arguments.h"
+#include "cli/new/recall.h"
+#include "cli/new/verify.h"
+#include "cli/terminal.h"
+#include "cli/verbs.h"
+
+static const char help[] =
+        "Usage: lull set NAME [FLAG]... [APP]\n\n"
+        "Changes flags of `lull new`, and keeps the others and your own edits. If the service then does not\n"
+        "serve, the change is undone. A flag that may be repeated adds to its list, except for --domain.\n\n"
+        "  --unset FLAG[=VALUE]  Take a flag away, or one of its values; may be repeated\n"
+        "  --now                 Also enable and start a service that is stopped\n"
+        "  --user                NAME is a service of your own systemd\n"
+        "  --root DIR            Change the files below DIR, and leave systemd alone\n"
+        "  --dry-run             Print the files instead of writing them\n\n" FLAGS_HELP;
+
+static volatile sig_atomic_t interrupted;
+
+static void note_interruption(int number) {
+        interrupted = true;
+}
+
+static bool was_interrupted(void) {
+        return interrupted;
+}
+
+/* Ctrl-C, or a terminal that goes away, must not leave a change that was never proved. */
+static void catch_interruptions(void) {
+        static const int numbers[] = { SIGHUP, SIGINT, SIGTERM };
+        for (size_t i = 0; i < ELEMENTS(numbers); i++)
+                (void) sigaction(numbers[i], &(struct sigaction){ .sa_handler = note_interruption }, NULL);
+}
+
+/* Returns -EDOM for wrong usage. */
+static int change_flags(ServiceArguments *arguments, Plan *plan, Error *error) {
+        Flags *typed = &arguments->flags;
+        for (size_t i = 0; i < arguments->unset.count; i++)
+                if (flags_unset(&plan->flags, arguments->unset.items[i], error) < 0)
+                        return -EDOM;
+        int r = flags_verify(typed, plan->layout, plan_flag(plan, FLAG_CHDIR), error);
+        if (r < 0)
+                return r;
+        flags_update(&plan->flags, typed);
+        if (flags_check(&plan->flags, plan->layout->user, error) < 0)
+                return -EDOM;
+        if (flag_value(&plan->flags, FLAG_COMMAND) && !plan_flag(plan, FLAG_CHDIR))
+                flags_put(&plan->flags, FLAG_CHDIR, plan->layout->state_folder);
+        plan->first_format = false;
+        return plan_decide(plan, error);
+}
+
+static int undo(Activation *activation, int failure, Error *error) {
+        Installation *installation = activation->installation;
+        const Layout *layout = installation->plan->layout;
+        buffer_clear(&installation->report);
+
+        Error second;
+        int r = installation_undo(installation, &second);
+        if (r >= 0 && installation->bus)
+                r = activation_undo(activation, &second);
+        if (r < 0)
+                return error_set(error, failure, "%s\nThe way back failed too: %s\nAsk `lull doctor%s %s`.",
+                                 error->text, second.text, layout_scope_flag(layout), layout->name);
+        return error_set(error, failure, "%s\nThe change was undone.", error->text);
+}
+
+static bool is_listening(sd_bus *bus, const Layout *layout) {
+        UnitState state;
+        Error ignored;
+        return bus && unit_get_state(bus, layout->name, "socket", &state, &ignored) >= 0 &&
+               streq(state.active, "active");
+}
+
+static int apply(const ServiceArguments *arguments, Installation *installation, Error *error) {
+        const Plan *plan = installation->plan;
+        const Layout *layout = plan->layout;
+        const Flags *typed = &arguments->flags;
+        const char *old_snippet = installation->rendered.snippet;
+        Activation activation = {
+                .installation = installation,
+                .enable = arguments->now,
+                .cancelled = was_interrupted,
+        };
+
+        /* A service that has never answered was not seen either. */
+        activation.has_new_app = flags_have_app(typed) || flag_value(typed, FLAG_APP_LISTEN) ||
+                                 flag_value(typed, FLAG_WRITABLE) || flag_value(typed, FLAG_NETWORK) ||
+                                 arguments->now;
+
+        catch_interruptions();
+        int r = installation_write(installation, WRITE_MERGE, error);
+        if (r >= 0)
+                advise_on_files(plan, installation->rendered.selinux_warnings);
+        if (arguments->dry_run)
+                return r;
+
+        bool proves = arguments->now ||
+                      (installation->pending > EFFECT_NONE && is_listening(installation->bus, layout));
+        if (r >= 0 && proves)
+                r = activate(&activation, error);
+        if (r < 0)
+                return installation->n_originals > 0 ? undo(&activation, r, error) : r;
+
+        if (activation.has_new_app || flag_value(typed, FLAG_PORT))
+                advise_on_network(plan, proves);
+        layout_tidy(layout, plan_flag(plan, FLAG_ALWAYS_ON), &plan->flags.values[FLAG_ENV_FILE]);
+        if (installation->pending > EFFECT_NONE)
+                installation_tell(installation,
+                                  "%s.socket is not listening, so the change has not been tried.",
+                                  layout->name);
+
+        const char *snippet = installation->rendered.snippet;
+        if (snippet && (!old_snippet || !streq(snippet, old_snippet)) && installation->has_proxy_file)
+                installation_tell(installation, "Now reload %s.", plan->proxy->name);
+        else if (snippet && (!old_snippet || !streq(snippet, old_snippet)))
+                installation_tell(installation, "The proxy's part has changed; `lull proxy%s %s` prints it.",
+                                  layout_scope_flag(layout), layout->name);
+        installation_tell(installation, "%s: lull new%s %s%s",
+                          installation->n_originals > 0 ? "Now" : "Unchanged", layout_scope_flag(layout),
+                          layout->name, flags_describe(&plan->flags, NULL));
+        return 0;
+}
+
+static int change_service(ServiceArguments *arguments, Installation *installation, Error *error) {
+        Plan *plan = installation->plan;
+        Layout *layout = &arguments->layout;
+        int r = layout_resolve(layout, error);
+        if (r < 0)
+                return r;
+
+        /* Two at once would each undo what the other wrote. */
+        const char *folder = pool_parent(layout->pool, layout_on_disk(layout, layout->files[FILE_CONFIG]));
+        CLEANUP(closep) int lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (lock >= 0 && !arguments->dry_run)
+                (void) flock(lock, LOCK_EX);
+
+        r = plan_recall(plan, error);
+        if (r >= 0 && !layout_has(layout, layout->files[FILE_CONFIG]))
+                return error_set(error, -ENOENT, "%s is gone; make the service again with `lull new --force`",
+                                 layout->files[FILE_CONFIG]);
+        bool moves = plan->first_format && !layout->user && !plan_flag(plan, FLAG_ACCOUNT);
+        if (r >= 0)
+                r = plan_render(plan, &installation->rendered, error);
+        if (r >= 0)
+                r = change_flags(arguments, plan, error);
+        if (r < 0)
+                return r;
+
+        CLEANUP(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
+        r = layout->root ? 0 : manager_connect(layout->user, &bus, error);
+        if (r < 0 && (arguments->now || layout_has(layout, layout->socket)) && !arguments->dry_run)
+                return r;
+        installation->bus = bus;
+        r = plan_verify(plan, bus, error);
+        if (r >= 0 && moves && !arguments->dry_run)
+                installation_tell(installation,
+                                  "The service runs as %s from now on, with its data in %s itself.",
+                                  plan->sandbox.account.name, layout->state_folder);
+        if (r >= 0)
+                r = apply(arguments, installation, error);
+        return r < 0 ? r : pool_error(layout->pool, error);
+}
+
+int verb_set(int argc, char **argv) {
+        CLEANUP(service_arguments_release) ServiceArguments arguments = { 0 };
+        int status = service_arguments_parse(&arguments, help, argc, argv);
+        if (status >= 0)
+                return status;
+
+        CLEANUP(plan_release) Plan plan = plan_init(&arguments.layout);
+        CLEANUP(installation_release)
+        Installation installation = { .plan = &plan, .dry_run = arguments.dry_run, .prefix = "" };
+        Error error;
+        int r = change_service(&arguments, &installation, &error);
+        if (r == -EDOM)
+                return usage_error("set", "%s", error.text);
+        return r < 0 ? report_failure("%s", error.text) : print_buffer(&installation.report);
+}
