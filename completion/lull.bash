@@ -48,6 +48,24 @@ _lull_offer_units() {
         _lull_offer "${units[@]}"
 }
 
+# _lull_offer_sections TYPE: the names of the [TYPE NAME] sections of the service that is named first.
+_lull_offer_sections() {
+        local names scope=()
+        [[ " ${COMP_WORDS[*]} " == *" --user "* ]] && scope=(--user)
+        mapfile -t names < <("$program" check "${scope[@]}" "$(_lull_first_operand)" --print 2>/dev/null |
+                sed -n "s/^\[$1 \(.*\)\]$/\1/p")
+        _lull_offer "${names[@]}"
+}
+
+# Fails if there is none before the cursor.
+_lull_first_operand() {
+        local word
+        for word in "${COMP_WORDS[@]:2:COMP_CWORD-2}"; do
+                [[ $word != -* ]] && echo "$word" && return
+        done
+        return 1
+}
+
 # Fails unless the flag takes a value.
 _lull_offer_values() {
         case $1 in
@@ -57,6 +75,7 @@ _lull_offer_values() {
         --proxy-group) _lull_generate -g ;;
         --exec) _lull_generate -c ;;
         --action) _lull_offer restart reload idle ;;
+        --app) _lull_offer_sections App ;;
         --app-listen) _lull_offer fds stdin path port ;;
         --log-level) _lull_offer debug info notice warning error ;;
         --method) _lull_offer GET HEAD POST PUT DELETE ;;
@@ -92,6 +111,10 @@ _lull() {
                 :
         elif [[ $current == -* || $verb == serve || $verb == run ]]; then
                 _lull_offer_flags
+        elif [[ $verb == job ]] && _lull_first_operand >/dev/null; then
+                _lull_offer_sections Job
+        elif [[ $verb == exec ]] && _lull_first_operand >/dev/null; then
+                _lull_offer -- --app
         elif [[ $verb != new && $verb != help ]]; then
                 _lull_offer_services
         fi

@@ -10,6 +10,8 @@ lull - run a web application on demand behind a systemd socket
 *lull run* *--listen* _ADDR_ [*-c* _FILE_ | _APP_] [*--control* _PATH_]++
 *lull check* [_NAME_ | *-c* _FILE_] [*--print*]++
 *lull reload* [_NAME_ | *--control* _PATH_] [*--keep-apps*]++
+*lull exec* (_NAME_ | *-c* _FILE_) [*--app* _APP_] *--* _COMMAND_...++
+*lull job* _NAME_ [_JOB_ [*--foreground*]]++
 *lull status* [_NAME_ | *--control* _PATH_] [*--json*]++
 *lull new* _NAME_ [_FLAG_]... (_APP_ | *--connect* _ADDR_)++
 *lull set* _NAME_ [_FLAG_]... [_APP_]++
@@ -98,8 +100,9 @@ For *run* and *new*, one of these takes the place of a file:
 
 \[*--chdir* _DIR_] [*--app-listen* fds|stdin|path|port] *--* _COMMAND_...
 	Run an HTTP server in _DIR_, by default the present folder. The arguments
-	stay text, except that *$PORT* as a whole word and *${PORT}* expand for a
-	server that binds its own listener; quote them against your shell.
+	stay text, except for two variables, with or without braces: *$PORT* for a
+	server that binds its own listener, and *$STATE_DIRECTORY*, which a service
+	has and *run* takes from your environment. Quote them against your shell.
 
 	*--app-listen* is *Listen=* of *lull.conf*(5). It defaults to _port_ for a
 	command that mentions *$PORT*, or to _path_ if it does so as a Unix socket.
@@ -141,6 +144,52 @@ service to get one, though not a service whose socket is stopped.
 
 *--keep-apps*
 	Keep running each app whose [App] section is unchanged.
+
+Given a _NAME_, a reload that has passed also makes the service's timers match
+its *[Job]* sections. *systemctl reload* and *--control* leave them as they are.
+
+# EXEC
+
+Runs _COMMAND_ as the service's app runs: with its account, sandbox, limits,
+credentials, folder and environment. The units that the service wants, such as
+its database, are started first. The service itself is neither woken nor kept
+awake; while it runs, the command shares its _/tmp_ and its private network.
+
+At a terminal, the command gets a terminal of its own. Otherwise its input and
+output pass through unchanged. The arguments stay text. SIGINT, SIGTERM, SIGHUP
+and SIGQUIT are passed on; the same one a second time stops the command, at
+worst with SIGKILL. What it leaves in the background ends with it.
+
+The exit status is the command's, 128 plus the number of a signal that ended it,
+127 if it was not found, 126 if it could not be executed, and 1 if lull could
+not get that far or lost some of its output. It needs root, except with
+*--user*. Meanwhile, the command is the unit _NAME.exec.ID.service_.
+
+*--app* _APP_
+	Whose folder and environment it gets. Default: the only app without
+	*Connect=*.
+
+*-c*, *--config* _FILE_
+	Take the folder and environment from _FILE_, and run the command as
+	yourself, without systemd.
+
+# JOB
+
+Lists the service's *[Job]* sections, each with its next run and its last
+result. With _JOB_, runs that one as its timer would, or joins a run in
+progress. It then prints the job's output from the journal, and exits with its
+status.
+
+A job has the units _NAME.job.JOB.timer_ and _NAME.job.JOB.service_, which
+*reload* writes and *remove* deletes. Its output is in *journalctl -u*
+_NAME.job.JOB_.
+
+*--foreground*
+	Run it as *exec* would, on this terminal and even beside a scheduled run.
+	The result is not kept.
+
+*-c*, *--config* _FILE_
+	In place of _NAME_: run _JOB_ of this file as yourself, without systemd.
 
 # STATUS
 

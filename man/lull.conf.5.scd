@@ -271,6 +271,24 @@ A background job keeps its app awake by holding a shared lock on the file that
 *$LULL_HOLD* names, as in *flock -s "$LULL_HOLD" job*. An app sees the process
 that connected in the fields *X-Peer-Uid*, *X-Peer-Gid* and *X-Peer-Pid*.
 
+# [Job NAME]
+
+A command that runs on a schedule, whether the service is awake or asleep, as
+*lull exec* would run it. *lull reload* _SERVICE_ turns the sections into
+timers, and *lull job* lists and runs them. _NAME_ is written as an app's.
+
+*OnCalendar=*_event_
+	When it runs, as in *systemd.time*(7): *daily*, *03:30*, *Mon \*:0/15*.
+	Runs of one job never overlap, and one that was missed while the host was
+	off is made up for.
+
+*ExecStart=*_words_
+	The command, written as an app's. It has no time limit.
+
+*App=*_NAME_
+	The app whose folder and environment it gets. Default: the only one
+	without *Connect=*.
+
 # [Route /prefix]
 
 The longest prefix of whole segments wins, once the request's path is decoded
@@ -317,7 +335,7 @@ likely cut short.
 # LIMITS
 
 The file and up to 256 drop-ins may have 1 MiB together, with 64 apps of 64
-instances each, 4096 routes, and 4096 entries in a list.
+instances each, 64 jobs, 4096 routes, and 4096 entries in a list.
 
 # EXAMPLES
 

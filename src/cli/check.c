@@ -1,5 +1,6 @@
 /* lull check: reads a configuration as the server would, and prints it on request. */
 #include "cli/choice.h"
+#include "cli/exec/timers.h"
 #include "cli/service.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
@@ -21,6 +22,10 @@ static int check_file(const char *path, bool print) {
                 print_lines(stderr, 0, error.text);
                 return EXIT_FAILURE;
         }
+        /* A machine without systemd has nothing to ask. */
+        if (timers_check(config, &error) == -EINVAL)
+                return report_failure("%s: %s", path, error.text);
+
         CLEANUP(buffer_release) Buffer warnings = { 0 };
         environment_collect_warnings(config, &warnings);
         if (buffer_size(&warnings) > 0)

@@ -13,8 +13,7 @@ enum {
         FLAG_MAX = 32,
 };
 
-/* Takes the operand that is left after the flags, if any. Returns 0, or EXIT_USAGE. */
-static int choice_take_name(Choice *choice, int argc, char **argv, const char *path_flag) {
+int choice_take_name(Choice *choice, int argc, char **argv, const char *path_flag) {
         const char *verb = argv[0];
         if (optind == argc)
                 return 0;

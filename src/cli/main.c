@@ -24,6 +24,8 @@ static const Verb verbs[] = {
         { "run", verb_run, "Serve on demand without systemd" },
         { "check", verb_check, "Check a configuration" },
         { "reload", verb_reload, "Switch to new code and configuration, or say why not" },
+        { "exec", verb_exec, "Run a command as a service's app runs" },
+        { "job", verb_job, "List a service's scheduled jobs, or run one" },
         { "status", verb_status, "Show one service or all of them, waking none" },
         { "doctor", verb_doctor, "Find out why a proxy gets no answer" },
         { "drill", verb_drill, "Count the requests that a restart or reload loses" },

@@ -23,6 +23,7 @@ cli_sources = files(
 )
 subdir('doctor')
 subdir('drill')
+subdir('exec')
 subdir('host')
 subdir('new')
 subdir('run')

@@ -1,9 +1,11 @@
 /* lull reload: asks a server to switch to its new configuration and code, and waits for the verdict. */
 #include "cli/choice.h"
 #include "cli/client.h"
+#include "cli/exec/timers.h"
 #include "cli/service.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
+#include "config/environment-file.h"
 
 /* A server that is on its way out leaves the reload to the next one, which a restart brings
  * within moments. */
@@ -17,7 +19,7 @@ static const char help[] =
         "Usage: lull reload [NAME | --control PATH] [--keep-apps]\n\n"
         "Reads the configuration again, starts the new code beside the old, and switches once it\n"
         "answers. If anything fails, the old code serves on and the exit status is 1.\n"
-        "A sleeping service is woken for this. NAME is app unless given.\n\n"
+        "A sleeping service is woken for this, and its jobs become timers. NAME is app unless given.\n\n"
         "  --control PATH        Ask the server at this control socket\n"
         "  --keep-apps           Keep running each app whose [App] section is unchanged\n"
         "  --user                NAME is a service of your own systemd\n";
@@ -106,6 +108,31 @@ static int reload_named(const Choice *choice, ControlRequest request) {
         return report(outcome, &answer, &error);
 }
 
+/* The server judges the configuration but cannot write units, so the timers follow once it has agreed. */
+static int reload_service(const Choice *choice, ControlRequest request) {
+        CLEANUP(freep) char *path = NULL;
+        CLEANUP(config_unrefp) Config *config = NULL;
+        Error error;
+        if (service_config_path(choice->name, choice->user, &path, &error) < 0 ||
+            config_load(path, &config, &error) < 0)
+                return reload_named(choice, request);
+        if (timers_check(config, &error) < 0)
+                return report_failure("nothing was reloaded: %s", error.text);
+
+        CLEANUP(buffer_release) Buffer warnings = { 0 };
+        int status = reload_named(choice, request);
+        environment_collect_warnings(config, &warnings);
+        if (buffer_size(&warnings) > 0)
+                print_lines(stderr, 0, buffer_data(&warnings));
+        if (status != EXIT_SUCCESS)
+                return status;
+
+        CLEANUP(buffer_release) Buffer changes = { 0 };
+        int r = timers_update(choice->name, choice->user, config, &changes, &error);
+        status = print_buffer(&changes);
+        return r < 0 ? report_failure("the service is reloaded, but not its jobs: %s", error.text) : status;
+}
+
 int verb_reload(int argc, char **argv) {
         static const ChoiceFlags flags = { .path = "control", .toggle = "keep-apps", .help = help };
         Choice choice = { 0 };
@@ -120,5 +147,5 @@ int verb_reload(int argc, char **argv) {
                 return reload_at(choice.path, request);
         if (!choice.name)
                 choice.name = SERVICE_DEFAULT;
-        return reload_named(&choice, request);
+        return reload_service(&choice, request);
 }

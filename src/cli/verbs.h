@@ -4,6 +4,8 @@
 int verb_check(int argc, char **argv);
 int verb_doctor(int argc, char **argv);
 int verb_drill(int argc, char **argv);
+int verb_exec(int argc, char **argv);
+int verb_job(int argc, char **argv);
 int verb_new(int argc, char **argv);
 int verb_proxy(int argc, char **argv);
 int verb_reload(int argc, char **argv);

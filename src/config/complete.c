@@ -175,8 +175,8 @@ static bool app_runs_php(const AppConfig *app) {
         return app->protocol == PROTOCOL_FASTCGI;
 }
 
-static const AppConfig *route_find_app(Draft *draft, const Section *section) {
-        const char *name = section->settings.route.app_name;
+/* `name` is the value of the section's App=, or NULL. */
+static const AppConfig *section_find_app(Draft *draft, const Section *section, const char *name) {
         const Section *found = name ? draft_find(draft, &section_app, name) : NULL;
         if (found || !name)
                 return found ? &found->settings.app : NULL;
@@ -200,7 +200,7 @@ static void complete_route(Draft *draft, Section *section) {
                 draft_complain(draft, section->header,
                                "[Route %s] serves nothing; add Root=, App= or Deny=yes", section->name);
 
-        const AppConfig *app = route_find_app(draft, section);
+        const AppConfig *app = section_find_app(draft, section, route->app_name);
         bool php = app && route->root && app_runs_php(app);
         apply_default(draft, section, "Index", php ? "index.html index.php" : "index.html");
         if (php)
@@ -222,6 +222,34 @@ static void complete_route(Draft *draft, Section *section) {
                                r == -EACCES ? "a folder that this user can reach" : "an existing folder");
 }
 
+static void complete_job(Draft *draft, const Section *section) {
+        const JobConfig *job = &section->settings.job;
+        if (!job->on_calendar)
+                draft_complain(draft, section->header, "[Job %s] has no time; add OnCalendar=, such as daily",
+                               section->name);
+        if (!job->exec_start)
+                draft_complain(draft, section->header,
+                               "[Job %s] has nothing to run; add ExecStart=", section->name);
+
+        size_t n_candidates = 0;
+        for (size_t i = 0; i < draft->n_sections; i++)
+                n_candidates += draft->sections[i]->type == &section_app &&
+                                draft->sections[i]->settings.app.connect.length == 0;
+        if (job->app_name)
+                (void) section_find_app(draft, section, job->app_name);
+        else if (n_candidates > 1)
+                draft_complain(draft, section->header,
+                               "[Job %s] could belong to several apps; add App=", section->name);
+
+        /* A bare name is looked up in the service's PATH, which is not known here. */
+        const char *name = job->exec_start ? job->exec_start[0] : "";
+        CLEANUP(freep) char *program = NULL;
+        Error error;
+        if (draft->scrutiny >= SCRUTINY_APPS && name[0] == '/' && !strchr(name, '$') &&
+            program_locate(name, NULL, NULL, &program, &error) < 0)
+                draft_complain(draft, origin_of(section, "ExecStart"), "ExecStart=: %s", error.text);
+}
+
 void draft_complete(Draft *draft) {
         for (size_t i = 0; i < draft->n_sections; i++) {
                 Section *section = draft->sections[i];
@@ -230,6 +258,8 @@ void draft_complete(Draft *draft) {
                         complete_server(draft, section);
                 else if (section->type == &section_app)
                         complete_app(draft, section);
+                else if (section->type == &section_job)
+                        complete_job(draft, section);
                 else
                         complete_route(draft, section);
         }

@@ -21,10 +21,42 @@ Config *config_unref(Config *config) {
                 settings_release(&section_route, &config->routes[i]);
                 free(config->routes[i].prefix);
         }
+        for (size_t i = 0; i < config->n_jobs; i++) {
+                settings_release(&section_job, &config->jobs[i]);
+                free(config->jobs[i].name);
+        }
         free(config->apps);
+        free(config->jobs);
         free(config->routes);
         free(config);
         return NULL;
+}
+
+const AppConfig *config_find_app(const Config *config, const char *name) {
+        for (size_t i = 0; i < config->n_apps; i++)
+                if (streq(config->apps[i].name, name))
+                        return &config->apps[i];
+        return NULL;
+}
+
+const JobConfig *config_find_job(const Config *config, const char *name) {
+        for (size_t i = 0; i < config->n_jobs; i++)
+                if (streq(config->jobs[i].name, name))
+                        return &config->jobs[i];
+        return NULL;
+}
+
+bool config_default_app(const Config *config, const AppConfig **app) {
+        const AppConfig *found = NULL;
+        for (size_t i = 0; i < config->n_apps; i++) {
+                if (config->apps[i].connect.length > 0)
+                        continue;
+                if (found)
+                        return false;
+                found = &config->apps[i];
+        }
+        *app = found;
+        return true;
 }
 
 /* The first route whose prefix does not sort before the first `length` bytes of the path. */
@@ -64,6 +96,10 @@ void config_print(const Config *config, Buffer *out) {
         settings_print(&section_server, &config->server, out);
         for (size_t i = 0; i < config->n_apps; i++)
                 app_config_print(&config->apps[i], out);
+        for (size_t i = 0; i < config->n_jobs; i++) {
+                buffer_printf(out, "\n[Job %s]\n", config->jobs[i].name);
+                settings_print(&section_job, &config->jobs[i], out);
+        }
         for (size_t i = 0; i < config->n_routes; i++) {
                 buffer_append_text(out, "\n[Route ");
                 path_encode(config->routes[i].prefix, out);

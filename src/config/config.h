@@ -10,6 +10,7 @@
 #define CONFIG_SIZE_MAX MIB
 #define CONFIG_APPS_MAX 64
 #define CONFIG_INSTANCES_MAX 64
+#define CONFIG_JOBS_MAX 64
 #define CONFIG_ROUTES_MAX 4096
 #define CONFIG_LIST_MAX 4096
 
@@ -96,11 +97,21 @@ typedef struct RouteConfig {
         const struct RouteConfig *next_with_scripts;
 } RouteConfig;
 
+typedef struct JobConfig {
+        char *name;
+        char *on_calendar;    /* not checked: only systemd knows the syntax */
+        char **exec_start;    /* words, variables unexpanded */
+        char *app_name;       /* or NULL */
+        const AppConfig *app; /* an element of Config.apps, or NULL if there is none to start */
+} JobConfig;
+
 typedef struct Config {
         unsigned references;
         ServerConfig server;
         AppConfig *apps;
         size_t n_apps;
+        JobConfig *jobs;
+        size_t n_jobs;
         RouteConfig *routes; /* sorted by prefix, in strcmp() order */
         size_t n_routes;
         const RouteConfig *first_with_scripts; /* starts a chain of the routes that have any */
@@ -129,6 +140,14 @@ static inline void config_unrefp(Config **config) {
 
 /* The route with the longest prefix of a normalised path, or NULL. Logarithmic in the number of routes. */
 const RouteConfig *config_find_route(const Config *config, const char *path);
+
+/* NULL if there is none of that name. */
+const AppConfig *config_find_app(const Config *config, const char *name);
+const JobConfig *config_find_job(const Config *config, const char *name);
+
+/* The app for a command that names none: the only one without Connect=, or NULL. False if there are several.
+ */
+bool config_default_app(const Config *config, const AppConfig **app);
 
 static inline bool access_is_restricted(const ServerConfig *settings) {
         return settings->allow_users.count > 0 || settings->allow_groups.count > 0;

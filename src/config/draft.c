@@ -12,13 +12,14 @@
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 enum {
-        APP_NAME_MAX = 40,
+        SECTION_NAME_MAX = 40,
         PREFIX_MAX = 1024,
         QUOTED_MAX = 60,
         MISTAKE_TEXT_MAX = 384,
 };
 
-static const SectionType *const section_types[] = { &section_server, &section_app, &section_route };
+static const SectionType *const section_types[] = { &section_server, &section_app, &section_route,
+                                                    &section_job };
 
 /* The state of reading one file. */
 typedef struct Reader {
@@ -64,6 +65,7 @@ static Section *draft_add(Draft *draft, const SectionType *type, const char *nam
         section->type = type;
         section->header = header;
         draft->n_apps += type == &section_app;
+        draft->n_jobs += type == &section_job;
         draft->n_routes += type == &section_route;
         sections[draft->n_sections++] = section;
         return TAKE(section);
@@ -100,22 +102,26 @@ static int section_type_find(const char *name, const SectionType **type, Error *
         if (nearest)
                 return error_set(error, -EINVAL, "unknown section [%.*s]; did you mean %s?", QUOTED_MAX, name,
                                  nearest->example);
-        return error_set(error, -EINVAL, "unknown section [%.*s]; there are %s, %s and %s", QUOTED_MAX, name,
-                         section_server.example, section_app.example, section_route.example);
+        return error_set(error, -EINVAL,
+                         "unknown section [%.*s]; there are %s, %s and %s, and %s for scheduled commands",
+                         QUOTED_MAX, name, section_server.example, section_app.example, section_route.example,
+                         section_job.example);
 }
 
-/* The name appears in file names, logs and metrics. */
-static int app_name_read(const char *text, Buffer *name, Error *error) {
+/* That of an app or a job, which appears in the names of files and units, in logs and in metrics. */
+static int section_name_read(const SectionType *type, const char *text, Buffer *name, Error *error) {
+        bool is_app = type == &section_app;
         if (text[0] == '\0')
-                return error_set(error, -EINVAL, "[App] needs a name, as in [App shop]");
-        bool valid = isalnum((unsigned char) text[0]) && strlen(text) <= APP_NAME_MAX;
+                return error_set(error, -EINVAL, "[%s] needs a name, as in %s", type->name,
+                                 is_app ? "[App shop]" : "[Job backup]");
+        bool valid = isalnum((unsigned char) text[0]) && strlen(text) <= SECTION_NAME_MAX;
         for (const char *letter = text; *letter; letter++)
                 valid = valid && (isalnum((unsigned char) *letter) || strchr("-_.", *letter));
         if (!valid)
                 return error_set(
                         error, -EINVAL,
-                        "%.*s is not an app's name, which starts with a letter or digit and has up to %d of them, -, _ and .",
-                        QUOTED_MAX, text, APP_NAME_MAX);
+                        "%.*s is not %s name, which starts with a letter or digit and has up to %d of them, -, _ and .",
+                        QUOTED_MAX, text, is_app ? "an app's" : "a job's", SECTION_NAME_MAX);
         buffer_append_text(name, text);
         return 0;
 }
@@ -146,8 +152,8 @@ static int reader_open_section(Reader *reader, const Statement *statement, Error
         Draft *draft = reader->draft;
         const SectionType *type = NULL;
         int r = section_type_find(statement->name, &type, error);
-        if (type == &section_app)
-                r = app_name_read(statement->value, &name, error);
+        if (type == &section_app || type == &section_job)
+                r = section_name_read(type, statement->value, &name, error);
         else if (type == &section_route)
                 r = route_prefix_read(statement->value, &name, error);
         else if (type && statement->value[0])
@@ -160,6 +166,8 @@ static int reader_open_section(Reader *reader, const Statement *statement, Error
                 return 0;
         if (type == &section_app && draft->n_apps == CONFIG_APPS_MAX)
                 return error_set(error, -E2BIG, "more than %d apps; split the service", CONFIG_APPS_MAX);
+        if (type == &section_job && draft->n_jobs == CONFIG_JOBS_MAX)
+                return error_set(error, -E2BIG, "more than %d jobs; split the service", CONFIG_JOBS_MAX);
         if (type == &section_route && draft->n_routes == CONFIG_ROUTES_MAX)
                 return error_set(error, -E2BIG, "more than %d routes; split the service", CONFIG_ROUTES_MAX);
         if (buffer_error(&name) == 0)

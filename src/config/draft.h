@@ -13,13 +13,14 @@ typedef struct Origin {
 
 typedef struct Section {
         const SectionType *type;
-        char *name; /* an app's name, a route's prefix, or "" */
+        char *name; /* an app's or job's name, a route's prefix, or "" */
         Origin header;
         Origin assigned[SECTION_KEYS_MAX]; /* the last assignment of each key */
         bool emptied[SECTION_KEYS_MAX];    /* which had no value */
         union Settings {
                 ServerConfig server;
                 AppConfig app;
+                JobConfig job;
                 RouteConfig route;
         } settings;
 } Section;
@@ -34,7 +35,7 @@ typedef enum Scrutiny {
 typedef struct Draft {
         Scrutiny scrutiny;
         Section **sections; /* in the order of their first headers, after [Server] */
-        size_t n_sections, n_apps, n_routes;
+        size_t n_sections, n_apps, n_jobs, n_routes;
         Buffer mistakes; /* one on each line */
         unsigned n_mistakes;
 } Draft;

@@ -5,6 +5,7 @@
 
 #define SERVER(field) offsetof(ServerConfig, field)
 #define APP(field) offsetof(AppConfig, field)
+#define JOB(field) offsetof(JobConfig, field)
 #define ROUTE(field) offsetof(RouteConfig, field)
 
 #define CLIENTS_MAX 1000000
@@ -88,6 +89,12 @@ static const Key app_keys[] = {
         { "Replace", &type_choice, APP(replace), "overlap", .choices = replace_names },
 };
 
+static const Key job_keys[] = {
+        { "OnCalendar", &type_text, .offset = JOB(on_calendar) },
+        { "ExecStart", &type_command, .offset = JOB(exec_start) },
+        { "App", &type_text, .offset = JOB(app_name) },
+};
+
 static const Key route_keys[] = {
         { "Root", &type_folder, .offset = ROUTE(root) },
         { "App", &type_text, .offset = ROUTE(app_name) },
@@ -105,6 +112,7 @@ _Static_assert(MAX(ELEMENTS(server_keys), MAX(ELEMENTS(app_keys), ELEMENTS(route
 
 const SectionType section_server = { "Server", "[Server]", server_keys, ELEMENTS(server_keys) };
 const SectionType section_app = { "App", "[App NAME]", app_keys, ELEMENTS(app_keys) };
+const SectionType section_job = { "Job", "[Job NAME]", job_keys, ELEMENTS(job_keys) };
 const SectionType section_route = { "Route", "[Route /prefix]", route_keys, ELEMENTS(route_keys) };
 
 const Key *key_find(const SectionType *type, const char *name) {

@@ -58,8 +58,8 @@ typedef struct SectionType {
         size_t n_keys;
 } SectionType;
 
-/* Their settings are a ServerConfig, an AppConfig and a RouteConfig. */
-extern const SectionType section_server, section_app, section_route;
+/* Their settings are a ServerConfig, an AppConfig, a JobConfig and a RouteConfig. */
+extern const SectionType section_server, section_app, section_job, section_route;
 
 extern const char *const listen_mode_names[];
 

@@ -219,6 +219,8 @@ static int environment_file_parse(const Assignment *assignment, void *field, Err
 }
 
 static void environment_files_print(const Key *key, const void *field, Buffer *out) {
+        if (strings_borrow(field).count == 0)
+                key_print_unset(key, out);
         lines_print(key, field, text_write, out);
 }
 

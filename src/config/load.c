@@ -71,6 +71,9 @@ static void config_take_section(Config *config, Section *section) {
         if (section->type == &section_app) {
                 section->settings.app.name = TAKE(section->name);
                 config->apps[config->n_apps++] = section->settings.app;
+        } else if (section->type == &section_job) {
+                section->settings.job.name = TAKE(section->name);
+                config->jobs[config->n_jobs++] = section->settings.job;
         } else if (section->type == &section_route) {
                 section->settings.route.prefix = TAKE(section->name);
                 config->routes[config->n_routes++] = section->settings.route;
@@ -82,14 +85,20 @@ static void config_take_section(Config *config, Section *section) {
 static void config_link_routes(Config *config) {
         qsort(config->routes, config->n_routes, sizeof(RouteConfig), compare_routes);
         for (RouteConfig *route = config->routes; route < config->routes + config->n_routes; route++) {
-                for (size_t i = 0; route->app_name && i < config->n_apps; i++)
-                        if (streq(config->apps[i].name, route->app_name))
-                                route->app = &config->apps[i];
+                route->app = route->app_name ? config_find_app(config, route->app_name) : NULL;
                 if (route->root && route->scripts[0]) {
                         route->next_with_scripts = config->first_with_scripts;
                         config->first_with_scripts = route;
                 }
         }
+}
+
+static void config_link_jobs(Config *config) {
+        for (JobConfig *job = config->jobs; job < config->jobs + config->n_jobs; job++)
+                if (job->app_name)
+                        job->app = config_find_app(config, job->app_name);
+                else
+                        (void) config_default_app(config, &job->app);
 }
 
 static int config_from_draft(Draft *draft, Config **result, Error *error) {
@@ -107,12 +116,14 @@ static int config_from_draft(Draft *draft, Config **result, Error *error) {
                 return error_set(error, -ENOMEM, "%m");
         config->references = 1;
         config->apps = calloc(draft->n_apps + 1, sizeof(AppConfig));
+        config->jobs = calloc(draft->n_jobs + 1, sizeof(JobConfig));
         config->routes = calloc(draft->n_routes + 1, sizeof(RouteConfig));
-        if (!config->apps || !config->routes)
+        if (!config->apps || !config->jobs || !config->routes)
                 return error_set(error, -ENOMEM, "%m");
         for (size_t i = 0; i < draft->n_sections; i++)
                 config_take_section(config, draft->sections[i]);
         config_link_routes(config);
+        config_link_jobs(config);
         *result = TAKE(config);
         return 0;
 }

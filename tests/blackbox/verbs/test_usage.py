@@ -8,7 +8,8 @@ import pytest
 from harness import BUILD, LULL, PATIENCE, SOURCE, require, run_lull
 from harness.build import environment
 
-VERBS = ["serve", "run", "check", "reload", "status", "new", "set", "proxy", "remove", "doctor", "drill"]
+VERBS = ["serve", "run", "check", "reload", "status", "new", "set", "proxy", "remove", "doctor", "drill",
+         "exec", "job"]
 RUN = ["run", "--listen", "a.sock"]
 
 
@@ -25,6 +26,10 @@ RUN = ["run", "--listen", "a.sock"]
     (["reload", "a b"], "not a service name"),
     (["check", "shop.conf"], "write -c shop.conf"),
     (["check", "-x"], "unknown flag -x"),
+    (["exec", "shop", "ls"], "give a command after --"),
+    (["exec", "--", "ls"], "give the name of a service"),
+    (["job"], "give the name of a service"),
+    (["job", "shop", "--foreground"], "needs the name of a job"),
     (["run", "--static", "."], "give --listen"),
     ([*RUN, "gunicorn"], "a command goes after --"),
     ([*RUN, "--"], "a command must follow"),
@@ -65,11 +70,12 @@ def test_the_manual_has_every_flag(verb):
 def test_the_config_manual_has_every_key_in_its_section_and_no_other(folder):
     (folder / "a.conf").write_text("""
         [App a]\nExecStart=true\nWorkingDirectory=.\nEnvironment=A=1\nEnvironmentFile=-none
+        [Job j]\nOnCalendar=daily\nExecStart=true\nApp=a
         [App b]\nConnect=b.sock
         [Route /]\nRoot=.\nApp=a\nFallback=/a\nCacheControl=no-cache""")
     printed = run_lull("check", "-c", folder / "a.conf", "--print").stdout
     manual = (SOURCE / "man/lull.conf.5.scd").read_text()
-    for kind in ["Server", "App", "Route"]:
+    for kind in ["Server", "App", "Job", "Route"]:
         keys = re.findall(r"^(\w+)=", "".join(re.findall(rf"\[{kind}[^[]*", printed)), re.MULTILINE)
         section = re.search(rf"\n# \[{kind}.*?\n# ", manual, re.DOTALL)[0]
         headings = "".join(re.findall(r"^\*\w+=\*.*", section, re.MULTILINE))
@@ -92,6 +98,8 @@ def complete(line, folder):
     ("help d", {"doctor", "drill"}),
     ("status --user ", {"shop", "blog"}),
     ("reload --user s", {"shop"}),
+    ("job --user shop ", {"backup"}),
+    ("exec --user shop --app ", {"web"}),
     ("check -c lull/s", {"lull/shop.conf"}),
     ("run --static ", {"lull", "my site"}),
     ("run --app-listen p", {"path", "port"}),
@@ -103,7 +111,8 @@ def complete(line, folder):
 def test_completion_offers_what_fits(folder, line, offers):
     (folder / "my site").mkdir()
     (folder / "lull").mkdir()
-    (folder / "lull/shop.conf").touch()
+    (folder / "lull/shop.conf").write_text(
+        "[App web]\nExecStart=true\n[Job backup]\nOnCalendar=daily\nExecStart=true")
     (folder / "lull/blog.conf").touch()
     assert complete(line, folder) == offers
 

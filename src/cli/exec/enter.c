@@ -1,0 +1,92 @@
+/* Becomes a command that has an app's folder and environment. */
+#include "cli/exec/enter.h"
+
+#include <signal.h>
+#include <sys/ioctl.h>
+
+#include "cli/terminal.h"
+#include "config/environment-file.h"
+
+/* As in a shell. */
+enum {
+        EXIT_CANNOT_EXECUTE = 126,
+        EXIT_NOT_FOUND = 127,
+};
+
+/* `app` may be NULL. */
+static int adopt_app(const AppConfig *app, Strings *environment, Error *error) {
+        if (environment_put_all(environment, environ) < 0)
+                return error_set(error, -ENOMEM, "%m");
+        if (!app)
+                return 0;
+        int r = environment_add_app(environment, app, error);
+        if (r < 0 || !app->working_directory)
+                return r;
+        if (chdir(app->working_directory) < 0 ||
+            environment_set(environment, "PWD", app->working_directory) < 0)
+                return error_set(error, negative_errno(), "cannot enter %s: %m", app->working_directory);
+        return 0;
+}
+
+static int execute(char *const *command, const Strings *environment) {
+        /* systemd makes the process a session's leader, but gives it no controlling terminal, without which
+         * Ctrl-C and password prompts do not work. The call fails where there is no terminal to take. */
+        if (isatty(STDIN_FILENO))
+                (void) ioctl(STDIN_FILENO, TIOCSCTTY, 0);
+        (void) signal(SIGPIPE, SIG_DFL);
+
+        /* execvpe() would search this process's PATH, and not the app's. */
+        char **own = environ;
+        environ = environment->items;
+        execvp(command[0], command);
+        int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+        environ = own;
+        report_failure("cannot run %s: %m", command[0]);
+        return status;
+}
+
+static int choose_app(const Config *config, const char *name, const AppConfig **chosen, Error *error) {
+        if (name ? (*chosen = config_find_app(config, name)) != NULL : config_default_app(config, chosen))
+                return 0;
+
+        CLEANUP(buffer_release) Buffer names = { 0 };
+        for (size_t i = 0; i < config->n_apps; i++)
+                buffer_printf(&names, "%s%s", i > 0 ? ", " : "", config->apps[i].name);
+        if (name)
+                return error_set(error, -ENOENT, "there is no [App %s]; the service has %s", name,
+                                 config->n_apps > 0 ? buffer_data(&names) : "no app");
+        return error_set(error, -EINVAL, "the service has several apps; choose with --app among %s",
+                         buffer_data(&names));
+}
+
+int enter_app(const char *config_path, const char *app_name, char *const *command) {
+        CLEANUP(config_unrefp) Config *config = NULL;
+        CLEANUP(strings_release) Strings environment = { 0 };
+        const AppConfig *app = NULL;
+        Error error;
+        if (config_load(config_path, &config, &error) < 0 || choose_app(config, app_name, &app, &error) < 0 ||
+            adopt_app(app, &environment, &error) < 0)
+                return report_failure("%s", error.text);
+        return execute(command, &environment);
+}
+
+int enter_job(const char *config_path, const char *job_name) {
+        CLEANUP(config_unrefp) Config *config = NULL;
+        CLEANUP(strings_release) Strings environment = { 0 };
+        CLEANUP(strings_release) Strings command = { 0 };
+        Error error;
+        if (config_load(config_path, &config, &error) < 0)
+                return report_failure("%s", error.text);
+        const JobConfig *job = config_find_job(config, job_name);
+        if (!job)
+                return report_failure("%s has no [Job %s]", config_path, job_name);
+        if (adopt_app(job->app, &environment, &error) < 0)
+                return report_failure("%s", error.text);
+
+        int r = command_expand(job->exec_start, &environment, &command);
+        if (r < 0)
+                return report_failure("cannot expand ExecStart= of [Job %s]: %s", job_name, strerror(-r));
+        if (command.count == 0)
+                return report_failure("ExecStart= of [Job %s] expands to nothing", job_name);
+        return execute(command.items, &environment);
+}

@@ -1,0 +1,38 @@
+"""lull exec and jobs under the policy, without a single denial, which the guest fixture checks."""
+LABEL = "system_u:system_r:lull_probe_t:s0"
+
+AT_A_TERMINAL = """
+import os, sys
+child, terminal = os.forkpty()
+if child == 0:
+    os.execvp(sys.argv[1], sys.argv[1:])
+print(os.read(terminal, 100).decode().strip(), os.wait()[1])
+"""
+
+
+def test_a_command_runs_in_the_domain_of_the_service(guest):
+    assert guest.run("lull exec probe -- cat /proc/self/attr/current").strip("\0") == LABEL
+    assert guest.run("""
+        echo from a pipe | lull exec probe -- sh -c 'cat >$STATE_DIRECTORY/kept'
+        echo from a file >/root/input
+        lull exec probe -- sh -c 'cat $STATE_DIRECTORY/kept - >/dev/stdout' </root/input >/root/output
+        cat /root/output
+    """) == "from a pipe\nfrom a file\n"
+
+
+def test_a_command_can_use_its_terminal(guest):
+    command = "lull exec probe -- sh -c 'stty -echo && echo typed >/dev/tty'"
+    assert guest.run(f"python3 -IS -c '{AT_A_TERMINAL}' {command}") == "typed 0\n"
+
+
+def test_a_job_runs_in_the_domain_of_the_service(guest):
+    output = guest.run("""
+        cp /etc/lull/probe.conf /root/probe.conf
+        printf '%s\\n' '[Job who]' OnCalendar=2099-01-01 \\
+            'ExecStart=grep -ao system_u.*s0 /proc/self/attr/current' >>/etc/lull/probe.conf
+        lull reload probe
+        lull job probe who
+        cat /root/probe.conf >/etc/lull/probe.conf
+        lull reload probe
+    """)
+    assert LABEL in output.splitlines() and "job who is removed" in output

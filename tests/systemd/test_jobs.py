@@ -1,0 +1,93 @@
+"""[Job] sections: their timers, and lull job."""
+from harness import wait_for
+
+FAR_OFF = "2099-01-01 03:00"
+
+
+def timers(site):
+    listed = site.systemctl("list-timers", "--plain", "--no-legend", f"{site.name}.*").stdout
+    return sorted(word for word in listed.split() if word.endswith(".timer"))
+
+
+def test_a_job_runs_as_the_app_while_the_service_sleeps(new, container):
+    site = new(mirror=True)
+    uid = site.get().json()["uid"]
+    site.configure(f"[App {site.name}]\nEnvironment=WORD=100%\n[Job tick]\nOnCalendar={FAR_OFF}\n"
+                   "ExecStart=sh -c 'echo $(id -u) $PWD $WORD | tee $0' ${STATE_DIRECTORY}/ticked")
+    assert "not scheduled" in site.lull("job").stdout
+    assert "job tick is scheduled" in site.lull("reload").stdout
+    assert "2099-01-01 03:00:00" in site.lull("job").stdout
+    assert site.systemctl("is-enabled", f"{site.name}.job.tick.timer").stdout == "enabled\n"
+    assert container.run("systemd-analyze", "verify", f"{site.name}.job.tick.timer", "--man=no").stderr == ""
+    assert "job" not in site.lull("reload").stdout
+
+    site.configure("[Job tick]\nOnCalendar=*:*:*")
+    assert "The timers differ" in site.lull("job").stdout
+    site.lull("reload")
+    site.systemctl("stop", site.service)
+    ticked = f"/var/lib/lull/{site.name}/ticked"
+    container.run("rm", "-f", ticked)
+    expected = f"{uid} {site.folder} 100%\n"
+    wait_for(lambda: container.run("cat", ticked, check=False).stdout == expected, "the job")
+    assert site.show("ActiveState") == "inactive"
+    wait_for(lambda: expected.strip() in [e["MESSAGE"] for e in container.journal(f"{site.name}.job.tick")],
+             "its output in the journal")
+    site.systemctl("stop", f"{site.name}.job.tick.timer", f"{site.name}.job.tick.service")
+
+
+def test_a_job_that_is_run_by_hand_gives_its_output_and_status(new):
+    site = new(mirror=True)
+    site.configure(f"[Job good]\nOnCalendar={FAR_OFF}\nExecStart=echo fine\n"
+                   f"[Job bad]\nOnCalendar={FAR_OFF}\nExecStart=sh -c 'echo broken >&2; exit 3'")
+    assert f"`lull reload {site.name}`" in site.lull("job", "good", check=False).stderr
+    site.lull("reload")
+    assert site.lull("job").stdout.count("never run") == 2
+
+    assert site.lull("job", "good").stdout == "fine\n"
+    bad = site.lull("job", "bad", check=False)
+    assert (bad.returncode, bad.stdout) == (3, "broken\n")
+    good_line, bad_line = site.lull("job").stdout.splitlines()[1:]
+    assert "ok, took" in good_line and "failed with status 3" in bad_line
+    assert "no [Job ugly]" in site.lull("job", "ugly", check=False).stderr
+
+
+def test_a_wrong_calendar_or_a_refused_reload_changes_no_timer(new, container):
+    site = new(mirror=True)
+    site.configure("[Job late]\nOnCalendar=0 3 * * *\nExecStart=true")
+    refused = site.lull("reload", check=False)
+    assert refused.returncode == 1 and "OnCalendar=0 3 * * * in [Job late]" in refused.stderr
+    assert "OnCalendar=0 3 * * *" in site.lull("check", check=False).stderr
+
+    site.configure(f"OnCalendar=daily\n[App {site.name}]\nExecStart=false")
+    assert site.lull("reload", check=False).returncode == 1
+    assert timers(site) == []
+
+
+def test_a_job_goes_with_its_section_and_all_go_with_the_service(new, container):
+    site = new(mirror=True)
+    site.configure(f"[Job long]\nOnCalendar={FAR_OFF}\nExecStart=sleep 6543")
+    drop_in = f"{site.config}.d/more.conf"
+    container.write(drop_in, f"[Job more]\nOnCalendar={FAR_OFF}\nExecStart=true")
+    site.lull("reload")
+    assert timers(site) == [f"{site.name}.job.long.timer", f"{site.name}.job.more.timer"]
+    container.path(drop_in).unlink()
+    assert "job more is removed" in site.lull("reload").stdout
+    assert timers(site) == [f"{site.name}.job.long.timer"]
+
+    def runs():
+        return container.run("pgrep", "--full", "^sleep 6543", check=False).returncode == 0
+
+    unit = f"{site.name}.job.long.service"
+    site.systemctl("start", "--no-block", unit)
+    wait_for(runs, "the job")
+    assert "running" in site.lull("job").stdout
+    site.systemctl("kill", "--signal=KILL", unit)
+    wait_for(lambda: not runs(), "the job to end with its unit")
+
+
+def test_jobs_of_a_user(new, alice):
+    site = new(mirror=True, owner=alice)
+    site.configure(f"[Job who]\nOnCalendar={FAR_OFF}\nExecStart=sh -c 'test $(id -un) = alice && exit 6'")
+    site.lull("reload")
+    assert timers(site) == [f"{site.name}.job.who.timer"]
+    assert site.lull("job", "who", check=False).returncode == 6
