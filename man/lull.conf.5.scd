@@ -87,17 +87,28 @@ _words_
 
 *TransferTimeoutSec=*_span_
 	Drop a client that makes no progress on a body, in either direction, for
-	this long. Default: 60s.
+	this long, and log that. The kernel shows a reader's progress in steps of up
+	to 64K. Default: 60s.
 
 *DrainTimeoutSec=*_span_
 	What still runs this long after a stop or a reload is cut, and logged.
 	Default: 30s.
 
+*MaxHeaderSize=*_size_
+	A request whose line and fields are larger together gets 431, as does one
+	with more than 128 fields. From 1K to 256K. Each open connection takes
+	16K of memory more than this. Raising it above 16K takes a restart, as
+	*lull reload* then says. Default: 16K.
+
 *MaxBodySize=*_size_
 	A larger request body gets 413. Default: 64M.
 
 *MaxConnections=*_number_
-	Further clients wait in the listener's backlog. Default: 1024.
+	Further clients wait in the listener's backlog, and lull makes room for
+	them: it ends connections with their responses, and closes those that have
+	been silent for a second, the longest first. Apps get all but an eighth of
+	the connections, or all but 16. A request beyond that waits, and gets 503
+	once its app has finished none for a second. Default: 1024.
 
 *AllowUsers=*_words_, *AllowGroups=*_words_ (lists)
 	Names or numeric ids. If either is set, a client gets 403 unless the
@@ -258,8 +269,16 @@ first request that a route sends to it.
 *KeepConnections=*_boolean_
 	Reuse connections to the app. Only GET, HEAD and OPTIONS without a body
 	travel on them, since those can be sent again if the app has just closed
-	one. Default: yes, but no for FastCGI with *Connect=* or *Concurrency=*:
-	each connection pins a worker, and lull must know how many there are.
+	one. On a Unix socket, lull first sees whether the app reads the connection
+	again, and else opens a new one. Default: yes, but no over TCP, where that
+	cannot be seen; and no for FastCGI with *Connect=* or *Concurrency=*, as each
+	connection pins a worker, and lull must know how many there are.
+
+*CollectUploads=*_boolean_
+	Give an HTTP app a chunked request body only when it is whole, with its
+	length, as WSGI needs. With *no*, one that takes over a second is passed on
+	in chunks from then. FastCGI and CGI always get whole bodies. Default: yes
+	if *ExecStart=* names Python or one of its servers.
 
 *Replace=*overlap|stop-first
 	With *overlap*, a reload starts the new code beside the old. With
@@ -321,7 +340,9 @@ likely cut short.
 	Patterns, as in *glob*(7), for the files that a FastCGI or CGI app runs.
 	Their source is never served. A pattern with a slash is matched against
 	the path below *Root=*, any other against the file's name. Default: \*.php
-	with a FastCGI app or php-cgi.
+	with a FastCGI app or php-cgi. If the file has such an app, that is also the
+	default of routes that run no script; an empty *Scripts=* lets them serve
+	PHP files.
 
 *FollowSymlinks=*_boolean_
 	Follow links that lead out of *Root=*. Default: no.
@@ -330,7 +351,10 @@ likely cut short.
 	The value of *Cache-Control* for files. By default none is sent.
 
 *Deny=*_boolean_
-	Answer 404, whatever else the route says. Default: no.
+	Answer 404, whatever else the route says. That includes a request for which
+	*Index=* or *Fallback=* leads here, and one that an app could read as
+	leading here, such as _/ADMIN_, _//host/admin_ or _/x\\..\\admin_ for _/admin_.
+	Default: no.
 
 # LIMITS
 

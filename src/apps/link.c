@@ -1,14 +1,54 @@
 /* Byte streams to apps. Watches are edge-triggered, so a connection is registered once for all
- * its requests. */
+ * its requests.
+ *
+ * The end of a reply does not show that the app is done with the request. It may have more to write, or work
+ * on in the thread that owns the connection, as in WSGI's close() or after fastcgi_finish_request(). A whole
+ * request that is sent there cannot be taken back. So a kept connection is first tried with one byte: once
+ * the app has read that and written nothing, the rest follows. Else the request takes a new connection. Only
+ * a Unix socket tells whether its peer has read. */
 #include "apps/link.h"
 
 #include <fcntl.h>
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 
 /* Below the 2 s after which gunicorn closes, so that an app seldom closes first. */
 #define POOL_TIMEOUT SECOND
+#define TRIAL_TIMEOUT (25 * MSEC)
 #define INPUT_EVENTS (EPOLLIN | EPOLLRDHUP | EPOLLET)
+
+/* A trial costs both sides a wake-up. It is spared where that counts and the result is foreseeable: on a
+ * connection in constant use, after a target that has passed every one so far. */
+#define CONSTANT_USE_WITHIN (20 * MSEC)
+enum {
+        TARGETS_TRACKED = 256,
+        PASSES_FOR_TRUST = 16,
+};
+
+static struct {
+        uint32_t hash;
+        unsigned passes;
+} targets[TARGETS_TRACKED];
+
+static void targets_forget(void) {
+        memset(targets, 0, sizeof(targets));
+}
+
+static void target_record_pass(uint32_t hash) {
+        size_t slot = hash % TARGETS_TRACKED;
+        targets[slot].passes =
+                targets[slot].hash == hash ? MIN(targets[slot].passes + 1, PASSES_FOR_TRUST) : 1;
+        targets[slot].hash = hash;
+}
+
+static bool link_needs_trial(const Link *link) {
+        size_t slot = link->last_target % TARGETS_TRACKED;
+        bool trusted = targets[slot].hash == link->last_target && targets[slot].passes == PASSES_FOR_TRUST;
+        bool in_constant_use = POOL_TIMEOUT - timer_remaining(&link->expiry) < CONSTANT_USE_WITHIN;
+        return !link->is_tcp && !(trusted && in_constant_use);
+}
 
 static void link_notice(Link *link, uint32_t events, bool input) {
         if (input && events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR))
@@ -33,7 +73,13 @@ static void link_output_ready(Watch *watch, uint32_t events) {
 }
 
 static void link_expired(Timer *timer) {
-        link_free(CONTAINER_OF(timer, Link, expiry));
+        Link *link = CONTAINER_OF(timer, Link, expiry);
+        if (!link->wake) {
+                link_free(link);
+                return;
+        }
+        link->trial = TRIAL_FAILED;
+        task_post(link->wake);
 }
 
 /* Takes the descriptors over on success. */
@@ -61,6 +107,7 @@ int link_connect(List *pool, const Address *address, bool may_reuse, Task *wake,
         Link *idle = LIST_FIRST(Link, pool, pool_link);
         if (idle && may_reuse) {
                 list_remove(&idle->pool_link);
+                idle->trial = link_needs_trial(idle) ? TRIAL_DUE : TRIAL_PASSED;
                 timer_stop(&idle->expiry);
                 idle->wake = wake;
                 idle->reused = true;
@@ -78,9 +125,11 @@ int link_connect(List *pool, const Address *address, bool may_reuse, Task *wake,
         if (connect(fd, &address->any, address->length) < 0 && errno != EINPROGRESS)
                 return negative_errno();
         int r = link_new(fd, fd, wake, link);
-        if (r >= 0)
-                take_fd(&fd);
-        return r;
+        if (r < 0)
+                return r;
+        take_fd(&fd);
+        (*link)->is_tcp = address->any.sa_family != AF_UNIX;
+        return 0;
 }
 
 static void close_pair(int (*pair)[2]) {
@@ -110,7 +159,7 @@ static bool link_is_socket(const Link *link) {
 }
 
 ssize_t link_read(Link *link, char *data, size_t size) {
-        if (!link->readable)
+        if (!link->readable || link->trial != TRIAL_PASSED)
                 return -EAGAIN;
         ssize_t n = link_is_socket(link) ? recv(link->in, data, size, 0) : read(link->in, data, size);
         if (n < 0)
@@ -132,7 +181,45 @@ static int link_watch_output(Link *link) {
         return watch_start(&link->out_watch, link->out, EPOLLOUT | EPOLLET);
 }
 
+/* The app's read shows as an edge of EPOLLOUT. */
+static ssize_t link_begin_trial(Link *link, const char *data) {
+        if (send(link->out, data, 1, MSG_NOSIGNAL) != 1 ||
+            watch_start(&link->in_watch, link->in, INPUT_EVENTS | EPOLLOUT) < 0)
+                return -ESTALE;
+        link->trial = TRIAL_RUNNING;
+        timer_start(&link->expiry, TRIAL_TIMEOUT);
+        return 1;
+}
+
+static int link_judge_trial(Link *link) {
+        /* The kernel counts its whole buffer for the byte, and leaves 1 while it announces the release. */
+        int unread = 0;
+        bool was_read = ioctl(link->out, SIOCOUTQ, &unread) == 0 && unread <= 1;
+        if (!was_read && !link->readable && link->trial == TRIAL_RUNNING)
+                return -EAGAIN;
+
+        char stray = 0;
+        ssize_t n = recv(link->in, &stray, 1, MSG_PEEK);
+        if (!was_read || n >= 0 || errno != EAGAIN) {
+                if (n != 0)
+                        targets_forget();
+                return -ESTALE;
+        }
+        timer_stop(&link->expiry);
+        link->trial = TRIAL_PASSED;
+        link->watching_output = false;
+        target_record_pass(link->last_target);
+        return watch_start(&link->in_watch, link->in, INPUT_EVENTS) < 0 ? -ESTALE : 0;
+}
+
 ssize_t link_write(Link *link, const char *data, size_t size) {
+        if (link->trial == TRIAL_DUE)
+                return link_begin_trial(link, data);
+        if (link->trial != TRIAL_PASSED) {
+                int r = link_judge_trial(link);
+                if (r < 0)
+                        return r;
+        }
         if (!link->writable)
                 return -EAGAIN;
         ssize_t n = link_is_socket(link) ? send(link->out, data, size, MSG_NOSIGNAL)
@@ -155,13 +242,14 @@ void link_end_output(Link *link) {
         closep(&link->out);
 }
 
-void link_park(Link *link, List *pool) {
+void link_park(Link *link, List *pool, uint32_t target_hash) {
         char surplus = 0;
         if (link_read(link, &surplus, 1) != -EAGAIN) {
                 link_free(link);
                 return;
         }
         link->wake = NULL;
+        link->last_target = target_hash;
         list_prepend(pool, &link->pool_link);
         timer_start(&link->expiry, POOL_TIMEOUT);
 }
@@ -180,6 +268,7 @@ Link *link_free(Link *link) {
 }
 
 void links_free(List *pool) {
+        targets_forget();
         LIST_FOREACH (Link, link, pool, pool_link)
                 link_free(link);
 }

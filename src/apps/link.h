@@ -4,6 +4,14 @@
 #include "base/address.h"
 #include "sys/loop.h"
 
+/* How far a kept connection is known to be fit for the request that took it. */
+typedef enum LinkTrial {
+        TRIAL_PASSED, /* or it needs none */
+        TRIAL_DUE,
+        TRIAL_RUNNING, /* the app has the request's first byte, and has yet to read it */
+        TRIAL_FAILED,
+} LinkTrial;
+
 typedef struct Link {
         Task *wake; /* posted when a call that said -EAGAIN may succeed; NULL in the pool */
         bool reused;
@@ -13,7 +21,10 @@ typedef struct Link {
         Watch in_watch, out_watch;
         bool readable, writable, hung_up, watching_output;
         List pool_link;
-        Timer expiry;
+        Timer expiry; /* of the stay in the pool, or of the trial */
+        bool is_tcp;
+        LinkTrial trial;
+        uint32_t last_target; /* a hash, of the request that it carried last */
 } Link;
 
 /* `pool` is a list of idle connections to the address. With `may_reuse` one of them is taken; without, one is
@@ -24,13 +35,14 @@ int link_connect(List *pool, const Address *address, bool may_reuse, Task *wake,
 /* Returns the child's ends, for the caller to close. */
 int link_open_pipes(Task *wake, Link **link, int *child_input, int *child_output);
 
-/* Like read() and write(), with a negative errno. */
+/* Like read() and write(), with a negative errno. Writing gives -ESTALE if a kept connection turns out to be
+ * unfit; the app then cannot have seen a request on it. */
 ssize_t link_read(Link *link, char *data, size_t size);
 ssize_t link_write(Link *link, const char *data, size_t size);
 void link_end_output(Link *link);
 
 /* Gives the link to the pool, which closes it when the app does or after a second. */
-void link_park(Link *link, List *pool);
+void link_park(Link *link, List *pool, uint32_t target_hash);
 
 Link *link_free(Link *link); /* accepts NULL, returns NULL */
 void links_free(List *pool);

@@ -24,7 +24,7 @@ static void pump_finish(Pump *pump) {
                 output_take_lines(&pump->ticket.app->output, &pump->diagnostics, true);
         if (pump->link && pump->reply.reusable && pump->forward.keep_connection && pump->failure == 0 &&
             pump->ticket.state == TICKET_GRANTED && pump->ticket.instance->state == LIFE_RUNNING)
-                link_park(TAKE(pump->link), &pump->ticket.instance->pool);
+                link_park(TAKE(pump->link), &pump->ticket.instance->pool, pump->target_hash);
         pump->link = link_free(pump->link);
         pump->run = run_let_go(pump->run, !pump->reply.complete);
         ticket_release(&pump->ticket);
@@ -94,18 +94,22 @@ static void pump_connect(Pump *pump) {
         }
 }
 
+/* A kept connection was closed by the app, or is not free yet. */
+static void pump_take_new_connection(Pump *pump) {
+        pump->link = link_free(pump->link);
+        pump->repeatable = false;
+        pump->output_over = false;
+        pump->sent = 0;
+        reply_release(&pump->reply);
+        pump->reply = (Reply){ .protocol = pump->reply.protocol, .to_head = pump->reply.to_head };
+        task_post(&pump->step);
+}
+
 /* The connection broke, or ended, before the reply did. `error` is 0 for a plain end. */
 static void pump_break(Pump *pump, int error) {
         Instance *instance = pump->ticket.instance;
         if (!pump->heard && pump->link->reused) {
-                /* The app closed an idle connection just as it was taken from the pool. */
-                pump->link = link_free(pump->link);
-                pump->repeatable = false;
-                pump->output_over = false;
-                pump->sent = 0;
-                reply_release(&pump->reply);
-                pump->reply = (Reply){ .protocol = pump->reply.protocol, .to_head = pump->reply.to_head };
-                task_post(&pump->step);
+                pump_take_new_connection(pump);
         } else if (!pump->heard && error == -ECONNRESET && instance->state != LIFE_RUNNING) {
                 pump_fail(pump, 503, "The app has failed.");
         } else {
@@ -123,7 +127,7 @@ static int pump_refill(Pump *pump) {
         if (n < 0)
                 return (int) n;
         forward_body(&pump->forward, data, (size_t) n, &pump->out);
-        if (spool_size(&pump->upload) == 0)
+        if (spool_size(&pump->upload) == 0 && !pump->uploading)
                 forward_end(&pump->forward, &pump->out);
         return 0;
 }
@@ -149,6 +153,10 @@ static void pump_send(Pump *pump) {
                 ssize_t n = link_write(pump->link, buffer_data(&pump->out) + pump->sent, size);
                 if (n == -EAGAIN)
                         return;
+                if (n == -ESTALE) {
+                        pump_take_new_connection(pump);
+                        return;
+                }
                 if (n < 0 && n != -EPIPE && n != -ECONNRESET && !pump->link->written) {
                         /* TCP reports only now that the connection was never made. */
                         Error error;
@@ -312,7 +320,9 @@ void pump_start(Pump *pump, App *app) {
         bool idempotent = request->is_get || request->is_head || streq(request->method, "OPTIONS");
         pump->repeatable = app->config->keep_connections && protocol != PROTOCOL_CGI && idempotent &&
                            request->length == 0 && !request->wants_upgrade;
-        pump->forward.keep_connection = pump->repeatable;
+        /* Nothing in HTTP marks the end of what an app does for a HEAD: many write the body all the same. */
+        pump->forward.keep_connection = pump->repeatable && !(request->is_head && protocol == PROTOCOL_HTTP);
+        pump->target_hash = pump->forward.keep_connection ? text_hash(request->target) : 0;
         pump->reply = (Reply){
                 .protocol = protocol,
                 .to_head = request->is_head,

@@ -16,6 +16,7 @@ typedef struct Pump {
         Link *link;
         Run *run;
         Timer deadline, delay;
+        uint32_t target_hash; /* for the pool, when the request's strings are gone */
 
         Buffer variables; /* the head, for CGI */
         Buffer out;       /* for the app */

@@ -7,11 +7,15 @@
 /* On top of MaxBodySize, so that an app can echo the largest body that it can get. */
 #define EARLY_REPLY_SLACK (16 * MIB)
 
+/* A chunked body that takes longer may be a live stream, which its app wants to see as it comes. */
+#define STREAM_UPLOAD_AFTER SECOND
+
 typedef struct Upstream {
         Pump pump;
         Exchange *exchange; /* NULL for an orphan */
         Script script;
-        App *collecting_for; /* a reference, while a body is collected to learn its length */
+        App *collecting_for; /* a reference, while the app gets nothing until the body is whole */
+        Timer stream_upload;
         bool body_over, responded;
         bool awaits_room, awaits_reply;
         List orphan_link;
@@ -23,6 +27,7 @@ static List orphans = { &orphans, &orphans };
 
 static void upstream_free(Upstream *upstream) {
         list_remove(&upstream->orphan_link);
+        timer_stop(&upstream->stream_upload);
         pump_release(&upstream->pump);
         script_release(&upstream->script);
         app_unref(upstream->collecting_for);
@@ -37,7 +42,10 @@ static bool upstream_has_head(const Upstream *upstream) {
 /* Once the app takes no more, the client is kept waiting until there is an answer to give it. */
 static bool upstream_can_write(const Upstream *upstream) {
         const Pump *pump = &upstream->pump;
-        return pump->output_over ? upstream_has_head(upstream) : buffer_size(&pump->out) < PUMP_AHEAD_MAX;
+        if (pump->output_over)
+                return upstream_has_head(upstream);
+        return upstream->collecting_for ||
+               (spool_size(&pump->upload) == 0 && buffer_size(&pump->out) < PUMP_AHEAD_MAX);
 }
 
 static bool upstream_can_read(const Upstream *upstream) {
@@ -94,17 +102,29 @@ static ssize_t upstream_write(Exchange *exchange, const char *data, size_t size)
         return (ssize_t) size;
 }
 
+static void upstream_stop_collecting(Upstream *upstream) {
+        timer_stop(&upstream->stream_upload);
+        if (!upstream->pump.finished)
+                pump_start(&upstream->pump, upstream->collecting_for);
+        upstream->collecting_for = app_unref(upstream->collecting_for);
+}
+
+static void upstream_stream_upload(Timer *timer) {
+        Upstream *upstream = CONTAINER_OF(timer, Upstream, stream_upload);
+        upstream_stop_collecting(upstream);
+        task_post(&upstream->pump.step);
+}
+
 static void upstream_end_body(Upstream *upstream) {
         Pump *pump = &upstream->pump;
         upstream->body_over = true;
         upstream->awaits_room = false;
         pump->uploading = false;
         pump->input_ends = pump->forward.protocol == PROTOCOL_CGI;
-        if (upstream->collecting_for && !pump->finished) {
+        if (upstream->collecting_for) {
                 pump->forward.length = spool_size(&pump->upload);
-                pump_start(pump, upstream->collecting_for);
+                upstream_stop_collecting(upstream);
         }
-        upstream->collecting_for = app_unref(upstream->collecting_for);
         if (spool_size(&pump->upload) == 0)
                 forward_end(&pump->forward, &pump->out);
         pump_advance(pump);
@@ -244,16 +264,22 @@ int upstream_attach(Exchange *exchange, Destination *destination) {
                 .strip_prefix = route && route->strip_prefix ? route->prefix : NULL,
                 .script = &upstream->script,
                 .length = request->length,
+                .php = app_config_runs_php(destination->app->config),
         };
         pump->uploading = request->length > 0;
         pump->body_max = usec_add(exchange->config->server.max_body_size, EARLY_REPLY_SLACK);
         pump->ticket.kind = destination->probed ? TICKET_PROBE : TICKET_REQUEST;
         pump->ticket.instance = destination->probed;
 
-        if (protocol != PROTOCOL_HTTP && request->length == LENGTH_UNKNOWN)
-                upstream->collecting_for = app_ref(destination->app);
-        else
+        /* A script cannot tell a cut body from a whole one, and a WSGI app reads none that has no length. */
+        if (protocol == PROTOCOL_HTTP ? request->length != LENGTH_UNKNOWN : request->length == 0) {
                 pump_start(pump, destination->app);
+                return 0;
+        }
+        upstream->collecting_for = app_ref(destination->app);
+        upstream->stream_upload.expired = upstream_stream_upload;
+        if (protocol == PROTOCOL_HTTP && !destination->app->config->collect_uploads)
+                timer_start(&upstream->stream_upload, STREAM_UPLOAD_AFTER);
         return 0;
 }
 

@@ -56,6 +56,14 @@ static inline const char *after_prefix(const char *text, const char *prefix) {
         return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
+/* FNV-1a. */
+static inline uint32_t text_hash(const char *text) {
+        uint32_t hash = 2166136261U;
+        for (; *text; text++)
+                hash = (hash ^ (unsigned char) *text) * 16777619U;
+        return hash ^ (hash >> 16);
+}
+
 /* -errno, and certain to be negative. */
 static inline int negative_errno(void) {
         int r = -errno;

@@ -58,6 +58,10 @@ static void complete_list(Draft *draft, const Section *section, char ***list) {
 
 static void complete_server(Draft *draft, const Section *section) {
         const ServerConfig *server = &section->settings.server;
+        if (server->max_header_size < REQUEST_HEAD_LEAST || server->max_header_size > REQUEST_HEAD_MOST)
+                draft_complain(draft, origin_of(section, "MaxHeaderSize"),
+                               "MaxHeaderSize= must be from %s to %s", format_size(REQUEST_HEAD_LEAST).text,
+                               format_size(REQUEST_HEAD_MOST).text);
         if (server->health_path && server->metrics_path && streq(server->health_path, server->metrics_path))
                 draft_complain(draft, origin_of(section, "MetricsPath"),
                                "MetricsPath= is the same as HealthPath=; choose another path");
@@ -131,6 +135,28 @@ static void complete_fixed_port(Draft *draft, Section *section) {
                                "only one copy can bind Port=%u; remove Instances=", app->port);
 }
 
+static bool app_keeps_connections(const Section *section) {
+        /* A kept FastCGI connection pins one worker, which is safe in a pool that lull owns and has counted.
+         */
+        const AppConfig *app = &section->settings.app;
+        if (app->protocol != PROTOCOL_HTTP && !(app->exec_start[0] && takes_default(section, "Concurrency")))
+                return false;
+        /* TCP does not tell whether the app has gone back to reading. */
+        return app->connect.length > 0 ? app->connect.any.sa_family == AF_UNIX
+                                       : app->listen != LISTEN_BY_PORT;
+}
+
+/* WSGI gives an app as many bytes of a body as its length announces, and so none of a chunked one. */
+static bool app_may_be_wsgi(const AppConfig *app) {
+        static const char *const programs[] = { "python",   "gunicorn", "uwsgi",
+                                                "waitress", "flask",    "manage.py" };
+        for (char **word = app->exec_start; *word; word++)
+                for (size_t i = 0; i < ELEMENTS(programs); i++)
+                        if (after_prefix(filename_base(*word), programs[i]))
+                                return true;
+        return false;
+}
+
 static void complete_app(Draft *draft, Section *section) {
         AppConfig *app = &section->settings.app;
         complete_list(draft, section, &app->exec_start);
@@ -144,11 +170,6 @@ static void complete_app(Draft *draft, Section *section) {
                                "[App %s] has nothing to run; add ExecStart= or Connect=", section->name);
 
         apply_default(draft, section, "Listen", app->protocol == PROTOCOL_FASTCGI ? "stdin" : "fds");
-        /* A kept FastCGI connection pins one worker, which is safe in a pool that lull owns and has counted.
-         */
-        bool counted = app->exec_start[0] && takes_default(section, "Concurrency");
-        apply_default(draft, section, "KeepConnections",
-                      app->protocol == PROTOCOL_HTTP || counted ? "yes" : "no");
         /* Clients wait this long for a server with Connect= that is down, which lull cannot tell from slow.
          */
         apply_default(draft, section, "StartTimeoutSec", app->connect.length > 0 ? "20s" : "60s");
@@ -159,6 +180,8 @@ static void complete_app(Draft *draft, Section *section) {
         app->ready_path_is_implied = app_config_is_child_server(app) && takes_default(section, "ReadyPath");
         if (app->port > 0)
                 complete_fixed_port(draft, section);
+        apply_default(draft, section, "KeepConnections", app_keeps_connections(section) ? "yes" : "no");
+        apply_default(draft, section, "CollectUploads", app_may_be_wsgi(app) ? "yes" : "no");
         if (takes_default(section, "IdleTimeoutSec"))
                 app->idle_timeout = draft->sections[0]->settings.server.idle_timeout;
         if (takes_default(section, "Concurrency"))
@@ -167,12 +190,12 @@ static void complete_app(Draft *draft, Section *section) {
                 inspect_app(draft, section);
 }
 
-/* Without a default for Scripts=, php-cgi as a plain CGI program would have its source served as files. */
-static bool app_runs_php(const AppConfig *app) {
-        const char *program = app->exec_start ? app->exec_start[0] : NULL;
-        if (app->protocol == PROTOCOL_CGI && program)
-                return after_prefix(filename_base(program), "php-cgi") != NULL;
-        return app->protocol == PROTOCOL_FASTCGI;
+static bool draft_runs_php(const Draft *draft) {
+        for (size_t i = 0; i < draft->n_sections; i++)
+                if (draft->sections[i]->type == &section_app &&
+                    app_config_runs_php(&draft->sections[i]->settings.app))
+                        return true;
+        return false;
 }
 
 /* `name` is the value of the section's App=, or NULL. */
@@ -201,9 +224,10 @@ static void complete_route(Draft *draft, Section *section) {
                                "[Route %s] serves nothing; add Root=, App= or Deny=yes", section->name);
 
         const AppConfig *app = section_find_app(draft, section, route->app_name);
-        bool php = app && route->root && app_runs_php(app);
+        bool php = app && route->root && (app->protocol == PROTOCOL_FASTCGI || app_config_runs_php(app));
         apply_default(draft, section, "Index", php ? "index.html index.php" : "index.html");
-        if (php)
+        /* A route that runs no script must not give a PHP site's sources away either. */
+        if (php || (route->root && (!app || app->protocol == PROTOCOL_HTTP) && draft_runs_php(draft)))
                 apply_default(draft, section, "Scripts", "*.php");
         if (app && app->protocol == PROTOCOL_CGI && !(app->exec_start && app->exec_start[0]) &&
             !route->scripts)

@@ -1,6 +1,7 @@
 /* A loaded configuration: its lifetime, its routes and its printed form. */
 #include "config/config.h"
 
+#include "base/filesystem.h"
 #include "config/keys.h"
 #include "proto/target.h"
 
@@ -106,6 +107,13 @@ void config_print(const Config *config, Buffer *out) {
                 buffer_append_text(out, "]\n");
                 settings_print(&section_route, &config->routes[i], out);
         }
+}
+
+bool app_config_runs_php(const AppConfig *app) {
+        const char *program = app->exec_start && app->exec_start[0] ? filename_base(app->exec_start[0]) : "";
+        if (app->protocol == PROTOCOL_CGI)
+                return after_prefix(program, "php-cgi") != NULL;
+        return app->protocol == PROTOCOL_FASTCGI && !streq(program, "fcgiwrap");
 }
 
 /* The printed form is exact, so no key can be forgotten here. */

@@ -51,7 +51,7 @@ static inline bool status_set_has(const StatusSet *set, int status) {
 
 typedef struct ServerConfig {
         Usec idle_timeout, keep_alive_timeout, header_timeout, transfer_timeout, drain_timeout;
-        uint64_t max_body_size;
+        uint64_t max_header_size, max_body_size;
         unsigned max_connections;
         IdList allow_users, allow_groups;
         NetworkList trusted_proxies;
@@ -80,7 +80,7 @@ typedef struct AppConfig {
         unsigned instances;
         unsigned concurrency; /* per instance; UINT_MAX for no limit */
         unsigned max_queue;
-        bool keep_connections;
+        bool keep_connections, collect_uploads;
         Replace replace;
 } AppConfig;
 
@@ -157,6 +157,9 @@ static inline bool access_is_restricted(const ServerConfig *settings) {
 static inline bool app_config_is_child_server(const AppConfig *app) {
         return app->protocol != PROTOCOL_CGI && app->connect.length == 0;
 }
+
+/* php-cgi, or a FastCGI server other than fcgiwrap. */
+bool app_config_runs_php(const AppConfig *app);
 
 bool app_config_equal(const AppConfig *a, const AppConfig *b);
 

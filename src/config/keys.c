@@ -28,6 +28,11 @@ static bool app_is_child_server(const void *settings) {
         return app_config_is_child_server(settings);
 }
 
+static bool app_speaks_http(const void *settings) {
+        const AppConfig *app = settings;
+        return app->protocol == PROTOCOL_HTTP;
+}
+
 static bool route_has_root(const void *settings) {
         const RouteConfig *route = settings;
         return route->root != NULL;
@@ -41,6 +46,7 @@ static bool route_has_app(const void *settings) {
 static const Condition if_started_here = { app_is_started_here, "with Connect=" };
 static const Condition if_server = { app_is_server, "with Protocol=cgi" };
 static const Condition if_child_server = { app_is_child_server, "with Connect= or Protocol=cgi" };
+static const Condition if_http = { app_speaks_http, "without Protocol=http" };
 static const Condition if_root = { route_has_root, "without Root=" };
 static const Condition if_app = { route_has_app, "without App=" };
 
@@ -50,6 +56,7 @@ static const Key server_keys[] = {
         { "HeaderTimeoutSec", &type_span, SERVER(header_timeout), "30s", .least = MSEC },
         { "TransferTimeoutSec", &type_span, SERVER(transfer_timeout), "60s", .least = MSEC },
         { "DrainTimeoutSec", &type_span, SERVER(drain_timeout), .preset = "30s" },
+        { "MaxHeaderSize", &type_size, SERVER(max_header_size), .preset = "16K" },
         { "MaxBodySize", &type_size, SERVER(max_body_size), .preset = "64M" },
         { "MaxConnections", &type_count, SERVER(max_connections), "1024", .least = 1, .most = CLIENTS_MAX },
         { "AllowUsers", &type_users, .offset = SERVER(allow_users) },
@@ -86,6 +93,7 @@ static const Key app_keys[] = {
         { "Concurrency", &type_count, APP(concurrency), .least = 1, .most = UINT_MAX },
         { "MaxQueue", &type_count, APP(max_queue), "1024", .least = 1, .most = CLIENTS_MAX },
         { "KeepConnections", &type_boolean, APP(keep_connections), .condition = &if_server },
+        { "CollectUploads", &type_boolean, APP(collect_uploads), .condition = &if_http },
         { "Replace", &type_choice, APP(replace), "overlap", .choices = replace_names },
 };
 

@@ -8,6 +8,11 @@
 #include "http/http.h"
 #include "http/read-ahead.h"
 
+/* The library has one pool for each connection: for the request's head, a record of each field, what it has
+ * read ahead, and the response's head. A pool above 32 KiB is mapped anew for each client. */
+#define HEAD_ROOM_LEAST (16 * KIB)
+#define POOL_BEYOND_HEAD (16 * KIB)
+
 typedef struct Daemon Daemon;
 typedef struct Direct Direct;
 
@@ -66,6 +71,7 @@ typedef struct Http {
         List connections; /* all that are not over, oldest first */
         size_t n_connections;
         uint64_t n_accepted;
+        size_t head_room; /* for a request's head, as the library was started with */
         bool draining;
 } Http;
 
@@ -73,6 +79,10 @@ extern Http http;
 
 static inline const ServerConfig *http_settings(void) {
         return &http.config->server;
+}
+
+static inline uint64_t http_head_limit(void) {
+        return MIN(http_settings()->max_header_size, http.head_room);
 }
 
 /* connection.c: phases and deadlines */

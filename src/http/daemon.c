@@ -13,8 +13,6 @@
 #include "base/log.h"
 #include "http/response-cache.h"
 
-/* Holds a head of REQUEST_HEAD_MAX and the response's. A larger pool would be mapped anew for each client. */
-#define POOL_SIZE (32 * KIB)
 #define PAUSE (100 * MSEC)
 
 enum {
@@ -306,7 +304,7 @@ static int daemon_start(Daemon *daemon, const Listener *listener) {
                 MHD_OPTION_EXTERNAL_LOGGER, on_message, daemon,
                 MHD_OPTION_LISTEN_SOCKET, daemon->gate,
                 MHD_OPTION_CONNECTION_LIMIT, UINT_MAX,
-                MHD_OPTION_CONNECTION_MEMORY_LIMIT, POOL_SIZE,
+                MHD_OPTION_CONNECTION_MEMORY_LIMIT, http.head_room + POOL_BEYOND_HEAD,
                 MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
                 MHD_OPTION_NOTIFY_CONNECTION, on_connection, daemon,
                 MHD_OPTION_URI_LOG_CALLBACK, request_on_target, NULL,
@@ -322,6 +320,10 @@ static int daemon_start(Daemon *daemon, const Listener *listener) {
         return sd_event_add_io(loop_event(), &daemon->source, daemon->epoll, EPOLLIN, on_ready, daemon);
 }
 
+uint64_t http_head_room(void) {
+        return http.head_room;
+}
+
 void http_configure(Config *config) {
         Config *previous = http.config;
         http.config = config_ref(config);
@@ -333,6 +335,7 @@ void http_configure(Config *config) {
 int http_open(const Listener *listeners, size_t count, Config *config, const HttpHooks *hooks, Error *error) {
         assert(!daemons.all);
         http.hooks = *hooks;
+        http.head_room = MAX(config->server.max_header_size, HEAD_ROOM_LEAST);
         http.draining = false;
         http.n_accepted = 0;
         http_configure(config);

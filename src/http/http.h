@@ -33,6 +33,9 @@ void http_close(void);
 /* Applies another config's [Server], and forgets the responses that were cached under the last. */
 void http_configure(Config *config);
 
+/* The largest MaxHeaderSize= that can take effect in this process. */
+uint64_t http_head_room(void);
+
 /* Takes over a connection that is between two requests. */
 void http_adopt(int fd);
 

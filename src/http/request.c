@@ -63,8 +63,8 @@ static int read_head(Connection *connection, const char *method, const char *url
                 *reason = "The server is out of memory.";
                 return 503;
         }
-        if (connection->progress.head_size > REQUEST_HEAD_MAX) {
-                *reason = "The request's head is larger than 16 KiB.";
+        if (connection->progress.head_size > http_head_limit()) {
+                *reason = "The request's head is larger than MaxHeaderSize=.";
                 return 431;
         }
         if (!request_line_is_plain(connection, method, url, version)) {

@@ -57,12 +57,9 @@ static const char *coding_of(const Request *request) {
         return request->accept_encoding ? request->accept_encoding : "";
 }
 
-/* FNV-1a. A client can make a chain long, but BYTES_MAX bounds it and it lasts for a second. */
+/* A client can make a chain long, but BYTES_MAX bounds it and it lasts for a second. */
 static Entry **bucket_of(const Request *request) {
-        uint32_t hash = 2166136261U;
-        for (const char *byte = request->path; *byte; byte++)
-                hash = (hash ^ (unsigned char) *byte) * 16777619U;
-        return &cache.buckets[(hash ^ (hash >> 16)) % BUCKETS];
+        return &cache.buckets[text_hash(request->path) % BUCKETS];
 }
 
 static Entry *cache_find(const Request *request) {

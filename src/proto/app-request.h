@@ -19,4 +19,5 @@ typedef struct Forward {
         const Script *script;     /* FastCGI and CGI */
         uint64_t length;          /* of the body; LENGTH_UNKNOWN, which sends chunks, only for HTTP */
         bool keep_connection;
+        bool php; /* the app may be PHP */
 } Forward;

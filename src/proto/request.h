@@ -3,7 +3,8 @@
 
 #include "base/buffer.h"
 
-#define REQUEST_HEAD_MAX (16 * KIB)
+#define REQUEST_HEAD_LEAST KIB /* the range of MaxHeaderSize= */
+#define REQUEST_HEAD_MOST (256 * KIB)
 #define REQUEST_FIELDS_MAX 128
 #define LENGTH_UNKNOWN UINT64_MAX
 

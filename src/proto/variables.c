@@ -105,7 +105,10 @@ static void add_script(Variables *variables, const Script *script) {
         if (!*path_info)
                 return;
         add_text(variables, "PATH_INFO", path_info);
-        if (script->root)
+
+        /* With cgi.fix_pathinfo=0, PHP would run this file, which the client chose, in the script's place. */
+        bool php = variables->forward->php || (script->filename && strcasestr(script->filename, ".php"));
+        if (script->root && !php)
                 add_joined(variables, "PATH_TRANSLATED", streq(script->root, "/") ? "" : script->root,
                            path_info);
 }

@@ -84,6 +84,12 @@ static void reload_done(const char *problem) {
 
         CLEANUP(buffer_release) Buffer success = { 0 };
         buffer_printf(&success, "generation %" PRIu64, server.generation->number);
+        if (!problem && server_settings()->max_header_size > http_head_room()) {
+                static const char note[] =
+                        "the larger MaxHeaderSize= takes effect after a restart or a sleep";
+                log_warning("%s", note);
+                buffer_printf(&success, "; %s", note);
+        }
         control_end_reload(problem ? CONTROL_FAILED : CONTROL_OK, problem ? problem : buffer_data(&success));
         driver_note_activity();
         driver_handle(EVENT_RELOAD_DONE);

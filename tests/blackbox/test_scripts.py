@@ -130,10 +130,14 @@ def test_no_copy_link_or_other_route_returns_source(serve, site, folder):
 [Route /above]\nRoot=.
 [Route /alias]\nRoot=alias
 [Route /downloads]\nRoot=downloads\nFollowSymlinks=yes
+Scripts=
+[Route /content]
+Root=downloads
 """)
     targets = [f"/{quote(name)}" for name in copies] + [
         "/page.txt", "/same/", "/same/page.php", "/same/page.php.bak", "/part/config.php",
-        "/above/site/page.php", "/above/alias/page.php", "/alias/page.php", "/downloads/linked.txt"]
+        "/above/site/page.php", "/above/alias/page.php", "/alias/page.php", "/downloads/linked.txt",
+        "/content/sample.php"]
 
     assert statuses(service, targets) == dict.fromkeys(targets, 404)
     assert service.get("/style.css", {"Accept-Encoding": "gzip"}).text == "css"
@@ -151,7 +155,6 @@ def test_source_stays_hidden_when_php_cannot_start(serve, site):
 
 
 def test_a_busy_server_runs_no_script_that_is_gone_and_sees_a_switch(serve, folder):
-    """Pipelining reaches the rate at which lull remembers which script a path runs."""
     for release in ["one", "two"]:
         script = f"<?php echo '{release}', basename(__FILE__), $_SERVER['PATH_INFO'] ?? '';"
         write_files(folder / release, {"index.php": script, "page.php": script})
@@ -169,3 +172,19 @@ def test_a_busy_server_runs_no_script_that_is_gone_and_sees_a_switch(serve, fold
     burst()
     switch_link(folder / "current", "two")
     wait_for(lambda: burst()[-1] == "twopage.php/a", "the new release")
+
+
+@pytest.mark.parametrize("protocol", ["fastcgi", "cgi"])
+def test_php_never_runs_the_file_that_the_path_info_names(serve, site, protocol):
+    (site / ".env").write_text("SECRET=1")
+    service = serve(f"[App php]\nProtocol={protocol}\nExecStart=php-cgi -d cgi.fix_pathinfo=0\n" + ROUTE)
+    for path_info in "/uploads/image.png", "/.env":
+        assert ran(service, "/index.php" + path_info)[0] == "/index.php"
+
+
+def test_a_busy_server_never_runs_a_script_that_has_become_a_link_out_of_the_root(serve, site, folder):
+    write_files(folder, {"outside.php": "outside"})
+    connection = serve(php_pool() + ROUTE).connect().send(encode_request(target="/page.php") * 300)
+    assert {connection.read_response().status for _ in range(300)} == {200}
+    switch_link(site / "page.php", "../outside.php")
+    assert connection.get("/page.php").status == 404

@@ -52,6 +52,8 @@ static const struct {
         { SERVER "IdleTimeoutSec=0", 2, "write infinity" },
         { SERVER "IdleTimeoutSec=5min # or so", 2, "a comment needs a line of its own" },
         { SERVER "MaxBodySize=1,000", 2, "such as 512K" },
+        { SERVER "MaxHeaderSize=257K", 2, "from 1K to 256K" },
+        { SERVER "MaxHeaderSize=16", 2, "from 1K to 256K" },
         { SERVER "MaxConnections=0", 2, "from 1 to 1000000" },
         { SERVER "MaxConnections=4294967297", 2, "from 1 to 1000000" },
         { SERVER "AccessLog=/var/log/a", 2, "yes or no" },

@@ -199,9 +199,10 @@ static const struct {
 } scripts[] = {
         { { "/srv", "/srv/a.php", "/a.php", "/b c" },
           "DOCUMENT_ROOT=/srv\nSCRIPT_FILENAME=/srv/a.php\nSCRIPT_NAME=/a.php\nPATH_INFO=/b c\n"
-          "PATH_TRANSLATED=/srv/b c\nDOCUMENT_URI=/a.php/b c" },
+          "PATH_TRANSLATED\nDOCUMENT_URI=/a.php/b c" },
+        { { "/srv", "/srv/a.cgi", "/a.cgi", "/b c" }, "PATH_TRANSLATED=/srv/b c" },
         { { "/srv", "/srv/a.php", "/a.php", "" }, "DOCUMENT_URI=/a.php\nPATH_INFO\nPATH_TRANSLATED" },
-        { { "/", "/a.php", "/a.php", "/b" }, "PATH_TRANSLATED=/b" },
+        { { "/", "/a.cgi", "/a.cgi", "/b" }, "PATH_TRANSLATED=/b" },
         { { .path_info = "/b" },
           "SCRIPT_NAME=\nPATH_INFO=/b\nPATH_TRANSLATED\nDOCUMENT_ROOT\nSCRIPT_FILENAME" },
 };
