@@ -136,6 +136,7 @@ def test_it_outlasts_an_upgrade_of_systemd(new, container):
     with start(site, "echo; read line; echo $line; exit 4") as running:
         running.stdout.readline()
         container.renew_systemd("daemon-reexec")
+        assert units_left(site).split()[1] == "loaded"
         assert (running.communicate(b"later\n")[0], running.returncode) == (b"later\n", 4)
 
 

@@ -82,7 +82,15 @@ def test_a_job_goes_with_its_section_and_all_go_with_the_service(new, container)
     wait_for(runs, "the job")
     assert "running" in site.lull("job").stdout
     site.systemctl("kill", "--signal=KILL", unit)
-    wait_for(lambda: not runs(), "the job to end with its unit")
+    container.wait_for_state(f"{site.name}.exec.long.service", "failed")
+    assert not runs()
+
+    site.systemctl("start", "--no-block", unit)
+    wait_for(runs, "the job")
+    site.lull("remove")
+    assert not runs() and timers(site) == []
+    assert container.run("find", "/etc/systemd", "/var/lib/systemd", "-name", f"*{site.name}.job.*").stdout == ""
+    assert site.systemctl("list-units", "--all", "--no-legend", f"{site.name}.*").stdout == ""
 
 
 def test_jobs_of_a_user(new, alice):
@@ -91,3 +99,5 @@ def test_jobs_of_a_user(new, alice):
     site.lull("reload")
     assert timers(site) == [f"{site.name}.job.who.timer"]
     assert site.lull("job", "who", check=False).returncode == 6
+    site.lull("remove")
+    assert timers(site) == []

@@ -204,8 +204,13 @@ static int job_run_in_foreground(Jobs *jobs, const char *job) {
         (void) (choice->user ? sd_pid_get_user_unit(0, &own) : sd_pid_get_unit(0, &own));
         const char *unit =
                 pool_printf(&jobs->pool, "%s.service", timers_stem(&jobs->pool, choice->name, job));
-        return transient_run(&(Transient){ choice->name, choice->user, "job", (const char *[]){ job, NULL },
-                                           .owner = own && streq(own, unit) ? unit : NULL });
+        Transient transient = { choice->name, choice->user, "job",
+                                .arguments = (const char *[]){ job, NULL } };
+        if (own && streq(own, unit)) {
+                transient.owner = unit;
+                transient.label = job;
+        }
+        return transient_run(&transient);
 }
 
 int verb_job(int argc, char **argv) {

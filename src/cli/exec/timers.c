@@ -4,6 +4,7 @@
 #include <dirent.h>
 
 #include "base/filesystem.h"
+#include "cli/exec/transient.h"
 #include "cli/host/batch.h"
 #include "cli/host/tool.h"
 #include "cli/host/unit-text.h"
@@ -158,6 +159,9 @@ static int timers_delete(Timers *timers, const char *job, sd_bus *bus, Strings *
                 (void) manager_call(bus, &ignored, "CleanUnit", "sas", timer, 1, "state");
                 (void) manager_call(bus, &ignored, "ResetFailedUnit", "s",
                                     timers_unit(timers, job, "service"));
+                (void) manager_call(bus, &ignored, "ResetFailedUnit", "s",
+                                    pool_printf(&timers->pool, "%s.service",
+                                                transient_stem(&timers->pool, timers->name, job)));
         }
 
         const char *paths[] = { pool_printf(&timers->pool, "%s/timers.target.wants/%s", timers->folder,

@@ -9,6 +9,7 @@
 #include "cli/exec/streams.h"
 #include "cli/host/pool.h"
 #include "cli/host/systemd.h"
+#include "cli/host/unit-text.h"
 #include "cli/terminal.h"
 
 /* systemd drops its connections when it executes itself anew, as it does for an upgrade. */
@@ -63,13 +64,19 @@ static int session_connect(Session *session, Error *error) {
         return manager_call(session->bus, error, "Subscribe", "");
 }
 
+const char *transient_stem(Pool *pool, const char *name, const char *label) {
+        return pool_printf(pool, "%s.exec.%s", name, label);
+}
+
 static int session_open(Session *session, Error *error) {
         const Transient *transient = session->transient;
         sd_id128_t id;
         int r = sd_id128_randomize(&id);
         if (r < 0)
                 return error_set(error, r, "cannot name the unit: %m");
-        session->stem = pool_printf(&session->pool, "%s.exec.%.8s", transient->name, SD_ID128_TO_STRING(id));
+        const char *label = transient->label ? transient->label
+                                             : pool_printf(&session->pool, "%.8s", SD_ID128_TO_STRING(id));
+        session->stem = transient_stem(&session->pool, transient->name, label);
         session->unit = pool_printf(&session->pool, "%s.service", session->stem);
 
         UnitState service;
@@ -87,6 +94,11 @@ static int session_open(Session *session, Error *error) {
         if (!transient->user && geteuid() != 0)
                 return error_set(error, -EACCES, "only root can run a command as the service %s; use sudo",
                                  transient->name);
+
+        /* If the last run was killed, nobody has read its status, and its unit still holds the name. */
+        Error ignored;
+        if (transient->label)
+                (void) manager_call(session->bus, &ignored, "ResetFailedUnit", "s", session->unit);
         return 0;
 }
 
@@ -113,25 +125,25 @@ static int session_list_words(Session *session, Strings *words, Error *error) {
         int r = service_config_path(transient->name, transient->user, &config, error);
         if (r < 0)
                 return r;
-        const char *first[] = { pool_real_path(&session->pool, "/proc/self/exe"), transient->verb, "--config",
-                                config };
+        const char *first[] = { "lull", transient->verb, "--config", config };
         for (size_t i = 0; i < ELEMENTS(first) && r >= 0; i++)
-                r = strings_add(words, first[i]);
+                r = strings_add(words, unit_text(&session->pool, first[i], "$"));
         for (const char *const *argument = transient->arguments; *argument && r >= 0; argument++)
-                r = strings_add(words, *argument);
+                r = strings_add(words, unit_text(&session->pool, *argument, "$"));
         return r < 0 ? error_set(error, r, "%m") : pool_error(&session->pool, error);
 }
 
-static int append_command(sd_bus_message *call, const Strings *words) {
+/* Not ExecStartEx, which could turn variables off: systemd 252 cannot read that back at a daemon-reload. */
+static int append_command(sd_bus_message *call, const char *program, const Strings *words) {
         int r;
         if ((r = sd_bus_message_open_container(call, 'r', "sv")) < 0 ||
-            (r = sd_bus_message_append(call, "s", "ExecStartEx")) < 0 ||
-            (r = sd_bus_message_open_container(call, 'v', "a(sasas)")) < 0 ||
-            (r = sd_bus_message_open_container(call, 'a', "(sasas)")) < 0 ||
-            (r = sd_bus_message_open_container(call, 'r', "sasas")) < 0 ||
-            (r = sd_bus_message_append(call, "s", words->items[0])) < 0 ||
+            (r = sd_bus_message_append(call, "s", "ExecStart")) < 0 ||
+            (r = sd_bus_message_open_container(call, 'v', "a(sasb)")) < 0 ||
+            (r = sd_bus_message_open_container(call, 'a', "(sasb)")) < 0 ||
+            (r = sd_bus_message_open_container(call, 'r', "sasb")) < 0 ||
+            (r = sd_bus_message_append(call, "s", program)) < 0 ||
             (r = sd_bus_message_append_strv(call, words->items)) < 0 ||
-            (r = sd_bus_message_append(call, "as", 1, "no-env-expand")) < 0)
+            (r = sd_bus_message_append(call, "b", false)) < 0)
                 return r;
         for (int depth = 4; depth > 0 && r >= 0; depth--)
                 r = sd_bus_message_close_container(call);
@@ -177,7 +189,7 @@ static int session_start(Session *session, const Streams *streams, Error *error)
         if (r < 0)
                 return r;
 
-        r = append_command(call, &words);
+        r = append_command(call, pool_real_path(&session->pool, "/proc/self/exe"), &words);
         if (r < 0)
                 return error_set(error, r,
                                  "systemd takes only UTF-8 in a command; pass other bytes as input");

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include <stdbool.h>
+#include "cli/host/pool.h"
 
 /* Everything is borrowed. */
 typedef struct Transient {
@@ -11,7 +11,11 @@ typedef struct Transient {
         const char *verb;             /* it gets `--config` and the service's file first */
         const char *const *arguments; /* and then these, which end in NULL */
         const char *owner;            /* a unit that it must not outlive, or NULL */
+        const char *label; /* in the unit's name, so that only one can run; NULL for a random one */
 } Transient;
+
+/* The unit's name without its suffix. */
+const char *transient_stem(Pool *pool, const char *name, const char *label);
 
 /* Relays the standard streams and signals. Returns the status to exit with: the command's, 128 plus the
  * signal that ended it, or 1 after it has reported why nothing ran. */

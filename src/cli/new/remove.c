@@ -2,6 +2,7 @@
 #include <glob.h>
 
 #include "base/filesystem.h"
+#include "cli/exec/timers.h"
 #include "cli/new/recall.h"
 #include "cli/selinux.h"
 #include "cli/service.h"
@@ -52,6 +53,14 @@ static int delete_file(const Layout *layout, const char *path, Error *error) {
                 return error_set(error, negative_errno(), "cannot remove %s: %m",
                                  layout_on_disk(layout, path));
         return 0;
+}
+
+static int remove_jobs(const Layout *layout, sd_bus *bus, Error *error) {
+        CLEANUP(strings_release) Strings removed = { 0 };
+        int r = timers_remove(layout->name, layout->user, layout->root, bus, &removed, error);
+        for (size_t i = 0; i < removed.count; i++)
+                print_lines(stdout, 0, pool_printf(layout->pool, "Removed %s", removed.items[i]));
+        return r;
 }
 
 static int delete_companion_drop_ins(const Plan *plan, Error *error) {
@@ -156,7 +165,9 @@ static int remove_service(Layout *layout, Error *error) {
         if (!layout->root && (r = manager_connect(layout->user, &bus, error)) < 0 &&
             layout_has(layout, layout->socket))
                 return r;
-        r = bus ? stop_unit(layout, bus, "socket", error) : 0;
+        r = remove_jobs(layout, bus, error);
+        if (r >= 0 && bus)
+                r = stop_unit(layout, bus, "socket", error);
         if (r >= 0 && bus)
                 r = stop_unit(layout, bus, "service", error);
         if (r >= 0 && !layout->user && !layout->root && selinux_enabled(NULL))
