@@ -120,19 +120,17 @@ def test_no_copy_link_or_other_route_returns_source(serve, site, folder):
     write_files(site, dict.fromkeys(copies, SCRIPT))
     assets = ["mode.php.js", "page.php.png", "page.php.js.map", "page.phpx"]
     write_files(site, dict.fromkeys(assets, "asset"))
-    write_files(folder, {"downloads/sample.php": "a sample"})
+    write_files(folder, {"downloads/sample.php": "a sample", "content/sample.php": SCRIPT})
     for link, target in {"site/page.txt": "page.php", "site/style.css.gz": "page.php", "alias": "site",
                          "downloads/linked.txt": "../site/page.php"}.items():
         (folder / link).symlink_to(target)
     service = serve(php_pool() + ROUTE + """
-[Route /same]\nRoot=site\nIndex=index.php
-[Route /part]\nRoot=site/lib
-[Route /above]\nRoot=.
-[Route /alias]\nRoot=alias
-[Route /downloads]\nRoot=downloads\nFollowSymlinks=yes
-Scripts=
-[Route /content]
-Root=downloads
+[Route /same]\nRoot=site\nIndex=index.php\nScripts=
+[Route /part]\nRoot=site/lib\nScripts=
+[Route /above]\nRoot=.\nScripts=
+[Route /alias]\nRoot=alias\nScripts=
+[Route /downloads]\nRoot=downloads\nFollowSymlinks=yes\nScripts=
+[Route /content]\nRoot=content
 """)
     targets = [f"/{quote(name)}" for name in copies] + [
         "/page.txt", "/same/", "/same/page.php", "/same/page.php.bak", "/part/config.php",
