@@ -376,8 +376,8 @@ stay. So does the proxy's configuration, which *remove* names.
 # DOCTOR
 
 Tells why a proxy gets no answer from a service. It examines the units, the path
-to the socket, the proxy, the configuration and the SELinux labels, and makes
-one request, which wakes the service. It changes nothing. Causes are listed
+to the socket, the proxy, the configuration, the data and the SELinux labels,
+and makes one request, which wakes the service. It changes nothing. Causes are listed
 before their consequences, so fix the first failure first. The exit status is 1
 if there is one.
 
@@ -417,6 +417,11 @@ and path that do no harm.
 
 *--url* _URL_
 	Send the requests through this proxy, which speaks plain HTTP on loopback.
+
+*--host* _HOST_
+	The *Host* of the requests. Default: the name in *--url*. If that is only an
+	address or _localhost_, or there is none, it is the service's *ReadyHost=* or
+	first *--domain*; without those, _NAME.localhost_ through a proxy.
 
 *--method* _METHOD_, *--path* _PATH_
 	Default: GET and /. Each request has its own id in *X-Lull-Drill*, which is

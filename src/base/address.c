@@ -169,3 +169,9 @@ bool network_contains(const Network *network, const Address *address) {
         return memcmp(bytes, network->bytes, whole) == 0 &&
                (rest == 0 || (bytes[whole] ^ network->bytes[whole]) >> (8 - rest) == 0);
 }
+
+bool address_is_loopback(const Address *address) {
+        Network four, six;
+        return network_parse("127.0.0.0/8", &four) == 0 && network_parse("::1", &six) == 0 &&
+               (network_contains(&four, address) || network_contains(&six, address));
+}

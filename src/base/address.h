@@ -24,6 +24,7 @@ int address_parse(const char *text, Address *address, Error *error);
 int address_parse_numeric(const char *text, Address *address, Error *error); /* refuses a host name */
 AddressText address_format(const Address *address);
 bool address_is_abstract(const Address *address);
+bool address_is_loopback(const Address *address);
 
 /* An IP address with a prefix length: "10.0.0.0/8", "::1". IPv4 is held in its IPv6-mapped form. */
 typedef struct Network {

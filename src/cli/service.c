@@ -7,10 +7,7 @@
 
 #include "base/filesystem.h"
 #include "base/suggest.h"
-
-#define SYSTEMD "org.freedesktop.systemd1"
-#define SYSTEMD_PATH "/org/freedesktop/systemd1"
-#define SYSTEMD_MANAGER SYSTEMD ".Manager"
+#include "cli/host/systemd.h"
 
 typedef struct UnitName {
         char text[256];
@@ -78,6 +75,25 @@ int service_control_path(const char *name, bool user, char **path, Error *error)
         if (r >= 0)
                 r = service_runtime_home(user, &home, error);
         return r < 0 ? r : make_path(path, error, "%s/lull/%s/control", home, name);
+}
+
+int service_state_folder(const char *name, bool user, char **folder, Error *error) {
+        if (!user)
+                return make_path(folder, error, "/var/lib/lull/%s", name);
+
+        /* Since version 254, systemd keeps a user's state apart from their configuration. */
+        const char *home = folder_from_environment("HOME"),
+                   *state_home = folder_from_environment("XDG_STATE_HOME");
+        CLEANUP(freep) char *apart = NULL, *config_home = NULL;
+        int r = state_home ? make_path(&apart, error, "%s/lull/%s", state_home, name)
+                           : make_path(&apart, error, "%s/.local/state/lull/%s", home ? home : "", name);
+        if (r >= 0 && folder_check(apart) == 0) {
+                *folder = TAKE(apart);
+                return 0;
+        }
+        if (r >= 0)
+                r = service_config_home(user, &config_home, error);
+        return r < 0 ? r : make_path(folder, error, "%s/lull/%s", config_home, name);
 }
 
 int service_list(bool user, Strings *names, Error *error) {

@@ -28,8 +28,10 @@ def connect(address):
 
 
 def attempt(query):
-    """For "write=/etc/x", gives "done" or the name of the error."""
+    """For "write=/etc/x", gives "done" or the name of the error. "variable=HOME" gives its value."""
     (action, argument), = parse_qsl(query)
+    if action == "variable":
+        return os.environ.get(argument)
     try:
         {"write": write, "list": os.listdir, "listen": listen, "connect": connect}[action](argument)
     except OSError as error:

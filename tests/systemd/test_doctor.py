@@ -303,7 +303,9 @@ def test_the_verdict_on_the_port_ban_is_what_the_app_finds(new):
 
 
 def test_restrictions_that_hold_and_a_unit_without_them(site):
-    assert "in force: RestrictAddressFamilies=, PrivateNetwork=" in network_finding(site)["message"]
+    in_force, unchecked = network_finding(site)["message"].split("; ")[1:3]
+    assert in_force.startswith("in force: PrivateNetwork=") and "RestrictAddressFamilies" not in in_force
+    assert unchecked == "set, but not checked: RestrictAddressFamilies="
     site.override(site.service, "[Service]\nRestrictAddressFamilies=\nPrivateNetwork=no\nIPAddressDeny=")
     site.systemctl("restart", site.service)
     only(site.doctor(), "warning", "network", "does not restrict")
@@ -321,3 +323,30 @@ def test_without_root_it_checks_what_it_can_and_says_so(site, container):
 
     container.run("chmod", "0700", site.socket_folder)
     only(site.doctor(user="alice"), "failure", "folders", "0700")
+
+
+def test_files_that_root_has_restored(reserve, container):
+    site = reserve()
+    site.write("index.php", '<?php http_response_code(@touch(getenv("HOME") . "/db/shop.db") ? 200 : 500);')
+    container.run("rm", f"{site.folder}/index.html")
+    state = f"/var/lib/lull/{site.name}"
+    site.lull("new", "--php", site.folder)
+    site.systemctl("enable", "--now", site.socket_unit)
+    container.write(f"{state}/db/shop.db", "")
+    assert site.ask()[0] == 500
+
+    first = site.doctor()[0]
+    assert (first["check"], first["level"]) == ("data", "failure")
+    assert f"{state}/db/shop.db" in first["message"]
+    carry_out(site, first["fix"])
+    assert site.ask()[0] == 200 and site.doctor() == []
+
+
+def test_a_writable_folder_that_is_gone(reserve, container):
+    site = reserve()
+    container.run("mkdir", f"{site.folder}/media")
+    assert site.lull("new", "--now", "--writable", "media", "--static", ".", cwd=site.folder).stderr == ""
+    site.systemctl("stop", site.service)
+    container.run("rmdir", f"{site.folder}/media")
+    assert site.ask() == (200, "hello")
+    cure(site, only(site.doctor(), "warning", "data", f"{site.folder}/media"))

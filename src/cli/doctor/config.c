@@ -4,6 +4,7 @@
 
 #include "cli/doctor/checks.h"
 #include "cli/host/sandbox.h"
+#include "config/environment-file.h"
 
 /* As the unit's command line gives it. */
 static const char *find_config_path(Exam *exam) {
@@ -23,6 +24,15 @@ static const char *find_config_path(Exam *exam) {
         return NULL;
 }
 
+static void check_variables(Exam *exam) {
+        CLEANUP(buffer_release) Buffer warnings = { 0 };
+        environment_collect_warnings(exam->config, &warnings);
+        if (buffer_size(&warnings) > 0)
+                exam_report(exam, LEVEL_WARNING, "correct those lines",
+                            "an environment file may not mean what it says\n%.*s",
+                            (int) buffer_size(&warnings) - 1, buffer_data(&warnings));
+}
+
 void check_config(Exam *exam) {
         const char *path = exam->config_path = find_config_path(exam);
         Error error;
@@ -37,28 +47,16 @@ void check_config(Exam *exam) {
                         exam_text(exam, "correct it until `lull check -c %s` passes", exam_quote(exam, path)),
                         "the config is not valid, so the service cannot wake\n%s", error.text);
         else
+                check_variables(exam);
+        if (!exam_has_spoken(exam))
                 exam_report(exam, LEVEL_OK, NULL, "%s is valid", path);
 }
 
 static void read_sandbox(Exam *exam, Sandbox *sandbox, Strings *shown) {
-        const char *user = property_text(exam, SERVICE, "User"),
-                   *homes = property_text(exam, SERVICE, "ProtectHome");
+        const char *homes = property_text(exam, SERVICE, "ProtectHome");
         bool dynamic = property_number(exam, SERVICE, "DynamicUser", 'b');
-        Error ignored;
-        if (user[0] == '\0')
-                user = dynamic ? exam->name : exam_text(exam, "%u", exam->user ? geteuid() : 0);
-        if (account_find(&exam->pool, user, &sandbox->account, &ignored) < 0)
-                account_stand_in(user, &sandbox->account);
-
-        CLEANUP(strings_release) Strings groups = { 0 };
-        property_strings(exam, SERVICE, "SupplementaryGroups", "as", &groups);
-        (void) group_find(property_text(exam, SERVICE, "Group"), &sandbox->account.gid);
-        for (size_t i = 0; i < groups.count; i++) {
-                gid_t gid;
-                if (group_find(groups.items[i], &gid) >= 0)
-                        account_add_group(&sandbox->account, gid);
-        }
-
+        exam_read_account(exam, &sandbox->account);
+        sandbox->state_folder = exam_text(exam, "/var/lib/lull/%s", exam->name);
         property_strings(exam, SERVICE, "BindPaths", "a(ssbt)", shown);
         property_strings(exam, SERVICE, "BindReadOnlyPaths", "a(ssbt)", shown);
         sandbox->shown = (const char *const *) shown->items;

@@ -33,9 +33,9 @@ static const struct {
         { "units", check_units },         { "limits", check_limits },     { "edits", check_edits },
         { "placement", check_placement }, { "folders", check_folders },   { "socket", check_socket },
         { "proxy", check_proxy },         { "config", check_config },     { "files", check_files },
-        { "allowed", check_allowed },     { "listener", check_listener }, { "selinux", check_labels },
-        { "request", check_request },     { "denials", check_denials },   { "exposure", check_exposure },
-        { "network", check_network },
+        { "data", check_data },           { "allowed", check_allowed },   { "listener", check_listener },
+        { "selinux", check_labels },      { "request", check_request },   { "app", check_app },
+        { "denials", check_denials },     { "exposure", check_exposure }, { "network", check_network },
 };
 
 static int examine(Exam *exam, const char *client, Error *error) {

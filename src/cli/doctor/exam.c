@@ -1,19 +1,34 @@
 /* Collects findings. */
 #include "cli/doctor/exam.h"
 
-void exam_report(Exam *exam, Level level, const char *fix, const char *format, ...) {
+PRINTF(3, 0) static void add_finding(Exam *exam, Finding finding, const char *format, va_list arguments) {
         /* The last place is kept for a failure, which decides the verdict. */
-        if (exam->n_findings >= FINDINGS_MAX - (level == LEVEL_FAILURE ? 0U : 1U))
+        if (exam->n_findings >= FINDINGS_MAX - (finding.level == LEVEL_FAILURE ? 0U : 1U))
                 return;
+        finding.check = exam->check;
+        finding.message = pool_vprintf(&exam->pool, format, arguments);
+        exam->findings[exam->n_findings++] = finding;
+}
+
+void exam_report(Exam *exam, Level level, const char *fix, const char *format, ...) {
         va_list arguments;
         va_start(arguments, format);
-        exam->findings[exam->n_findings++] = (Finding){
-                .check = exam->check,
-                .level = level,
-                .message = pool_vprintf(&exam->pool, format, arguments),
-                .fix = fix,
-        };
+        add_finding(exam, (Finding){ .level = level, .fix = fix }, format, arguments);
         va_end(arguments);
+}
+
+void exam_suspect(Exam *exam, const char *fix, const char *format, ...) {
+        va_list arguments;
+        va_start(arguments, format);
+        add_finding(exam, (Finding){ .level = LEVEL_WARNING, .fix = fix, .suspect = true }, format,
+                    arguments);
+        va_end(arguments);
+}
+
+void exam_blame_suspects(Exam *exam) {
+        for (size_t i = 0; i < exam->n_findings; i++)
+                if (exam->findings[i].suspect)
+                        exam->findings[i].level = LEVEL_FAILURE;
 }
 
 const char *exam_text(Exam *exam, const char *format, ...) {

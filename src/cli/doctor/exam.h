@@ -5,6 +5,7 @@
 #include "config/config.h"
 
 #define FINDINGS_MAX 64
+#define JOURNAL_SPAN (3600 * SECOND) /* how far back a finding quotes */
 
 typedef enum Level {
         LEVEL_OK,
@@ -18,6 +19,7 @@ typedef struct Finding {
         Level level;
         const char *message;
         const char *fix; /* or NULL */
+        bool suspect;    /* a warning that becomes a failure if the request fails */
 } Finding;
 
 typedef struct Exam {
@@ -49,6 +51,13 @@ typedef struct Exam {
 
 /* Adds a finding of the running check. */
 void exam_report(Exam *exam, Level level, const char *fix, const char *format, ...) PRINTF(4, 5);
+
+/* The same for a warning that may be harmless, or the reason why the request will fail. */
+void exam_suspect(Exam *exam, const char *fix, const char *format, ...) PRINTF(3, 4);
+
+/* The request has failed: those warnings become failures. */
+void exam_blame_suspects(Exam *exam);
+
 const char *exam_text(Exam *exam, const char *format, ...) PRINTF(2, 3);
 const char *exam_quote(Exam *exam, const char *word);
 

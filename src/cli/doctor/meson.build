@@ -1,5 +1,7 @@
 cli_sources += files(
+        'app.c',
         'config.c',
+        'data.c',
         'denials.c',
         'doctor.c',
         'exam.c',

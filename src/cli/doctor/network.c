@@ -2,21 +2,20 @@
  * systemd starts a service all the same when it cannot apply one of them. */
 #include <fcntl.h>
 #include <linux/bpf.h>
-#include <netinet/tcp.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/filesystem.h"
 #include "cli/doctor/checks.h"
-#include "cli/host/procfs.h"
-
-#define TABLE_SIZE_MAX (64 * MIB)
+#include "cli/host/inspect.h"
 
 typedef enum Force {
         FORCE_UNSET,
         FORCE_HOLDS,
         FORCE_IGNORED,
+        FORCE_UNCHECKED,
+        N_FORCES,
 } Force;
 
 typedef struct Service {
@@ -27,7 +26,7 @@ typedef struct Service {
 static const char *read_text(Exam *exam, const char *path) {
         Buffer text = { 0 };
         Error ignored;
-        (void) file_read(path, TABLE_SIZE_MAX, &text, &ignored);
+        (void) file_read(path, MIB, &text, &ignored);
         return pool_adopt(&exam->pool, buffer_steal(&text));
 }
 
@@ -48,11 +47,12 @@ static bool forbids_ip_sockets(Exam *exam) {
         return allows;
 }
 
+/* The kernel tells whether a process has a filter at all, but not what is in it. */
 static Force test_families(Exam *exam, const Service *service) {
         if (!forbids_ip_sockets(exam))
                 return FORCE_UNSET;
         return strstr(read_text(exam, exam_text(exam, "/proc/%d/status", service->pid)), "\nSeccomp:\t2")
-                       ? FORCE_HOLDS
+                       ? FORCE_UNCHECKED
                        : FORCE_IGNORED;
 }
 
@@ -100,61 +100,60 @@ static const struct {
         { "SocketBindDeny=", test_binding, false },
 };
 
-static void check_restrictions(Exam *exam, const Service *service) {
-        const char *lists[] = { [FORCE_UNSET] = "", [FORCE_HOLDS] = "", [FORCE_IGNORED] = "" };
-        bool sealed = false;
+static const char *list_settings(Exam *exam, const char *title, const char *settings) {
+        return settings ? exam_text(exam, "; %s: %s", title, settings) : "";
+}
+
+static bool only_connects(const Config *config) {
+        for (size_t i = 0; config && i < config->n_apps; i++)
+                if (config->apps[i].connect.length == 0)
+                        return false;
+        return config && config->n_apps > 0;
+}
+
+/* Returns whether the service is known to have a network of its own. */
+static bool check_restrictions(Exam *exam, const Service *service) {
+        const char *lists[N_FORCES] = { 0 };
+        bool seals[N_FORCES] = { 0 };
         for (size_t i = 0; i < ELEMENTS(restrictions); i++) {
                 Force force = restrictions[i].test(exam, service);
-                lists[force] = exam_text(exam, "%s%s%s", lists[force], lists[force][0] ? ", " : "",
-                                         restrictions[i].setting);
-                sealed = sealed || (force == FORCE_HOLDS && restrictions[i].seals);
+                lists[force] = lists[force] ? exam_text(exam, "%s, %s", lists[force], restrictions[i].setting)
+                                            : restrictions[i].setting;
+                seals[force] = seals[force] || restrictions[i].seals;
         }
 
-        const char *holding = lists[FORCE_HOLDS], *ignored = lists[FORCE_IGNORED];
+        const char *details =
+                exam_text(exam, "%s%s%s", list_settings(exam, "in force", lists[FORCE_HOLDS]),
+                          list_settings(exam, "set, but not checked", lists[FORCE_UNCHECKED]),
+                          list_settings(exam, "silently ignored on this host", lists[FORCE_IGNORED]));
         const char *fix =
-                "if the app need not call out, make the service with --network none; else filter in a firewall";
-        if (sealed)
-                exam_report(exam, LEVEL_OK, NULL, "no port can appear on the host; in force: %s%s%s", holding,
-                            ignored[0] ? "; silently ignored on this host: " : "", ignored);
-        else if (ignored[0])
-                exam_report(exam, LEVEL_WARNING, fix,
-                            "the app can open a port; silently ignored on this host: %s", ignored);
-        else if (holding[0])
-                exam_report(exam, LEVEL_OK, NULL, "the app has the host's network; in force: %s", holding);
+                "if the app need not call out, `lull set` it to --network none; else filter in a firewall";
+        if (seals[FORCE_HOLDS])
+                exam_report(exam, LEVEL_OK, NULL, "no port can appear on the host%s", details);
+        else if (seals[FORCE_UNCHECKED])
+                exam_report(exam, LEVEL_OK, NULL, "the unit forbids IP sockets%s", details);
+        else if (only_connects(exam->config))
+                exam_report(exam, LEVEL_OK, NULL, "the service runs no app that could open a port%s",
+                            details);
+        else if (lists[FORCE_IGNORED])
+                exam_report(exam, LEVEL_WARNING, fix, "the app can open a port%s", details);
+        else if (lists[FORCE_HOLDS])
+                exam_report(exam, LEVEL_OK, NULL, "the app has the host's network%s", details);
         else
                 exam_report(exam, LEVEL_WARNING, fix,
                             "the unit does not restrict the network, so the app can open a port");
+        return seals[FORCE_HOLDS];
 }
 
-/* A row is "sl: local_address:port remote_address:port state queues timers retransmits uid timeout inode". */
-static void check_ports(Exam *exam, const char *table, const char *pids) {
-        enum {
-                LOCAL = 1,
-                STATE = 3,
-                INODE = 9,
-        };
-        CLEANUP(freep) char *rows = strdup(read_text(exam, table));
-        for (char *rest = rows, *row; (row = strsep(&rest, "\n"));) {
-                char *columns[INODE + 1], *next = NULL;
-                for (int i = 0; i <= INODE; i++)
-                        columns[i] = strtok_r(i == 0 ? row : NULL, " ", &next);
-                if (!columns[INODE] || !strchr(columns[LOCAL], ':') ||
-                    strtol(columns[STATE], NULL, 16) != TCP_LISTEN)
-                        continue;
-
-                /* systemd holds the listeners that the unit means to have. */
-                uint64_t inode = strtoull(columns[INODE], NULL, 10);
-                char *end;
-                for (long pid = strtol(pids, &end, 10); pid > 0; pid = strtol(end, &end, 10))
-                        if (process_holds_socket((pid_t) pid, inode) && !process_holds_socket(1, inode)) {
-                                exam_report(
-                                        exam, LEVEL_WARNING,
-                                        "let the app take its listener from lull, with Listen=fds or Listen=path",
-                                        "process %ld listens on the host's TCP port %ld, past every lock of the socket",
-                                        pid, strtol(strchr(columns[LOCAL], ':') + 1, NULL, 16));
-                                break;
-                        }
-        }
+static void check_ports(Exam *exam) {
+        Ports ports = service_find_ports(&exam->pool, exam->bus, exam->name);
+        for (size_t i = 0; i < ports.count; i++)
+                exam_report(
+                        exam, LEVEL_WARNING,
+                        "let the app take its listener from lull, with Listen=fds or Listen=path",
+                        "process %d listens on the host's TCP port %u, past every lock of the socket: %s can connect",
+                        ports.items[i].pid, ports.items[i].number,
+                        ports.items[i].on_loopback ? "every local user" : "the whole network");
 }
 
 void check_network(Exam *exam) {
@@ -168,10 +167,6 @@ void check_network(Exam *exam) {
                 exam_report(exam, LEVEL_SKIPPED, NULL, "needs the service to answer");
         else if (!exam->user && geteuid() != 0)
                 exam_report(exam, LEVEL_SKIPPED, NULL, "only root can look into the service");
-        else {
-                const char *pids = read_text(exam, exam_text(exam, "%s/cgroup.procs", service.cgroup));
-                check_restrictions(exam, &service);
-                check_ports(exam, "/proc/net/tcp", pids);
-                check_ports(exam, "/proc/net/tcp6", pids);
-        }
+        else if (!check_restrictions(exam, &service))
+                check_ports(exam);
 }

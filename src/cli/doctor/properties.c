@@ -75,3 +75,23 @@ void unit_list_files(Exam *exam, Part part, Strings *files) {
         exam->pool.failed |= strings_add(files, property_text(exam, part, "FragmentPath")) < 0;
         property_strings(exam, part, "DropInPaths", "as", files);
 }
+
+void exam_read_account(Exam *exam, Account *account) {
+        const char *user = property_text(exam, SERVICE, "User");
+        Error ignored;
+        if (user[0] == '\0' && property_number(exam, SERVICE, "DynamicUser", 'b'))
+                user = exam->name;
+        else if (user[0] == '\0')
+                user = exam_text(exam, "%u", exam->user ? geteuid() : 0);
+        if (account_find(&exam->pool, user, account, &ignored) < 0)
+                account_stand_in(user, account);
+
+        CLEANUP(strings_release) Strings groups = { 0 };
+        property_strings(exam, SERVICE, "SupplementaryGroups", "as", &groups);
+        (void) group_find(property_text(exam, SERVICE, "Group"), &account->gid);
+        for (size_t i = 0; i < groups.count; i++) {
+                gid_t gid;
+                if (group_find(groups.items[i], &gid) >= 0)
+                        account_add_group(account, gid);
+        }
+}

@@ -24,3 +24,6 @@ size_t property_strings(Exam *exam, Part part, const char *name, const char *sig
 
 /* Adds the unit's file and its drop-ins. `part` is one of the two _UNIT. */
 void unit_list_files(Exam *exam, Part part, Strings *files);
+
+/* The account of the service, with the groups that its unit adds. */
+void exam_read_account(Exam *exam, Account *account);

@@ -1,6 +1,7 @@
 /* Connects as the client, sees who listens, and makes a real request. */
 #include "cli/doctor/checks.h"
 #include "cli/host/procfs.h"
+#include "cli/new/recall.h"
 #include "cli/terminal.h"
 
 /* A listener carries the process that made it. */
@@ -76,13 +77,16 @@ void check_request(Exam *exam) {
         const RouteConfig *route = find_top_route(exam);
         const char *journal =
                 exam_text(exam, "journalctl%s -u %s.service", exam->user ? " --user" : "", exam->name);
+        probe->host = recall_host(&exam->pool, exam->name, exam->user);
+        probe->folder = route && route->app ? route->app->working_directory : NULL;
         Error error;
         if (probe->fd < 0)
                 exam_report(exam, LEVEL_SKIPPED, NULL, "needs a connection");
-        else if (probe_ask(probe, path, &error) < 0)
+        else if (probe_ask(probe, path, &error) < 0) {
+                exam_blame_suspects(exam);
                 exam_report(exam, LEVEL_FAILURE, exam_text(exam, "correct that; `%s` has the rest", journal),
                             "%s", error.text);
-        else if (probe->status == 403 && route && !route->app) /* an app may mean it */
+        } else if (probe->status == 403 && route && !route->app) /* an app may mean it */
                 exam_report(exam, LEVEL_WARNING,
                             exam_text(exam, "let the service read the page; `%s` names its Root=", journal),
                             "GET %s was answered 403", path);

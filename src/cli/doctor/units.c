@@ -11,7 +11,6 @@
 #include "cli/host/stream.h"
 #include "cli/terminal.h"
 
-#define JOURNAL_SPAN (3600 * SECOND)
 #define BACKLOG_MIN 128
 
 static const Part units[] = { SOCKET_UNIT, SERVICE_UNIT };

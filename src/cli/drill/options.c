@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/value.h"
+#include "cli/new/recall.h"
 #include "cli/options.h"
 #include "cli/service.h"
 #include "proto/fields.h"
@@ -23,6 +24,7 @@ enum {
         OPTION_EXEC,
         OPTION_TRUST_ACTION,
         OPTION_URL,
+        OPTION_HOST,
         OPTION_METHOD,
         OPTION_PATH,
         OPTION_CYCLES,
@@ -41,6 +43,7 @@ static const struct option flags[] = {
         { "exec", required_argument, NULL, OPTION_EXEC },
         { "trust-action", no_argument, NULL, OPTION_TRUST_ACTION },
         { "url", required_argument, NULL, OPTION_URL },
+        { "host", required_argument, NULL, OPTION_HOST },
         { "method", required_argument, NULL, OPTION_METHOD },
         { "path", required_argument, NULL, OPTION_PATH },
         { "cycles", required_argument, NULL, OPTION_CYCLES },
@@ -54,28 +57,30 @@ static const struct option flags[] = {
         { 0 },
 };
 
-static const char help[] = "Usage: lull drill NAME [--action restart|reload|idle] [--user] [FLAG]...\n"
-                           "       lull drill --socket PATH --exec COMMAND [FLAG]...\n\n"
-                           "Sends requests to a server while it is restarted, and counts those that fail.\n\n"
-                           "  --action ACTION     What to do to the service NAME (default: restart)\n"
-                           "  --user              NAME belongs to your own systemd\n"
-                           "  --socket PATH       The Unix socket of any HTTP server\n"
-                           "  --exec COMMAND      The shell command that restarts or reloads that server\n"
-                           "  --trust-action      Do not look for proof that the action happened\n"
-                           "  --url URL           Send the requests through this proxy: http, on loopback\n"
-                           "  --method METHOD     Default: GET\n"
-                           "  --path PATH         Default: /\n"
-                           "  --cycles N          How many actions (default: 10; for idle, 1)\n"
-                           "  --concurrency N     How many clients (default: 8)\n"
-                           "  --max-stall SPAN    Fail if a request takes longer\n"
-                           "  --timeout SPAN      Wait this long for a response or an effect (default: 10s)\n"
-                           "  --time-limit SPAN   Give up after this long (default: 10min, or 10s a cycle)\n"
-                           "  --json              Print the result as JSON\n"
-                           "  --report FILE.html  Also write the result as a page with a chart\n";
+static const char help[] =
+        "Usage: lull drill NAME [--action restart|reload|idle] [--user] [FLAG]...\n"
+        "       lull drill --socket PATH --exec COMMAND [FLAG]...\n\n"
+        "Sends requests to a server while it is restarted, and counts those that fail.\n\n"
+        "  --action ACTION     What to do to the service NAME (default: restart)\n"
+        "  --user              NAME belongs to your own systemd\n"
+        "  --socket PATH       The Unix socket of any HTTP server\n"
+        "  --exec COMMAND      The shell command that restarts or reloads that server\n"
+        "  --trust-action      Do not look for proof that the action happened\n"
+        "  --url URL           Send the requests through this proxy: http, on loopback\n"
+        "  --host HOST         The site that they are for (default: the service's own name)\n"
+        "  --method METHOD     Default: GET\n"
+        "  --path PATH         Default: /\n"
+        "  --cycles N          How many actions (default: 10; for idle, 1)\n"
+        "  --concurrency N     How many clients (default: 8)\n"
+        "  --max-stall SPAN    Fail if a request takes longer\n"
+        "  --timeout SPAN      Wait this long for a response or an effect (default: 10s)\n"
+        "  --time-limit SPAN   Give up after this long (default: 10min, or 10s a cycle)\n"
+        "  --json              Print the result as JSON\n"
+        "  --report FILE.html  Also write the result as a page with a chart\n";
 
 /* Flags whose meaning depends on others. */
 typedef struct Given {
-        const char *action, *path;
+        const char *action, *host, *path;
 } Given;
 
 const char *action_name(Action action) {
@@ -124,6 +129,9 @@ static int take_option(DrillOptions *options, Given *given, int option, Error *e
                 return 0;
         case OPTION_URL:
                 options->url = optarg;
+                return 0;
+        case OPTION_HOST:
+                given->host = optarg;
                 return 0;
         case OPTION_METHOD:
                 options->method = optarg;
@@ -187,12 +195,6 @@ static bool is_visible_ascii(const char *text) {
         return true;
 }
 
-static bool address_is_loopback(const Address *address) {
-        Network four, six;
-        return network_parse("127.0.0.0/8", &four) == 0 && network_parse("::1", &six) == 0 &&
-               (network_contains(&four, address) || network_contains(&six, address));
-}
-
 /* Sets the proxy's address and the host, and points `rest` at what follows them. */
 static int parse_url(DrillOptions *options, const char **rest, Error *error) {
         static const char scheme[] = "http://";
@@ -247,6 +249,30 @@ static int check_request(DrillOptions *options, const char *path, Error *error) 
         return 0;
 }
 
+/* A proxy picks the site by its name, so an address in the URL would send the requests to another. */
+static int choose_host(DrillOptions *options, const char *given, Error *error) {
+        if (given && (!given[0] || !is_visible_ascii(given) || strpbrk(given, "/@") ||
+                      strlen(given) >= sizeof(options->host)))
+                return error_set(error, -EINVAL, "--host takes a name such as shop.example, not \"%s\"",
+                                 given);
+
+        CLEANUP(pool_release) Pool pool = { 0 };
+        const char *host = options->host,
+                   *port = strchr(host[0] == '[' ? host + strcspn(host, "]") : host, ':');
+        size_t length = port ? (size_t) (port - host) : strlen(host);
+        bool names_no_site = host[0] == '[' || strspn(host, "0123456789.") == length ||
+                             strcaseeq(pool_printf(&pool, "%.*s", (int) length, host), "localhost");
+        if (!given && options->name && names_no_site) {
+                const char *own = recall_host(&pool, options->name, options->user);
+                if (!own && options->url)
+                        own = pool_printf(&pool, "%s.localhost", options->name);
+                given = own && port && !strchr(own, ':') ? pool_printf(&pool, "%s%s", own, port) : own;
+        }
+        if (given)
+                snprintf(options->host, sizeof(options->host), "%s", given);
+        return pool_error(&pool, error);
+}
+
 static void fill_defaults(DrillOptions *options) {
         /* An idle exit takes minutes where the others take moments. */
         if (options->cycles == 0)
@@ -269,7 +295,8 @@ static int check(DrillOptions *options, const Given *given, char **operands, Err
         if (r < 0)
                 return r;
         fill_defaults(options);
-        return check_request(options, given->path, error);
+        r = check_request(options, given->path, error);
+        return r < 0 ? r : choose_host(options, given->host, error);
 }
 
 bool drill_options_parse(DrillOptions *options, int argc, char **argv, int *status) {

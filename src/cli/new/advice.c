@@ -58,7 +58,7 @@ static void check_contents(const Plan *plan) {
 static void check_app(const Plan *plan) {
         const Shorthand *app = &plan->app;
         bool reached = check_reach(plan, app->folder, X_OK);
-        if (reached)
+        if (reached && !streq(app->folder, "/"))
                 check_contents(plan);
         if (app->program && (reached || !path_is_within(app->program, app->folder)))
                 check_reach(plan, app->program, X_OK);

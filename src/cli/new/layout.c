@@ -52,7 +52,6 @@ static void place_system_files(Layout *layout) {
         Pool *pool = layout->pool;
         SelinuxModule module = selinux_module(layout->name);
         layout->unit_folder = "/etc/systemd/system";
-        layout->state_folder = pool_printf(pool, "/var/lib/lull/%s", layout->name);
         layout->files[FILE_TMPFILES] = pool_printf(pool, "/etc/tmpfiles.d/%s.conf", layout->name);
         layout->files[FILE_ACCOUNT] = pool_printf(pool, "/etc/sysusers.d/lull-%s.conf", layout->name);
         layout->files[FILE_SECRETS_UNIT] =
@@ -63,32 +62,22 @@ static void place_system_files(Layout *layout) {
         layout->files[FILE_SELINUX_CONTEXTS] = pool_printf(pool, SELINUX_SOURCE_FOLDER "/%s.fc", module.name);
 }
 
-/* Since version 254, systemd keeps a user's state apart from their configuration. */
-static const char *find_user_state(const Layout *layout, const char *config_home) {
-        Pool *pool = layout->pool;
-        const char *home = getenv("HOME"), *state_home = getenv("XDG_STATE_HOME");
-        if (!state_home)
-                state_home = pool_printf(pool, "%s/.local/state", home ? home : "");
-        const char *folder = pool_printf(pool, "%s/lull/%s", state_home, layout->name);
-        return layout_has(layout, folder) ? folder
-                                          : pool_printf(pool, "%s/lull/%s", config_home, layout->name);
-}
-
 static void place_user_files(Layout *layout, const char *config_home) {
         layout->unit_folder = pool_printf(layout->pool, "%s/systemd/user", config_home);
-        layout->state_folder = find_user_state(layout, config_home);
         layout->files[FILE_TMPFILES] =
                 pool_printf(layout->pool, "%s/user-tmpfiles.d/%s.conf", config_home, layout->name);
 }
 
 int layout_resolve(Layout *layout, Error *error) {
         Pool *pool = layout->pool;
-        CLEANUP(freep) char *config = NULL, *config_home = NULL, *runtime_home = NULL;
+        CLEANUP(freep) char *config = NULL, *config_home = NULL, *runtime_home = NULL, *state = NULL;
         int r = service_config_path(layout->name, layout->user, &config, error);
         if (r >= 0)
                 r = service_config_home(layout->user, &config_home, error);
         if (r >= 0)
                 r = service_runtime_home(layout->user, &runtime_home, error);
+        if (r >= 0)
+                r = service_state_folder(layout->name, layout->user, &state, error);
         if (r < 0)
                 return r;
         if (layout->root && (r = folder_check(layout->root)) < 0)
@@ -100,6 +89,7 @@ int layout_resolve(Layout *layout, Error *error) {
                 place_user_files(layout, config_home);
         else
                 place_system_files(layout);
+        layout->state_folder = pool_adopt(pool, TAKE(state));
         layout->files[FILE_CONFIG] = pool_adopt(pool, TAKE(config));
         layout->files[FILE_SOCKET_UNIT] =
                 pool_printf(pool, "%s/%s.socket", layout->unit_folder, layout->name);

@@ -200,3 +200,20 @@ int plan_recall(Plan *plan, Error *error) {
         recall_program_settings(plan, &files);
         return plan_decide(plan, error);
 }
+
+const char *recall_host(Pool *pool, const char *name, bool user) {
+        Layout layout = { .pool = pool, .name = name, .user = user };
+        CLEANUP(plan_release) Plan plan = plan_init(&layout);
+        CLEANUP(config_unrefp) Config *config = NULL;
+        Error ignored;
+        if (layout_resolve(&layout, &ignored) < 0)
+                return NULL;
+        const RouteConfig *top = config_load(layout.files[FILE_CONFIG], &config, &ignored) < 0
+                                         ? NULL
+                                         : config_find_route(config, "/");
+        if (top && top->app && top->app->ready_host)
+                return pool_printf(pool, "%s", top->app->ready_host);
+        return plan_recall(&plan, &ignored) >= 0 && plan_host(&plan)
+                       ? pool_printf(pool, "%s", plan_host(&plan))
+                       : NULL;
+}

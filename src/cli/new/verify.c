@@ -178,13 +178,6 @@ static int verify_account(const Plan *plan, Error *error) {
         return 0;
 }
 
-static bool is_on_this_host(const Address *address) {
-        Network loopback, loopback6;
-        return address->any.sa_family == AF_UNIX ||
-               (network_parse("127.0.0.0/8", &loopback) >= 0 && network_contains(&loopback, address)) ||
-               (network_parse("::1", &loopback6) >= 0 && network_contains(&loopback6, address));
-}
-
 static int verify_network(const Plan *plan, Error *error) {
         const char *target = plan_flag(plan, FLAG_CONNECT), *port = plan_flag(plan, FLAG_PORT);
         if (port && strtol(port, NULL, 10) < IPPORT_RESERVED)
@@ -200,7 +193,7 @@ static int verify_network(const Plan *plan, Error *error) {
                 return error_set(error, r, "--connect: %s", error->text);
         if (streq(target, plan->layout->socket))
                 return error_set(error, -ELOOP, "--connect names the service's own socket");
-        if (!is_on_this_host(&address) && !plan_is_outbound(plan))
+        if (address.any.sa_family != AF_UNIX && !address_is_loopback(&address) && !plan_is_outbound(plan))
                 return error_set(error, -ENETUNREACH, "%s is not on loopback; add --network outbound",
                                  target);
         return 0;

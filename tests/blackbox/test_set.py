@@ -1,0 +1,217 @@
+"""The files of `lull set`, `lull proxy` and `lull new --force`, below --root."""
+import itertools
+
+import pytest
+
+from harness import run_lull
+
+UNIT, CONFIG = "etc/systemd/system/shop.service", "etc/lull/shop.conf"
+APP = ["--chdir", "/usr", "--app-listen", "fds", "--", "sh", "-c", "echo $HOME 100% 'a b'"]
+FLAGS = [
+    ["--domain", "a.example", "--domain", "*.b.example"],
+    ["--proxy", "caddy"],
+    ["--account", "nobody"],
+    ["--network", "outbound"],
+    ["--writable", "/srv/a b%c"],
+    ["--allow-call", "@resources"],
+    ["--mail"],
+    ["--memory-max", "512M"],
+    ["--idle", "90"],
+    ["--always-on"],
+    ["--with", "postgresql@15-main"],
+    ["--env", "A=\"1\" $2\n"],
+    ["--env-file", "/etc/shop $x.env"],
+    ["--ready-path", "/up?x=%20"],
+    ["--replace", "stop-first"],
+]
+
+
+class Root:
+    def __init__(self, folder):
+        self.folder = folder
+        folder.mkdir()
+
+    def lull(self, verb, *flags, name="shop", status=0):
+        group = ["--proxy-group", "web"] if verb == "new" else []
+        result = run_lull(verb, name, "--root", self.folder, *group, *flags)
+        assert result.returncode == status, result.stderr
+        return result
+
+    def files(self):
+        return {str(path.relative_to(self.folder)): path.read_bytes().decode()
+                for path in self.folder.rglob("*") if path.is_file()}
+
+    def edit(self, name, old, new):
+        text = self.files()[name]
+        assert old in text
+        (self.folder / name).write_bytes(text.replace(old, new).encode())
+
+
+@pytest.fixture
+def roots(folder):
+    return (Root(folder / str(number)) for number in itertools.count())
+
+
+@pytest.fixture
+def root(roots):
+    return next(roots)
+
+
+def settings(files):
+    """Without comments, and in no order."""
+    return {name: sorted(line for line in text.splitlines() if line and line[0] != "#")
+            for name, text in files.items()}
+
+
+@pytest.mark.parametrize("flag", FLAGS, ids=lambda flag: flag[0])
+def test_set_and_unset_give_the_files_that_new_would(roots, flag):
+    others = [word for other in FLAGS if other != flag for word in other]
+    changed, fresh = next(roots), next(roots)
+    changed.lull("new", *others, *APP)
+    without = changed.files()
+    changed.lull("set", *flag)
+    fresh.lull("new", *others, *flag, *APP)
+    assert changed.files() == fresh.files() != without
+
+    changed.lull("set", "--unset", flag[0][2:])
+    assert changed.files() == without
+
+
+def test_every_flag_can_be_set_around_edits(roots):
+    edited, fresh = next(roots), next(roots)
+    for root, flags in (edited, []), (fresh, sum(FLAGS, [])):
+        root.lull("new", *flags, *APP)
+        root.edit(UNIT, "UMask=0077\n", "# Ours.\nUMask=0027\nNice=5\n")
+        root.edit(UNIT, "PrivateDevices=yes\n", "")
+        root.edit(CONFIG, "App=shop\n", "App=shop\n\n[Route /admin]\n; closed\nDeny=yes\n")
+    before = edited.files()
+    for flag in FLAGS:
+        assert "override" not in edited.lull("set", *flag).stderr
+    assert settings(edited.files()) == settings(fresh.files())
+    assert "# Ours.\nUMask=0027\n" in edited.files()[UNIT] and "; closed\nDeny=yes" in edited.files()[CONFIG]
+    assert run_lull("check", "-c", edited.folder / CONFIG).stderr.count("\n") == 1  # the copy of --env-file
+
+    edited.lull("set", *(f"--unset={flag[0]}" for flag in FLAGS))
+    assert settings(edited.files()) == settings(before)
+
+
+def test_the_kind_of_app_can_change(roots):
+    changed = next(roots)
+    changed.lull("new", "--static", "/usr")
+    for app in [APP, ["--php", "/usr/share"], ["--connect", "127.0.0.1:81"], ["--connect", "/run/x.sock"],
+                ["--port", "3000", "--chdir", "/", "--", "sh"], ["--static", "/usr/share"]]:
+        fresh = next(roots)
+        fresh.lull("new", *app)
+        changed.lull("set", *app)
+        assert changed.files() == fresh.files()
+        assert changed.lull("set").stdout.startswith("Unchanged")
+
+
+def test_a_config_as_people_save_it_is_changed_in_place(root):
+    root.lull("new", *APP)
+    root.edit(CONFIG, "IdleTimeoutSec=5min", "  idletimeoutsec = 600")
+    root.edit(CONFIG, "Listen=fds\n", "Listen=fds\nEnvironment=A=1 \\\n  'B=2 3' C=4\n")
+    root.edit(CONFIG, "\n", "\r\n")
+    root.edit(CONFIG, "# Part", "\ufeff# Part")
+    (root.folder / CONFIG).chmod(0o640)
+
+    result = root.lull("set", "--idle", "1h", "--env", "A=5", "--unset", "env=C")
+    printed = run_lull("check", "-c", root.folder / CONFIG, "--print").stdout
+    variables = " ".join(line[12:] for line in printed.splitlines() if line.startswith("Environment="))
+    assert sorted(variables.replace('"B=2 3"', "B").split()) == ["A=5", "B"]
+    assert printed.count("IdleTimeoutSec=1h") == 2 and "idletimeoutsec = 600" in result.stderr
+    assert (root.folder / CONFIG).stat().st_mode & 0o777 == 0o640
+
+
+def test_a_drop_in_that_outranks_the_flag_is_named(root):
+    root.lull("new", *APP)
+    (root.folder / f"{CONFIG}.d").mkdir()
+    (root.folder / f"{CONFIG}.d/mine.conf").write_text("[Server]\nIdleTimeoutSec=1s")
+    assert "mine.conf sets it to 1s" in root.lull("set", "--idle", "1h").stderr
+
+
+@pytest.mark.parametrize("flags, status, complaint", [
+    (["--unset", "idel"], 2, "did you mean idle?"),
+    (["--unset", "writable=/srv"], 2, "has no --writable /srv"),
+    (["--unset", "static"], 2, "give one of"),
+    (["--env", "A=1"], 2, "goes only with"),
+    (["--env", "A", *APP], 2, "NAME=VALUE"),
+    (["--port", "3000"], 2, "only with -- COMMAND"),
+    (["--port", "70000", "--", "sh"], 2, "1 to 65535"),
+    (["--port", "80", "--", "sh"], 1, "from 1024 up"),
+    (["--memory-max", "512"], 2, "such as 512M"),
+    (["--with", "a b"], 2, "name of a unit"),
+    (["--with", "shop"], 1, "own name"),
+    (["--allow-call", "~read"], 2, "system call"),
+    (["--connect", "http://localhost:80"], 2, "HOST:PORT"),
+    (["--connect", "/run/shop/shop.sock"], 1, "own socket"),
+    (["--connect", "192.0.2.1:80"], 1, "--network outbound"),
+    (["--force"], 2, "unknown flag"),
+])
+def test_a_mistake_is_named_and_changes_nothing(root, flags, status, complaint):
+    root.lull("new", "--static", "/usr")
+    before = root.files()
+    assert complaint in root.lull("set", *flags, status=status).stderr
+    assert root.files() == before
+
+
+def test_a_dry_run_shows_only_what_would_change(root):
+    root.lull("new", *APP)
+    before = root.files()
+    printed = root.lull("set", "--dry-run", "--idle", "1h").stdout
+    assert root.files() == before and printed.count("Would write") == 1 and "IdleTimeoutSec=1h" in printed
+
+
+@pytest.mark.parametrize("verb", ["set", "proxy", "remove"])
+def test_a_later_format_and_an_unknown_name_are_refused(root, verb):
+    assert "no service shop" in root.lull(verb, status=1).stderr
+    root.lull("new", *APP)
+    root.edit(UNIT, "Format=2", "Format=3")
+    assert "newer lull" in root.lull(verb, status=1).stderr
+
+
+def test_force_says_what_it_drops_and_keeps_a_copy(root):
+    root.lull("new", "--network", "outbound", "--with", "db", "--env", "TOKEN=s3cret", "--idle", "2h", *APP)
+    root.edit(CONFIG, "App=shop\n", "App=shop\n[Route /admin]\nDeny=yes\n")
+    root.edit(UNIT, "PrivateDevices=yes\n", "")
+    (root.folder / CONFIG).chmod(0o640)
+    before = root.files()
+
+    forced = root.lull("new", "--force", "--idle", "1h", *APP)
+    for loss in ["--network outbound --with db.service --env TOKEN=", "[Route /admin]", "Deny=yes",
+                 "absence of PrivateDevices=yes"]:
+        assert loss in forced.stderr
+    assert "--idle 2h" in forced.stdout and "s3cret" not in forced.stdout + forced.stderr
+    (copy,) = (root.folder / "etc/lull/replaced/shop").iterdir()
+    assert str(copy) in forced.stdout and (copy / CONFIG).stat().st_mode & 0o777 == 0o640
+    assert [(copy / name).read_text() for name in (UNIT, CONFIG)] == [before[UNIT], before[CONFIG]]
+    assert not (root.folder / "etc/systemd/system/db.service.d/lull-shop.conf").exists()
+    assert "drops" not in root.lull("new", "--force", "--idle", "1h", *APP).stderr
+
+
+def test_the_proxys_file_follows_the_flags_until_it_is_edited(root):
+    name = "etc/nginx/conf.d/shop.conf"
+    command = ["--proxy-file", f"/{name}", "--static", "/usr"]
+    assert "server {" not in root.lull("new", *command).stdout
+    root.lull("set", "--domain", "a.example")
+    assert "server_name a.example;" in root.files()[name]
+
+    root.edit(name, "    location / {", "    auth_basic shop;\n    location / {")
+    edited = root.files()[name]
+    root.lull("new", *command, status=1)
+    assert "lull proxy shop" in root.lull("set", "--domain", "b.example").stderr
+    assert "server_name b.example;" in root.lull("proxy").stdout
+    assert "server {" in root.lull("new", "--force", *command).stdout
+    assert name in root.lull("remove").stdout
+    assert root.files()[name] == edited
+
+
+def test_names_that_differ_only_in_letter_case_are_refused(root):
+    root.lull("new", "--static", "/usr")
+    assert "letter case" in root.lull("new", "--static", "/usr", name="Shop", status=1).stderr
+
+
+def test_remove_takes_all_that_the_flags_added(root):
+    root.lull("new", *sum(FLAGS, []), *APP)
+    assert "proxy's configuration" in root.lull("remove").stdout
+    assert root.files() == {}

@@ -1,0 +1,145 @@
+"""`lull set` on running services, among them one with the files of the first release."""
+import re
+import signal
+import subprocess
+from pathlib import Path
+from urllib.parse import urlencode
+
+import pytest
+
+from harness import Traffic, wait_for
+
+FIRST_FORMAT = Path(__file__).parent / "first-format"
+MIRROR = ["--", "python3", "-IS", "/project/tests/systemd/mirror.py"]
+
+
+def attempt(site, **action):
+    return site.get(f"/try?{urlencode(action)}").json()
+
+
+def files_of(site):
+    units = [f"/etc/systemd/system/{unit}" for unit in (site.service, site.socket_unit)]
+    return [site.container.path(path).read_text() for path in [*units, site.config]]
+
+
+@pytest.fixture
+def old(reserve, container):
+    """A running service with DynamicUser=, which has written a file."""
+    site = reserve()
+    site.write("media/keep", "")
+    container.run("chmod", "-R", "a+w", f"{site.folder}/media")
+    lull = container.run("sh", "-c", "command -v lull").stdout.strip()
+    for suffix, path in [("service", f"/etc/systemd/system/{site.service}"), ("conf", site.config),
+                         ("socket", f"/etc/systemd/system/{site.socket_unit}"),
+                         ("tmpfiles", f"/etc/tmpfiles.d/{site.name}.conf")]:
+        text = (FIRST_FORMAT / f"old.{suffix}").read_text().replace("/usr/local/bin/lull", lull)
+        container.write(path, re.sub(r"\bold\b", site.name, text))
+    site.systemctl("daemon-reload")
+    site.systemctl("enable", "--now", site.socket_unit)
+    assert attempt(site, write="$STATE_DIRECTORY/data") == "done"
+    return site
+
+
+def test_an_older_service_moves_to_a_real_account_with_its_data(old, container):
+    state, inode = f"/var/lib/lull/{old.name}", old.inode
+    (finding,) = old.doctor()
+    assert f"/var/lib/private/lull/{old.name}" in finding["message"] and "lull set" in finding["fix"]
+    unit = container.path(f"/etc/systemd/system/{old.service}")
+    unit.write_text(unit.read_text().replace("UMask=0077", "# For the backup.\nUMask=0027"))
+
+    with Traffic(old.address, clients=2) as traffic:
+        traffic.wait_progress()
+        changed = old.lull("set", "--memory-max", "200M")
+    assert traffic.failed == [] and changed.stderr == ""
+    assert f"--writable {old.folder}/media" in changed.stdout and "--idle 1h" in changed.stdout
+    assert (old.show("DynamicUser"), old.show("UMask"), old.inode) == ("no", "0027", inode)
+    assert "# For the backup.\n" in unit.read_text()
+
+    old.systemctl("stop", old.service)
+    owners = container.run("stat", "--format=%F %U", state, f"{state}/data").stdout.splitlines()
+    assert owners == [f"directory lull-{old.name}", f"regular file lull-{old.name}"]
+    assert attempt(old, write="$STATE_DIRECTORY/data") == "done"
+    assert attempt(old, write=f"{old.folder}/media/x") == "done"
+    assert old.doctor() == []
+    container.run("systemd-analyze", "security", "--threshold=10", old.service)
+
+
+def test_a_move_that_does_not_serve_is_undone_with_its_data(old, container):
+    before = files_of(old)
+    failed = old.lull("set", "--", "python3", "-c", "import missing_module", check=False)
+    assert failed.returncode == 1 and "missing_module" in failed.stderr and "undone" in failed.stderr
+    assert files_of(old) == before and old.show("DynamicUser") == "yes"
+    assert attempt(old, write="$STATE_DIRECTORY/data") == "done"
+    assert container.run("cat", f"/var/lib/lull/{old.name}/data").stdout == "written"
+
+    old.lull("set")
+    assert old.show("DynamicUser") == "no" and attempt(old, write="$STATE_DIRECTORY/data") == "done"
+
+
+def test_each_change_costs_only_what_it_must(new):
+    site = new(mirror=True)
+    server, app, inode = site.pid, site.get().json()["pid"], site.inode
+    site.lull("set", "--proxy", "apache")
+    assert (site.pid, site.get().json()["pid"]) == (server, app)
+
+    site.lull("set", "--env", "MODE=a b")
+    assert site.pid == server and attempt(site, variable="MODE") == "a b"
+
+    site.lull("set", "--network", "outbound")
+    assert site.pid != server and site.inode == inode
+    assert (attempt(site, connect=9), attempt(site, variable="MODE")) == ("ECONNREFUSED", "a b")
+
+    site.lull("set", "--unset", "network", "--unset", "env=MODE", "--proxy-group", "alice")
+    assert (attempt(site, connect=9), attempt(site, variable="MODE")) == ("EAFNOSUPPORT", None)
+    assert (site.ask(user="alice")[0], site.ask(user="www-data")[0]) == (200, 0)
+
+
+@pytest.mark.parametrize("asleep", [False, True])
+@pytest.mark.parametrize("flags", [
+    ["--", "python3", "-c", "import missing_module"],
+    ["--account", "nobody", "--env", "PYTHONHOME=/absent", "--", "python3", "-c", "pass"],
+], ids=["reload", "restart"])
+def test_a_change_that_does_not_serve_is_undone(new, flags, asleep):
+    site = new(mirror=True)
+    before, uid = files_of(site), site.get().json()["uid"]
+    if asleep:
+        site.systemctl("stop", site.service)
+    failed = site.lull("set", *flags, check=False)
+    assert (failed.returncode, failed.stdout) == (1, "") and "undone" in failed.stderr
+    assert files_of(site) == before and site.get().json()["uid"] == uid
+    assert site.doctor() == []
+
+
+def test_an_interrupted_change_is_undone(new, container):
+    site = new("--app-listen", "port", mirror=True)
+    before = files_of(site)
+    with subprocess.Popen(container.command("lull", "set", site.name, "--", "sleep", "987"),
+                          stderr=subprocess.PIPE, text=True) as change:
+        wait_for(lambda: container.run("pgrep", "-xf", ".*/sleep 987", check=False).stdout, "the new app")
+        container.run("kill", f"-{signal.SIGINT}", container.run("pgrep", "-f", "^lull set").stdout.strip())
+        assert "undone" in change.stderr.read()
+    assert files_of(site) == before and site.get().status == 200
+
+
+def test_a_stopped_service_stays_stopped_unless_it_is_told_otherwise(reserve):
+    site = reserve()
+    site.lull("new", "--static", site.folder)
+    assert "has not been tried" in site.lull("set", "--idle", "1h").stdout
+    assert site.show("ActiveState", site.socket_unit) == "inactive"
+    assert "answered 200" in site.lull("set", "--now", *MIRROR).stdout
+    assert attempt(site, write="$STATE_DIRECTORY/data") == "done"
+
+
+def test_a_user_changes_a_service_and_lets_the_proxy_in(new, run_proxy, container, alice, undo):
+    undo.callback(container.run, "setfacl", "--remove-all", "/run/user/1000")
+    site = new(mirror=True, owner=alice)
+    assert "server {" not in site.created.stdout and "--proxy-group www-data" in site.created.stdout
+    assert site.lull("proxy", check=False).returncode == 1
+
+    site.lull("set", "--proxy-group", "www-data", "--env", "MODE=own")
+    site.lull("set", "--idle", "1h")
+    run_proxy("nginx", site.lull("proxy").stdout)
+    assert container.curl(f"http://{site.name}.localhost/try?variable=MODE") == (200, '"own"')
+    assert site.ask(user="nobody")[0] == 0
+    assert site.doctor() == []
+    site.lull("remove")
