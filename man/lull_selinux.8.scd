@@ -35,7 +35,8 @@ _M_*\_private_t*
 	The control socket and the sockets of apps.
 
 _M_*\_conf_t*
-	The configuration, which the service may read.
+	The configuration and the copies of each *--env-file*, which the service may
+	read.
 
 _M_*\_content_t*
 	The site or the app's code, which it may read and execute.
@@ -56,10 +57,10 @@ _M_*\_bind_tcp*
 
 _M_*\_connect_tcp*
 	Resolve names and connect to TCP ports. On at first with *--network
-	outbound*.
+	outbound*, or *--connect* to a port.
 
 _M_*\_execmem*
-	Compile code in memory. On at first for Node and PHP.
+	Compile code in memory. On at first for Node, PHP and Java.
 
 # SEE ALSO
 

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness import run_lull
+from harness import require, run_lull
 
 FILES = {"etc/systemd/system/shop.socket", "etc/systemd/system/shop.service", "etc/tmpfiles.d/shop.conf",
          "etc/lull/shop.conf", "etc/sysusers.d/lull-shop.conf"}
@@ -45,6 +45,17 @@ def test_it_writes_readable_files_and_names_them(new, root):
     assert all(str(root) not in text for text in contents(root).values() if text)
     assert "d /run/shop 0710 root web" in contents(root)["etc/tmpfiles.d/shop.conf"]
     assert "IdleTimeoutSec=1min 30s" in run_lull("check", "-c", root / "etc/lull/shop.conf", "--print").stdout
+
+
+def test_an_image_gets_the_account_too(new, root):
+    require("systemd-sysusers")
+    if os.geteuid() != 0:
+        pytest.skip("accounts belong to root")
+    (root / "etc").mkdir()
+    (root / "etc/passwd").write_text("root:x:0:0::/root:/bin/sh\n")
+    assert new(*SITE).returncode == 0
+    name, *_, home, _ = contents(root)["etc/passwd"].splitlines()[1].split(":")
+    assert (name, home) == ("lull-shop", "/var/lib/lull/shop")
 
 
 def test_a_dry_run_prints_the_very_files_and_writes_none(new, root):

@@ -30,7 +30,8 @@ http {
 MAKE_SERVICES = """
 new() { lull new --root / --idle 1h "$@" > "/etc/nginx/conf.d/$1.conf"; }
 new my-site --static /srv/USER*/current
-new probe --writable /srv/uploads --chdir /srv/probe -- gunicorn --timeout 0 probe:app
+new probe --env-file /root/probe.env --with helper --writable /srv/uploads \\
+    --chdir /srv/probe -- gunicorn --timeout 0 probe:app
 new chat --chdir /srv/chat --app-listen port -- node server.js
 new wiki --php /var/www/pages
 systemctl enable app.socket my-site.socket probe.socket chat.socket wiki.socket
@@ -53,6 +54,8 @@ class Host(Guest):
         (self.root / "srv/uploads").chmod(0o777)
         self.write(f"{SITE}/releases/1/index.html", "first release")
         (self.root / SITE.lstrip("/") / "current").symlink_to("releases/1")
+        self.write("/root/probe.env", "SECRET=one\n", 0o600)
+        self.write("/etc/systemd/system/helper.service", "[Service]\nExecStart=sleep infinity\n")
         self.write("/etc/nginx/nginx.conf", NGINX)
         chroot(self.root, f"LOAD={self.load}\n{MAKE_SERVICES}")
 

@@ -92,6 +92,31 @@ def test_reload_restart_idle_exit_and_wake(guest, name):
     assert guest.get(name)[0] == 200
 
 
+def test_a_secret_of_roots_reaches_the_app_and_both_kinds_of_reload_renew_it(guest):
+    assert guest.get("probe", "/variable?SECRET") == (200, "one")
+    assert guest.type_of("/run/lull/probe.env/root/probe.env") == "lull_probe_conf_t"
+    for command in ["lull", "systemctl"]:
+        guest.run(f"echo SECRET={command} > /root/probe.env; {command} reload probe")
+        assert guest.get("probe", "/variable?SECRET") == (200, command)
+    assert guest.run("systemctl is-active helper") == "active\n"
+
+
+def test_lull_set_changes_a_running_service(guest):
+    guest.run("lull set probe --env MODE=new --memory-max 400M")
+    assert guest.get("probe", "/variable?MODE") == (200, "new")
+    assert guest.type_of("/etc/lull/probe.conf") == "lull_probe_conf_t"
+
+
+def test_the_contexts_hold_where_the_policy_looks_run_up_as_var_run(guest):
+    labels = guest.run("""
+        cp /etc/selinux/default/contexts/files/file_contexts /root/contexts
+        echo /run /var/run > /root/contexts.subs_dist
+        matchpathcon -n -f /root/contexts /run/probe/probe.sock /run/lull/probe /run/lull/probe.env
+    """)
+    types = [label.split(":")[2] for label in labels.split()]
+    assert types == ["lull_probe_runtime_t", "lull_probe_private_t", "lull_probe_conf_t"]
+
+
 def test_a_connection_passes_through_the_descriptor_store(guest):
     assert guest.run("python3 -S /srv/probe/across_restart.py") == "HTTP/1.1 200 OK\n" * 2
 

@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "base/filesystem.h"
+#include "cli/exec/timers.h"
 #include "cli/host/tool.h"
 #include "cli/new/settings.h"
 #include "cli/selinux.h"
@@ -236,10 +237,16 @@ static void print_changes(Installation *installation, const Changes *changes, Wr
 }
 
 static int create_account(Plan *plan, Error *error) {
+        const Layout *layout = plan->layout;
+
         /* A running service with DynamicUser= has an account of the same name, which sysusers must not see.
          */
         const char *command[] = {
-                "env", "SYSTEMD_NSS_DYNAMIC_BYPASS=1", "systemd-sysusers", plan->layout->files[FILE_ACCOUNT],
+                "env",
+                "SYSTEMD_NSS_DYNAMIC_BYPASS=1",
+                "systemd-sysusers",
+                filename_base(layout->files[FILE_ACCOUNT]),
+                layout->root ? pool_printf(plan->pool, "--root=%s", layout->root) : NULL,
                 NULL,
         };
         Account *account = &plan->sandbox.account;
@@ -248,7 +255,7 @@ static int create_account(Plan *plan, Error *error) {
         if (r > 0)
                 return error_set(error, -EIO, "cannot create the account %s:\n%s", account->name,
                                  buffer_data(&output));
-        return r < 0 ? r : account_find(plan->pool, account->name, account, error);
+        return r < 0 || layout->root ? r : account_find(plan->pool, account->name, account, error);
 }
 
 /* systemd would make it at the first wake, but a restore or a config may come before that. An empty folder
@@ -267,10 +274,24 @@ static void prepare_folders(const Plan *plan) {
                         (void) !lchown(writable->items[i], account->uid, account->gid);
 }
 
-static int tell_system(Installation *installation, Error *error) {
+/* A module takes many seconds to build. Without that, a config that was written anew needs only its label
+ * back. */
+static int tell_system(Installation *installation, bool builds_module, Error *error) {
         const Plan *plan = installation->plan;
-        int r = plan->selinux ? selinux_load(plan->layout->name, error) : 0;
+        const char *relabel[] = { "restorecon", plan->layout->files[FILE_CONFIG], NULL };
+        int r = 0;
+        if (plan->selinux)
+                r = builds_module ? selinux_load(plan->layout->name, error) : tool_run(relabel, NULL, error);
         return r < 0 || !installation->bus ? r : manager_call(installation->bus, error, "Reload", "");
+}
+
+static bool changes_module(const Rendering *wanted, const Changes *changes) {
+        for (const Change *change = changes->items; change < changes->items + changes->count; change++)
+                if (changes_anything(change) &&
+                    (is_same(change->path, wanted->files[FILE_SELINUX_RULES].path) ||
+                     is_same(change->path, wanted->files[FILE_SELINUX_CONTEXTS].path)))
+                        return true;
+        return false;
 }
 
 int installation_write(Installation *installation, WriteMode mode, Error *error) {
@@ -286,20 +307,50 @@ int installation_write(Installation *installation, WriteMode mode, Error *error)
                 return r;
 
         installation->rendered = wanted;
-        if (installation->dry_run)
+        if (installation->dry_run) {
                 print_changes(installation, &changes, mode);
-        if (installation->dry_run || plan->layout->root)
                 return 0;
-        r = plan_has_own_account(plan) ? create_account(plan, error) : 0;
-        if (r >= 0 && !plan->layout->user)
+        }
+
+        /* A root without accounts is only a part of some system. */
+        const Layout *layout = plan->layout;
+        if (plan_has_own_account(plan) && (!layout->root || layout_has(layout, "/etc/passwd")))
+                r = create_account(plan, error);
+        if (r < 0 || layout->root)
+                return r;
+        if (!layout->user)
                 prepare_folders(plan);
-        return r < 0 ? r : tell_system(installation, error);
+        bool builds_module = mode != WRITE_MERGE || changes_module(&wanted, &changes);
+        installation->has_built_module |= builds_module;
+        return tell_system(installation, builds_module, error);
+}
+
+void installation_finish(Installation *installation) {
+        const Plan *plan = installation->plan;
+        const Layout *layout = plan->layout;
+        layout_tidy(layout, plan_flag(plan, FLAG_ALWAYS_ON), &plan->flags.values[FLAG_ENV_FILE]);
+
+        /* What is wrong with a config has been told by now, or will be at the first wake. */
+        CLEANUP(config_unrefp) Config *config = NULL;
+        CLEANUP(buffer_release) Buffer changes = { 0 };
+        Error error;
+        if (!installation->bus || config_load(layout->files[FILE_CONFIG], &config, &error) < 0)
+                return;
+        if (timers_update(layout->name, layout->user, config, &changes, &error) < 0)
+                report_warning("%s", error.text);
+        for (const char *line = buffer_data(&changes); *line; line += strspn(line, "\n")) {
+                int length = (int) strcspn(line, "\n");
+                installation_tell(installation, "%.*s", length, line);
+                line += length;
+        }
 }
 
 int installation_undo(Installation *installation, Error *error) {
         int r = batch_write(installation->plan->pool, installation->originals, installation->n_originals,
                             true, error);
-        return r < 0 || installation->plan->layout->root ? r : tell_system(installation, error);
+        return r < 0 || installation->plan->layout->root
+                       ? r
+                       : tell_system(installation, installation->has_built_module, error);
 }
 
 void installation_release(Installation *installation) {

@@ -30,8 +30,9 @@ typedef struct Installation {
         const char *prefix; /* of each line of the report */
 
         Buffer report;
-        Effect pending;                              /* for the caller to clear once it has acted on it */
-        bool has_proxy_file;                         /* --proxy-file holds the proxy's part */
+        Effect pending;      /* for the caller to clear once it has acted on it */
+        bool has_proxy_file; /* --proxy-file holds the proxy's part */
+        bool has_built_module;
         BatchFile originals[INSTALLATION_FILES_MAX]; /* of the files that have changed */
         size_t n_originals;
 } Installation;
@@ -39,6 +40,9 @@ typedef struct Installation {
 /* Renders the plan and writes its files, all or none. Then it creates the account, loads the SELinux module
  * and has systemd read the units, which may fail with the files in place. */
 int installation_write(Installation *installation, WriteMode mode, Error *error);
+
+/* Once the files are to stay: takes away what they no longer call for, and gives the jobs their timers. */
+void installation_finish(Installation *installation);
 
 /* Brings back the files as they were before the first write. */
 int installation_undo(Installation *installation, Error *error);

@@ -72,9 +72,8 @@ static void tell_next_step(Installation *installation, bool existed) {
         const Plan *plan = installation->plan;
         const Layout *layout = plan->layout;
         const char *scope = layout_scope_flag(layout);
-        if (layout->root && plan_has_own_account(plan))
-                installation_tell(installation,
-                                  "Unless that system has yet to boot, first run there: systemd-sysusers");
+        if (layout->root && plan_has_own_account(plan) && !layout_has(layout, "/etc/passwd"))
+                installation_tell(installation, "On that system, first run: systemd-sysusers");
         if (layout->root && plan->selinux)
                 installation_tell(installation, "On that system, first run: " SELINUX_LOADER " --install %s",
                                   selinux_module(layout->name).name);
@@ -106,7 +105,7 @@ static int install(const ServiceArguments *arguments, Installation *installation
         }
         advise_on_network(plan, starts);
         if (!arguments->dry_run)
-                layout_tidy(layout, plan_flag(plan, FLAG_ALWAYS_ON), &plan->flags.values[FLAG_ENV_FILE]);
+                installation_finish(installation);
         if (r < 0) {
                 const char *scope = layout_scope_flag(layout);
                 return error_set(

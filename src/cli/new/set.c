@@ -110,7 +110,7 @@ static int apply(const ServiceArguments *arguments, Installation *installation, 
 
         if (activation.has_new_app || flag_value(typed, FLAG_PORT))
                 advise_on_network(plan, proves);
-        layout_tidy(layout, plan_flag(plan, FLAG_ALWAYS_ON), &plan->flags.values[FLAG_ENV_FILE]);
+        installation_finish(installation);
         if (installation->pending > EFFECT_NONE)
                 installation_tell(installation,
                                   "%s.socket is not listening, so the change has not been tried.",

@@ -11,6 +11,10 @@ def label(_):
     return Path("/proc/self/attr/current").read_text().strip("\0\n")
 
 
+def variable(name):
+    return os.environ[name]
+
+
 def read(path):
     Path(path).read_bytes()
 
@@ -46,7 +50,8 @@ def execmem(_):
 
 
 ACTIONS = {f"/{action.__name__}": action
-           for action in [label, read, write, hold, connect_unix, connect_tcp, bind, listen_unbound, execmem]}
+           for action in [label, variable, read, write, hold, connect_unix, connect_tcp, bind, listen_unbound,
+                          execmem]}
 
 
 def app(environ, start_response):
