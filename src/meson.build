@@ -2,7 +2,7 @@ src_include = include_directories('.')
 
 # The layers, lowest first. Each includes only those before it.
 core_sources = []
-foreach layer : ['base', 'proto', 'config', 'sys', 'apps', 'backend', 'routing', 'http', 'server']
+foreach layer : ['base', 'proto', 'config', 'sys', 'records', 'apps', 'backend', 'routing', 'http', 'server']
         subdir(layer)
 endforeach
 

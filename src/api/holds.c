@@ -9,21 +9,36 @@
 
 #define LOCK_RETRY (20 * MSEC)
 
-static void lock_file(Holds *holds, bool wanted) {
-        if (holds->file < 0 || holds->locked == wanted)
+/* A child that the program has forked may have the descriptor too. */
+static void unlock_file(Holds *holds) {
+        if (holds->file >= 0)
+                (void) flock(holds->file, LOCK_UN);
+        closep(&holds->file);
+}
+
+/* The file is opened anew for each lock. The lull above replaces it during a stop, to tell the jobs that were
+ * there before from those that still arrive. */
+static void lock_file(Holds *holds) {
+        CLEANUP(closep) int file = open(holds->path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+        /* That lull tests for holders by taking the lock for a moment itself. */
+        if (file < 0 || flock(file, LOCK_SH | LOCK_NB) < 0) {
+                if (holds->file < 0)
+                        timer_start(&holds->retry, LOCK_RETRY);
                 return;
-        /* The lull above tests for holders by taking the lock for a moment itself. */
-        if (flock(holds->file, wanted ? LOCK_SH | LOCK_NB : LOCK_UN) < 0)
-                timer_start(&holds->retry, LOCK_RETRY);
-        else
-                holds->locked = wanted;
+        }
+        unlock_file(holds);
+        holds->file = take_fd(&file);
 }
 
 void holds_publish(Holds *holds) {
         if (holds->stopped)
                 return;
         unsigned count = holds->by_program + holds->by_requests;
-        lock_file(holds, count > 0);
+        if (count == 0)
+                unlock_file(holds);
+        else if (holds->path && (holds->file < 0 || count > holds->published))
+                lock_file(holds);
+        holds->published = count;
         server_set_holds(count);
 }
 
@@ -47,8 +62,9 @@ void holds_init(Holds *holds, Mailbox *mailbox) {
 void holds_start(Holds *holds, const char *path) {
         if (!path)
                 return;
-        holds->file = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-        if (holds->file < 0)
+        if (access(path, R_OK) == 0)
+                holds->path = path;
+        else
                 log_warning("cannot open $LULL_HOLD (%s): %m; background work will not keep this app awake",
                             path);
 }

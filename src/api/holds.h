@@ -14,14 +14,15 @@ typedef struct Holds {
 
         /* For the loop alone. */
         unsigned by_requests;
-        int file; /* $LULL_HOLD, or -1 */
-        bool locked;
+        unsigned published;
+        const char *path; /* $LULL_HOLD, or NULL */
+        int file;         /* that file while it is locked, else -1 */
         Timer retry;
 } Holds;
 
 void holds_init(Holds *holds, Mailbox *mailbox);
 
-/* `path` is $LULL_HOLD, or NULL. */
+/* `path` is $LULL_HOLD, or NULL, and is borrowed. */
 void holds_start(Holds *holds, const char *path);
 void holds_stop(Holds *holds);
 

@@ -191,6 +191,11 @@ static void on_drain(void *userdata) {
                 log_error("%s", error.text);
 }
 
+static void on_leave(void *userdata) {
+        lull_server *server = userdata;
+        holds_stop(&server->dispatcher.holds);
+}
+
 static void on_stop(void *userdata) {
         lull_server *server = userdata;
         Dispatcher *dispatcher = &server->dispatcher;
@@ -233,6 +238,7 @@ int lull_server_main(lull_server *server, int argc, char **argv) {
                 .start = on_start,
                 .reload = on_reload,
                 .drain = on_drain,
+                .leave = on_leave,
                 .stop = on_stop,
         };
         server->running = true;

@@ -1,396 +1,424 @@
-/* An app's queue, and the decision when its instances start and stop. */
+/* Decides when an app's processes start and stop. */
 #include "apps/app.h"
 
-#include <sys/file.h>
+#include <assert.h>
 
-#include "apps/run.h"
+#include "apps/app-private.h"
+#include "apps/launch.h"
+#include "apps/private-folder.h"
 #include "base/log.h"
 #include "base/value.h"
 
 /* The kernel announces no release of a lock, so a held app asks again. */
 #define HOLD_POLL (100 * MSEC)
-/* Nothing is gained by staying awake for a server that someone else runs, but a timer that went off after
- * every request would cost more than the request. */
-#define CONNECT_IDLE_MAX (100 * MSEC)
-
-#define INSTANCES_FOREACH(instance, app)                                                                    \
-        for (Instance *instance = (app)->instances; instance < (app)->instances + (app)->config->instances; \
-             instance++)
+/* An app is computing if it uses a twentieth of a core. Timers and garbage collectors take less. */
+#define BUSY_SHARE 20
+/* For requests that came while a pause was waiting in vain for earlier ones. */
+#define LAST_PATIENCE (2 * SECOND)
 
 static List apps = { &apps, &apps };
 static AppHooks hooks;
+static Usec opened_at;
 
-void apps_set_hooks(const AppHooks *new_hooks) {
+void apps_open(const AppHooks *new_hooks) {
         hooks = *new_hooks;
+        opened_at = loop_now();
 }
 
-static bool app_is_held(const App *app) {
-        if (app->hold < 0)
-                return false;
-        if (flock(app->hold, LOCK_EX | LOCK_NB) < 0)
-                return errno == EWOULDBLOCK;
-        (void) flock(app->hold, LOCK_UN);
-        return false;
+static bool app_is_in_service(const App *app) {
+        return app->state >= APP_AWAKE && app->state <= APP_DRAINING;
 }
 
-static bool app_has_waiting(const App *app) {
-        return (app->n_queued > 0 && !app->paused) || !list_is_empty(&app->probes);
-}
-
-static bool app_has_work(const App *app) {
-        return app->n_granted > 0 || app_has_waiting(app);
+static bool app_is_retired(const App *app) {
+        return app->state == APP_RETIRING || app->state == APP_RETIRED;
 }
 
 bool app_is_at_rest(const App *app) {
-        INSTANCES_FOREACH (instance, app)
-                if (instance->process.pid != 0)
-                        return false;
-        return !app->awake && !app_has_work(app) && list_is_empty(&app->runs);
+        return app_is_stopped(app) && children_are_gone(&app->children) && !app_has_work(app);
 }
 
-bool app_has_failed(const App *app) {
-        INSTANCES_FOREACH (instance, app)
-                if (!instance->failed)
-                        return false;
-        return true;
+/* Until computing no longer keeps it awake. */
+static Usec app_time_to_compute(const App *app) {
+        Usec end = usec_add(usec_add(app->last_work_at, app_idle_span(app)), app->config->idle_stop_timeout);
+        return end - MIN(end, loop_now());
 }
 
-bool app_is_coming(const App *app) {
-        INSTANCES_FOREACH (instance, app)
-                if (instance->state == LIFE_RUNNING && instance->bound)
-                        return app->paused;
-        return true;
+static void app_time_idle(App *app) {
+        Usec span = app_idle_span(app);
+        timer_start(&app->timer,
+                    span == FOREVER ? FOREVER : MIN(span - app_measure_span(app), app_time_to_compute(app)));
 }
 
-unsigned app_retry_after(const App *app) {
-        Usec wait = app->instances->state == LIFE_BACKING_OFF ? timer_remaining(&app->instances->timer) : 0;
-        return (unsigned) (wait / SECOND) + 1;
+static void app_stop(App *app, Usec patience) {
+        commands_cancel(&app->preparation);
+        workers_let_go(&app->workers);
+        INSTANCES_FOREACH (instance, &app->queue) {
+                instance_stop(instance, patience);
+                TICKETS_FOREACH(ticket, &instance->slots)
+                if (ticket->slot.is_probe)
+                        queue_turn_away(&app->queue, ticket, TICKET_CUT);
+        }
+        children_stop(&app->children, patience);
 }
 
-void app_set_error(App *app, const char *format, ...) {
-        CLEANUP(buffer_release) Buffer message = { 0 };
-        CLEANUP(buffer_release) Buffer lines = { 0 };
-        output_quote(&app->output, &lines);
-
-        va_list arguments;
-        va_start(arguments, format);
-        buffer_printf(&message, "app %s ", app->config->name);
-        buffer_vprintf(&message, format, arguments);
-        va_end(arguments);
-        log_entry(LOG_ERR, NULL, buffer_data(&message), &(LogField){ "LULL_APP", app->config->name }, 1);
-
-        buffer_append(&message, buffer_data(&lines), buffer_size(&lines));
-        free(app->last_error);
-        app->last_error = buffer_steal(&message);
+static void app_cut(App *app, TicketKind from) {
+        INSTANCES_FOREACH (instance, &app->queue)
+                TICKETS_FOREACH(ticket, &instance->slots)
+        if (ticket->kind >= from)
+                queue_turn_away(&app->queue, ticket, TICKET_CUT);
+        if (!app_is_holding_back(app))
+                TICKETS_FOREACH(ticket, &app->queue.waiting)
+        queue_turn_away(&app->queue, ticket, TICKET_CUT);
 }
 
-/* Moves a ticket between the app's lists, keeping the counts. */
-static void ticket_move(Ticket *ticket, TicketState state) {
-        App *app = ticket->app;
-        list_remove(&ticket->link);
-        if (ticket->state == TICKET_WAITING && ticket->kind != TICKET_PROBE)
-                app->n_queued--;
-        if (ticket->state == TICKET_GRANTED) {
-                app->n_granted--;
-                ticket->instance->active--;
+/* Of a CGI app no more than one script is run, and of the workers none, so all are at least looked for. */
+static void app_start_trial(App *app) {
+        Error error;
+        app->children.unproven = true;
+        int r = workers_check(&app->workers, &error);
+        if (r >= 0 && app->config->protocol == PROTOCOL_CGI)
+                r = launch_check(&app->children, app->config->exec_start, &error);
+        if (r < 0) {
+                app->failures++;
+                app_set_error(app, "cannot start: %s", error.text);
+        } else if (!app_config_is_child_server(app->config))
+                instance_handle(app->queue.instances, INSTANCE_MUST_PROVE);
+}
+
+static void app_handle(App *app, AppEvent event) {
+        AppStep step = app_state_step(app->state, event);
+        if (step.state != app->state) {
+                if (app->state == APP_ASLEEP && step.state == APP_AWAKE)
+                        buffer_release(&app->children.output.tail);
+                app->state = step.state;
+                timer_stop(&app->timer);
+                task_post(&app->review);
         }
 
-        ticket->state = state;
-        if (state == TICKET_WAITING && ticket->kind == TICKET_PROBE)
-                list_append(&app->probes, &ticket->link);
-        else if (state == TICKET_WAITING) {
-                list_append(&app->queue, &ticket->link);
-                app->n_queued++;
-        } else if (state == TICKET_GRANTED) {
-                list_append(&app->granted, &ticket->link);
-                app->n_granted++;
-                ticket->instance->active++;
+        if (step.actions & APP_BEGIN_TRIAL)
+                app_start_trial(app);
+        if (step.actions & APP_END_TRIAL)
+                children_mark_proven(&app->children);
+        if (step.actions & APP_MARK_EARLIER) {
+                app->marked_at = loop_now();
+                hold_mark(&app->children.hold);
+        }
+        if (step.actions & APP_CLEAR_DEADLINE)
+                timer_stop(&app->deadline);
+        if (step.actions & APP_SET_DEADLINE)
+                timer_start(&app->deadline, app->patience);
+        if (step.actions & APP_SET_LAST_DEADLINE)
+                timer_start(&app->deadline, MIN(app->patience, LAST_PATIENCE));
+        if (step.actions & APP_STOP)
+                app_stop(app, app->config->stop_timeout);
+        if (step.actions & APP_STOP_PATIENTLY) {
+                if (app->queue.instances->child)
+                        log_info("stopping app %s: idle for %s", app->config->name,
+                                 format_span(app_idle_span(app)).text);
+                app_stop(app, app->config->idle_stop_timeout);
+        }
+        if (step.actions & APP_CUT)
+                app_cut(app, TICKET_REQUEST);
+        if (step.actions & APP_TIME_IDLE)
+                app_time_idle(app);
+        if (step.actions & APP_TIME_HOLD) {
+                app->last_work_at = loop_now();
+                timer_start(&app->timer, HOLD_POLL);
+        }
+        if (step.actions & APP_MEASURE) {
+                app->measured_at = loop_now();
+                app->measured_cpu = children_cpu_time(&app->children);
+                timer_start(&app->timer, app_measure_span(app));
         }
 }
 
-static void ticket_decide(Ticket *ticket, TicketState state) {
-        ticket_move(ticket, state);
-        task_post(ticket->wake);
+/* The sum can also fall, when a process ends that nobody in the app waits for. */
+static bool app_is_computing(const App *app) {
+        if (app->state == APP_HELD || app_is_sick(app) || app_time_to_compute(app) == 0)
+                return false;
+        return children_cpu_time(&app->children) >
+               app->measured_cpu + (loop_now() - app->measured_at) / BUSY_SHARE;
 }
 
-void app_refuse_tickets(App *app, const Instance *instance) {
-        LIST_FOREACH (Ticket, ticket, &app->granted, link)
-                if (ticket->instance == instance)
-                        ticket_decide(ticket, TICKET_REFUSED);
-}
-
-/* The least busy instance with room. One that is recovering gets no request while another is well. */
-static Instance *app_pick_instance(App *app) {
-        unsigned count = app->config->instances;
-        bool all_failed = app_has_failed(app);
-        Instance *best = NULL;
-        for (unsigned i = 0; i < count; i++) {
-                Instance *instance = &app->instances[(app->turn + i) % count];
-                if (instance_is_open(instance) && instance->active < app->config->concurrency &&
-                    (all_failed || !instance->failed) && (!best || instance->active < best->active))
-                        best = instance;
-        }
-        if (best)
-                app->turn = (unsigned) (best - app->instances) + 1;
-        return best;
-}
-
-static bool app_is_refusing(const App *app) {
-        INSTANCES_FOREACH (instance, app)
-                if (!instance_is_refusing(instance))
-                        return false;
-        return true;
-}
-
-static void app_wake(App *app) {
-        if (!app->awake)
-                buffer_release(&app->output.tail);
-        app->awake = true;
-}
-
-/* Replace=stop-first also holds against code that was refused, and has not stopped yet. */
-static bool app_must_yield(const App *app, const App *other) {
-        return !app->retired && other->retired && streq(app->config->name, other->config->name) &&
-               (app->config->replace == REPLACE_STOP_FIRST || other->config->replace == REPLACE_STOP_FIRST);
-}
-
-static void app_need(App *app, Instance *instance) {
-        if (instance->state == LIFE_RUNNING)
+static void app_timer_expired(Timer *timer) {
+        App *app = CONTAINER_OF(timer, App, timer);
+        if (app->state >= APP_DRAINING)
+                task_post(&app->review);
+        else if (app_has_work(app))
                 return;
-        LIST_FOREACH (App, other, &apps, link)
-                if (app_must_yield(app, other) && !app_is_at_rest(other))
-                        return;
-        instance_handle(instance, LIFE_NEEDED);
-}
-
-static void app_dispatch(App *app) {
-        LIST_FOREACH (Ticket, probe, &app->probes, link) {
-                app_need(app, probe->instance);
-                if (instance_is_open(probe->instance))
-                        ticket_decide(probe, TICKET_GRANTED);
-                else if (instance_is_refusing(probe->instance))
-                        ticket_decide(probe, TICKET_REFUSED);
-        }
-
-        /* An instance with requests but no process has been recycled, and they wait in its listener. */
-        bool wanted = app->n_queued > 0 && !app->paused;
-        INSTANCES_FOREACH (instance, app)
-                if (wanted || instance->active > 0)
-                        app_need(app, instance);
-
-        while (app->n_queued > 0 && !app->paused) {
-                Ticket *ticket = LIST_FIRST(Ticket, &app->queue, link);
-                ticket->instance = app_pick_instance(app);
-                if (!ticket->instance && !app_is_refusing(app))
-                        break;
-                ticket_decide(ticket, ticket->instance ? TICKET_GRANTED : TICKET_REFUSED);
-        }
-}
-
-static void app_sleep(App *app) {
-        app->awake = false;
-        app->was_held = false;
-        timer_stop(&app->idle);
-        INSTANCES_FOREACH (instance, app)
-                instance_handle(instance, LIFE_UNNEEDED);
-        runs_terminate(app);
-        app_review_soon(app);
-}
-
-static bool app_is_leaving(const App *app) {
-        return app->paused || app->retired;
-}
-
-static Usec app_idle_span(const App *app) {
-        if (app_is_leaving(app))
-                return 0;
-        return MIN(app->config->idle_timeout, app->config->connect.length > 0 ? CONNECT_IDLE_MAX : FOREVER);
-}
-
-static void app_idle_expired(Timer *timer) {
-        App *app = CONTAINER_OF(timer, App, idle);
-        if (app_has_work(app) || app->on_trial)
-                return;
-
-        bool held = app_is_held(app);
-        if (held || app->was_held) {
-                timer_start(&app->idle, held ? HOLD_POLL : app_idle_span(app));
-                app->was_held = held;
-                return;
-        }
-        if (app->instances->process.pid != 0 && !app_is_leaving(app))
-                log_info("stopping app %s: idle for %s", app->config->name,
-                         format_span(app_idle_span(app)).text);
-        app_sleep(app);
-}
-
-static void app_cut(App *app) {
-        List *lists[] = { &app->granted, &app->probes, app->paused ? NULL : &app->queue };
-        for (size_t i = 0; i < ELEMENTS(lists) && lists[i]; i++)
-                LIST_FOREACH (Ticket, ticket, lists[i], link)
-                        ticket_decide(ticket, TICKET_CUT);
-        app_sleep(app);
+        else if (app->state == APP_AWAKE)
+                app_handle(app, APP_QUIET);
+        else if (hold_is_taken(&app->children.hold))
+                app_handle(app, APP_FOUND_HELD);
+        else
+                app_handle(app, app_is_computing(app) ? APP_FOUND_BUSY : APP_FOUND_IDLE);
 }
 
 static void app_deadline_expired(Timer *timer) {
         App *app = CONTAINER_OF(timer, App, deadline);
-        bool held = app_is_held(app);
-        if (app->n_granted > 0 || held)
+        size_t granted = queue_count_granted(&app->queue);
+        bool held = hold_is_taken(&app->children.hold);
+        if (app->state != APP_DRAINING && (granted > 0 || held))
                 log_warning("DrainTimeoutSec is over: cutting %zu request(s)%s of the replaced app %s",
-                            app->n_granted, held ? " and a hold" : "", app->config->name);
-        app_cut(app);
+                            granted, held ? " and a hold" : "", app->config->name);
+        app_handle(app, APP_OUT_OF_TIME);
+}
+
+static bool apps_exclude_each_other(const App *app, const App *other) {
+        return app != other && (app_is_retired(app) || app_is_retired(other)) &&
+               streq(app->config->name, other->config->name) &&
+               (app->config->replace == REPLACE_STOP_FIRST || other->config->replace == REPLACE_STOP_FIRST);
+}
+
+/* Replace=stop-first also holds against code that was refused, and a copy that an idle stop has given time.
+ */
+static bool app_may_start(App *app) {
+        bool may = true;
+        LIST_FOREACH (App, other, &apps, link) {
+                bool in_the_way =
+                        other == app
+                                ? app->children.exclusive && children_are_finishing(&app->children)
+                                : apps_exclude_each_other(app, other) && !children_are_gone(&other->children);
+                if (in_the_way)
+                        children_hurry(&other->children, other->config->stop_timeout);
+                may &= !in_the_way;
+        }
+        return may;
+}
+
+static void app_dispatch(App *app) {
+        bool has_demand = app->queue.n_waiting > 0 && !app_is_holding_back(app);
+        bool stays_up = app->state == APP_ON_TRIAL || (app_is_in_service(app) && app->config->always_on);
+
+        /* An instance with requests but no process has been recycled, and they wait in its listener. */
+        INSTANCES_FOREACH (instance, &app->queue)
+                if (instance->state == INSTANCE_ASLEEP &&
+                    (has_demand || stays_up || instance->n_requests > 0 ||
+                     (instance->failed_starts > 0 && app_is_in_service(app))) &&
+                    app_may_start(app))
+                        instance_handle(instance, INSTANCE_NEEDED);
+        if (has_demand)
+                queue_dispatch(&app->queue);
+}
+
+void app_take_demand(App *app) {
+        app_handle(app, APP_WANTED);
+        app_dispatch(app);
+}
+
+void app_note_work(App *app) {
+        app->last_work_at = loop_now();
+        if (app->state == APP_AWAKE)
+                app_time_idle(app);
+}
+
+static void app_tend(App *app) {
+        bool preparing = false;
+        bool started = app->config->protocol == PROTOCOL_CGI;
+        INSTANCES_FOREACH (instance, &app->queue) {
+                preparing |= instance->state == INSTANCE_PREPARING;
+                started |= instance_is_starting(instance) || instance_has_answered(instance);
+                if (instance_wants_probe(instance)) {
+                        instance->probing = true;
+                        if (hooks.probe(app, instance) < 0)
+                                instance_take_probe_result(instance, -ENOMEM);
+                }
+        }
+        if (!preparing && commands_are_running(&app->preparation))
+                commands_cancel(&app->preparation);
+        if (started && app_is_in_service(app))
+                workers_start(&app->workers);
+}
+
+/* Streams have no end to wait for. */
+static bool app_has_earlier_request(const App *app) {
+        INSTANCES_FOREACH (instance, &app->queue)
+                TICKETS_FOREACH(ticket, &instance->slots)
+        if (!ticket->slot.is_probe && ticket->kind < TICKET_STREAM && ticket->granted_at <= app->marked_at)
+                return true;
+        return false;
+}
+
+static void app_review_leaving(App *app) {
+        if (app->state == APP_DRAINING && !app_has_earlier_request(app))
+                app_handle(app, hold_has_earlier(&app->children.hold) ? APP_FOUND_HELD : APP_QUIET);
+        if (app->state == APP_PAUSING)
+                app_cut(app, TICKET_STREAM);
+        if ((app->state == APP_PAUSING || app->state == APP_RETIRING) && !app_has_work(app))
+                app_handle(app, hold_is_taken(&app->children.hold) ? APP_FOUND_HELD : APP_FOUND_IDLE);
+        /* The reload that waits for it must not wait out an idle stop's patience. */
+        if (app->state == APP_PAUSED)
+                children_hurry(&app->children, app->config->stop_timeout);
+}
+
+static void app_pass_queue_on(App *app) {
+        App *successor = app->successor;
+        while (successor->successor)
+                successor = successor->successor;
+        TICKETS_FOREACH(ticket, &app->queue.waiting) {
+                queue_remove(&app->queue, ticket, TICKET_NONE);
+                app_unref(app);
+                ticket->app = app_ref(successor);
+                queue_append(&successor->queue, ticket);
+                app_take_demand(successor);
+        }
 }
 
 static void app_free(App *app) {
-        INSTANCES_FOREACH (instance, app)
+        commands_cancel(&app->preparation);
+        workers_release(&app->workers);
+        INSTANCES_FOREACH (instance, &app->queue)
                 instance_release(instance);
-        runs_abandon(app);
-        output_release(&app->output);
-        timer_stop(&app->idle);
+        children_release(&app->children);
+        timer_stop(&app->timer);
         timer_stop(&app->deadline);
         task_cancel(&app->review);
         list_remove(&app->link);
-        if (app->hold >= 0)
-                (void) unlink(app->hold_path.local.sun_path);
-        closep(&app->hold);
         app_unref(app->successor);
         config_unref(app->owner);
         free(app->last_error);
-        free(app->instances);
+        free(app->queue.instances);
         free(app);
 }
 
+/* Follows every change to the app, its instances or its processes. */
 static void app_review(Task *task) {
         App *app = CONTAINER_OF(task, App, review);
+        if (app->state == APP_ASLEEP && (app->config->always_on || app->queue.n_waiting > 0))
+                app_handle(app, APP_WANTED);
+        if (app->successor)
+                app_pass_queue_on(app);
         app_dispatch(app);
-        if (app->awake && !app_has_work(app) && timer_remaining(&app->idle) == FOREVER)
-                timer_start(&app->idle, app_idle_span(app));
+        app_tend(app);
+        if (app->state >= APP_DRAINING)
+                app_review_leaving(app);
 
-        bool at_rest = app_is_at_rest(app);
-        if (at_rest && app->hold >= 0 && apps_are_at_rest())
-                processes_kill_strays();
-        LIST_FOREACH (App, other, &apps, link)
-                if (at_rest && app_must_yield(other, app))
-                        app_review_soon(other);
-        if (at_rest && app->references == 0)
-                app_free(app);
+        if (app_is_at_rest(app)) {
+                if (app->starts > 0 && apps_are_at_rest())
+                        processes_kill_strays();
+                LIST_FOREACH (App, other, &apps, link)
+                        if (apps_exclude_each_other(app, other) && !app_is_at_rest(other))
+                                task_post(&other->review);
+                if (app->references == 0)
+                        app_free(app);
+        }
         hooks.changed();
 }
 
-void app_review_soon(App *app) {
+static void app_prepared(Commands *commands, const char *problem) {
+        App *app = CONTAINER_OF(commands, App, preparation);
+        if (problem)
+                app_set_error(app, "did not start: %s", problem);
+        INSTANCES_FOREACH (instance, &app->queue)
+                if (instance->state == INSTANCE_PREPARING)
+                        instance_handle(instance, problem ? INSTANCE_BROKE : INSTANCE_PREPARED);
+}
+
+static void app_hear_instance(Instance *instance, InstanceNews news, const char *problem) {
+        App *app = CONTAINER_OF(instance->children, App, children);
         task_post(&app->review);
+        if (problem)
+                app_set_error(app, "%s", problem);
+
+        app->starts += news == NEWS_SPAWNED;
+        app->failures += news == NEWS_CRASHED || news == NEWS_FAILED;
+        if (news == NEWS_FAILED)
+                TICKETS_FOREACH(ticket, &instance->slots)
+        queue_turn_away(&app->queue, ticket, TICKET_REFUSED);
+        if (news == NEWS_PREPARING && !app->config->exec_start_pre)
+                instance_handle(instance, INSTANCE_PREPARED);
+        else if (news == NEWS_PREPARING && !commands_are_running(&app->preparation))
+                app_run_commands(app, &app->preparation, "ExecStartPre", app->config->exec_start_pre);
 }
 
-void app_offer_retry(Instance *instance) {
-        if (instance->app->awake && !app_is_leaving(instance->app))
-                hooks.retry(instance);
+static void app_hear_worker(Workers *workers, const char *problem) {
+        App *app = CONTAINER_OF(workers, App, workers);
+        app->failures++;
+        app_set_error(app, "has lost a worker: %s", problem);
 }
 
-int ticket_take(Ticket *ticket, App *app) {
-        while (app->successor && ticket->kind != TICKET_PROBE)
-                app = app->successor;
-        ticket->app = app_ref(app);
-        if (!app->paused)
-                app_wake(app);
-        ticket_move(ticket, TICKET_WAITING);
-        app_dispatch(app);
-        if (ticket->kind == TICKET_PROBE)
-                return 0;
-
-        if (ticket->state == TICKET_WAITING && app->n_queued > app->config->max_queue) {
-                ticket_release(ticket);
-                return -ENOBUFS;
-        }
-        app->requests++;
-        return 0;
+static void app_hear_queue(Queue *queue, const char *problem) {
+        app_set_error(CONTAINER_OF(queue, App, queue), "cannot be reached: %s", problem);
 }
 
-void ticket_requeue(Ticket *ticket) {
-        ticket_move(ticket, TICKET_WAITING);
-        if (ticket->kind != TICKET_PROBE) {
-                list_remove(&ticket->link);
-                list_prepend(&ticket->app->queue, &ticket->link);
-        }
-        app_review_soon(ticket->app);
+void app_run_commands(App *app, Commands *commands, const char *key, char **const *list) {
+        commands_start(commands, &app->children, key, list);
 }
 
-void ticket_release(Ticket *ticket) {
-        if (!ticket->app)
-                return;
-        ticket_move(ticket, TICKET_NONE);
-        App *app = TAKE(ticket->app);
-
-        /* A probe does not restart the idle timer, or retries would keep a broken app awake for ever. */
-        if (app->awake && (ticket->kind != TICKET_PROBE || app_is_leaving(app)))
-                timer_start(&app->idle, app_idle_span(app));
-        else if (app->awake && timer_remaining(&app->idle) == FOREVER && app->instances->failed)
-                timer_start(&app->idle, 0);
-        app_unref(app);
+void app_begin_trial(App *app) {
+        app_handle(app, APP_TRY);
 }
 
-static void app_leave(App *app, Usec patience) {
-        timer_start(&app->deadline, patience);
-        timer_start(&app->idle, 0);
+Proof app_proof(const App *app) {
+        if (app->state != APP_ON_TRIAL)
+                return PROOF_PASSED;
+        if (app->failures > 0)
+                return PROOF_FAILED;
+        INSTANCES_FOREACH (instance, &app->queue)
+                if (!instance_has_answered(instance))
+                        return PROOF_PENDING;
+        return PROOF_PASSED;
+}
+
+void app_take_probe_result(App *app, Instance *instance, int result) {
+        if (app->state == APP_ON_TRIAL && result == 400 && !app->config->ready_host)
+                log_warning(
+                        "app %s answered 400 to Host: %s, which proves little; set ReadyHost= to a name of its own",
+                        app->config->name, app_probe_host(app));
+        instance_take_probe_result(instance, result);
 }
 
 void app_pause(App *app, Usec patience) {
-        app->paused = true;
-        app_leave(app, patience);
+        app->patience = patience;
+        app_handle(app, APP_PAUSE);
 }
 
 void app_resume(App *app) {
-        app->paused = false;
-        app->on_trial = false;
-        timer_stop(&app->deadline);
-        timer_stop(&app->idle);
-        if (app->n_queued > 0)
-                app_wake(app);
-        app_review_soon(app);
+        if (app->state == APP_ON_TRIAL || app->state >= APP_DRAINING)
+                app->last_work_at = loop_now();
+        app_handle(app, APP_RESUME);
 }
 
 void app_retire(App *app, App *successor, Usec patience) {
-        app->retired = true;
-        if (successor) {
-                app->successor = app_ref(successor);
-                successor->requests += app->requests - app->n_queued;
-                successor->starts += app->starts;
-                successor->failures += app->failures;
-                LIST_FOREACH (Ticket, ticket, &app->queue, link) {
-                        ticket_release(ticket);
-                        if (ticket_take(ticket, successor) < 0) {
-                                ticket->app = app_ref(successor);
-                                ticket_decide(ticket, TICKET_REFUSED);
-                        }
-                }
-        }
-        app_resume(app);
-        app_leave(app, patience);
+        assert(!app_is_retired(app));
+        app->patience = patience;
+        app_handle(app, APP_RETIRE);
+        if (!successor)
+                return;
+        app->successor = app_ref(successor);
+        successor->requests += app->requests;
+        successor->starts += app->starts;
+        successor->failures += app->failures;
+        app_pass_queue_on(app);
 }
 
 int app_new(Config *owner, const AppConfig *config, App **result) {
         CLEANUP(freep) Instance *instances = calloc(config->instances, sizeof(Instance));
-        App *app = instances ? malloc(sizeof(App)) : NULL;
+        CLEANUP(freep) App *app = instances ? malloc(sizeof(App)) : NULL;
         if (!app)
                 return -ENOMEM;
         *app = (App){
                 .references = 1,
-                .owner = config_ref(owner),
                 .config = config,
-                .instances = TAKE(instances),
-                .review.run = app_review,
-                .idle.expired = app_idle_expired,
+                .timer.expired = app_timer_expired,
                 .deadline.expired = app_deadline_expired,
-                .hold = -1,
+                .review.run = app_review,
+                .queue = { app_hear_queue, instances, config->instances },
+                .preparation.done = app_prepared,
         };
-        list_init(&app->runs);
-        list_init(&app->queue);
-        list_init(&app->probes);
-        list_init(&app->granted);
-        output_init(&app->output, config->name);
-        INSTANCES_FOREACH (instance, app)
-                instance_init(instance, app);
+        children_init(&app->children, config, &app->review);
+        if (workers_init(&app->workers, &app->children, app_hear_worker) < 0)
+                return -ENOMEM;
+
+        list_init(&app->queue.waiting);
+        INSTANCES_FOREACH (instance, &app->queue)
+                instance_init(instance, &app->children, app_hear_instance);
+        if (config->connect.length > 0)
+                instances->awaited_until = usec_add(opened_at, config->start_timeout);
+        instances = NULL;
+        app->owner = config_ref(owner);
         list_append(&apps, &app->link);
-        *result = app;
+        *result = TAKE(app);
         return 0;
 }
 
@@ -401,64 +429,11 @@ App *app_ref(App *app) {
 
 App *app_unref(App *app) {
         if (app) {
+                assert(app->references > 0);
                 app->references--;
-                app_review_soon(app);
+                task_post(&app->review);
         }
         return NULL;
-}
-
-static const char *app_state_name(const App *app) {
-        if (app_has_failed(app))
-                return "failed";
-        if (!app->awake)
-                return app_is_at_rest(app) ? "asleep" : "stopping";
-        const char *name = "asleep";
-        INSTANCES_FOREACH (instance, app) {
-                if (instance->state == LIFE_RUNNING)
-                        return "running";
-                if (instance->process.pid != 0)
-                        name = instance->state == LIFE_STARTING ? "starting" : "stopping";
-        }
-        return name;
-}
-
-/* The reason that is likely to last longest. */
-static const char *app_awake_because(const App *app) {
-        static const char *const names[] = {
-                [TICKET_REQUEST] = "request",       [TICKET_DOWNLOAD] = "download",
-                [TICKET_STREAM] = "event stream",   [TICKET_TUNNEL] = "websocket",
-                [TICKET_PROBE] = "readiness check",
-        };
-        if (app_is_held(app))
-                return "hold";
-        if (!app_has_work(app))
-                return NULL;
-        TicketKind kind = list_is_empty(&app->probes) ? TICKET_REQUEST : TICKET_PROBE;
-        LIST_FOREACH (Ticket, ticket, &app->granted, link)
-                kind = MAX(kind, ticket->kind);
-        return names[kind];
-}
-
-void app_get_status(App *app, AppStatus *status) {
-        *status = (AppStatus){
-                .name = app->config->name,
-                .state = app_state_name(app),
-                .awake_because = app_awake_because(app),
-                .last_error = app->last_error,
-                .pid = app->instances->process.pid,
-                .active = app->n_granted,
-                .queued = app->n_queued,
-                .requests = app->requests,
-                .starts = app->starts,
-                .failures = app->failures,
-                .sleeps_in = FOREVER,
-        };
-        INSTANCES_FOREACH (instance, app)
-                status->instances += instance->process.pid != 0;
-        if (!status->awake_because && app->awake) {
-                status->awake_because = "idle timer";
-                status->sleeps_in = timer_remaining(&app->idle);
-        }
 }
 
 bool apps_are_at_rest(void) {
@@ -470,14 +445,29 @@ bool apps_are_at_rest(void) {
 
 bool apps_are_held(void) {
         LIST_FOREACH (App, app, &apps, link)
-                if (app->awake && app_is_held(app))
+                if (!app_is_stopped(app) && hold_is_taken(&app->children.hold))
+                        return true;
+        return false;
+}
+
+void apps_mark_holds(void) {
+        LIST_FOREACH (App, app, &apps, link)
+                hold_mark(&app->children.hold);
+}
+
+bool apps_have_earlier_holds(void) {
+        LIST_FOREACH (App, app, &apps, link)
+                if (!app_is_stopped(app) && hold_has_earlier(&app->children.hold))
                         return true;
         return false;
 }
 
 void apps_stop(void) {
-        LIST_FOREACH (App, app, &apps, link)
-                app_cut(app);
+        LIST_FOREACH (App, app, &apps, link) {
+                app_handle(app, APP_RETIRE);
+                app_handle(app, APP_OUT_OF_TIME);
+                children_hurry(&app->children, app->config->stop_timeout);
+        }
 }
 
 void apps_close(void) {
@@ -486,5 +476,5 @@ void apps_close(void) {
                 app->successor = NULL;
         LIST_FOREACH (App, app, &apps, link)
                 app_free(app);
-        private_remove_folder();
+        private_folder_remove();
 }

@@ -1,113 +1,58 @@
 /* An app of one generation: its instances, the queue for them, and what keeps them awake. */
 #pragma once
 
+#include "apps/app-info.h"
+#include "apps/commands.h"
 #include "apps/instance.h"
-#include "apps/output.h"
-#include "proto/control.h"
-
-typedef enum TicketState {
-        TICKET_NONE,
-        TICKET_WAITING,
-        TICKET_GRANTED, /* the request may be sent to `instance` */
-        TICKET_REFUSED, /* the app has failed; the request may have been sent to it before it did */
-        TICKET_CUT,     /* the app must stop now */
-} TicketState;
-
-typedef enum TicketKind {
-        TICKET_REQUEST,
-        TICKET_DOWNLOAD,
-        TICKET_STREAM,
-        TICKET_TUNNEL,
-        TICKET_PROBE, /* goes to one given instance, and is not counted as use */
-} TicketKind;
-
-/* A request's claim on an app, embedded in its owner. It keeps the App alive until it is released. */
-typedef struct Ticket {
-        Task *wake; /* posted when the state changes */
-        TicketKind kind;
-        TicketState state;
-        App *app;
-        Instance *instance;
-        List link;
-} Ticket;
-
-struct App {
-        unsigned references;
-        List link;
-        Config *owner; /* a reference, for `config` */
-        const AppConfig *config;
-
-        Instance *instances;
-        unsigned turn; /* breaks ties between equally busy instances */
-        List runs;     /* of CGI processes */
-
-        List queue, probes, granted;
-        size_t n_queued, n_granted;
-        Task review;
-
-        bool awake; /* in use, or within IdleTimeoutSec of it */
-        Timer idle;
-        int hold; /* the file behind $LULL_HOLD, or -1 */
-        Address hold_path;
-        bool was_held;
-
-        bool on_trial; /* a reload is proving it: it does not sleep until it is resumed or retired */
-        bool paused;   /* lets no request through, and stops as soon as it can */
-        bool retired;  /* stops as soon as it can, and is freed with its last reference */
-        App *successor;
-        Timer deadline;
-
-        Output output;
-        char *last_error;
-        uint64_t requests, starts, failures;
-};
 
 /* How the server hears of its apps. Both are called from the loop. */
 typedef struct AppHooks {
-        void (*changed)(void);             /* an app may have come to rest, failed or finished its work */
-        void (*retry)(Instance *instance); /* its back-off is over and it is still wanted: send it a probe */
+        void (*changed)(void); /* an app may have come to rest, failed or finished its work */
+
+        /* Asks for ReadyPath=, and gives the result to app_take_probe_result() from the loop. */
+        int (*probe)(App *app, Instance *instance);
 } AppHooks;
 
-void apps_set_hooks(const AppHooks *new_hooks);
+/* Before the first app is made. */
+void apps_open(const AppHooks *new_hooks);
 
+/* A new app does nothing until its trial or app_resume(). */
 int app_new(Config *owner, const AppConfig *config, App **result);
 App *app_ref(App *app);
 App *app_unref(App *app); /* accepts NULL, returns NULL */
 
-/* Queues the ticket, whose `wake` and `kind` (and for a probe `instance`) are set, and grants it at once if
- * it can. -ENOBUFS: the queue is full. */
-int ticket_take(Ticket *ticket, App *app);
+typedef enum Proof {
+        PROOF_PENDING,
+        PROOF_PASSED, /* for now: it can still crash. Also for an app that is not on trial */
+        PROOF_FAILED, /* app_last_error() says why */
+} Proof;
 
-/* Returns a granted ticket to the front of the queue: its request did not reach the instance. */
-void ticket_requeue(Ticket *ticket);
+/* Starts every instance and probes it. app_resume() or app_retire() ends the trial. */
+void app_begin_trial(App *app);
+Proof app_proof(const App *app);
+void app_take_probe_result(App *app, Instance *instance, int result);
 
-/* Does nothing to a ticket that was not taken. */
-void ticket_release(Ticket *ticket);
+/* Runs commands with the app's environment and folder, as commands_start() does. The caller keeps a reference
+ * until they are done or cancelled. */
+void app_run_commands(App *app, Commands *commands, const char *key, char **const *list);
 
-/* Both stop the app once its requests and holds end, and cut them after `patience`. A paused app queues new
- * requests until it is resumed or retired. A retired one passes them to its successor, which may be NULL. */
+/* Both stop the app once its requests and holds end, and cut them after `patience`.
+ *
+ * An app that is to pause serves on while the work that it had lasts. Then it cuts its streams, and queues
+ * new requests until it is resumed or retired. A retired one passes them to its successor, which may be NULL.
+ */
 void app_pause(App *app, Usec patience);
-void app_resume(App *app);
 void app_retire(App *app, App *successor, Usec patience);
 
+/* Puts a new, proved or paused app into service. Does nothing to any other. */
+void app_resume(App *app);
+
 bool app_is_at_rest(const App *app); /* no process, no request, and no idle timer running */
-bool app_has_failed(const App *app);
-bool app_is_coming(const App *app);       /* those in its queue wait for a start, and not for their turn */
-unsigned app_retry_after(const App *app); /* seconds */
-
-/* Records why something went wrong, with the app's last lines, for status and health; and logs it. */
-void app_set_error(App *app, const char *format, ...) PRINTF(2, 3);
-
-/* The strings are borrowed from the app. */
-void app_get_status(App *app, AppStatus *status);
 
 /* Over all apps, retired ones too. */
 bool apps_are_at_rest(void);
 bool apps_are_held(void);
+void apps_mark_holds(void); /* those that exist now are the earlier ones */
+bool apps_have_earlier_holds(void);
 void apps_stop(void);
 void apps_close(void);
-
-/* For the other files of this folder. */
-void app_review_soon(App *app);
-void app_refuse_tickets(App *app, const Instance *instance);
-void app_offer_retry(Instance *instance);

@@ -1,73 +1,74 @@
-/* Carries out the life of an instance. */
+/* Starts, watches and stops an instance. */
 #include "apps/instance.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 #include "apps/launch.h"
-#include "apps/link.h"
 #include "base/log.h"
 #include "base/value.h"
+#include "sys/tcp-table.h"
 
 #define BACKOFF_FIRST (100 * MSEC)
 #define BACKOFF_MAX (5 * SECOND)
 /* A process that lasted this long has a clean record. */
 #define STABLE_AFTER (10 * SECOND)
-/* Waiting for a listener adds at most this share of the time that the app has already taken,
- * within bounds. */
-#define POLL_SHARE 100
-#define POLL_MIN MSEC
-#define POLL_MAX (10 * MSEC)
+/* Most processes end within this time of their SIGTERM. The next one does not wait for the others. */
+#define EXIT_GRACE SECOND
+/* A single worker is silent for as long as its slow page takes, so a short ResponseTimeoutSec is too little.
+ */
+#define HANG_PATIENCE_LEAST (10 * SECOND)
 
-static bool instance_has_process(const Instance *instance) {
-        const AppConfig *config = instance->app->config;
-        return config->protocol != PROTOCOL_CGI && config->connect.length == 0;
+/* Nothing announces that an app listens, or is ready. Each wait adds at most a share of the time that the
+ * start has already taken, within bounds. */
+#define BIND_POLL_SHARE 100
+#define BIND_POLL_MIN MSEC
+#define BIND_POLL_MAX (10 * MSEC)
+#define POLL_SHARE 20
+#define PROBE_PAUSE_MIN (5 * MSEC)
+#define PROBE_PAUSE_MAX (100 * MSEC)
+#define WORKER_POLL_MIN (20 * MSEC)
+#define WORKER_POLL_MAX (100 * MSEC)
+#define WORKER_POLL_AFTER (200 * MSEC)
+
+static Usec share_of_start(const Instance *instance, unsigned share, Usec least, Usec most) {
+        Usec span = (loop_now() - instance->started_at) / share;
+        return MIN(MAX(span, least), most);
 }
 
-bool instance_is_open(const Instance *instance) {
-        return (instance->state == LIFE_STARTING || instance->state == LIFE_RUNNING) && instance->bound;
+static Usec start_time_left(const Instance *instance) {
+        Usec deadline = usec_add(instance->started_at, instance->config->start_timeout);
+        return deadline == FOREVER ? FOREVER : deadline - MIN(deadline, loop_now());
 }
 
-bool instance_is_refusing(const Instance *instance) {
-        return instance->state == LIFE_FAILING || instance->state == LIFE_BACKING_OFF;
+Usec instance_hang_patience(const Instance *instance) {
+        const AppConfig *config = instance->config;
+        return MAX(config->response_timeout, MIN(config->start_timeout, HANG_PATIENCE_LEAST));
 }
 
-const Address *instance_address(const Instance *instance) {
-        return instance_has_process(instance) ? &instance->endpoint.address : &instance->app->config->connect;
-}
-
-static void instance_poll_soon(Instance *instance) {
-        Usec span = MAX((loop_now() - instance->started_at) / POLL_SHARE, POLL_MIN);
-        timer_start(&instance->poll, instance->bound ? POLL_MAX : MIN(span, POLL_MAX));
-}
-
-static void instance_poll(Timer *timer) {
-        Instance *instance = CONTAINER_OF(timer, Instance, poll);
-        /* An empty queue shows nothing unless a connection was put in it. */
-        if ((instance->bound && instance->active == 0) || !endpoint_is_accepting(&instance->endpoint)) {
-                instance_poll_soon(instance);
-                return;
+static Usec instance_time_allowed(const Instance *instance) {
+        Usec backoff = BACKOFF_FIRST;
+        switch (instance->state) {
+        case INSTANCE_SUSPECT:
+        case INSTANCE_HUNG:
+                return instance_hang_patience(instance) / 2;
+        case INSTANCE_RECYCLING:
+        case INSTANCE_STOPPING:
+        case INSTANCE_FAILING:
+                return EXIT_GRACE;
+        case INSTANCE_BACKING_OFF:
+                for (unsigned i = 1; i < instance->failures_in_row && backoff < BACKOFF_MAX; i++)
+                        backoff *= 2;
+                return MIN(backoff, BACKOFF_MAX);
+        default:
+                return start_time_left(instance);
         }
-        instance->bound = true;
-        instance->accepting_since = loop_now();
-        if (instance->state == LIFE_RUNNING)
-                timer_stop(&instance->timer);
-        app_review_soon(instance->app);
 }
 
-bool instance_await_listener(Instance *instance) {
-        if (!instance_has_process(instance) || instance->endpoint.listener >= 0)
-                return false;
-        instance->bound = false;
-        instance_poll_soon(instance);
-        if (instance->state == LIFE_RUNNING && timer_remaining(&instance->timer) == FOREVER)
-                timer_start(&instance->timer, instance->app->config->start_timeout);
-        return true;
-}
-
-static int instance_describe_listener(const Instance *instance, Launch *launch) {
+static int describe_listener(const Instance *instance, Launch *launch) {
         const Endpoint *endpoint = &instance->endpoint;
         char port[sizeof("65535")];
-        switch (instance->app->config->listen) {
+        switch (instance->config->listen) {
         case LISTEN_BY_FDS:
                 launch->plan.listener = endpoint->listener;
                 return environment_set(&launch->environment, "LISTEN_FDS", "1");
@@ -84,165 +85,410 @@ static int instance_describe_listener(const Instance *instance, Launch *launch) 
 }
 
 static int instance_spawn(Instance *instance, Error *error) {
-        App *app = instance->app;
-        instance->started_at = loop_now();
+        const AppConfig *config = instance->config;
+        assert(!instance->child);
         instance->accepting_since = 0;
-        app->starts++;
+        instance->probe_status = 0;
+        instance->served = 0;
+        instance->crash_loop = (CrashLoop){ 0 };
+        instance->report(instance, NEWS_SPAWNED, NULL);
 
         CLEANUP(launch_release) Launch launch = { 0 };
-        int r = launch_prepare(&launch, app, NULL, error);
-        if (r >= 0)
-                r = endpoint_open(&instance->endpoint, app->config->listen, error);
+        int r = launch_prepare(&launch, instance->children, NULL, error);
+        if (r >= 0 && config->port > 0)
+                r = endpoint_open_fixed(&instance->endpoint, (uint16_t) config->port, error);
+        else if (r >= 0)
+                r = endpoint_open(&instance->endpoint, config->listen, error);
         if (r < 0)
                 return r;
-        r = instance_describe_listener(instance, &launch);
+        r = describe_listener(instance, &launch);
         if (r < 0)
                 return error_set(error, r, "%m");
-        r = launch_start(&launch, app->config->exec_start, &instance->process, error);
-        if (r < 0)
-                return r;
-
-        log_info("started app %s as process %d", app->config->name, instance->process.pid);
-        instance->bound = instance->endpoint.listener >= 0;
-        instance_poll_soon(instance);
-        return 0;
+        r = launch_set_command(&launch, config->exec_start, error);
+        if (r >= 0)
+                r = launch_start(&launch, CHILD_SERVER, &instance->child_changed, &instance->child, error);
+        if (r >= 0)
+                log_info("started app %s as process %d", config->name, instance->child->process.pid);
+        return r;
 }
 
-static Usec instance_backoff(const Instance *instance) {
-        Usec span = BACKOFF_FIRST;
-        for (unsigned i = 1; i < instance->streak && span < BACKOFF_MAX; i++)
-                span *= 2;
-        return MIN(span, BACKOFF_MAX);
+/* A server that ends gracefully would still serve what waits for it, although those clients are about to be
+ * told that their requests have failed. So its queue is emptied, and it is killed if that leaves any. */
+static void instance_close_listener(Instance *instance) {
+        while (endpoint_drop_oldest(&instance->endpoint))
+                ;
+        closep(&instance->endpoint.listener);
+        LIST_FOREACH (Slot, slot, &instance->slots, link)
+                if (instance->child && slot->has_effects && slot_is_unread(slot))
+                        process_kill(&instance->child->process);
 }
 
-/* Returns false if a process should have been started and was not. */
-static bool instance_step(Instance *instance, LifeEvent event) {
-        App *app = instance->app;
-        LifeStep step = life_step(instance->state, event);
+static void instance_let_go(Instance *instance) {
+        instance->child = child_let_go(instance->child);
+        task_cancel(&instance->child_changed);
+        if (instance->endpoint.listener < 0)
+                endpoint_close(&instance->endpoint);
+}
+
+static bool instance_awaits_listener(const Instance *instance) {
+        return instance->state == INSTANCE_BINDING || instance->state == INSTANCE_REBINDING;
+}
+
+static void instance_watch_soon(Instance *instance) {
+        if (instance_awaits_listener(instance))
+                timer_start(&instance->watch,
+                            share_of_start(instance, BIND_POLL_SHARE, BIND_POLL_MIN, BIND_POLL_MAX));
+        else if (instance->child && instance_is_starting(instance) && instance->probe_status == 0)
+                timer_start(&instance->watch,
+                            share_of_start(instance, POLL_SHARE, WORKER_POLL_MIN, WORKER_POLL_MAX));
+}
+
+static InstanceEvent instance_listens(const Instance *instance) {
+        bool gated = instance->children->unproven || !instance->config->ready_path_is_implied;
+        return gated && instance->state == INSTANCE_BINDING ? INSTANCE_MUST_PROVE : INSTANCE_LISTENS;
+}
+
+/* Takes one step, and then those that follow from it at once. */
+static void instance_step(Instance *instance, InstanceEvent event, Usec patience, const char *problem) {
+        InstanceStep step = instance_state_step(instance->state, event);
         if (step.state != instance->state) {
                 instance->state = step.state;
                 timer_stop(&instance->timer);
-                timer_stop(&instance->poll);
-                app_review_soon(app);
+                timer_stop(&instance->watch);
+                instance->report(instance, NEWS_CHANGED, NULL);
         }
 
-        if (step.actions & LIFE_RECORD_FAILURE) {
-                instance->failed = true;
-                instance->streak++;
-                app->failures++;
-                app_refuse_tickets(app, instance);
-        }
-        if (step.actions & LIFE_CLOSE_LISTENER)
-                closep(&instance->endpoint.listener);
-        if (step.actions & LIFE_TERMINATE) {
-                /* Before the signal: a graceful server waits for its idle connections. */
+        if (step.actions & INSTANCE_CLOSE_LISTENER)
+                instance_close_listener(instance);
+        /* Before the signal: a graceful server waits for its idle connections. */
+        if (step.actions & (INSTANCE_TERMINATE | INSTANCE_LET_GO))
                 links_free(&instance->pool);
-                process_terminate(&instance->process, app->config->stop_timeout);
+        if (step.actions & INSTANCE_TERMINATE && instance->child)
+                process_terminate(&instance->child->process, patience);
+        if (step.actions & INSTANCE_LET_GO)
+                instance_let_go(instance);
+        if (step.actions & INSTANCE_REPORT_FAILURE) {
+                instance->failed_starts++;
+                instance->failures_in_row++;
+                instance->report(instance, NEWS_FAILED, problem);
         }
-        if (step.actions & LIFE_TIME_START)
-                timer_start(&instance->timer, app->config->start_timeout);
-        if (step.actions & LIFE_TIME_BACKOFF)
-                timer_start(&instance->timer, instance_backoff(instance));
-        if (step.actions & LIFE_OFFER_RETRY)
-                app_offer_retry(instance);
+        if (step.actions & INSTANCE_BEGIN_START)
+                instance->started_at = loop_now();
+        if (step.actions & INSTANCE_START_TIMER) {
+                timer_start(&instance->timer, instance_time_allowed(instance));
+                instance_watch_soon(instance);
+        }
 
         Error error;
-        if (step.actions & LIFE_SPAWN && instance_spawn(instance, &error) < 0) {
-                app_set_error(app, "did not start: %s", error.text);
-                return false;
-        }
-        return true;
+        if (step.actions & INSTANCE_PREPARE) {
+                instance->report(instance, NEWS_PREPARING, NULL);
+        } else if (step.actions & INSTANCE_SPAWN && instance_spawn(instance, &error) < 0) {
+                error_format(&error, 0, "did not start: %s", error.text);
+                instance_fail(instance, error.text);
+        } else if (step.actions & INSTANCE_SPAWN && instance->endpoint.listener >= 0) {
+                instance_handle(instance, instance_listens(instance));
+        } else if (step.actions & INSTANCE_TERMINATE && (!instance->child || child_is_gone(instance->child)))
+                instance_handle(instance, INSTANCE_GONE);
 }
 
-void instance_handle(Instance *instance, LifeEvent event) {
-        if (!instance_has_process(instance))
+void instance_handle(Instance *instance, InstanceEvent event) {
+        if (app_config_is_child_server(instance->config) || event == INSTANCE_MUST_PROVE ||
+            (instance->state != INSTANCE_RUNNING && event != INSTANCE_NEEDED))
+                instance_step(instance, event, instance->config->stop_timeout, NULL);
+}
+
+void instance_fail(Instance *instance, const char *problem) {
+        instance_step(instance, INSTANCE_BROKE, instance->config->stop_timeout, problem);
+}
+
+void instance_stop(Instance *instance, Usec patience) {
+        if (instance->state != INSTANCE_RUNNING) {
+                instance_handle(instance, INSTANCE_UNNEEDED);
+        } else if (instance->child) {
+                instance->failures_in_row = 0;
+                instance_step(instance, INSTANCE_UNNEEDED, patience, NULL);
+        }
+}
+
+static PRINTF(2, 3) void instance_failf(Instance *instance, const char *format, ...) {
+        char problem[ERROR_TEXT_MAX];
+        va_list arguments;
+        va_start(arguments, format);
+        (void) vsnprintf(problem, sizeof(problem), format, arguments);
+        va_end(arguments);
+        instance_fail(instance, problem);
+}
+
+typedef struct SocketSearch {
+        uint64_t inode;
+        bool found;
+} SocketSearch;
+
+/* A process that hides its descriptors has the benefit of the doubt. */
+static void search_socket(const ProcessStat *process, const ProcessStat *parent, void *userdata) {
+        SocketSearch *search = userdata;
+        int r = search->found || process->zombie ? 0 : process_has_socket(process->pid, search->inode);
+        search->found |= r > 0 || r == -EACCES;
+}
+
+/* The port was free at the start, but someone else may have been quicker to bind it. */
+static bool port_is_a_strangers(const Instance *instance) {
+        TcpSocket listener;
+        if (instance->config->port == 0 ||
+            tcp_table_find((uint16_t) instance->config->port, 0, &listener) < 0)
+                return false;
+        SocketSearch search = { .inode = listener.inode };
+        process_walk(&instance->child->process, search_socket, &search);
+        return !search.found;
+}
+
+/* On an inherited listener, a connection succeeds before the app exists. And one that is busy with its first
+ * request leaves the second in the queue. */
+static bool instance_is_accepting(Instance *instance) {
+        const Slot *first = LIST_FIRST(Slot, &instance->slots, link);
+        if (instance->accepting_since == 0 && first && first->connection && first->connection->written > 0 &&
+            !slot_is_unread(first))
+                instance->accepting_since = loop_now();
+        if (instance->accepting_since == 0 && first && endpoint_is_accepting(&instance->endpoint))
+                instance->accepting_since = loop_now();
+        return instance->accepting_since != 0;
+}
+
+static bool workers_die_in_a_loop(Instance *instance) {
+        if (!instance_is_starting(instance) || loop_now() - instance->started_at < WORKER_POLL_AFTER ||
+            loop_now() - instance->watched_at < WORKER_POLL_MIN)
+                return false;
+        instance->watched_at = loop_now();
+        return crash_loop_detect(&instance->crash_loop, &instance->child->process,
+                                 &instance->children->output.tail);
+}
+
+static void instance_watch(Timer *timer) {
+        Instance *instance = CONTAINER_OF(timer, Instance, watch);
+        if (workers_die_in_a_loop(instance)) {
+                instance_fail(instance, "keeps starting workers that die before they answer");
+        } else if (!instance_awaits_listener(instance)) {
+                /* One that nobody has asked shows nothing, and is left alone until then. */
+                (void) instance_is_accepting(instance);
+                if (!list_is_empty(&instance->slots) || instance->state == INSTANCE_WARMING)
+                        instance_watch_soon(instance);
+        } else if (!endpoint_is_accepting(&instance->endpoint)) {
+                instance_watch_soon(instance);
+        } else if (port_is_a_strangers(instance)) {
+                instance_failf(instance,
+                               "cannot have Port=%u: another process listens there; `ss -ltnp` names it",
+                               instance->config->port);
+        } else {
+                instance->accepting_since = loop_now();
+                instance_handle(instance, instance_listens(instance));
+        }
+}
+
+static void instance_fail_unready(Instance *instance) {
+        const AppConfig *config = instance->config;
+        ValueText limit = format_span(config->start_timeout);
+        if (instance->probe_status != 0)
+                instance_failf(instance, "still answered %d at ReadyPath=%s after StartTimeoutSec=%s",
+                               instance->probe_status, config->ready_path, limit.text);
+        else if (!instance->child || (instance->state == INSTANCE_WARMING && instance->accepting_since != 0))
+                instance_failf(instance, "gave no answer at ReadyPath=%s within StartTimeoutSec=%s",
+                               config->ready_path, limit.text);
+        else
+                instance_failf(instance,
+                               "took no connection within StartTimeoutSec=%s; does Listen= fit the program?",
+                               limit.text);
+}
+
+static bool a_slot_waits_for_its_client(const Instance *instance) {
+        LIST_FOREACH (Slot, slot, &instance->slots, link)
+                if (slot->waits_for_client)
+                        return true;
+        return false;
+}
+
+/* A single worker that is kept waiting by a slow client does not hang. */
+static void instance_judge_silence(Instance *instance) {
+        char problem[ERROR_TEXT_MAX];
+        if (a_slot_waits_for_its_client(instance) && !process_is_frozen(&instance->child->process)) {
+                timer_start(&instance->timer, instance_time_allowed(instance));
                 return;
-        if (event == LIFE_ANSWERED && instance->state == LIFE_STARTING) {
-                instance->failed = false;
-                instance->accepting_since =
-                        instance->accepting_since ? instance->accepting_since : loop_now();
         }
-        if (!instance_step(instance, event)) {
-                instance_step(instance, LIFE_CRASHED);
-                instance_step(instance, LIFE_GONE);
-        }
-        /* The answer came on a connection from before the listener closed. */
-        if (event == LIFE_ANSWERED && instance->state == LIFE_RUNNING && !instance->bound)
-                (void) instance_await_listener(instance);
+        bool replace = instance->state == INSTANCE_HUNG;
+        (void) snprintf(problem, sizeof(problem),
+                        "hangs: it has answered nothing for %s, not even ReadyPath=%s%s",
+                        format_span(instance_hang_patience(instance) / (replace ? 1 : 2)).text,
+                        instance->config->ready_path, replace ? "; replacing it" : "");
+        if (!replace)
+                instance->report(instance, NEWS_HANGS, problem);
+        instance_step(instance, INSTANCE_TIME_UP, instance->config->stop_timeout, problem);
 }
 
 static void instance_time_up(Timer *timer) {
         Instance *instance = CONTAINER_OF(timer, Instance, timer);
-        const AppConfig *config = instance->app->config;
-        if (instance->state == LIFE_RUNNING) {
-                app_set_error(instance->app,
-                              "has closed its listener, and opened none within StartTimeoutSec=%s",
-                              format_span(config->start_timeout).text);
-                instance_handle(instance, LIFE_CRASHED);
-                return;
+        ValueText limit = format_span(instance->config->start_timeout);
+        switch (instance->state) {
+        case INSTANCE_PREPARING:
+                instance_failf(instance, "did not start: ExecStartPre= took longer than StartTimeoutSec=%s",
+                               limit.text);
+                break;
+        case INSTANCE_STARTING:
+                /* Slow to answer, or never asked, is not the same as slow to start. */
+                if (instance_is_accepting(instance) || endpoint_is_accepting(&instance->endpoint))
+                        instance_handle(instance, INSTANCE_ANSWERED);
+                else
+                        instance_fail_unready(instance);
+                break;
+        case INSTANCE_WARMING:
+                /* A first probe that the app is working on has ResponseTimeoutSec. */
+                if (!instance->probing || instance->probe_status != 0 ||
+                    (instance->child && !instance_is_accepting(instance)))
+                        instance_fail_unready(instance);
+                break;
+        case INSTANCE_BINDING:
+                instance_fail_unready(instance);
+                break;
+        case INSTANCE_REBINDING:
+                instance_failf(instance, "has closed its listener, and opened none within StartTimeoutSec=%s",
+                               limit.text);
+                break;
+        case INSTANCE_SUSPECT:
+        case INSTANCE_HUNG:
+                instance_judge_silence(instance);
+                break;
+        default:
+                instance_handle(instance, INSTANCE_TIME_UP);
         }
-        if (instance->state != LIFE_STARTING) {
-                instance_handle(instance, LIFE_TIME_UP);
-                return;
-        }
-        /* Slow to answer, or never asked, is not the same as slow to start. */
-        if (instance->bound && endpoint_is_accepting(&instance->endpoint)) {
-                instance_handle(instance, LIFE_ANSWERED);
-                return;
-        }
-        app_set_error(instance->app,
-                      "took no connection within StartTimeoutSec=%s; does Listen= fit the program?",
-                      format_span(config->start_timeout).text);
-        instance_handle(instance, LIFE_TIME_UP);
 }
 
-static void instance_exited(Process *process) {
-        Instance *instance = CONTAINER_OF(process, Instance, process);
-        bool starting = instance->state == LIFE_STARTING;
-        if (!starting && (instance->state != LIFE_RUNNING || process->status == 0 ||
-                          loop_now() - instance->started_at >= STABLE_AFTER))
-                instance->streak = instance->failed ? instance->streak : 0;
+static void instance_exited_early(Instance *instance) {
+        Children *children = instance->children;
+        const Process *process = &instance->child->process;
+        if (process->status == 0 && process_count(process) > 0) {
+                instance_fail(instance,
+                              "exited with status 0 before it answered, and left a process in the "
+                              "background; it must stay in the foreground, so remove --daemon or the like");
+        } else if (!children->exclusive && instance->failures_in_row == 0 &&
+                   children_are_finishing(children)) {
+                /* The copy before it may still have a lock. The requests wait for one more try. */
+                log_warning(
+                        "app %s %s beside a copy that is still stopping; starting it again after that one",
+                        instance->config->name, process_describe_exit(process).text);
+                children->exclusive = true;
+                instance_handle(instance, INSTANCE_CRASHED);
+        } else
+                instance_failf(instance, "%s before it answered", process_describe_exit(process).text);
+}
 
-        bool crashed = instance->state == LIFE_RUNNING && process->status != 0;
-        if (starting || crashed)
-                app_set_error(instance->app, "%s%s", process_describe_exit(process).text,
-                              starting ? " before it answered" : "");
-        if (crashed && instance->streak > 0) {
-                instance_handle(instance, LIFE_CRASHED);
+static void instance_exited(Instance *instance) {
+        const Process *process = &instance->child->process;
+        bool stable = loop_now() - instance->started_at >= STABLE_AFTER;
+        /* With AlwaysOn=, one that leaves for no reason would be started in a spin. */
+        bool crashed =
+                process->status != 0 || (instance->config->always_on && !stable && instance->served == 0);
+        if (stable || !crashed)
+                instance->failures_in_row = 0;
+        if (crashed && instance->failures_in_row > 0) {
+                instance_fail(instance, process_describe_exit(process).text);
                 return;
         }
         if (crashed) {
-                instance->streak = 1;
-                instance->app->failures++;
+                instance->failures_in_row = 1;
+                instance->report(instance, NEWS_CRASHED, process_describe_exit(process).text);
         }
-        instance_handle(instance, LIFE_EXITED);
+
+        /* Jobs outlive a server that recycles itself. Without a hold, only until the next one does. */
+        bool held = hold_is_taken(&instance->children->hold);
+        if (!held)
+                children_stop_leftovers(instance->children);
+        instance_handle(instance, crashed && !held ? INSTANCE_CRASHED : INSTANCE_LEFT);
 }
 
-static void instance_gone(Process *process) {
-        Instance *instance = CONTAINER_OF(process, Instance, process);
-        if (instance->endpoint.listener < 0)
-                endpoint_close(&instance->endpoint);
-        instance_handle(instance, LIFE_GONE);
+static void instance_child_changed(Task *task) {
+        Instance *instance = CONTAINER_OF(task, Instance, child_changed);
+        if (instance_is_starting(instance))
+                instance_exited_early(instance);
+        else if (instance_has_answered(instance))
+                instance_exited(instance);
+        else if (child_is_gone(instance->child))
+                instance_handle(instance, INSTANCE_GONE);
 }
 
-void instance_init(Instance *instance, App *app) {
+bool instance_wants_probe(const Instance *instance) {
+        if (instance->probing || timer_remaining(&instance->probe_pause) != FOREVER)
+                return false;
+        if (instance->state == INSTANCE_WARMING || instance_is_suspect(instance))
+                return true;
+        /* No request is coming that would show that it works. */
+        return instance_is_open(instance) && instance->n_requests == 0 &&
+               (instance->failed_starts > 0 ||
+                (instance->config->always_on && instance->state == INSTANCE_STARTING));
+}
+
+void instance_take_probe_result(Instance *instance, int result) {
+        const AppConfig *config = instance->config;
+        bool strict = instance->children->unproven;
+        instance->probing = false;
+        timer_start(&instance->probe_pause,
+                    share_of_start(instance, POLL_SHARE, PROBE_PAUSE_MIN, PROBE_PAUSE_MAX));
+        if (instance->state != INSTANCE_WARMING)
+                return;
+
+        bool warming = result == 503 || result == -EAGAIN;
+        if (status_set_has(&config->ready_statuses, result) || result == -ENOENT ||
+            (!strict && result > 0 && !warming)) {
+                instance->failed_starts = 0;
+                instance_handle(instance, INSTANCE_PROVED);
+        } else if (warming || (!strict && result != -ETIMEDOUT)) {
+                instance->probe_status = MAX(result, instance->probe_status);
+                if (start_time_left(instance) == 0)
+                        instance_fail_unready(instance);
+        } else if (result > 0) {
+                instance_failf(instance, "answered %d at ReadyPath=%s%s", result, config->ready_path,
+                               result < 500 ? ", which is not in ReadyStatus=" : "");
+        } else
+                instance_fail(instance, NULL);
+}
+
+static void instance_silence_expired(Timer *timer) {
+        Instance *instance = CONTAINER_OF(timer, Instance, silence);
+        if (instance->state == INSTANCE_RUNNING)
+                instance_handle(instance, INSTANCE_SILENT);
+}
+
+static void instance_probe_pause_over(Timer *timer) {
+        Instance *instance = CONTAINER_OF(timer, Instance, probe_pause);
+        instance->report(instance, NEWS_CHANGED, NULL);
+}
+
+static void instance_may_have_room(Timer *timer) {
+        Instance *instance = CONTAINER_OF(timer, Instance, full);
+        instance->report(instance, NEWS_CHANGED, NULL);
+}
+
+void instance_init(Instance *instance, Children *children, InstanceReport report) {
         *instance = (Instance){
-                .app = app,
+                .report = report,
+                .children = children,
+                .config = children->config,
+                .state = app_config_is_child_server(children->config) ? INSTANCE_ASLEEP : INSTANCE_RUNNING,
                 .timer.expired = instance_time_up,
-                .poll.expired = instance_poll,
-                .process = { .exited = instance_exited, .gone = instance_gone },
+                .child_changed.run = instance_child_changed,
                 .endpoint.listener = -1,
+                .watch.expired = instance_watch,
+                .silence.expired = instance_silence_expired,
+                .full.expired = instance_may_have_room,
+                .probe_pause.expired = instance_probe_pause_over,
         };
         list_init(&instance->pool);
-        if (!instance_has_process(instance)) {
-                instance->state = LIFE_RUNNING;
-                instance->bound = true;
-        }
+        list_init(&instance->slots);
 }
 
 void instance_release(Instance *instance) {
-        timer_stop(&instance->timer);
-        timer_stop(&instance->poll);
+        Timer *timers[] = { &instance->timer, &instance->watch, &instance->silence, &instance->full,
+                            &instance->probe_pause };
+        for (size_t i = 0; i < ELEMENTS(timers); i++)
+                timer_stop(timers[i]);
         links_free(&instance->pool);
+        instance_let_go(instance);
         endpoint_close(&instance->endpoint);
 }

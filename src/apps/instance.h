@@ -1,39 +1,100 @@
-/* One copy of an app: its process, its private listener and its idle connections. */
+/* One copy of an app: its processes, its private listener, and the requests that it has. */
 #pragma once
 
-#include "apps/life.h"
-#include "apps/private.h"
-#include "sys/process.h"
+#include "apps/children.h"
+#include "apps/crash-loop.h"
+#include "apps/endpoint.h"
+#include "apps/instance-state.h"
+#include "apps/slot.h"
 
-typedef struct App App;
+typedef enum InstanceNews {
+        NEWS_CHANGED,   /* it may take a request now, or want a probe */
+        NEWS_PREPARING, /* the owner runs ExecStartPre=, and answers with INSTANCE_PREPARED */
+        NEWS_SPAWNED,
+        NEWS_HANGS,
+        NEWS_CRASHED, /* another process may start at once */
+        NEWS_FAILED,  /* the owner turns its requests away */
+} InstanceNews;
 
-/* Part of its App. For CGI and Connect= there is no process to start, and the state stays LIFE_RUNNING. */
-typedef struct Instance {
-        App *app;
-        LifeState state;
+typedef struct Instance Instance;
+
+/* `problem` continues "app NAME ...". It is NULL if there is none, or if it has been reported already. */
+typedef void (*InstanceReport)(Instance *instance, InstanceNews news, const char *problem);
+
+/* For CGI and Connect= there is no process to start, and it is INSTANCE_RUNNING unless it is being proved. */
+struct Instance {
+        InstanceReport report;
+        Children *children; /* the app's */
+        const AppConfig *config;
+
+        InstanceState state;
         Timer timer; /* of the state */
-        Process process;
+        Child *child;
+        Task child_changed;
         Endpoint endpoint;
-        List pool;
-        unsigned active; /* granted tickets */
+        List pool;           /* of idle connections */
+        List slots;          /* oldest first */
+        unsigned n_requests; /* slots that are not probes */
 
         Usec started_at;
         Usec accepting_since; /* 0 until the process is seen to take connections */
-        bool bound;           /* there is something at the address to connect to */
-        Timer poll;
+        Timer watch;          /* over a start */
+        Usec watched_at;
+        CrashLoop crash_loop;
+        Timer silence; /* since the first request after its last sign of life */
 
-        bool failed;     /* from a failure until its next answer */
-        unsigned streak; /* of failures, each soon after its start */
-} Instance;
+        Timer full; /* runs while its listener has no room */
+        Usec full_span;
+        bool was_absent;    /* at the last attempt to connect, nothing listened */
+        Usec awaited_until; /* a server with Connect= may still be starting */
 
-void instance_init(Instance *instance, App *app);
+        bool probing;
+        int probe_status; /* the last of this start; or 0 */
+        Timer probe_pause;
+
+        uint64_t served;          /* by this process */
+        unsigned failed_starts;   /* since its last answer */
+        unsigned failures_in_row; /* each soon after its start */
+};
+
+void instance_init(Instance *instance, Children *children, InstanceReport report);
 void instance_release(Instance *instance);
-void instance_handle(Instance *instance, LifeEvent event);
 
-bool instance_is_open(const Instance *instance);     /* a request may be sent */
-bool instance_is_refusing(const Instance *instance); /* it has failed, and may not start again yet */
-const Address *instance_address(const Instance *instance);
+void instance_handle(Instance *instance, InstanceEvent event);
+void instance_fail(Instance *instance, const char *problem);
+void instance_stop(Instance *instance, Usec patience);
 
-/* A connection was refused. True if a process of ours may yet bind the address; no request goes
- * there before, and it fails if that takes StartTimeoutSec. */
-bool instance_await_listener(Instance *instance);
+static inline bool instance_has_answered(const Instance *instance) {
+        return instance->state >= INSTANCE_RUNNING && instance->state <= INSTANCE_HUNG;
+}
+
+static inline bool instance_is_starting(const Instance *instance) {
+        return instance->state >= INSTANCE_BINDING && instance->state <= INSTANCE_WARMING;
+}
+
+static inline bool instance_is_suspect(const Instance *instance) {
+        return instance->state == INSTANCE_SUSPECT || instance->state == INSTANCE_HUNG;
+}
+
+/* A request may be sent. */
+static inline bool instance_is_open(const Instance *instance) {
+        return instance->state == INSTANCE_STARTING || instance->state == INSTANCE_RUNNING ||
+               instance_is_suspect(instance);
+}
+
+/* It has failed, and may not start again yet. */
+static inline bool instance_is_refusing(const Instance *instance) {
+        return instance->state == INSTANCE_FAILING || instance->state == INSTANCE_BACKING_OFF;
+}
+
+static inline bool instance_is_sick(const Instance *instance) {
+        return instance->failed_starts > 0 || instance->state == INSTANCE_HUNG;
+}
+
+/* How long a probe may go unanswered before the instance is replaced. */
+Usec instance_hang_patience(const Instance *instance);
+
+/* These two are for probes. The result is the app's status, or else -EAGAIN if the probe could not be sent
+ * yet, -ENOENT if there is no script to ask, -ETIMEDOUT, or another error that has been reported. */
+bool instance_wants_probe(const Instance *instance);
+void instance_take_probe_result(Instance *instance, int result);

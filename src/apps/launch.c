@@ -1,9 +1,6 @@
 /* What every process of an app starts with. */
 #include "apps/launch.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include "proto/fields.h"
 
 /* These speak of lull's own process. An app that acted on them would take lull's place with systemd. */
@@ -18,19 +15,6 @@ static bool is_for_lull_alone(const char *assignment) {
         return !strchr(assignment, '=');
 }
 
-static int app_open_hold(App *app, Error *error) {
-        struct stat status;
-        if (app->hold >= 0 && fstat(app->hold, &status) == 0 && status.st_nlink > 0)
-                return 0;
-        closep(&app->hold);
-        int r = private_new_path("hold", &app->hold_path, error);
-        if (r < 0)
-                return r;
-        const char *path = app->hold_path.local.sun_path;
-        app->hold = open(path, O_RDONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
-        return app->hold < 0 ? error_set(error, negative_errno(), "cannot create %s: %m", path) : 0;
-}
-
 static int launch_add_request(Launch *launch, const Buffer *request) {
         const char *end = buffer_data(request) + buffer_size(request);
         int r = 0;
@@ -40,12 +24,12 @@ static int launch_add_request(Launch *launch, const Buffer *request) {
         return r;
 }
 
-int launch_prepare(Launch *launch, App *app, const Buffer *request, Error *error) {
-        launch->app = app;
-        launch->plan = (Spawn){
-                .directory = app->config->working_directory, .input = -1, .output = -1, .listener = -1
-        };
-        int r = app_open_hold(app, error);
+int launch_prepare(Launch *launch, Children *children, const Buffer *request, Error *error) {
+        const AppConfig *config = children->config;
+        launch->children = children;
+        launch->plan =
+                (Spawn){ .directory = config->working_directory, .input = -1, .output = -1, .listener = -1 };
+        int r = hold_open(&children->hold, error);
         if (r < 0)
                 return r;
 
@@ -53,33 +37,56 @@ int launch_prepare(Launch *launch, App *app, const Buffer *request, Error *error
                 if (!is_for_lull_alone(*variable))
                         r = strings_add(&launch->environment, *variable);
         if (r >= 0)
-                r = environment_set(&launch->environment, "LULL_HOLD", app->hold_path.local.sun_path);
+                r = environment_set(&launch->environment, "LULL_HOLD", children->hold.path.local.sun_path);
         if (r >= 0 && request)
                 r = launch_add_request(launch, request);
         if (r < 0)
                 return error_set(error, r, "%m");
-        return environment_add_app(&launch->environment, app->config, error);
+        return environment_add_app(&launch->environment, config, error);
 }
 
-int launch_start(Launch *launch, char *const *words, Process *process, Error *error) {
-        CLEANUP(strings_release) Strings command = { 0 };
-        int r = words ? command_expand(words, &launch->environment, &command) : 0;
+int launch_set_command(Launch *launch, char *const *words, Error *error) {
+        int r = command_expand(words, &launch->environment, &launch->command);
         if (r < 0)
-                return error_set(error, r, "cannot expand ExecStart=: %m");
-        if (words && command.count == 0)
-                return error_set(error, -EINVAL, "ExecStart= expands to nothing");
-        CLEANUP(closep) int log = output_open_pipe(&launch->app->output);
+                return error_set(error, r, "cannot expand the command: %m");
+        if (launch->command.count == 0)
+                return error_set(error, -EINVAL, "the command %s expands to nothing", words[0]);
+        launch->plan.command = launch->command.items;
+        return 0;
+}
+
+int launch_start(Launch *launch, ChildRole role, Task *wake, Child **child, Error *error) {
+        CLEANUP(closep) int log = output_open_pipe(&launch->children->output);
         if (log < 0)
                 return error_set(error, log, "cannot make a pipe: %m");
 
         Spawn plan = launch->plan;
-        plan.command = words ? command.items : plan.command;
         plan.environment = launch->environment.items;
         plan.output = plan.output >= 0 ? plan.output : log;
         plan.diagnostics = log;
-        return process_start(process, &plan, error);
+        return children_start(launch->children, role, &plan, wake, child, error);
 }
 
 void launch_release(Launch *launch) {
         strings_release(&launch->environment);
+        strings_release(&launch->command);
+}
+
+int launch_command(Children *children, char *const *words, ChildRole role, Task *wake, Child **child,
+                   Error *error) {
+        CLEANUP(launch_release) Launch launch = { 0 };
+        int r = launch_prepare(&launch, children, NULL, error);
+        if (r >= 0)
+                r = launch_set_command(&launch, words, error);
+        return r < 0 ? r : launch_start(&launch, role, wake, child, error);
+}
+
+int launch_check(Children *children, char *const *words, Error *error) {
+        CLEANUP(launch_release) Launch launch = { 0 };
+        int r = launch_prepare(&launch, children, NULL, error);
+        /* A CGI app may take its very program from the request. */
+        if (r >= 0 && words[0] && !strstr(words[0], "SCRIPT_FILENAME"))
+                r = launch_set_command(&launch, words, error);
+        launch.plan.environment = launch.environment.items;
+        return r < 0 ? r : spawn_check(&launch.plan, error);
 }

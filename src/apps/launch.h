@@ -1,22 +1,31 @@
 /* What every process of an app starts with: its environment, its hold file and a pipe for its output. */
 #pragma once
 
-#include "apps/app.h"
+#include "apps/children.h"
 #include "config/environment.h"
 
-/* Zeroed before use. The caller may add variables and descriptors between the two steps. */
+/* Zeroed before use. The caller may add variables and descriptors after the first step. */
 typedef struct Launch {
-        App *app;
-        Strings environment;
+        Children *children;
+        Strings environment, command;
         Spawn plan;
 } Launch;
 
 /* `request` is NULL, or a CGI request's variables, each ended by a NUL. The config's win over them, so that
  * it can pin one such as SCRIPT_NAME. */
-int launch_prepare(Launch *launch, App *app, const Buffer *request, Error *error);
+int launch_prepare(Launch *launch, Children *children, const Buffer *request, Error *error);
 
-/* Expands the variables in `words` and starts the process; without words, plan.command runs as it is. Output
- * that has no other place goes to the log. */
-int launch_start(Launch *launch, char *const *words, Process *process, Error *error);
+/* Sets plan.command to the words, with their variables expanded. */
+int launch_set_command(Launch *launch, char *const *words, Error *error);
+
+/* Output that has no other place goes to the log. */
+int launch_start(Launch *launch, ChildRole role, Task *wake, Child **child, Error *error);
 
 void launch_release(Launch *launch);
+
+/* All the steps, for a command that needs nothing more. */
+int launch_command(Children *children, char *const *words, ChildRole role, Task *wake, Child **child,
+                   Error *error);
+
+/* Finds what would keep the command from starting, without starting it. `words` may be empty. */
+int launch_check(Children *children, char *const *words, Error *error);

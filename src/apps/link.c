@@ -224,9 +224,10 @@ ssize_t link_write(Link *link, const char *data, size_t size) {
                 return -EAGAIN;
         ssize_t n = link_is_socket(link) ? send(link->out, data, size, MSG_NOSIGNAL)
                                          : write(link->out, data, size);
-        link->written |= n > 0;
-        if (n >= 0)
+        if (n >= 0) {
+                link->written += (uint64_t) n;
                 return n;
+        }
         if (errno != EAGAIN)
                 return negative_errno();
         int r = link_watch_output(link);

@@ -15,7 +15,7 @@ typedef enum LinkTrial {
 typedef struct Link {
         Task *wake; /* posted when a call that said -EAGAIN may succeed; NULL in the pool */
         bool reused;
-        bool written; /* it has taken a byte */
+        uint64_t written; /* bytes */
 
         int in, out; /* the same descriptor for a connection */
         Watch in_watch, out_watch;

@@ -10,6 +10,7 @@
 #define READ_SIZE (16 * KIB)
 #define PIPE_CAPACITY (64 * KIB)
 #define CONGESTION_PAUSE (20 * MSEC)
+#define CONGESTION_PATIENCE (500 * MSEC)
 
 typedef struct Pipe {
         Output *output;
@@ -77,10 +78,20 @@ static void pipe_drain(Pipe *pipe) {
         output_take_lines(pipe->output, &pipe->text, true);
 }
 
+/* A talkative app waits for the log's reader, as it would without lull in between. But a reader that does not
+ * catch up must not stall requests, so then the app's lines are left for the log to drop. */
+static bool should_wait_for_log(void) {
+        static Usec congested_since;
+        if (!log_is_congested())
+                congested_since = 0;
+        else if (congested_since == 0)
+                congested_since = loop_now();
+        return congested_since != 0 && loop_now() - congested_since < CONGESTION_PATIENCE;
+}
+
 static void pipe_ready(Watch *watch, uint32_t events) {
         Pipe *pipe = CONTAINER_OF(watch, Pipe, watch);
-        if (log_is_congested()) {
-                /* A talkative app waits for the log's reader, as it would without lull in between. */
+        if (should_wait_for_log()) {
                 watch_stop(watch);
                 timer_start(&pipe->pause, CONGESTION_PAUSE);
         } else if (pipe_read(pipe) == 0)

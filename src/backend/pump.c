@@ -6,8 +6,8 @@
 #include "base/log.h"
 #include "base/value.h"
 
-/* Between attempts while the app's listener is full, or descriptors are short. */
-#define CONNECT_DELAY (10 * MSEC)
+/* Between attempts to start a CGI program while descriptors are short. */
+#define START_DELAY (10 * MSEC)
 /* A CGI program's output ends just before its exit, and only the exit tells a crash from an end. */
 #define EXIT_PATIENCE (100 * MSEC)
 
@@ -16,17 +16,21 @@ enum {
 };
 
 static const AppConfig *pump_config(const Pump *pump) {
-        return pump->ticket.app->config;
+        return app_config(pump->ticket.app);
+}
+
+static Link *pump_link(const Pump *pump) {
+        return pump->ticket.slot.connection;
 }
 
 static void pump_finish(Pump *pump) {
-        if (pump->ticket.app)
-                output_take_lines(&pump->ticket.app->output, &pump->diagnostics, true);
-        if (pump->link && pump->reply.reusable && pump->forward.keep_connection && pump->failure == 0 &&
-            pump->ticket.state == TICKET_GRANTED && pump->ticket.instance->state == LIFE_RUNNING)
-                link_park(TAKE(pump->link), &pump->ticket.instance->pool, pump->target_hash);
-        pump->link = link_free(pump->link);
-        pump->run = run_let_go(pump->run, !pump->reply.complete);
+        ticket_log_output(&pump->ticket, &pump->diagnostics, true);
+        if (pump_link(pump) && pump->reply.reusable && pump->forward.keep_connection && pump->failure == 0)
+                ticket_park_connection(&pump->ticket, pump->target_hash);
+        /* What a program leaves in the background after a whole reply runs on until the app sleeps. */
+        if (pump->script && !pump->reply.complete)
+                process_terminate(&pump->script->process, pump_config(pump)->stop_timeout);
+        pump->script = child_let_go(pump->script);
         ticket_release(&pump->ticket);
         timer_stop(&pump->deadline);
         timer_stop(&pump->delay);
@@ -34,90 +38,108 @@ static void pump_finish(Pump *pump) {
         pump->finished = true;
 }
 
-void pump_fail(Pump *pump, int status, const char *detail) {
+static void pump_fail(Pump *pump, int error, int status, const char *detail) {
+        pump->error = error;
         pump->failure = status;
         pump->detail = detail;
-        pump->retry_after = pump->ticket.app ? app_retry_after(pump->ticket.app) : 1;
+        pump->retry_after = ticket_retry_after(&pump->ticket);
         pump_finish(pump);
 }
 
 void pump_fail_for_lack(Pump *pump, int error) {
         if (error == -ENOMEM) {
                 log_errno(error, "cannot pass a request on: %m");
-                pump_fail(pump, 503, "The server is out of memory.");
+                pump_fail(pump, error, 503, "The server is out of memory.");
                 return;
         }
         log_errno(error, "cannot spool to %s: %m", spool_directory());
-        pump_fail(pump, error == -ENOSPC || error == -EDQUOT ? 507 : 500,
+        pump_fail(pump, error, error == -ENOSPC || error == -EDQUOT ? 507 : 500,
                   "The server cannot spool the body.");
 }
 
-static int pump_describe_miss(const Pump *pump, int r, Error *error) {
-        return error_set(error, r, "%s: %m", address_format(instance_address(pump->ticket.instance)).text);
+/* Only a request that can be sent again may risk a connection that the app is just closing. */
+static bool request_may_share_connection(const Request *request, const AppConfig *config) {
+        bool idempotent = request->is_get || request->is_head || streq(request->method, "OPTIONS");
+        return config->keep_connections && config->protocol != PROTOCOL_CGI && idempotent &&
+               request->length == 0 && !request->wants_upgrade;
 }
 
-static int pump_open(Pump *pump, Error *error) {
-        if (pump->forward.protocol == PROTOCOL_CGI)
-                return run_start(pump->ticket.app, &pump->variables, &pump->step, &pump->run, &pump->link,
-                                 error);
+static int pump_begin(Pump *pump) {
+        const Request *request = pump->forward.request;
+        const AppConfig *config = pump_config(pump);
+        int r = config == pump->queued_for ? 0 : pump->moved(pump);
+        if (r < 0)
+                return r;
+        pump->queued_for = config;
+        pump->begun = true;
 
-        Instance *instance = pump->ticket.instance;
-        int r = link_connect(&instance->pool, instance_address(instance), pump->repeatable, &pump->step,
-                             &pump->link);
-        return r < 0 ? pump_describe_miss(pump, r, error) : 0;
+        /* Nothing in HTTP marks the end of what an app does for a HEAD: many write the body all the same. */
+        Protocol protocol = config->protocol;
+        pump->forward.keep_connection = request_may_share_connection(request, config) &&
+                                        !(request->is_head && protocol == PROTOCOL_HTTP);
+        pump->target_hash = pump->forward.keep_connection ? text_hash(request->target) : 0;
+        pump->reply = (Reply){
+                .protocol = protocol,
+                .to_head = request->is_head,
+                .may_upgrade = request->wants_upgrade && protocol == PROTOCOL_HTTP,
+        };
+
+        Buffer *head = protocol == PROTOCOL_CGI ? &pump->variables : &pump->out;
+        forward_head(&pump->forward, head);
+        if (pump->body_over)
+                pump_end_body(pump);
+        timer_start(&pump->deadline, config->response_timeout);
+        return buffer_error(head);
 }
 
-/* No byte of the request has reached the app. */
-static void pump_miss(Pump *pump, int r, const Error *error) {
-        pump->link = link_free(pump->link);
-        if (pump->ticket.state != TICKET_GRANTED)
+void pump_end_body(Pump *pump) {
+        pump->body_over = true;
+        pump->uploading = false;
+        if (!pump->begun)
                 return;
-        if ((r == -ECONNREFUSED || r == -ENOENT) && instance_await_listener(pump->ticket.instance)) {
-                ticket_requeue(&pump->ticket);
-                return;
-        }
-        app_set_error(pump->ticket.app, "cannot be reached: %s", error->text);
-        pump_fail(pump, 502, "The app cannot be reached.");
+        pump->input_ends = pump->forward.protocol == PROTOCOL_CGI;
+        if (spool_size(&pump->upload) == 0)
+                forward_end(&pump->forward, &pump->out);
 }
 
-static void pump_connect(Pump *pump) {
+static void pump_start_script(Pump *pump) {
         Error error;
-        int r = pump_open(pump, &error);
-        if (r >= 0) {
-                timer_start(&pump->deadline, pump_config(pump)->response_timeout);
-        } else if (r == -EAGAIN || r == -EMFILE || r == -ENFILE) {
-                timer_start(&pump->delay, CONNECT_DELAY);
+        int r = ticket_start_cgi(&pump->ticket, &pump->variables, &pump->script, &error);
+        if (r == -EAGAIN || r == -EMFILE || r == -ENFILE) {
+                timer_start(&pump->delay, START_DELAY);
         } else if (r == -ENOMEM) {
                 pump_fail_for_lack(pump, r);
-        } else {
-                pump_miss(pump, r, &error);
+        } else if (r < 0) {
+                app_set_error(pump->ticket.app, "cannot be reached: %s", error.text);
+                pump_fail(pump, -EIO, 502, "The app cannot be reached.");
         }
 }
 
-/* A kept connection was closed by the app, or is not free yet. */
+/* A kept connection was closed by the app, or is not free yet. The request has no body, so it begins anew. */
 static void pump_take_new_connection(Pump *pump) {
-        pump->link = link_free(pump->link);
-        pump->repeatable = false;
+        ticket_retry(&pump->ticket);
+        pump->begun = false;
         pump->output_over = false;
         pump->sent = 0;
+        buffer_clear(&pump->out);
         reply_release(&pump->reply);
-        pump->reply = (Reply){ .protocol = pump->reply.protocol, .to_head = pump->reply.to_head };
-        task_post(&pump->step);
+        pump->reply = (Reply){ 0 };
 }
 
 /* The connection broke, or ended, before the reply did. `error` is 0 for a plain end. */
 static void pump_break(Pump *pump, int error) {
-        Instance *instance = pump->ticket.instance;
-        if (!pump->heard && pump->link->reused) {
+        if (!pump->heard && pump_link(pump)->reused) {
                 pump_take_new_connection(pump);
-        } else if (!pump->heard && error == -ECONNRESET && instance->state != LIFE_RUNNING) {
-                pump_fail(pump, 503, "The app has failed.");
+        } else if (!pump->heard && (pump->ticket.state != TICKET_GRANTED ||
+                                    (error == -ECONNRESET && !ticket_instance_is_running(&pump->ticket)))) {
+                /* The instance has the better explanation. */
+                pump_fail(pump, -EAGAIN, 503, "The app has failed.");
         } else {
                 if (error < 0)
                         app_set_error(pump->ticket.app, "broke its connection: %s", strerror(-error));
                 else
                         app_set_error(pump->ticket.app, "sent %s", pump->reply.problem);
-                pump_fail(pump, 502, "The app did not send a valid reply.");
+                pump_fail(pump, -EBADMSG, 502, "The app did not send a valid reply.");
         }
 }
 
@@ -127,13 +149,13 @@ static int pump_refill(Pump *pump) {
         if (n < 0)
                 return (int) n;
         forward_body(&pump->forward, data, (size_t) n, &pump->out);
-        if (spool_size(&pump->upload) == 0 && !pump->uploading)
+        if (spool_size(&pump->upload) == 0 && pump->body_over)
                 forward_end(&pump->forward, &pump->out);
         return 0;
 }
 
 static void pump_end_output(Pump *pump) {
-        link_end_output(pump->link);
+        link_end_output(pump_link(pump));
         pump->output_over = true;
 }
 
@@ -150,24 +172,23 @@ static void pump_send(Pump *pump) {
                 if (size == 0)
                         return;
 
-                ssize_t n = link_write(pump->link, buffer_data(&pump->out) + pump->sent, size);
+                ssize_t n = link_write(pump_link(pump), buffer_data(&pump->out) + pump->sent, size);
                 if (n == -EAGAIN)
                         return;
                 if (n == -ESTALE) {
                         pump_take_new_connection(pump);
                         return;
                 }
-                if (n < 0 && n != -EPIPE && n != -ECONNRESET && !pump->link->written) {
+                if (n < 0 && n != -EPIPE && n != -ECONNRESET && !pump_link(pump)->written) {
                         /* TCP reports only now that the connection was never made. */
-                        Error error;
-                        pump_miss(pump, pump_describe_miss(pump, (int) n, &error), &error);
+                        ticket_note_miss(&pump->ticket, (int) n);
                         return;
                 }
                 if (n < 0) {
                         /* It may have answered first. Reading tells. */
                         pump->output_over = true;
-                        pump->link->readable = true;
-                } else if (pump->link->reused) {
+                        pump_link(pump)->readable = true;
+                } else if (pump_link(pump)->reused) {
                         pump->sent += (size_t) n;
                 } else {
                         buffer_consume(&pump->out, (size_t) n);
@@ -196,9 +217,13 @@ static void pump_take(Pump *pump, const char *data, size_t size) {
         pump->heard = true;
         int r = reply_feed(&pump->reply, data, size, &pump->body.memory, &pump->diagnostics);
         if (buffer_size(&pump->diagnostics) > 0)
-                output_take_lines(&pump->ticket.app->output, &pump->diagnostics, false);
-        if (pump->reply.has_head && !had_head)
-                instance_handle(pump->ticket.instance, LIFE_ANSWERED);
+                ticket_log_output(&pump->ticket, &pump->diagnostics, false);
+        bool is_head = pump->reply.has_head && !had_head;
+        ticket_note_output(&pump->ticket, is_head);
+        const Request *request = pump->forward.request;
+        if (is_head && request && request->host && pump->reply.status / 100 == 2 &&
+            !pump->ticket.slot.is_probe)
+                app_set_good_host(pump->ticket.app, request->host);
 
         if (r >= 0 && pump->uploading)
                 r = spool_spill(&pump->body);
@@ -214,18 +239,18 @@ static void pump_take_end(Pump *pump, int error) {
                 error = 0;
         if (error < 0 || reply_end(&pump->reply) < 0)
                 pump_break(pump, error);
-        else if (pump->run)
+        else if (pump->script)
                 timer_start(&pump->delay, EXIT_PATIENCE);
 }
 
 static void pump_receive(Pump *pump) {
-        for (unsigned turn = 0; pump->link && !pump->reply.complete && pump_has_room(pump); turn++) {
+        for (unsigned turn = 0; pump_link(pump) && !pump->reply.complete && pump_has_room(pump); turn++) {
                 if (turn == READS_PER_TURN) {
                         task_yield(&pump->step);
                         return;
                 }
                 char data[PUMP_AHEAD_MAX];
-                ssize_t n = link_read(pump->link, data, sizeof(data));
+                ssize_t n = link_read(pump_link(pump), data, sizeof(data));
                 if (n == -EAGAIN)
                         return;
                 if (n > 0)
@@ -236,68 +261,80 @@ static void pump_receive(Pump *pump) {
 }
 
 static void pump_conclude(Pump *pump) {
-        Run *run = pump->run;
-        if (run && !run->exited && timer_remaining(&pump->delay) != FOREVER)
+        const Child *script = pump->script;
+        if (script && !script->exited && timer_remaining(&pump->delay) != FOREVER)
                 return;
-        if (run && run->exited && WIFSIGNALED(run->process.status) && pump->reply.length == LENGTH_UNKNOWN) {
-                app_set_error(pump->ticket.app, "%s", process_describe_exit(&run->process).text);
-                pump_fail(pump, 502, "The app crashed.");
+        if (script && script->exited && WIFSIGNALED(script->process.status) &&
+            pump->reply.length == LENGTH_UNKNOWN) {
+                app_set_error(pump->ticket.app, "%s", process_describe_exit(&script->process).text);
+                pump_fail(pump, -EIO, 502, "The app crashed.");
         } else
                 pump_finish(pump);
 }
 
+static bool pump_awaits_upload(const Pump *pump) {
+        return pump_link(pump) && pump->uploading && !pump->output_over && buffer_size(&pump->out) == 0;
+}
+
+static void pump_take_refusal(Pump *pump) {
+        int error = pump->ticket.error;
+        if (error == -ENOMEM)
+                pump_fail_for_lack(pump, error);
+        else if (error == 0 || error == -EAGAIN)
+                pump_fail(pump, -EAGAIN, 503, "The app has failed.");
+        else
+                pump_fail(pump, -EIO, 502, "The app cannot be reached.");
+}
+
 void pump_advance(Pump *pump) {
-        if (pump->ticket.state == TICKET_GRANTED && !pump->link && timer_remaining(&pump->delay) == FOREVER)
-                pump_connect(pump);
-        if (pump->link)
+        Ticket *ticket = &pump->ticket;
+        int r = ticket->state == TICKET_GRANTED && !pump->begun ? pump_begin(pump) : 0;
+        if (r == -ENOMEM)
+                pump_fail_for_lack(pump, r);
+        else if (r < 0 ||
+                 (ticket->state == TICKET_GRANTED && pump->forward.protocol != pump_config(pump)->protocol))
+                pump_fail(pump, -EPROTO, 503, "The app was replaced.");
+
+        if (ticket->state == TICKET_GRANTED && !pump_link(pump) && timer_remaining(&pump->delay) == FOREVER)
+                pump_start_script(pump);
+        if (ticket->state == TICKET_GRANTED && pump_link(pump))
                 pump_send(pump);
-        if (pump->link && pump->ticket.state != TICKET_CUT)
+        if (pump->begun && pump_link(pump) && ticket->state != TICKET_CUT)
                 pump_receive(pump);
 
         if (pump->finished)
                 return;
+        ticket->slot.waits_for_client = spool_size(&pump->body) >= PUMP_AHEAD_MAX || pump_awaits_upload(pump);
         if (pump->reply.complete)
                 pump_conclude(pump);
-        else if (pump->ticket.state == TICKET_CUT)
-                pump_fail(pump, 503, "The app was stopped.");
-        else if (pump->ticket.state == TICKET_REFUSED && !pump->reply.has_head)
-                pump_fail(pump, 503, "The app has failed.");
-}
-
-/* How much longer the wait may last, given that its time so far was not all the app's to answer in. */
-static Usec pump_extension(const Pump *pump) {
-        Usec timeout = pump_config(pump)->response_timeout;
-        if (pump->ticket.state == TICKET_WAITING)
-                return app_is_coming(pump->ticket.app) ? timeout : 0;
-        if (pump->link && pump->uploading && !pump->output_over && buffer_size(&pump->out) == 0)
-                return timeout;
-
-        const Instance *instance = pump->ticket.instance;
-        if (instance->state == LIFE_STARTING && instance->accepting_since == 0)
-                return timeout;
-        Usec due = usec_add(instance->accepting_since, timeout);
-        return due > loop_now() ? due - loop_now() : 0;
+        else if (ticket->state == TICKET_CUT)
+                pump_fail(pump, -EAGAIN, 503, "The app was stopped.");
+        else if (ticket->state == TICKET_REFUSED && !pump->reply.has_head)
+                pump_take_refusal(pump);
 }
 
 static void pump_deadline_expired(Timer *timer) {
         Pump *pump = CONTAINER_OF(timer, Pump, deadline);
         task_post(&pump->step);
+        if (pump->reply.has_head && !pump->forward.request) {
+                pump_finish(pump); /* nobody wants the rest */
+                return;
+        }
         if (pump->ticket.state != TICKET_WAITING && pump->ticket.state != TICKET_GRANTED)
                 return;
 
-        Usec extension = pump_extension(pump);
+        Usec timeout = pump_config(pump)->response_timeout;
+        Usec extension = pump_awaits_upload(pump) ? timeout : ticket_time_out(&pump->ticket);
         if (extension > 0) {
                 timer_start(timer, extension);
-                return;
-        }
-        ValueText limit = format_span(pump_config(pump)->response_timeout);
-        if (pump->link) {
-                app_set_error(pump->ticket.app, "did not answer within ResponseTimeoutSec=%s", limit.text);
-                pump_fail(pump, 504, "The app did not answer in time.");
+        } else if (pump_link(pump)) {
+                app_set_error(pump->ticket.app, "did not answer within ResponseTimeoutSec=%s",
+                              format_span(timeout).text);
+                pump_fail(pump, -ETIMEDOUT, 504, "The app did not answer in time.");
         } else {
                 app_set_error(pump->ticket.app, "had no room for a request for ResponseTimeoutSec=%s",
-                              limit.text);
-                pump_fail(pump, 503, "The app is overloaded.");
+                              format_span(timeout).text);
+                pump_fail(pump, -ETIMEDOUT, 503, "The app is overloaded.");
         }
 }
 
@@ -305,40 +342,33 @@ static void pump_delay_expired(Timer *timer) {
         task_post(&CONTAINER_OF(timer, Pump, delay)->step);
 }
 
-void pump_init(Pump *pump, void (*step)(Task *task)) {
+void pump_init(Pump *pump, void (*step)(Task *task), int (*moved)(Pump *pump)) {
+        pump->moved = moved;
         pump->step.run = step;
         pump->ticket.wake = &pump->step;
         pump->deadline.expired = pump_deadline_expired;
         pump->delay.expired = pump_delay_expired;
 }
 
-void pump_start(Pump *pump, App *app) {
+void pump_start(Pump *pump, App *app, Instance *probed) {
         const Request *request = pump->forward.request;
-        Protocol protocol = app->config->protocol;
-
-        /* Only a request that can be sent again may risk a connection that the app is just closing. */
-        bool idempotent = request->is_get || request->is_head || streq(request->method, "OPTIONS");
-        pump->repeatable = app->config->keep_connections && protocol != PROTOCOL_CGI && idempotent &&
-                           request->length == 0 && !request->wants_upgrade;
-        /* Nothing in HTTP marks the end of what an app does for a HEAD: many write the body all the same. */
-        pump->forward.keep_connection = pump->repeatable && !(request->is_head && protocol == PROTOCOL_HTTP);
-        pump->target_hash = pump->forward.keep_connection ? text_hash(request->target) : 0;
-        pump->reply = (Reply){
-                .protocol = protocol,
-                .to_head = request->is_head,
-                .may_upgrade = request->wants_upgrade && protocol == PROTOCOL_HTTP,
-        };
-
-        Buffer *head = protocol == PROTOCOL_CGI ? &pump->variables : &pump->out;
-        forward_head(&pump->forward, head);
-        if (buffer_error(head) < 0) {
-                pump_fail_for_lack(pump, -ENOMEM);
+        const AppConfig *config = app_config(app);
+        pump->queued_for = config;
+        pump->ticket.may_reuse = request_may_share_connection(request, config);
+        pump->ticket.slot.has_effects =
+                !request->is_get && !request->is_head && !streq(request->method, "OPTIONS");
+        if (probed) {
+                ticket_take_for_probe(&pump->ticket, app, probed);
         } else if (ticket_take(&pump->ticket, app) < 0) {
-                log_warning("app %s has MaxQueue=%u requests waiting", app->config->name,
-                            app->config->max_queue);
-                pump_fail(pump, 503, "The app is overloaded.");
-        } else
-                timer_start(&pump->deadline, pump_config(pump)->response_timeout);
+                log_warning("app %s has MaxQueue=%u requests waiting", config->name, config->max_queue);
+                pump_fail(pump, -ENOBUFS, 503, "The app is overloaded.");
+                return;
+        }
+        timer_start(&pump->deadline, pump_config(pump)->response_timeout);
+
+        /* So that the body which follows need not wait in `upload`. */
+        if (pump->ticket.state == TICKET_GRANTED && config == pump_config(pump) && pump_begin(pump) < 0)
+                pump_fail_for_lack(pump, -ENOMEM);
 }
 
 void pump_release(Pump *pump) {

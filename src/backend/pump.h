@@ -1,7 +1,7 @@
 /* Moves one request to an app and its reply back, in any protocol, with bounded memory. */
 #pragma once
 
-#include "apps/run.h"
+#include "apps/ticket.h"
 #include "proto/reply.h"
 #include "sys/spool.h"
 
@@ -11,18 +11,24 @@
 /* Embedded in its owner, who fills `out` and `upload` and takes from `reply` and `body`. */
 typedef struct Pump {
         Task step; /* the owner's: it should call pump_advance() */
-        Forward forward;
+
+        /* The owner's too. The request is written only when an app takes it, which after a reload may be
+         * another than it was queued for. This is called then, to bring `forward` up to date. */
+        int (*moved)(struct Pump *pump);
+        const AppConfig *queued_for;
+
+        Forward forward; /* its request is NULL once the client is gone */
         Ticket ticket;
-        Link *link;
-        Run *run;
+        Child *script; /* of a CGI app */
         Timer deadline, delay;
         uint32_t target_hash; /* for the pool, when the request's strings are gone */
 
         Buffer variables; /* the head, for CGI */
         Buffer out;       /* for the app */
         size_t sent;      /* of `out`, which is kept whole while the request may be sent again */
-        Spool upload;     /* a body that was collected first, and follows `out` */
-        bool repeatable;  /* it is idempotent and has no body */
+        Spool upload;     /* of the body, what came before the app took the request; it follows `out` */
+        bool begun;       /* the head has been written to `out` */
+        bool body_over;   /* the owner has given the whole body */
         bool uploading;   /* more of the body is to come from the client */
         bool input_ends;  /* the app should see the end of its input once `out` is empty */
         bool output_over; /* the app takes no more */
@@ -34,24 +40,25 @@ typedef struct Pump {
         bool heard;    /* the app has sent a byte */
         bool finished; /* all is over; `body` may still hold bytes */
 
+        int error;            /* the cause of a failure, as a negative errno */
         int failure;          /* 0, or the status that stands for what went wrong */
         const char *detail;   /* constant, for the client */
         unsigned retry_after; /* seconds */
 } Pump;
 
-void pump_init(Pump *pump, void (*step)(Task *task));
+void pump_init(Pump *pump, void (*step)(Task *task), int (*moved)(Pump *pump));
 void pump_release(Pump *pump);
 
-/* Writes the head from `forward` and joins the app's queue. */
-void pump_start(Pump *pump, App *app);
+/* Joins the app's queue; or, with `probed`, goes to that instance at once. */
+void pump_start(Pump *pump, App *app, Instance *probed);
+
+/* There is no more of the request's body. */
+void pump_end_body(Pump *pump);
 
 /* Does all that can be done without waiting. */
 void pump_advance(Pump *pump);
 
-/* Ends it with an error. If the client has the reply's head already, its response is cut. */
-void pump_fail(Pump *pump, int status, const char *detail);
-
-/* The same for -ENOMEM, or an error of a spool. */
+/* Ends it for -ENOMEM, or an error of a spool. If the client has the reply's head, its response is cut. */
 void pump_fail_for_lack(Pump *pump, int error);
 
 static inline bool pump_is_tunnel(const Pump *pump) {

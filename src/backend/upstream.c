@@ -1,6 +1,10 @@
 /* Joins an exchange to a pump. */
 #include "backend/upstream.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include "backend/files.h"
 #include "backend/pump.h"
 #include "proto/target.h"
 
@@ -10,19 +14,26 @@
 /* A chunked body that takes longer may be a live stream, which its app wants to see as it comes. */
 #define STREAM_UPLOAD_AFTER SECOND
 
+/* An app that goes on sending what nobody will get is most likely sending a stream. */
+#define ORPHAN_OUTPUT_MAX MIB
+#define HEAD_PATIENCE SECOND
+#define KEEP_ALIVE_PROBES 4
+
 typedef struct Upstream {
         Pump pump;
         Exchange *exchange; /* NULL for an orphan */
         Script script;
         App *collecting_for; /* a reference, while the app gets nothing until the body is whole */
         Timer stream_upload;
-        bool body_over, responded;
+        bool responded;
         bool awaits_room, awaits_reply;
         List orphan_link;
+        uint64_t discarded;
+        bool earlier; /* it was an orphan at the last mark */
 } Upstream;
 
-/* A script may work on after the last byte that its client needs. It keeps its place in the app
- * until then. */
+/* An app may work on after its client has left, or has had the last byte that it needs. The request keeps its
+ * place in the app until then. */
 static List orphans = { &orphans, &orphans };
 
 static void upstream_free(Upstream *upstream) {
@@ -44,6 +55,8 @@ static bool upstream_can_write(const Upstream *upstream) {
         const Pump *pump = &upstream->pump;
         if (pump->output_over)
                 return upstream_has_head(upstream);
+        if (!pump->begun && !upstream->collecting_for)
+                return spool_size(&pump->upload) < PUMP_AHEAD_MAX / 2;
         return upstream->collecting_for ||
                (spool_size(&pump->upload) == 0 && buffer_size(&pump->out) < PUMP_AHEAD_MAX);
 }
@@ -54,6 +67,11 @@ static bool upstream_can_read(const Upstream *upstream) {
         return upstream->pump.finished || spool_size(&upstream->pump.body) > 0;
 }
 
+static bool reply_is_event_stream(const Reply *reply) {
+        Response view = { reply->status, reply->fields, BODY_STREAM, .length = reply->length };
+        return reply->has_head && response_is_endless(&view);
+}
+
 static void upstream_step(Task *task) {
         Upstream *upstream = CONTAINER_OF(task, Upstream, pump.step);
         Pump *pump = &upstream->pump;
@@ -62,8 +80,10 @@ static void upstream_step(Task *task) {
         if (!upstream->exchange) {
                 if (spool_size(&pump->body) > 0)
                         task_yield(task);
+                upstream->discarded += spool_size(&pump->body);
                 spool_release(&pump->body);
-                if (pump->finished)
+                if (pump->finished || upstream->discarded > ORPHAN_OUTPUT_MAX ||
+                    reply_is_event_stream(&pump->reply))
                         upstream_free(upstream);
         } else if ((upstream->awaits_room && upstream_can_write(upstream)) ||
                    (upstream->awaits_reply && upstream_can_read(upstream)))
@@ -91,7 +111,7 @@ static ssize_t upstream_write(Exchange *exchange, const char *data, size_t size)
                 return -EAGAIN;
         if (pump->output_over)
                 return -EPIPE;
-        if (upstream->collecting_for)
+        if (upstream->collecting_for || !pump->begun)
                 return upstream_collect(upstream, data, size);
 
         if (size > 0)
@@ -105,7 +125,7 @@ static ssize_t upstream_write(Exchange *exchange, const char *data, size_t size)
 static void upstream_stop_collecting(Upstream *upstream) {
         timer_stop(&upstream->stream_upload);
         if (!upstream->pump.finished)
-                pump_start(&upstream->pump, upstream->collecting_for);
+                pump_start(&upstream->pump, upstream->collecting_for, NULL);
         upstream->collecting_for = app_unref(upstream->collecting_for);
 }
 
@@ -117,16 +137,12 @@ static void upstream_stream_upload(Timer *timer) {
 
 static void upstream_end_body(Upstream *upstream) {
         Pump *pump = &upstream->pump;
-        upstream->body_over = true;
         upstream->awaits_room = false;
-        pump->uploading = false;
-        pump->input_ends = pump->forward.protocol == PROTOCOL_CGI;
+        pump_end_body(pump);
         if (upstream->collecting_for) {
                 pump->forward.length = spool_size(&pump->upload);
                 upstream_stop_collecting(upstream);
         }
-        if (spool_size(&pump->upload) == 0)
-                forward_end(&pump->forward, &pump->out);
         pump_advance(pump);
 }
 
@@ -140,6 +156,19 @@ static TicketKind stream_kind(const Response *response) {
         if (response->status == 101)
                 return TICKET_TUNNEL;
         return response_is_endless(response) ? TICKET_STREAM : TICKET_DOWNLOAD;
+}
+
+/* A TCP client that loses its network sends no FIN, and would keep a quiet stream's app awake for ever. */
+static void watch_for_vanishing(const Exchange *exchange) {
+        Usec timeout = exchange->config->server.transfer_timeout;
+        if (exchange->peer.local || timeout == FOREVER)
+                return;
+        int limit = (int) (MIN(timeout, 3600 * SECOND) / MSEC);
+        int interval = MAX(limit / (int) (SECOND / MSEC) / KEEP_ALIVE_PROBES, 1);
+        (void) setsockopt(exchange->client_fd, IPPROTO_TCP, TCP_KEEPIDLE, &interval, sizeof(int));
+        (void) setsockopt(exchange->client_fd, IPPROTO_TCP, TCP_KEEPINTVL, &interval, sizeof(int));
+        (void) setsockopt(exchange->client_fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &limit, sizeof(int));
+        (void) setsockopt(exchange->client_fd, SOL_SOCKET, SO_KEEPALIVE, &(int){ 1 }, sizeof(int));
 }
 
 static void upstream_give_reply(Upstream *upstream, Response *response) {
@@ -157,14 +186,15 @@ static void upstream_give_reply(Upstream *upstream, Response *response) {
         response->length = pump->reply.length;
         timer_stop(&pump->deadline);
         buffer_release(&pump->variables);
-        if (pump->ticket.kind != TICKET_PROBE)
-                pump->ticket.kind = stream_kind(response);
+        ticket_set_kind(&pump->ticket, stream_kind(response));
+        if (response_length(response) == LENGTH_UNKNOWN || pump_is_tunnel(pump))
+                watch_for_vanishing(upstream->exchange);
 }
 
 static int upstream_respond(Exchange *exchange) {
         Upstream *upstream = exchange->backend;
         Pump *pump = &upstream->pump;
-        if (!upstream->body_over)
+        if (!pump->body_over)
                 upstream_end_body(upstream);
         upstream->awaits_reply = !upstream_has_head(upstream);
         if (upstream->awaits_reply)
@@ -208,18 +238,31 @@ static ssize_t upstream_read(Exchange *exchange, char *data, size_t size) {
         return n == 0 && pump->failure != 0 ? -ECONNABORTED : n;
 }
 
+/* To close the connection would not stop most apps, only hide their work. A request with a safe method may be
+ * cut all the same, and its app can then save itself the trouble. */
+static bool pump_outlives_client(const Pump *pump) {
+        const Ticket *ticket = &pump->ticket;
+        return ticket->state == TICKET_GRANTED && ticket->slot.has_effects && pump->begun &&
+               pump->body_over && !ticket_instance_is_frozen(ticket);
+}
+
 static void upstream_release(Exchange *exchange, bool delivered) {
         Upstream *upstream = exchange->backend;
         Pump *pump = &upstream->pump;
         if (pump_is_tunnel(pump))
                 pump_advance(pump); /* the client's last words */
-        if (!delivered || pump->finished || pump_is_tunnel(pump)) {
+        if (pump->finished || pump->ticket.kind >= TICKET_STREAM || pump_is_tunnel(pump) ||
+            !(delivered ? pump->reply.has_head : pump_outlives_client(pump))) {
                 upstream_free(upstream);
                 return;
         }
+
         upstream->exchange = NULL;
+        pump->forward.request = NULL;
         list_append(&orphans, &upstream->orphan_link);
-        timer_start(&pump->deadline, pump->ticket.app->config->response_timeout);
+        Usec timeout = app_config(pump->ticket.app)->response_timeout;
+        if (pump->reply.has_head)
+                timer_start(&pump->deadline, pump->reply.to_head ? MIN(timeout, HEAD_PATIENCE) : timeout);
         task_post(&pump->step);
 }
 
@@ -238,10 +281,42 @@ static int script_from_route(Script *script, const RouteConfig *route, const cha
         return script->name && script->path_info ? 0 : -ENOMEM;
 }
 
+/* Finds the request's script anew, in the config of the app that has taken it. */
+static int upstream_moved(Pump *pump) {
+        Upstream *upstream = CONTAINER_OF(pump, Upstream, pump);
+        Exchange *exchange = upstream->exchange;
+        const AppConfig *config = app_config(pump->ticket.app);
+        const RouteConfig *route = config_find_route(app_owner(pump->ticket.app), exchange->request.path);
+        bool was_http = pump->forward.protocol == PROTOCOL_HTTP;
+        pump->forward.protocol = config->protocol;
+        pump->forward.php = app_config_runs_php(config);
+        if (config->protocol == PROTOCOL_HTTP)
+                return 0;
+        if (pump->forward.length == LENGTH_UNKNOWN)
+                return -EPROTO;
+
+        /* Where the new config has no script for it, the old one's has to do. */
+        CLEANUP(script_release) Script script = { 0 };
+        int r = 0;
+        if (route && route->app == config && route->root) {
+                r = files_serve(exchange, route, &script);
+                exchange_forget_response(exchange);
+        }
+        if (r >= 0 && !script.name && was_http)
+                r = route ? script_from_route(&script, route, exchange->request.path) : -ENOENT;
+        if (r >= 0 && script.name) {
+                script_release(&upstream->script);
+                upstream->script = script;
+                script = (Script){ 0 };
+        }
+        return MIN(r, 0);
+}
+
 int upstream_attach(Exchange *exchange, Destination *destination) {
         const Request *request = &exchange->request;
         const RouteConfig *route = destination->route;
-        Protocol protocol = destination->app->config->protocol;
+        const AppConfig *config = app_config(destination->app);
+        Protocol protocol = config->protocol;
         if (protocol != PROTOCOL_HTTP && !destination->script.name &&
             script_from_route(&destination->script, route, request->path) < 0)
                 return -ENOMEM;
@@ -256,7 +331,7 @@ int upstream_attach(Exchange *exchange, Destination *destination) {
         exchange->backend = upstream;
 
         Pump *pump = &upstream->pump;
-        pump_init(pump, upstream_step);
+        pump_init(pump, upstream_step, upstream_moved);
         pump->forward = (Forward){
                 .protocol = protocol,
                 .request = request,
@@ -264,27 +339,35 @@ int upstream_attach(Exchange *exchange, Destination *destination) {
                 .strip_prefix = route && route->strip_prefix ? route->prefix : NULL,
                 .script = &upstream->script,
                 .length = request->length,
-                .php = app_config_runs_php(destination->app->config),
+                .php = app_config_runs_php(config),
         };
         pump->uploading = request->length > 0;
         pump->body_max = usec_add(exchange->config->server.max_body_size, EARLY_REPLY_SLACK);
-        pump->ticket.kind = destination->probed ? TICKET_PROBE : TICKET_REQUEST;
-        pump->ticket.instance = destination->probed;
 
         /* A script cannot tell a cut body from a whole one, and a WSGI app reads none that has no length. */
         if (protocol == PROTOCOL_HTTP ? request->length != LENGTH_UNKNOWN : request->length == 0) {
-                pump_start(pump, destination->app);
+                pump_start(pump, destination->app, destination->probed);
                 return 0;
         }
         upstream->collecting_for = app_ref(destination->app);
         upstream->stream_upload.expired = upstream_stream_upload;
-        if (protocol == PROTOCOL_HTTP && !destination->app->config->collect_uploads)
+        if (protocol == PROTOCOL_HTTP && !config->collect_uploads)
                 timer_start(&upstream->stream_upload, STREAM_UPLOAD_AFTER);
         return 0;
 }
 
-bool upstream_has_failed(const Exchange *exchange) {
-        return ((const Upstream *) exchange->backend)->pump.failure != 0;
+int upstream_error(const Exchange *exchange) {
+        return ((const Upstream *) exchange->backend)->pump.error;
+}
+
+void upstreams_mark_orphans(void) {
+        LIST_FOREACH (Upstream, upstream, &orphans, orphan_link)
+                upstream->earlier = true;
+}
+
+bool upstreams_have_earlier_orphans(void) {
+        const Upstream *oldest = LIST_FIRST(Upstream, &orphans, orphan_link);
+        return oldest && oldest->earlier;
 }
 
 bool upstreams_have_orphans(void) {

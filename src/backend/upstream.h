@@ -15,9 +15,12 @@ typedef struct Destination {
 /* Returns 0 or -ENOMEM. */
 int upstream_attach(Exchange *exchange, Destination *destination);
 
-/* Whether the response of an attached exchange is lull's account of a failure, and not the app's own. */
-bool upstream_has_failed(const Exchange *exchange);
+/* 0 if the response of an attached exchange is the app's own. Else it is lull's account of this failure:
+ * -EAGAIN if the app could not take the request, -ETIMEDOUT, or another negative errno. */
+int upstream_error(const Exchange *exchange);
 
-/* Orphans are requests that were answered but that their apps have not finished. Closing cuts them. */
+/* Orphans are requests that have no client any more, but that their apps have not finished. */
 bool upstreams_have_orphans(void);
-void upstreams_close(void);
+void upstreams_mark_orphans(void); /* those that exist now are the earlier ones */
+bool upstreams_have_earlier_orphans(void);
+void upstreams_close(void); /* cuts them */

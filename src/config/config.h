@@ -153,6 +153,13 @@ static inline bool access_is_restricted(const ServerConfig *settings) {
         return settings->allow_users.count > 0 || settings->allow_groups.count > 0;
 }
 
+static inline size_t commands_count(char **const *commands) {
+        size_t count = 0;
+        while (commands && commands[count])
+                count++;
+        return count;
+}
+
 /* Whether lull runs it as a server, and not once for each request or not at all. */
 static inline bool app_config_is_child_server(const AppConfig *app) {
         return app->protocol != PROTOCOL_CGI && app->connect.length == 0;

@@ -116,13 +116,6 @@ static void command_print(const Key *key, const void *field, Buffer *out) {
 const ValueType type_command = { sizeof(char **), .parse = command_parse, .print = command_print,
                                  .release = strings_field_release };
 
-static size_t commands_count(char **const *commands) {
-        size_t count = 0;
-        while (commands && commands[count])
-                count++;
-        return count;
-}
-
 static int commands_parse(const Assignment *assignment, void *field, Error *error) {
         char ****list = field;
         size_t count = commands_count(*list);

@@ -5,8 +5,14 @@
 #include "base/log.h"
 #include "base/value.h"
 #include "http/http.h"
+#include "routing/router.h"
 #include "server/state.h"
 #include "sys/notify.h"
+
+/* For a job that a request has started just before the deadline. */
+#define LATE_JOB_PATIENCE (5 * SECOND)
+
+static Usec began_at;
 
 void drain_inherit(Sockets *sockets) {
         if (sockets->n_connections == 0)
@@ -23,25 +29,44 @@ void drain_begin(bool manager_listens) {
         uint64_t store_size = 0;
         if (!server.broken && manager_listens && store)
                 (void) parse_number(store, &store_size);
+        began_at = loop_now();
         http_drain_begin(store_size);
 }
 
-static bool background_work_remains(void) {
-        return server.holds > 0 || upstreams_have_orphans() || apps_are_held() ||
+void drain_mark_earlier(void) {
+        http_drain_mark_earlier();
+        upstreams_mark_orphans();
+        apps_mark_holds();
+        server.earlier_holds = server.holds;
+}
+
+static bool earlier_work_remains(void) {
+        return server.earlier_holds > 0 || upstreams_have_earlier_orphans() || apps_have_earlier_holds() ||
                (server.broken && http_has_backlog());
 }
 
+static bool background_work_remains(void) {
+        return server.holds > 0 || upstreams_have_orphans() || apps_are_held();
+}
+
+/* Jobs are treated like requests: while new ones are all that is left, no client is accepted. Else a steady
+ * flow of requests that each start a job would keep the server until the deadline. */
 ServerEvent drain_assess(void) {
         DrainState state = http_drain_assess();
-        if (state == DRAIN_WAITING || background_work_remains())
+        if (state == DRAIN_WAITING || earlier_work_remains())
                 return EVENTS;
-        return state == DRAIN_DONE ? EVENT_DRAINED : EVENT_EARLIER_GONE;
+        return state == DRAIN_DONE && !background_work_remains() ? EVENT_DRAINED : EVENT_EARLIER_GONE;
 }
 
 ServerEvent drain_enforce(Usec timeout) {
         if (!http_drain_enforce(timeout))
                 return EVENTS;
-        if (!server.broken && background_work_remains())
-                log_warning("DrainTimeoutSec is over: cutting background work that holds the service");
+        if (server.broken || !background_work_remains())
+                return EVENT_DRAINED;
+
+        Usec last_request = router_counters()->last_request;
+        if (last_request > began_at && loop_now() - last_request < MIN(timeout, LATE_JOB_PATIENCE))
+                return EVENTS;
+        log_warning("DrainTimeoutSec is over: cutting background work that holds the service");
         return EVENT_DRAINED;
 }

@@ -9,6 +9,10 @@ void drain_inherit(Sockets *sockets);
 
 void drain_begin(bool manager_listens);
 
+/* The connections and jobs that exist now are the earlier ones, for which new clients are not kept waiting.
+ */
+void drain_mark_earlier(void);
+
 /* Returns EVENT_DRAINED, EVENT_EARLIER_GONE, or EVENTS while there is nothing to say. */
 ServerEvent drain_assess(void);
 

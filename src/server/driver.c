@@ -121,7 +121,7 @@ static void begin_drain(void) {
 }
 
 static void resume_accepting(void) {
-        http_drain_mark_earlier();
+        drain_mark_earlier();
         http_set_accepting(true);
 }
 
@@ -137,9 +137,13 @@ static void time_pause(void) {
 static void stop_apps(void) {
         http_stop_accepting_for_good();
         timer_stop(&driver.tick);
-        probes_cancel(NULL);
-        upstreams_close();
+        if (server.hooks.leave && !server.broken)
+                server.hooks.leave(server.hooks.userdata);
+
+        /* The apps first: they must see which requests they have not read. */
         apps_stop();
+        probes_cancel();
+        upstreams_close();
 }
 
 void driver_handle(ServerEvent event) {
@@ -236,18 +240,17 @@ static void on_apps_changed(void) {
         driver_review_soon();
 }
 
-static void on_app_retry(Instance *instance) {
-        if (server.stage < STAGE_STOPPING_APPS)
-                (void) probe_start(instance, NULL);
+void driver_open(void) {
+        apps_open(&(AppHooks){ .changed = on_apps_changed, .probe = probe_start });
 }
 
 void driver_start(void) {
         notify_open();
-        apps_set_hooks(&(AppHooks){ .changed = on_apps_changed, .retry = on_app_retry });
         if (server.broken) {
                 driver_handle(EVENT_STOP);
                 return;
         }
+        generation_resume(server.generation);
         driver_note_activity();
         notify_ready();
 }

@@ -4,6 +4,9 @@
 #include "server/lifecycle.h"
 #include "sys/loop.h"
 
+/* Before the first generation is made. */
+void driver_open(void);
+
 /* Announces that the server is ready; or, if it is broken, begins to stop. */
 void driver_start(void);
 void driver_close(void);

@@ -16,14 +16,14 @@ int generation_new(Config *config, const Generation *previous, bool keep_apps, G
         generation->config = config_ref(config);
 
         for (size_t i = 0; i < config->n_apps; i++) {
-                App *kept =
-                        previous && keep_apps ? generation_find_app(previous, config->apps[i].name) : NULL;
-                if (kept && app_config_equal(kept->config, &config->apps[i]))
-                        generation->apps[i] = app_ref(kept);
-                else if (app_new(config, &config->apps[i], &generation->apps[i]) < 0) {
+                App *former = previous ? generation_find_app(previous, config->apps[i].name) : NULL;
+                if (former && keep_apps && app_config_equal(app_config(former), &config->apps[i])) {
+                        generation->apps[i] = app_ref(former);
+                } else if (app_new(config, &config->apps[i], &generation->apps[i]) < 0) {
                         generation_free(generation);
                         return -ENOMEM;
-                }
+                } else if (former)
+                        app_set_good_host(generation->apps[i], app_good_host(former));
         }
         *result = generation;
         return 0;
@@ -39,16 +39,18 @@ Generation *generation_free(Generation *generation) {
         return NULL;
 }
 
+void generation_resume(const Generation *generation) {
+        for (size_t i = 0; i < generation->config->n_apps; i++)
+                app_resume(generation->apps[i]);
+}
+
 void generation_retire(Generation *generation, const Generation *staying, Usec patience) {
         for (size_t i = 0; i < generation->config->n_apps; i++) {
                 App *app = generation->apps[i];
-                App *namesake = generation_find_app(staying, app->config->name);
+                App *namesake = generation_find_app(staying, app_config(app)->name);
                 if (namesake == app)
                         continue;
-                /* A queued request is already written in its app's protocol. */
-                bool succeeds = namesake && staying->number > generation->number &&
-                                namesake->config->protocol == app->config->protocol;
-                app_retire(app, succeeds ? namesake : NULL, patience);
+                app_retire(app, staying->number > generation->number ? namesake : NULL, patience);
         }
         generation_free(generation);
 }

@@ -18,5 +18,8 @@ Generation *generation_free(Generation *generation); /* accepts NULL, returns NU
 
 App *generation_find_app(const Generation *generation, const char *name);
 
+/* Puts into service those of its apps that are new, proved or paused. */
+void generation_resume(const Generation *generation);
+
 /* Retires the apps that `staying` does not share, and frees the generation. */
 void generation_retire(Generation *generation, const Generation *staying, Usec patience);

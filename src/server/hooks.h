@@ -23,6 +23,9 @@ typedef struct ServerHooks {
         /* A stop has begun. Requests are still served, but those without an end should now be ended. */
         void (*drain)(void *userdata);
 
+        /* The exit is decided, and no hold can put it off any more. The apps may take a while to stop. */
+        void (*leave)(void *userdata);
+
         /* After the last request, if start() succeeded. */
         void (*stop)(void *userdata);
 } ServerHooks;

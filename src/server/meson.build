@@ -1,4 +1,5 @@
 core_sources += files(
+        'app-record.c',
         'control.c',
         'drain.c',
         'driver.c',

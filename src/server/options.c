@@ -10,6 +10,7 @@
 enum {
         OPTION_LISTEN = 0x100,
         OPTION_CONTROL,
+        OPTION_STATE,
         OPTION_PIDFILE,
         OPTION_LOG_LEVEL,
 };
@@ -18,6 +19,7 @@ static const struct option flags[] = {
         { "config", required_argument, NULL, 'c' },
         { "listen", required_argument, NULL, OPTION_LISTEN },
         { "control", required_argument, NULL, OPTION_CONTROL },
+        { "state", required_argument, NULL, OPTION_STATE },
         { "pidfile", required_argument, NULL, OPTION_PIDFILE },
         { "log-level", required_argument, NULL, OPTION_LOG_LEVEL },
         { "help", no_argument, NULL, 'h' },
@@ -30,6 +32,7 @@ static int print_help(const char *command) {
                "  -c, --config FILE      What to serve (for lull itself, by default %s)\n"
                "      --listen ADDR      Bind /path, @abstract or HOST:PORT, and never exit when idle\n"
                "      --control PATH     The socket for reload and status ($RUNTIME_DIRECTORY/control)\n"
+               "      --state DIR        Where lull keeps its own records ($STATE_DIRECTORY/.lull)\n"
                "      --pidfile PATH     Keep the process id in this file\n"
                "      --log-level LEVEL  debug, info, notice, warning or error\n",
                command, config_default_path);
@@ -57,6 +60,9 @@ int options_parse(Options *options, const char *command, int argc, char **argv) 
                         break;
                 case OPTION_CONTROL:
                         options->control = optarg;
+                        break;
+                case OPTION_STATE:
+                        options->state = optarg;
                         break;
                 case OPTION_PIDFILE:
                         options->pidfile = optarg;

@@ -5,7 +5,7 @@
 
 /* The strings are borrowed from the arguments. */
 typedef struct Options {
-        const char *config, *control, *pidfile;
+        const char *config, *control, *state, *pidfile;
         char *listen[LISTENERS_MAX + 1]; /* ends in NULL */
 } Options;
 

@@ -3,18 +3,13 @@
 
 #include "backend/files.h"
 #include "backend/upstream.h"
-#include "base/value.h"
-
-/* An app that answers 503 is still warming up. */
-#define ASK_AGAIN_AFTER (100 * MSEC)
 
 typedef struct Probe {
         Exchange exchange;
         App *app; /* a reference */
         Instance *instance;
-        ProbeDone done;
-        Usec deadline;
-        Timer again;
+        int result; /* 0 unless it could not be sent */
+        char *host;
         Field fields[2];
         Buffer target, storage;
         List link;
@@ -24,27 +19,19 @@ static List probes = { &probes, &probes };
 
 static void probe_free(Probe *probe) {
         list_remove(&probe->link);
-        timer_stop(&probe->again);
         exchange_release(&probe->exchange);
         buffer_release(&probe->target);
         buffer_release(&probe->storage);
         app_unref(probe->app);
+        free(probe->host);
         free(probe);
-}
-
-static void probe_end(Probe *probe, bool passed) {
-        App *app = probe->app; /* freed from the loop, if at all */
-        ProbeDone done = probe->done;
-        probe_free(probe);
-        if (done)
-                done(app, passed);
 }
 
 /* Scripts are found through a route: the one that ReadyPath leads to, else the app's first, with ReadyPath
  * below its prefix. */
 static const RouteConfig *probe_choose_route(Probe *probe) {
-        const Config *config = probe->app->owner;
-        const AppConfig *app = probe->app->config;
+        const Config *config = app_owner(probe->app);
+        const AppConfig *app = app_config(probe->app);
         CLEANUP(freep) char *path = strndup(app->ready_path, strcspn(app->ready_path, "?"));
         const RouteConfig *route = path ? config_find_route(config, path) : NULL;
         if (route && route->app == app)
@@ -61,13 +48,13 @@ static const RouteConfig *probe_choose_route(Probe *probe) {
 static int probe_send(Probe *probe, Error *error) {
         Exchange *exchange = &probe->exchange;
         Destination destination = { .app = probe->app, .probed = probe->instance };
-        buffer_clear(&probe->target);
-        if (probe->app->config->protocol != PROTOCOL_HTTP)
+        const AppConfig *config = app_config(probe->app);
+        if (config->protocol != PROTOCOL_HTTP)
                 destination.route = probe_choose_route(probe);
-        buffer_append_text(&probe->target, probe->app->config->ready_path);
+        buffer_append_text(&probe->target, config->ready_path);
 
         const char *reason = NULL;
-        exchange->config = config_ref(probe->app->owner);
+        exchange->config = config_ref(app_owner(probe->app));
         exchange->request = (Request){
                 .method = "GET",
                 .target = buffer_data(&probe->target),
@@ -82,51 +69,37 @@ static int probe_send(Probe *probe, Error *error) {
                 r = files_serve(exchange, destination.route, &destination.script);
                 exchange_forget_response(exchange); /* a file would prove nothing of the app */
         }
+        bool needs_script =
+                config->protocol == PROTOCOL_CGI &&
+                (!config->exec_start[0] || (destination.route->root && destination.route->scripts[0]));
+        if (r >= 0 && needs_script && !destination.script.name)
+                r = -ENOENT;
         if (r >= 0)
                 r = upstream_attach(exchange, &destination);
         script_release(&destination.script);
         return r < 0 ? error_set(error, r, "%m") : 0;
 }
 
-static void probe_judge(Probe *probe) {
-        const AppConfig *config = probe->app->config;
-        int status = probe->exchange.response.status;
-        bool failed = upstream_has_failed(&probe->exchange);
-        exchange_finish(&probe->exchange, true);
-
-        if (!failed && status == 503 && probe->done && loop_now() < probe->deadline) {
-                timer_start(&probe->again, ASK_AGAIN_AFTER);
-                return;
-        }
-        if (!failed && status == 503 && probe->done)
-                app_set_error(probe->app, "still answered 503 at ReadyPath=%s after StartTimeoutSec=%s",
-                              config->ready_path, format_span(config->start_timeout).text);
-        else if (!failed && status >= 500)
-                app_set_error(probe->app, "answered %d at ReadyPath=%s", status, config->ready_path);
-        probe_end(probe, status < 500);
-}
-
 static void probe_advance(Task *task) {
         Probe *probe = CONTAINER_OF(task, Probe, exchange.wake);
-        Error error;
-        if (!probe->exchange.ops && probe_send(probe, &error) < 0) {
-                app_set_error(probe->app, "cannot be asked for ReadyPath=%s: %s",
-                              probe->app->config->ready_path, error.text);
-                probe_end(probe, false);
-        } else if (probe->exchange.ops->respond(&probe->exchange) == 0)
-                probe_judge(probe);
-}
-
-static void probe_again(Timer *timer) {
-        exchange_wake(&CONTAINER_OF(timer, Probe, again)->exchange);
+        Exchange *exchange = &probe->exchange;
+        if (probe->result == 0 && exchange->ops->respond(exchange) != 0)
+                return;
+        if (probe->result == 0)
+                probe->result =
+                        upstream_error(exchange) < 0 ? upstream_error(exchange) : exchange->response.status;
+        exchange_finish(exchange, true);
+        app_take_probe_result(probe->app, probe->instance, probe->result);
+        probe_free(probe);
 }
 
 static Field field_of(const char *name, const char *value) {
         return (Field){ name, value, strlen(name), strlen(value) };
 }
 
-int probe_start(Instance *instance, ProbeDone done) {
-        Probe *probe = malloc(sizeof(Probe));
+int probe_start(App *app, Instance *instance) {
+        CLEANUP(freep) char *host = strdup(app_probe_host(app));
+        Probe *probe = host ? malloc(sizeof(Probe)) : NULL;
         if (!probe)
                 return -ENOMEM;
         *probe = (Probe){
@@ -134,20 +107,23 @@ int probe_start(Instance *instance, ProbeDone done) {
                               .client_fd = -1,
                               .response.fd = -1,
                               .wake.run = probe_advance },
-                .app = app_ref(instance->app),
+                .app = app_ref(app),
                 .instance = instance,
-                .done = done,
-                .deadline = usec_add(loop_now(), instance->app->config->start_timeout),
-                .again.expired = probe_again,
-                .fields = { field_of("Host", "localhost"), field_of("User-Agent", "lull-probe") },
+                .fields = { field_of("Host", host), field_of("User-Agent", "lull-probe") },
         };
+        probe->host = TAKE(host);
         list_append(&probes, &probe->link);
+
+        Error error;
+        probe->result = probe_send(probe, &error);
+        if (probe->result < 0 && probe->result != -ENOENT)
+                app_set_error(app, "cannot be asked for ReadyPath=%s: %s", app_config(app)->ready_path,
+                              error.text);
         exchange_wake(&probe->exchange);
         return 0;
 }
 
-void probes_cancel(ProbeDone done) {
+void probes_cancel(void) {
         LIST_FOREACH (Probe, probe, &probes, link)
-                if (probe->done == done)
-                        probe_free(probe);
+                probe_free(probe);
 }

@@ -1,9 +1,10 @@
 /* The steps of a reload. */
 #include "server/reload.h"
 
+#include "base/log.h"
+#include "config/environment-file.h"
 #include "http/http.h"
 #include "routing/router.h"
-#include "server/probe.h"
 #include "server/state.h"
 
 /* Apps that overlap are proved first, so that their failure costs those with Replace=stop-first nothing. */
@@ -23,7 +24,6 @@ static struct {
         bool keep_apps;
         void (*done)(const char *problem);
         Generation *next;
-        size_t n_probes;
 } reload = { .task.run = reload_advance };
 
 int reload_read_config(Config **result, Error *error) {
@@ -42,32 +42,30 @@ int reload_read_config(Config **result, Error *error) {
                                 "set AllowUsers= or AllowGroups= in [Server]",
                                 address_format(address).text);
         }
+
+        CLEANUP(buffer_release) Buffer warnings = { 0 };
+        environment_collect_warnings(config, &warnings);
+        log_lines(LOG_WARNING, buffer_data(&warnings));
         *result = TAKE(config);
         return 0;
 }
 
 static App *predecessor_of(const App *app) {
-        return generation_find_app(server.generation, app->config->name);
+        return generation_find_app(server.generation, app_config(app)->name);
 }
 
 static bool app_must_wait(const App *app) {
         const App *predecessor = predecessor_of(app);
-        return app->config->replace == REPLACE_STOP_FIRST && predecessor && predecessor != app;
+        return app_config(app)->replace == REPLACE_STOP_FIRST && predecessor && predecessor != app;
 }
-
-static void reload_probed(App *app, bool passed);
 
 void reload_abandon(void) {
         reload.step = STEP_NONE;
-        reload.n_probes = 0;
         task_cancel(&reload.task);
-        probes_cancel(reload_probed);
         if (!reload.next)
                 return;
         generation_retire(TAKE(reload.next), server.generation, 0);
-        for (size_t i = 0; i < server.generation->config->n_apps; i++)
-                if (server.generation->apps[i]->paused)
-                        app_resume(server.generation->apps[i]);
+        generation_resume(server.generation);
 }
 
 static void reload_fail(const char *problem) {
@@ -75,42 +73,12 @@ static void reload_fail(const char *problem) {
         reload.done(problem);
 }
 
-static void reload_fail_for(const App *app) {
-        reload_fail(app->last_error ? app->last_error : "out of memory");
-}
-
-static void reload_probed(App *app, bool passed) {
-        reload.n_probes--;
-        if (passed)
-                reload_review();
-        else
-                reload_fail_for(app);
-}
-
-/* A CGI program is not run for a test, but it must at least be there. */
-static int check_program(const AppConfig *config, Error *error) {
-        const char *program = config->exec_start[0];
-        if (!program || program[0] != '/' || strchr(program, '$') || access(program, X_OK) == 0)
-                return 0;
-        return error_set(error, negative_errno(), "app %s cannot run %s: %m", config->name, program);
-}
-
-static int reload_prove(bool waiting, Error *error) {
-        int r = 0;
-        for (size_t i = 0; i < reload.next->config->n_apps && r >= 0; i++) {
+static void reload_prove(bool waiting) {
+        for (size_t i = 0; i < reload.next->config->n_apps; i++) {
                 App *app = reload.next->apps[i];
-                if (predecessor_of(app) == app || app_must_wait(app) != waiting)
-                        continue;
-                if (app->config->protocol == PROTOCOL_CGI) {
-                        r = check_program(app->config, error);
-                        continue;
-                }
-                app->on_trial = true;
-                for (unsigned k = 0; k < app->config->instances; k++, reload.n_probes++)
-                        if (probe_start(&app->instances[k], reload_probed) < 0)
-                                return error_set(error, -ENOMEM, "%m");
+                if (predecessor_of(app) != app && app_must_wait(app) == waiting)
+                        app_begin_trial(app);
         }
-        return r;
 }
 
 static int reload_load(Error *error) {
@@ -124,7 +92,10 @@ static int reload_load(Error *error) {
                                  "write [Route /] and Deny=yes",
                                  server.config_path);
         r = generation_new(config, server.generation, reload.keep_apps, &reload.next);
-        return r < 0 ? error_set(error, r, "%m") : reload_prove(false, error);
+        if (r < 0)
+                return error_set(error, r, "%m");
+        reload_prove(false);
+        return 0;
 }
 
 /* Returns true once all of them have stopped. */
@@ -134,8 +105,7 @@ static bool reload_stop_predecessors(void) {
                 if (!app_must_wait(reload.next->apps[i]))
                         continue;
                 App *old = predecessor_of(reload.next->apps[i]);
-                if (!old->paused)
-                        app_pause(old, reload.next->config->server.drain_timeout);
+                app_pause(old, reload.next->config->server.drain_timeout);
                 stopped &= app_is_at_rest(old);
         }
         return stopped;
@@ -149,9 +119,7 @@ static int reload_switch(Error *error) {
         server.generation = TAKE(reload.next);
         router_use(server.generation->config, server.generation->apps);
         http_configure(server.generation->config);
-        for (size_t i = 0; i < server.generation->config->n_apps; i++)
-                if (server.generation->apps[i]->on_trial)
-                        app_resume(server.generation->apps[i]);
+        generation_resume(server.generation);
         generation_retire(previous, server.generation, server_settings()->drain_timeout);
         reload.step = STEP_NONE;
         reload.done(NULL);
@@ -172,7 +140,7 @@ static int reload_step(Error *error) {
         case STEP_STOP_OLD:
                 if (!reload_stop_predecessors())
                         return 0;
-                r = reload_prove(true, error);
+                reload_prove(true);
                 break;
         case STEP_PROVE_INSTEAD:
                 return reload_switch(error);
@@ -181,25 +149,25 @@ static int reload_step(Error *error) {
         return r < 0 ? r : 1;
 }
 
-/* Also one that has passed its probe, while another app is still being proved. */
-static App *reload_find_crashed(void) {
+/* An app that has passed can still fail, while another is being proved. */
+static const App *reload_find_app(Proof proof) {
         for (size_t i = 0; reload.next && i < reload.next->config->n_apps; i++)
-                if (reload.next->apps[i]->on_trial && reload.next->apps[i]->failures > 0)
+                if (app_proof(reload.next->apps[i]) == proof)
                         return reload.next->apps[i];
         return NULL;
 }
 
 static void reload_advance(Task *task) {
-        App *crashed = reload_find_crashed();
-        if (crashed) {
-                reload_fail_for(crashed);
-                return;
-        }
-
         Error error;
         int r = 1;
-        while (r > 0 && reload.n_probes == 0)
-                r = reload_step(&error);
+        while (r > 0) {
+                const App *failed = reload_find_app(PROOF_FAILED);
+                if (failed) {
+                        reload_fail(app_last_error(failed) ? app_last_error(failed) : "out of memory");
+                        return;
+                }
+                r = reload_find_app(PROOF_PENDING) ? 0 : reload_step(&error);
+        }
         if (r < 0)
                 reload_fail(error.text);
 }

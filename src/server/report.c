@@ -29,7 +29,7 @@ void report_health(Exchange *exchange) {
         size_t count = collect_apps(apps);
         bool failed = false;
         for (size_t i = 0; i < count; i++)
-                failed |= app_has_failed(server.generation->apps[i]);
+                failed |= !app_is_healthy(server.generation->apps[i]);
 
         begin_report(&exchange->response, failed ? 503 : 200, "application/json");
         Json json = { .out = &exchange->response.bytes };
@@ -39,9 +39,11 @@ void report_health(Exchange *exchange) {
         for (size_t i = 0; i < count; i++) {
                 json_begin_object(&json, NULL);
                 json_string(&json, "name", apps[i].name);
-                json_string(&json, "state", apps[i].state);
+                bool healthy = app_is_healthy(server.generation->apps[i]);
+                bool given_up = healthy && streq(apps[i].state, "failed");
+                json_string(&json, "state", given_up ? "asleep" : apps[i].state);
                 /* An app's output may hold secrets, so it is shown only while it explains a failure. */
-                json_string(&json, "last_error", streq(apps[i].state, "failed") ? apps[i].last_error : NULL);
+                json_string(&json, "last_error", healthy ? NULL : apps[i].last_error);
                 json_end_object(&json);
         }
         json_end_array(&json);

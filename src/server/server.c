@@ -8,7 +8,9 @@
 #include "backend/upstream.h"
 #include "base/log.h"
 #include "http/http.h"
+#include "records/records.h"
 #include "routing/router.h"
+#include "server/app-record.h"
 #include "server/control.h"
 #include "server/drain.h"
 #include "server/driver.h"
@@ -26,6 +28,7 @@ static const int handled_signals[] = { SIGTERM, SIGINT, SIGHUP };
 /* What has to be undone at the end. */
 typedef struct Session {
         Options options;
+        char *usual_control, *usual_state;
         sd_event_source *signals[ELEMENTS(handled_signals)];
         bool interrupted, wrote_pidfile, started_program;
         int status;
@@ -42,6 +45,8 @@ void server_block_signals(void) {
 
 void server_set_holds(unsigned count) {
         bool released = server.holds > 0 && count == 0;
+        if (count < server.holds)
+                server.earlier_holds -= MIN(server.earlier_holds, server.holds - count);
         server.holds = count;
         if (released && server.generation) {
                 driver_note_activity();
@@ -89,12 +94,15 @@ static int load_first_generation(Session *session) {
         return r < 0 ? r : generation_new(config, NULL, false, &server.generation);
 }
 
-static int open_control(const char *path, Error *error) {
-        CLEANUP(freep) char *usual = NULL;
-        if (!path && control_default_path(&usual) < 0)
-                return error_set(error, -ENOMEM, "%m");
-        static const ControlHooks hooks = { report_status, driver_reload, driver_review_soon };
-        return control_open(&server.sockets, path ? path : usual, &hooks, error);
+/* Fills in the paths that have a default. */
+static int complete_options(Session *session) {
+        Options *options = &session->options;
+        if ((!options->control && control_default_path(&session->usual_control) < 0) ||
+            (!options->state && records_default_folder(&session->usual_state) < 0))
+                return -ENOMEM;
+        options->control = options->control ? options->control : session->usual_control;
+        server.state_folder = options->state ? options->state : session->usual_state;
+        return 0;
 }
 
 static int write_pidfile(Session *session, Error *error) {
@@ -110,9 +118,11 @@ static int write_pidfile(Session *session, Error *error) {
 }
 
 static int start_services(Session *session, Error *error) {
-        int r = open_control(session->options.control, error);
+        static const ControlHooks hooks = { report_status, driver_reload, driver_review_soon };
+        int r = control_open(&server.sockets, session->options.control, &hooks, error);
         if (r < 0 || server.broken)
                 return r;
+        app_record_load(session->options.control);
         r = write_pidfile(session, error);
         if (r >= 0 && server.hooks.start)
                 r = server.hooks.start(server.hooks.userdata, error);
@@ -138,7 +148,10 @@ static int start(Session *session, Error *error) {
                                          driver_review_soon };
         router_open(
                 &(RouterHooks){ report_health, report_metrics, server.hooks.claim, server.hooks.userdata });
-        int r = handle_signals(session);
+        driver_open();
+        int r = complete_options(session);
+        if (r >= 0)
+                r = handle_signals(session);
         if (r >= 0)
                 r = load_first_generation(session);
         if (r < 0)
@@ -178,9 +191,12 @@ static void finish(Session *session) {
         http_close();
         if (session->started_program && server.hooks.stop)
                 server.hooks.stop(server.hooks.userdata);
+        /* Whoever finds the control socket gone can count on the record. */
+        if (session->started_program)
+                app_record_save(session->options.control);
         control_close();
         reload_abandon();
-        probes_cancel(NULL);
+        probes_cancel();
         upstreams_close();
         server.generation = generation_free(server.generation);
         apps_close();
@@ -191,6 +207,8 @@ static void finish(Session *session) {
         for (size_t i = 0; i < ELEMENTS(session->signals); i++)
                 sd_event_source_disable_unref(session->signals[i]);
         free(TAKE(server.last_error));
+        free(session->usual_control);
+        free(session->usual_state);
 }
 
 static int run(Session *session, Error *error) {

@@ -9,12 +9,14 @@
 typedef struct Server {
         ServerHooks hooks;
         Sockets sockets;
-        const char *config_path; /* NULL if a program runs without one */
+        const char *config_path;  /* NULL if a program runs without one */
+        const char *state_folder; /* for records; NULL if none was given, by --state or by systemd */
         Generation *generation;
         Stage stage;
         bool broken;      /* the config did not load: every request gets 503 */
         char *last_error; /* of the config or the last reload */
         unsigned holds;
+        unsigned earlier_holds; /* during a stop; the oldest are taken to be the first released */
 
         Usec started_at;
         uint64_t failed_reloads;

@@ -1,5 +1,5 @@
 /* The private endpoints of instances. */
-#include "apps/private.h"
+#include "apps/endpoint.h"
 #include "unit.h"
 
 enum {

@@ -13,7 +13,6 @@ typedef struct ProcessInfo {
         char name[16];
         bool marked; /* for the caller */
 } ProcessInfo;
-typedef ProcessInfo Process;
 
 /* -ESRCH for a process that has ended, whether or not it has been reaped. */
 int process_read(pid_t pid, ProcessInfo *process);

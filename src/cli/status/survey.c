@@ -32,8 +32,8 @@ static uint64_t family_memory(pid_t ancestor) {
         uint64_t total = 0;
         for (bool grown = true; grown;) {
                 grown = false;
-                for (Process *process = all.items; process < all.items + all.count; process++) {
-                        const Process *parent = processes_find(&all, process->parent);
+                for (ProcessInfo *process = all.items; process < all.items + all.count; process++) {
+                        const ProcessInfo *parent = processes_find(&all, process->parent);
                         if (process->marked || (process->pid != ancestor && !(parent && parent->marked)))
                                 continue;
                         process->marked = grown = true;

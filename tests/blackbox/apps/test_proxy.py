@@ -136,7 +136,7 @@ def test_an_http_1_0_client_gets_a_stream_without_chunks(serve, upstream):
 @pytest.mark.parametrize("address", [None, TCP], ids=["unix", "tcp"])
 def test_a_server_that_is_down_is_502(serve, upstream, address):
     app = upstream(answer, address=address)
-    service = serve(app.config)
+    service = serve(app.config + "StartTimeoutSec=200ms")
     app.close()
     assert service.get("/").status == 502
     cause = "%s:%d: Connection refused" % app.address if address else f"{app.address}: No such file"

@@ -1,53 +1,19 @@
-/* The apps' private folder and listeners. */
-#include "apps/private.h"
+/* Addresses and listeners for instances. */
+#include "apps/endpoint.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <netinet/in.h>
 #include <poll.h>
-#include <stdio.h>
+
+#include "apps/private-folder.h"
 
 enum {
-        FOLDER_MAX = 80, /* leaves room in sun_path for a name */
         PORT_TRIES = 64,
 };
 
-static char folder[FOLDER_MAX];
-static uint64_t names_given;
-
 /* Until an app has bound its port, the kernel may offer it again. One bit for each. */
 static uint8_t ports_given[(UINT16_MAX + 1) / CHAR_BIT];
-
-static int private_make_folder(Error *error) {
-        const char *parents[] = { getenv("RUNTIME_DIRECTORY"), getenv("XDG_RUNTIME_DIR"), getenv("TMPDIR"),
-                                  "/tmp" };
-        for (size_t i = 0; i < ELEMENTS(parents); i++) {
-                if (!parents[i] || parents[i][0] != '/')
-                        continue;
-                int length = (int) strcspn(parents[i], ":");
-                if (snprintf(folder, sizeof(folder), "%.*s/lull-XXXXXX", length, parents[i]) < FOLDER_MAX &&
-                    mkdtemp(folder))
-                        return 0;
-        }
-        folder[0] = '\0';
-        return error_set(error, negative_errno(), "cannot make a folder in $RUNTIME_DIRECTORY or /tmp: %m");
-}
-
-int private_new_path(const char *suffix, Address *address, Error *error) {
-        /* Cleaners of /tmp take folders that have been empty for long. */
-        int r = folder[0] && access(folder, W_OK) == 0 ? 0 : private_make_folder(error);
-        if (r < 0)
-                return r;
-        char path[2 * FOLDER_MAX];
-        (void) snprintf(path, sizeof(path), "%s/%ju.%s", folder, (uintmax_t) ++names_given, suffix);
-        return address_parse(path, address, error);
-}
-
-void private_remove_folder(void) {
-        if (folder[0])
-                (void) rmdir(folder);
-        folder[0] = '\0';
-}
 
 uint16_t endpoint_port(const Endpoint *endpoint) {
         return ntohs(((const struct sockaddr_in *) &endpoint->address.storage)->sin_port);
@@ -103,8 +69,20 @@ int endpoint_open(Endpoint *endpoint, ListenMode mode, Error *error) {
         endpoint_close(endpoint);
         if (mode == LISTEN_BY_PORT)
                 return endpoint_pick_port(endpoint, error);
-        int r = private_new_path("sock", &endpoint->address, error);
+        int r = private_folder_new_path("sock", &endpoint->address, error);
         return r < 0 || mode == LISTEN_BY_PATH ? r : endpoint_listen(endpoint, error);
+}
+
+int endpoint_open_fixed(Endpoint *endpoint, uint16_t port, Error *error) {
+        endpoint_close(endpoint);
+        struct sockaddr_in loopback = { AF_INET, htons(port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+        memcpy(&endpoint->address.storage, &loopback, sizeof(loopback));
+        endpoint->address.length = sizeof(loopback);
+        (void) port_mark(port, true);
+        if (endpoint_is_accepting(endpoint))
+                return error_set(error, -EADDRINUSE,
+                                 "another process listens on Port=%u; `ss -ltnp` names it", port);
+        return 0;
 }
 
 void endpoint_close(Endpoint *endpoint) {
@@ -128,4 +106,18 @@ bool endpoint_is_accepting(const Endpoint *endpoint) {
         /* On loopback the handshake is over when the first call returns, and the second one reports it. */
         return connect(fd, &address->any, address->length) == 0 ||
                (errno == EINPROGRESS && connect(fd, &address->any, address->length) == 0);
+}
+
+bool endpoint_drop_oldest(Endpoint *endpoint) {
+        if (endpoint->listener < 0 || endpoint_is_accepting(endpoint))
+                return false;
+
+        /* The app may take the connection first, and accept() must not block then. The flag is the app's too,
+         * so it is set only for this moment, in which the app has a connection to take. */
+        int flags = fcntl(endpoint->listener, F_GETFL);
+        if (flags < 0 || fcntl(endpoint->listener, F_SETFL, flags | O_NONBLOCK) < 0)
+                return false;
+        CLEANUP(closep) int connection = accept4(endpoint->listener, NULL, NULL, SOCK_CLOEXEC);
+        (void) fcntl(endpoint->listener, F_SETFL, flags);
+        return connection >= 0;
 }

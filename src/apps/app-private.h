@@ -1,0 +1,85 @@
+/* The inside of an App, for the files of this folder that implement app.h and ticket.h. */
+#pragma once
+
+#include "apps/app-state.h"
+#include "apps/commands.h"
+#include "apps/queue.h"
+#include "apps/workers.h"
+
+/* Nothing is gained by staying awake for a server that someone else runs, but a timer that went off after
+ * every request would cost more than the request. */
+#define CONNECT_IDLE_MAX (100 * MSEC)
+#define MEASURE_MIN (100 * MSEC)
+#define MEASURE_MAX SECOND
+
+enum {
+        HOST_MAX = 255,
+};
+
+struct App {
+        unsigned references;
+        List link;
+        Config *owner; /* a reference, for `config` */
+        const AppConfig *config;
+        App *successor; /* a reference, or NULL */
+
+        AppState state;
+        Timer timer; /* of the state */
+        Timer deadline;
+        Usec patience;     /* of the last pause or retirement */
+        Usec marked_at;    /* requests up to this time are the earlier ones */
+        Usec last_work_at; /* of a request or a hold */
+        Usec measured_at, measured_cpu;
+        Task review;
+
+        Queue queue;
+        Children children;
+        Commands preparation;
+        Workers workers;
+
+        char good_host[HOST_MAX + 1];
+        char *last_error;
+        uint64_t requests, starts, failures;
+};
+
+/* A request has come, and may be granted at once. */
+void app_take_demand(App *app);
+
+/* A request is over. */
+void app_note_work(App *app);
+
+/* It wants no process, though some may not be gone yet. */
+static inline bool app_is_stopped(const App *app) {
+        return app->state == APP_NEW || app->state == APP_ASLEEP || app->state == APP_PAUSED ||
+               app->state == APP_RETIRED;
+}
+
+/* Its queue waits for a resume. */
+static inline bool app_is_holding_back(const App *app) {
+        return app->state == APP_PAUSING || app->state == APP_PAUSED;
+}
+
+static inline bool app_has_work(const App *app) {
+        return queue_count_granted(&app->queue) > 0 ||
+               (app->queue.n_waiting > 0 && !app_is_holding_back(app));
+}
+
+/* Every instance has failed or hangs. */
+static inline bool app_is_sick(const App *app) {
+        INSTANCES_FOREACH (instance, &app->queue)
+                if (!instance_is_sick(instance))
+                        return false;
+        return true;
+}
+
+static inline Usec app_idle_span(const App *app) {
+        if (app->config->always_on)
+                return FOREVER;
+        return MIN(app->config->idle_timeout, app->config->connect.length > 0 ? CONNECT_IDLE_MAX : FOREVER);
+}
+
+/* For how long its CPU time is measured. */
+static inline Usec app_measure_span(const App *app) {
+        Usec span = MIN(app_idle_span(app) / 2, MEASURE_MAX);
+        return app->state == APP_COMPUTING ? MAX(span, MEASURE_MIN) : span;
+}

@@ -1,0 +1,66 @@
+/* Every process of one app, whoever started it and whether or not they still care. */
+#pragma once
+
+#include "apps/hold.h"
+#include "apps/output.h"
+#include "config/config.h"
+#include "sys/process.h"
+
+typedef struct Children {
+        const AppConfig *config;
+        Task *changed; /* posted when one is gone */
+        Output output;
+        Hold hold;
+        List all;       /* oldest first */
+        bool unproven;  /* new ones are the first to be killed for lack of memory */
+        bool exclusive; /* a new copy of the app must wait until the last one is gone */
+} Children;
+
+typedef enum ChildRole {
+        CHILD_SERVER,
+        CHILD_WORKER,
+        CHILD_COMMAND,
+        CHILD_SCRIPT,
+} ChildRole;
+
+/* One start of a program, with all its descendants. It lasts until they are gone and its owner has let go. */
+typedef struct Child {
+        Children *children;
+        ChildRole role;
+        Process process;
+        bool exited; /* the program itself has */
+        Task *wake;  /* the owner's, posted at that exit and when all are gone; NULL once it has let go */
+        List link;
+} Child;
+
+int children_start(Children *children, ChildRole role, const Spawn *plan, Task *wake, Child **result,
+                   Error *error);
+
+/* What still runs goes on until the app stops. Accepts NULL, returns NULL. */
+Child *child_let_go(Child *child);
+
+static inline bool child_is_gone(const Child *child) {
+        return child->process.pid == 0;
+}
+
+void children_init(Children *children, const AppConfig *config, Task *changed);
+
+/* For when none is left, or after processes_close(). */
+void children_release(Children *children);
+
+static inline bool children_are_gone(const Children *children) {
+        return list_is_empty(&children->all);
+}
+
+/* Sends SIGTERM to those that have not had it. */
+void children_stop(Children *children, Usec patience);
+
+/* Leftovers are what a server that has exited left running. */
+void children_stop_leftovers(Children *children);
+
+/* A child is finishing if it has had SIGTERM, and its owner has let go. */
+bool children_are_finishing(const Children *children);
+void children_hurry(Children *children, Usec patience);
+
+Usec children_cpu_time(const Children *children);
+void children_mark_proven(Children *children);

@@ -1,0 +1,128 @@
+/* Passes the news of a request on to its app and its instance. */
+#include "apps/ticket.h"
+
+#include "apps/app-private.h"
+#include "apps/app.h"
+#include "apps/cgi.h"
+#include "apps/traffic.h"
+
+int ticket_take(Ticket *ticket, App *app) {
+        while (app->successor)
+                app = app->successor;
+        ticket->app = app_ref(app);
+        queue_append(&app->queue, ticket);
+        app_take_demand(app);
+        if (ticket->state == TICKET_WAITING && app->queue.n_waiting > app->config->max_queue) {
+                ticket_release(ticket);
+                return -ENOBUFS;
+        }
+        app->requests++;
+        return 0;
+}
+
+void ticket_take_for_probe(Ticket *ticket, App *app, Instance *instance) {
+        ticket->app = app_ref(app);
+        ticket->may_reuse = false;
+        ticket->slot.is_probe = true;
+        queue_bypass(&app->queue, ticket, instance);
+}
+
+int ticket_start_cgi(Ticket *ticket, const Buffer *variables, Child **child, Error *error) {
+        int r = cgi_start(&ticket->app->children, variables, ticket->wake, child, &ticket->slot.connection,
+                          error);
+        ticket->app->starts += r >= 0;
+        return r;
+}
+
+void ticket_retry(Ticket *ticket) {
+        Queue *queue = &ticket->app->queue;
+        ticket->slot.connection = link_free(ticket->slot.connection);
+        ticket->may_reuse = false;
+        if (ticket->state != TICKET_GRANTED)
+                return;
+        queue_remove(queue, ticket, TICKET_NONE);
+        queue_prepend(queue, ticket);
+        task_post(&ticket->app->review);
+}
+
+void ticket_note_miss(Ticket *ticket, int error) {
+        Queue *queue = &ticket->app->queue;
+        ticket->slot.connection = link_free(ticket->slot.connection);
+        if (ticket->state != TICKET_GRANTED)
+                return;
+
+        Error reason;
+        int r = traffic_note_miss(ticket->instance, error, &reason);
+        if (r == -EAGAIN && !ticket->slot.is_probe) {
+                ticket_retry(ticket);
+                return;
+        }
+        if (r != -EAGAIN)
+                queue->unreachable(queue, reason.text);
+        ticket->error = r;
+        queue_turn_away(queue, ticket, TICKET_REFUSED);
+}
+
+void ticket_note_output(Ticket *ticket, bool is_head) {
+        if (ticket->state == TICKET_GRANTED)
+                traffic_note_output(ticket->instance, &ticket->slot, is_head);
+}
+
+void ticket_set_kind(Ticket *ticket, TicketKind kind) {
+        ticket->kind = kind;
+        if (ticket->app && kind >= TICKET_STREAM)
+                task_post(&ticket->app->review);
+}
+
+/* Whether those in its queue wait for a start, and not for their turn. */
+static bool app_is_coming(const App *app) {
+        INSTANCES_FOREACH (instance, &app->queue)
+                if (instance_is_open(instance) && instance->state != INSTANCE_STARTING)
+                        return app_is_holding_back(app);
+        return true;
+}
+
+Usec ticket_time_out(Ticket *ticket) {
+        if (ticket->state == TICKET_GRANTED)
+                return traffic_time_out(ticket->instance, &ticket->slot);
+        const Instance *first = ticket->app->queue.instances;
+        bool coming = app_is_coming(ticket->app) || (first->was_absent && loop_now() < first->awaited_until);
+        return coming ? ticket->app->config->response_timeout : 0;
+}
+
+bool ticket_instance_is_running(const Ticket *ticket) {
+        return ticket->instance->state == INSTANCE_RUNNING;
+}
+
+bool ticket_instance_is_frozen(const Ticket *ticket) {
+        return ticket->instance->child && process_is_frozen(&ticket->instance->child->process);
+}
+
+unsigned ticket_retry_after(const Ticket *ticket) {
+        const Instance *first = ticket->app ? ticket->app->queue.instances : NULL;
+        Usec wait = first && first->state == INSTANCE_BACKING_OFF ? timer_remaining(&first->timer) : 0;
+        return (unsigned) (wait / SECOND) + 1;
+}
+
+void ticket_log_output(Ticket *ticket, Buffer *text, bool all) {
+        if (ticket->app)
+                output_take_lines(&ticket->app->children.output, text, all);
+}
+
+void ticket_park_connection(Ticket *ticket, uint32_t target_hash) {
+        if (ticket->state == TICKET_GRANTED && ticket_instance_is_running(ticket))
+                link_park(TAKE(ticket->slot.connection), &ticket->instance->pool, target_hash);
+}
+
+void ticket_release(Ticket *ticket) {
+        if (!ticket->app)
+                return;
+        App *app = TAKE(ticket->app);
+        queue_remove(&app->queue, ticket, TICKET_NONE);
+        ticket->slot.connection = link_free(ticket->slot.connection);
+
+        /* A probe does not restart the idle timer, or retries would keep a broken app awake for ever. */
+        if (!ticket->slot.is_probe)
+                app_note_work(app);
+        app_unref(app);
+}

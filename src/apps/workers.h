@@ -1,0 +1,27 @@
+/* The background processes of ExecWorker=, which are kept running while they are wanted. */
+#pragma once
+
+#include "apps/children.h"
+
+typedef struct Worker Worker;
+
+/* Embedded in its owner. */
+typedef struct Workers {
+        void (*failed)(struct Workers *workers, const char *problem);
+        Children *children;
+        Worker *all;
+        size_t count;
+} Workers;
+
+/* Returns 0 or -ENOMEM. */
+int workers_init(Workers *workers, Children *children, void (*failed)(Workers *, const char *problem));
+void workers_release(Workers *workers);
+
+/* Starts those that neither run nor are backing off. */
+void workers_start(Workers *workers);
+
+/* Starts none again, and leaves their processes to children_stop(). */
+void workers_let_go(Workers *workers);
+
+/* Finds one that could not start. */
+int workers_check(Workers *workers, Error *error);
