@@ -70,7 +70,7 @@ _lull_first_operand() {
 _lull_offer_values() {
         case $1 in
         -c | --config | --connect | --control | --env-file | --listen | --pidfile | --proxy-file | --report | --socket) _lull_generate -f ;;
-        --chdir | --php | --root | --static | --writable) _lull_generate -d ;;
+        --chdir | --php | --root | --state | --static | --writable) _lull_generate -d ;;
         --account | --as) _lull_generate -u ;;
         --proxy-group) _lull_generate -g ;;
         --exec) _lull_generate -c ;;

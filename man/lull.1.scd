@@ -12,7 +12,7 @@ lull - run a web application on demand behind a systemd socket
 *lull reload* [_NAME_ | *--control* _PATH_] [*--keep-apps*]++
 *lull exec* (_NAME_ | *-c* _FILE_) [*--app* _APP_] *--* _COMMAND_...++
 *lull job* _NAME_ [_JOB_ [*--foreground*]]++
-*lull status* [_NAME_ | *--control* _PATH_] [*--json*]++
+*lull status* [_NAME_ | *--control* _PATH_] [*--json*] [*--check*]++
 *lull new* _NAME_ [_FLAG_]... (_APP_ | *--connect* _ADDR_)++
 *lull set* _NAME_ [_FLAG_]... [_APP_]++
 *lull proxy* _NAME_++
@@ -59,6 +59,12 @@ answers the waiting clients with 503 and exits with 78.
 	The socket for *reload* and *status*, open to root and the server's own
 	user. Default: _$RUNTIME_DIRECTORY/control_, or none.
 
+*--state* _DIR_
+	Where lull keeps its own records, such as which apps had failed when it went
+	to sleep. The folder is made if its parent exists. Default:
+	_$STATE_DIRECTORY/.lull_; without that variable, the control socket's path
+	with _.state_ added.
+
 *--pidfile* _PATH_
 	Keep the process id in this file.
 
@@ -76,7 +82,7 @@ listeners, starts *serve* when a client connects, and does so again after each
 exit. After a failure it waits a second first. It refuses to begin with a wrong
 configuration.
 
-*--listen* _ADDR_, *-c* _FILE_, *--control* _PATH_, *--log-level* _LEVEL_
+*--listen* _ADDR_, *-c* _FILE_, *--control* _PATH_, *--state* _DIR_, *--log-level* _LEVEL_
 	As for *serve*. *--listen* is required. The control socket also answers
 	while the server is asleep.
 
@@ -208,6 +214,13 @@ socket unit is not listening. An app is _asleep_, _starting_, _running_,
 _stopping_ or _failed_. The memory is the proportional set size of the server
 and all its descendants. The exit status is 1 if a service has failed, or if the
 named one is stopped.
+
+*--check*
+	For monitoring. The exit status is also 1 if an app has failed or hangs, or
+	if a sleeping service has a wrong configuration, and standard error gets a
+	line for each. An app stays _failed_ across a sleep or a reboot, until it
+	answers again or a reload succeeds. Only root and the service's own user can
+	check; for others the status is 1.
 
 *--control* _PATH_
 	Ask the server at this socket. If none listens there, it counts as asleep.

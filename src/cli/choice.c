@@ -9,6 +9,7 @@
 enum {
         OPTION_PATH = OPTION_LONG_ONLY,
         OPTION_TOGGLE,
+        OPTION_SECOND_TOGGLE,
         OPTION_USER,
         FLAG_MAX = 32,
 };
@@ -45,6 +46,7 @@ int choice_parse(Choice *choice, bool *toggled, const ChoiceFlags *flags, int ar
                 { flags->toggle, no_argument, NULL, OPTION_TOGGLE },
                 { "user", no_argument, NULL, OPTION_USER },
                 { "help", no_argument, NULL, 'h' },
+                { flags->second_toggle, no_argument, NULL, OPTION_SECOND_TOGGLE },
                 { 0 },
         };
         for (int option; (option = option_next(argc, argv, options)) != OPTION_END;) {
@@ -56,6 +58,8 @@ int choice_parse(Choice *choice, bool *toggled, const ChoiceFlags *flags, int ar
                 }
                 if (option == OPTION_TOGGLE)
                         *toggled = true;
+                else if (option == OPTION_SECOND_TOGGLE)
+                        choice->second_toggled = true;
                 else if (option == OPTION_USER)
                         choice->user = true;
                 else

@@ -7,6 +7,7 @@ typedef struct Choice {
         const char *name; /* borrowed from argv, like the path; at most one of them is set */
         const char *path;
         bool user;
+        bool second_toggled;
 } Choice;
 
 /* Of a verb that has a flag for the path and one that takes no value, beside --user and --help. */
@@ -14,6 +15,7 @@ typedef struct ChoiceFlags {
         const char *path, *toggle; /* without dashes */
         char path_letter;          /* or 0 */
         const char *help;
+        const char *second_toggle; /* or NULL */
 } ChoiceFlags;
 
 /* Reads the whole command line of such a verb. Returns the status to exit with, or -1 to go on. */

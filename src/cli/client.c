@@ -1,9 +1,11 @@
 /* The asking side of a control socket. */
 #include "cli/client.h"
 
+#include <poll.h>
 #include <sys/time.h>
 
 #include "base/address.h"
+#include "base/clock.h"
 #include "base/value.h"
 
 #define STATUS_PATIENCE (5 * SECOND)
@@ -56,6 +58,37 @@ static int client_exchange(int fd, const char *request, Buffer *message) {
         return 0;
 }
 
+static int describe_silence(const char *path, Usec patience, Error *error) {
+        return error_set(error, -ETIMEDOUT, "the server at %s did not answer within %s", path,
+                         format_span(patience).text);
+}
+
+int client_describe_silence(const char *path, Error *error) {
+        return describe_silence(path, STATUS_PATIENCE, error);
+}
+
+void client_find_silent(char *const *paths, size_t count, bool *silent) {
+        CLEANUP(freep) int *fds = calloc(count, sizeof(int));
+        const char *request = control_request_text(CONTROL_STATUS);
+        for (size_t i = 0; fds && i < count; i++) {
+                /* A connection waits only if the backlog is full, as that of a frozen server comes to be. */
+                Error unused;
+                fds[i] = client_connect(paths[i], MSEC, &unused);
+                silent[i] = fds[i] == -EAGAIN;
+                if (fds[i] >= 0)
+                        (void) send(fds[i], request, strlen(request), MSG_NOSIGNAL);
+        }
+
+        Usec deadline = clock_now(CLOCK_MONOTONIC) + STATUS_PATIENCE;
+        for (size_t i = 0; fds && i < count; i++) {
+                if (fds[i] < 0)
+                        continue;
+                Usec left = deadline - MIN(deadline, clock_now(CLOCK_MONOTONIC));
+                silent[i] = poll(&(struct pollfd){ fds[i], POLLIN, 0 }, 1, (int) (left / MSEC)) == 0;
+                close(fds[i]);
+        }
+}
+
 int client_ask(const char *path, ControlRequest request, Usec patience, Buffer *text, Error *error) {
         CLEANUP(closep) int fd = client_connect(path, patience, error);
         if (fd < 0)
@@ -64,8 +97,7 @@ int client_ask(const char *path, ControlRequest request, Usec patience, Buffer *
         CLEANUP(buffer_release) Buffer message = { 0 };
         int r = client_exchange(fd, control_request_text(request), &message);
         if (r == -EAGAIN)
-                return error_set(error, -ETIMEDOUT, "the server at %s did not answer within %s", path,
-                                 format_span(patience).text);
+                return describe_silence(path, patience, error);
         if (r == -ECONNRESET)
                 return error_set(error, r, "the server at %s left without an answer; see its log", path);
         if (r < 0)

@@ -9,5 +9,12 @@
  * another error. */
 int client_ask(const char *path, ControlRequest request, Usec patience, Buffer *text, Error *error);
 
+/* Asks all the servers for their status at once, so that one wait serves for all, and sets `silent` for those
+ * that do not answer in time. */
+void client_find_silent(char *const *paths, size_t count, bool *silent);
+
+/* Words the error that client_status() gives for such a server. Returns -ETIMEDOUT. */
+int client_describe_silence(const char *path, Error *error);
+
 /* -ESRCH if no server is there, or it has just left. Success needs status_release(). */
 int client_status(const char *path, Status *status, Error *error);

@@ -55,7 +55,7 @@ static int child_detach(pid_t parent) {
 }
 
 /* Returns only if it fails. */
-static int child_execute(const Launch *launch) {
+static int child_execute(const ServerLaunch *launch) {
         Passed passed = { 0 };
         for (size_t i = 0; i < launch->sockets->n_listeners; i++)
                 passed_add(&passed, launch->sockets->listeners[i].fd, "listener");
@@ -78,13 +78,24 @@ static int child_execute(const Launch *launch) {
         int r = passed_arrange(&passed);
         if (r < 0)
                 return r;
-        execl(launch->program, launch->program, "serve", "-c",
-              launch->config_path ? launch->config_path : passed_config,
-              launch->log_level ? "--log-level" : NULL, launch->log_level, NULL);
+
+        const char *flags[][2] = {
+                { "-c", launch->config_path ? launch->config_path : passed_config },
+                { "--control", launch->control_path },
+                { "--state", launch->state },
+                { "--log-level", launch->log_level },
+        };
+        const char *command[2 * ELEMENTS(flags) + 3] = { launch->program, "serve" };
+        for (size_t i = 0, count = 2; i < ELEMENTS(flags); i++)
+                if (flags[i][1]) {
+                        command[count++] = flags[i][0];
+                        command[count++] = flags[i][1];
+                }
+        execv(launch->program, (char *const *) command);
         return negative_errno();
 }
 
-int child_start(const Launch *launch, pid_t *pid) {
+int child_start(const ServerLaunch *launch, pid_t *pid) {
         pid_t parent = getpid();
         pid_t child = fork();
         if (child < 0)

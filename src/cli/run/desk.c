@@ -2,6 +2,7 @@
 #include "cli/run/desk.h"
 
 #include "cli/status/survey.h"
+#include "records/records.h"
 
 #define REQUEST_MAX 64
 
@@ -49,7 +50,7 @@ bool desk_attend(Desk *desk, const char *failure) {
         if (request != CONTROL_STATUS)
                 desk_answer(desk, CONTROL_FAILED, error.text);
         else if (status_pack_absent(failure ? "failed" : "asleep", loads ? failure : error.text, config,
-                                    &status) < 0)
+                                    desk->state ? desk->state : desk->records, &status) < 0)
                 desk_answer(desk, CONTROL_FAILED, "out of memory");
         else
                 desk_answer(desk, CONTROL_OK, buffer_data(&status));
@@ -57,6 +58,13 @@ bool desk_attend(Desk *desk, const char *failure) {
 }
 
 void desk_close(Desk *desk) {
+        /* What lies beside the control socket lasts no longer than that. It may be a link to --state. */
+        if (desk->listener.fd >= 0 && desk->records && unlink(desk->records) < 0 && errno == EISDIR) {
+                record_remove(desk->records, &record_failures);
+                record_remove(desk->records, &record_hosts);
+                (void) rmdir(desk->records);
+        }
+        free(desk->records);
         closep(&desk->client);
         listener_close(&desk->listener);
 }

@@ -4,9 +4,11 @@
 #include "sys/listener.h"
 
 typedef struct Desk {
-        Listener listener;       /* its fd is -1 without a control socket */
-        int client;              /* accepted and not yet answered, or -1 */
-        const char *config_path; /* borrowed */
+        Listener listener; /* its fd is -1 without a control socket */
+        int client;        /* accepted and not yet answered, or -1 */
+        const char *config_path;
+        const char *state;                                      /* borrowed; or NULL */
+        char *records; /* beside the control socket; or NULL */ /* borrowed */
 } Desk;
 
 /* Call it when the listener is readable. A client that was still silent loses its place. */

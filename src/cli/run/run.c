@@ -7,11 +7,13 @@
 #include "cli/shorthand.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
+#include "records/records.h"
 #include "sys/listener.h"
 
 enum {
         OPTION_LISTEN = OPTION_LONG_ONLY,
         OPTION_CONTROL,
+        OPTION_STATE,
         OPTION_IDLE,
         OPTION_LOG_LEVEL,
 };
@@ -20,6 +22,7 @@ static const struct option options[] = {
         { "listen", required_argument, NULL, OPTION_LISTEN },
         { "config", required_argument, NULL, 'c' },
         { "control", required_argument, NULL, OPTION_CONTROL },
+        { "state", required_argument, NULL, OPTION_STATE },
         { "idle", required_argument, NULL, OPTION_IDLE },
         { "log-level", required_argument, NULL, OPTION_LOG_LEVEL },
         { "help", no_argument, NULL, 'h' },
@@ -34,13 +37,14 @@ static const char help[] =
         "  --listen ADDR         /path, @abstract or HOST:PORT; may be repeated\n"
         "  -c, --config FILE     What to serve, as in lull.conf(5)\n"
         "  --control PATH        A socket for `lull status` and `lull reload`\n"
+        "  --state DIR           Where lull keeps its own records\n"
         "  --idle SPAN           With APP: sleep after this long without work (default: 5min)\n"
         "  --log-level LEVEL     debug, info, notice, warning or error\n\n" SHORTHAND_HELP;
 
 typedef struct Arguments {
         char *addresses[LISTENERS_MAX + 1];
         size_t n_addresses;
-        const char *config_path, *control, *idle, *log_level;
+        const char *config_path, *control, *state, *idle, *log_level;
         Shorthand shorthand;
         bool help;
 } Arguments;
@@ -64,6 +68,9 @@ static int arguments_read(Arguments *arguments, int argc, char **argv) {
                         break;
                 case OPTION_CONTROL:
                         arguments->control = optarg;
+                        break;
+                case OPTION_STATE:
+                        arguments->state = optarg;
                         break;
                 case OPTION_IDLE:
                         arguments->idle = optarg;
@@ -143,6 +150,7 @@ static bool config_loads(const char *path) {
 static int run(Arguments *arguments) {
         CLEANUP(closep) int config_fd = -1;
         CLEANUP(freep) char *default_control = NULL;
+        CLEANUP(freep) char *default_state = NULL;
         const char *config_path = arguments->config_path ? arguments->config_path : config_default_path;
         char own_config[32];
         Error error;
@@ -155,12 +163,13 @@ static int run(Arguments *arguments) {
         }
         if (!config_loads(config_path))
                 return EXIT_FAILURE;
-        if (control_default_path(&default_control) < 0)
+        if (control_default_path(&default_control) < 0 || records_default_folder(&default_state) < 0)
                 return report_failure("out of memory");
 
         return supervise(&(Supervision){
                 .addresses = arguments->addresses,
                 .control = arguments->control ? arguments->control : default_control,
+                .state = arguments->state ? arguments->state : default_state,
                 .log_level = arguments->log_level,
                 .config_path = config_path,
                 .config_fd = config_fd,

@@ -11,6 +11,7 @@
 #include "cli/run/child.h"
 #include "cli/run/desk.h"
 #include "cli/terminal.h"
+#include "records/records.h"
 
 #define CONTROL_MODE 0600
 
@@ -49,10 +50,12 @@ static void supervisor_pause(Supervisor *supervisor) {
 
 static void supervisor_start(Supervisor *supervisor, const char *reason) {
         const Supervision *settings = supervisor->settings;
-        const Launch launch = {
+        const ServerLaunch launch = {
                 .program = supervisor->program,
                 .config_path = settings->config_fd < 0 ? settings->config_path : NULL,
                 .config_fd = settings->config_fd,
+                .control_path = settings->control,
+                .state = settings->state,
                 .log_level = settings->log_level,
                 .sockets = &supervisor->sockets,
                 .control = supervisor->desk.listener.fd,
@@ -194,6 +197,11 @@ static int supervisor_open(Supervisor *supervisor, Error *error) {
                 return error_set(error, negative_errno(), "cannot find lull's own program in /proc: %m");
         if (supervisor->signals < 0 || supervisor->pause_timer < 0 || store_open(&supervisor->store) < 0)
                 return error_set(error, negative_errno(), "cannot set up: %m");
+
+        const char *control = settings->control;
+        if (control && !(supervisor->desk.records = records_beside_control(control)))
+                return error_set(error, -ENOMEM, "%m");
+        supervisor->desk.state = settings->state;
 
         /* Whoever sees the listener appear can count on the control socket. */
         int r = settings->control ? listener_bind(&supervisor->desk.listener, settings->control,

@@ -7,6 +7,7 @@
 typedef struct Supervision {
         char *const *addresses; /* ends in NULL */
         const char *control;    /* or NULL */
+        const char *state;      /* or NULL */
         const char *log_level;  /* or NULL */
         const char *config_path;
         int config_fd; /* the file that `config_path` names in /proc/self/fd, or -1 */

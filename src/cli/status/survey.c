@@ -9,6 +9,7 @@
 #include "cli/client.h"
 #include "cli/host/procfs.h"
 #include "cli/terminal.h"
+#include "records/records.h"
 #include "sys/loop.h"
 
 #define ROLLUP_MAX (64 * KIB)
@@ -49,30 +50,48 @@ bool survey_is_awake(const Survey *survey) {
 
 static int survey_ask(Survey *survey, const char *path, Error *error) {
         survey->asleep_for = FOREVER;
-        int r = client_status(path, &survey->status, error);
+        int r = survey->silent ? client_describe_silence(path, error)
+                               : client_status(path, &survey->status, error);
         survey->memory = r >= 0 && survey_is_awake(survey) ? family_memory(survey->status.pid) : 0;
         return r;
 }
 
-int status_pack_absent(const char *state, const char *last_error, const Config *config, Buffer *text) {
+/* Returns what record_read() does, or another error. The result needs status_release() all the same. */
+static int read_failures(const char *records, Status *failures) {
+        CLEANUP(buffer_release) Buffer text = { 0 };
+        Error unused;
+        int r = records ? record_read(records, &record_failures, &text, &unused) : -ENOENT;
+        return r < 0 ? r : status_parse(buffer_data(&text), failures);
+}
+
+int status_pack_absent(const char *state, const char *last_error, const Config *config, const char *records,
+                       Buffer *text) {
+        CLEANUP(status_release) Status failures = { 0 };
+        int r = read_failures(records, &failures);
+
         AppStatus apps[CONFIG_APPS_MAX];
         Status status = { .state = state,
                           .last_error = last_error,
                           .last_request = FOREVER,
                           .sleeps_in = FOREVER,
-                          .apps = apps };
-        for (; config && status.n_apps < config->n_apps; status.n_apps++)
-                apps[status.n_apps] = (AppStatus){ .name = config->apps[status.n_apps].name,
-                                                   .state = "asleep",
-                                                   .sleeps_in = FOREVER };
+                          .apps = config ? apps : failures.apps,
+                          .n_apps = config ? config->n_apps : failures.n_apps };
+        for (size_t i = 0; config && i < config->n_apps; i++) {
+                apps[i] =
+                        (AppStatus){ .name = config->apps[i].name, .state = "asleep", .sleeps_in = FOREVER };
+                for (size_t k = 0; k < failures.n_apps; k++)
+                        if (streq(failures.apps[k].name, apps[i].name))
+                                apps[i] = failures.apps[k];
+        }
         status_pack(&status, text);
-        return buffer_error(text);
+        return buffer_error(text) < 0 ? -ENOMEM : r == -EACCES;
 }
 
 static int survey_set(Survey *survey, const char *state, const char *last_error, const Config *config,
-                      Error *error) {
+                      const char *records, Error *error) {
         CLEANUP(buffer_release) Buffer text = { 0 };
-        int r = status_pack_absent(state, last_error, config, &text);
+        int r = status_pack_absent(state, last_error, config, records, &text);
+        survey->barred = r > 0;
         if (r >= 0)
                 r = status_parse(buffer_data(&text), &survey->status);
         return r < 0 ? error_set(error, r, "%m") : 0;
@@ -93,7 +112,8 @@ int survey_control(Survey *survey, const char *path, Error *error) {
         if (r != -ESRCH || !could_be_control(path))
                 return r;
         report_failure("%s, so the service is taken to be asleep", error->text);
-        return survey_set(survey, "asleep", NULL, NULL, error);
+        CLEANUP(freep) char *records = records_beside_control(path);
+        return survey_set(survey, "asleep", NULL, NULL, records, error);
 }
 
 /* What systemd says. */
@@ -139,9 +159,15 @@ static const char *units_judge(const Units *units, const char *name, bool user, 
 static int survey_absent(Survey *survey, const Units *units, bool user, Error *error) {
         CLEANUP(config_unrefp) Config *config = NULL;
         CLEANUP(freep) char *path = NULL;
+        CLEANUP(freep) char *folder = NULL;
         int r = service_config_path(survey->name, user, &path, error);
+        if (r >= 0)
+                r = service_state_folder(survey->name, user, &folder, error);
         if (r < 0)
                 return r;
+        CLEANUP(freep) char *records = filename_absolute(folder, RECORDS_SUBFOLDER);
+        if (!records)
+                return error_set(error, -ENOMEM, "%m");
 
         Error reason = { "" };
         const char *state = units_judge(units, survey->name, user, &reason);
@@ -152,7 +178,7 @@ static int survey_absent(Survey *survey, const Units *units, bool user, Error *e
         bool sees_all = user || geteuid() == 0;
         if (config_load(path, &config, error) == -EINVAL && sees_all && streq(units->socket.active, "active"))
                 reason = *error;
-        return survey_set(survey, state, reason.text[0] ? reason.text : NULL, config, error);
+        return survey_set(survey, state, reason.text[0] ? reason.text : NULL, config, records, error);
 }
 
 int survey_service(Survey *survey, sd_bus *bus, const char *name, bool user, Error *error) {
@@ -178,8 +204,9 @@ int survey_service(Survey *survey, sd_bus *bus, const char *name, bool user, Err
         /* It is coming, going, stuck, or not ours to ask. */
         const char *state = streq(units.service.active, "deactivating") ? "draining" : "serving";
         r = survey_set(survey, asked == -ETIMEDOUT ? "failed" : state, asked == -ESRCH ? NULL : silence.text,
-                       NULL, error);
+                       NULL, NULL, error);
         survey->partial = true;
+        survey->barred = asked == -EACCES || asked == -EPERM;
         survey->status.pid = (pid_t) units.pid;
         if (unit_get_number(bus, name, "service", "Service", "MemoryCurrent", 't', &survey->memory,
                             &silence) < 0)

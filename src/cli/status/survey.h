@@ -12,6 +12,8 @@ typedef struct Survey {
         const char *name; /* borrowed; NULL for a control socket that was given by its path */
         Status status;    /* has one more state, "stopped": the socket unit is not listening */
         bool partial;     /* a server runs but could not be asked, so only its state and pid are known */
+        bool silent;      /* set by the caller: its server is known not to answer, and is not asked */
+        bool barred;      /* this user may not learn how its apps are */
         uint64_t memory;  /* of the server and its apps, in bytes */
         Usec asleep_for;  /* FOREVER unless it is asleep and has been awake */
 } Survey;
@@ -25,8 +27,10 @@ int survey_service(Survey *survey, sd_bus *bus, const char *name, bool user, Err
 bool survey_is_awake(const Survey *survey);
 void survey_release(Survey *survey);
 
-/* Packs the status of a service that has no server, with the apps of `config`, which may be NULL. */
-int status_pack_absent(const char *state, const char *last_error, const Config *config, Buffer *text);
+/* Packs the status of a service that has no server, with the apps of `config` and the failures in the folder
+ * `records`. Either may be NULL. Returns 0, 1 if this user may not read the records, or -ENOMEM. */
+int status_pack_absent(const char *state, const char *last_error, const Config *config, const char *records,
+                       Buffer *text);
 
 /* The forms of output. All end in a newline. */
 void survey_print(const Survey *survey);
