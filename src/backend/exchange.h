@@ -41,12 +41,24 @@ typedef struct Outcome {
         bool delivered; /* false if the client left or was cut off */
 } Outcome;
 
+typedef enum Admission {
+        ADMISSION_NONE,
+        ADMISSION_WAITING,
+        ADMISSION_GRANTED,
+        ADMISSION_REFUSED,
+} Admission;
+
 /* The router's notes, which nobody else reads. They start zeroed, and last as long as the connection. */
 typedef struct Routing {
         uint64_t identified_under; /* the config under which the peer and `allowed` were set */
         bool allowed;
         bool monitoring; /* the request is for health or metrics */
         Buffer log_entry;
+
+        Admission admission;
+        size_t app; /* its index in the config */
+        Usec waiting_since;
+        List link;
 } Routing;
 
 typedef struct Exchange Exchange;

@@ -224,10 +224,25 @@ static int describe_script(Script *script, const RouteConfig *route, Root *root,
         return r < 0 ? r : FILES_SCRIPT;
 }
 
+/* The router has asked about the request's path. Index=, Fallback= and a script's path info lead to another.
+ */
+static int location_is_denied(const Exchange *exchange, const RouteConfig *route, const Location *location) {
+        CLEANUP(freep) char *path = path_join(route->prefix, &location->path);
+        if (!path)
+                return -ENOMEM;
+        const RouteConfig *owner = config_find_route(exchange->config, path);
+        return owner && owner->deny;
+}
+
 static int serve_beneath(Exchange *exchange, const RouteConfig *route, Root *root, Script *script) {
         const char *path = path_after_prefix(exchange->request.path, route->prefix);
         CLEANUP(location_release) Location location = LOCATION_EMPTY;
         int r = path ? locate(route, root, path, &location) : LOCATED_NOTHING;
+        if ((r == LOCATED_FILE || r == LOCATED_SCRIPT) && !streq(path, buffer_data(&location.path))) {
+                int denied = location_is_denied(exchange, route, &location);
+                if (denied != 0)
+                        return denied < 0 ? denied : answer(exchange, 404);
+        }
 
         switch (r) {
         case LOCATED_FILE:

@@ -1,6 +1,7 @@
 /* The phases of a connection, with lull's own timers: libmicrohttpd's one is reset by any dribbled byte. */
 #include "http/connection.h"
 
+#include <linux/sockios.h>
 #include <malloc.h>
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -10,9 +11,9 @@
 
 /* Most waits are over before these, and so are spared the system calls that guard a long one. */
 #define WATCH_HANGUP_AFTER (250 * MSEC)
-#define TIME_SENDING_AFTER SECOND
+#define CHECK_SENDING_EVERY SECOND
 
-#define CHECK_FILE_EVERY SECOND
+#define WARN_AGAIN_AFTER (60 * SECOND)
 #define ROUTE_AGAIN_AFTER (20 * MSEC)
 #define SWEEP_AFTER SECOND
 #define TRIM_AFTER SECOND
@@ -21,6 +22,10 @@ Http http = { .connections = { &http.connections, &http.connections } };
 
 size_t http_count_connections(void) {
         return http.n_connections;
+}
+
+bool http_is_crowded(void) {
+        return http.crowded;
 }
 
 bool http_has_open_request(void) {
@@ -44,6 +49,29 @@ void send_503(int fd) {
         (void) send(fd, response, strlen(response), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
+bool warning_is_due(Usec *warned_at) {
+        if (*warned_at != 0 && loop_now() - *warned_at < WARN_AGAIN_AFTER)
+                return false;
+        *warned_at = loop_now();
+        return true;
+}
+
+bool connection_output_has_moved(Connection *connection) {
+        int before = connection->unread_output;
+        return ioctl(connection->fd, SIOCOUTQ, &connection->unread_output) == 0 &&
+               connection->unread_output != before;
+}
+
+void connection_log_cut(const Connection *connection, const char *key) {
+        if (connection->progress.begun)
+                log_warning("%s is over: cutting the request for %s", key, buffer_data(&connection->target));
+        else if (connection->phase != PHASE_IDLE ||
+                 read_ahead_size(&connection->read_ahead, connection->fd) > 0)
+                log_warning("%s is over: cutting a client", key);
+        else
+                log_debug("%s is over: closing a connection that has no request", key);
+}
+
 /* Nothing announces a head before its first line is whole, so the socket is asked from time to time. */
 static void connection_time_idleness(Connection *connection) {
         Usec left = connection->idle_until > loop_now() ? connection->idle_until - loop_now() : 0;
@@ -53,7 +81,7 @@ static void connection_time_idleness(Connection *connection) {
 static void connection_time_transfer(Connection *connection) {
         Usec timeout = http_settings()->transfer_timeout;
         timer_start(&connection->timer,
-                    connection->phase == PHASE_SENDING ? MIN(timeout, TIME_SENDING_AFTER) : timeout);
+                    connection->phase == PHASE_SENDING ? MIN(timeout / 2, CHECK_SENDING_EVERY) : timeout);
 }
 
 void connection_enter(Connection *connection, Phase phase) {
@@ -61,6 +89,8 @@ void connection_enter(Connection *connection, Phase phase) {
         connection->phase = phase;
         connection->extended = false;
         if (phase == PHASE_IDLE) {
+                connection->silent_since = loop_now();
+                connection->read_ahead_seen = 0;
                 connection->idle_until = usec_add(loop_now(), http_settings()->keep_alive_timeout);
                 connection_time_idleness(connection);
         } else if (phase == PHASE_BODY || phase == PHASE_SENDING)
@@ -74,6 +104,7 @@ void connection_begin_head(Connection *connection) {
                 return;
         connection->phase = PHASE_HEAD;
         connection->since = loop_now();
+        connection->silent_since = loop_now();
         if (connection->idle_until != 0)
                 timer_start(&connection->timer, http_settings()->header_timeout);
 }
@@ -91,6 +122,7 @@ void connection_end_request(Connection *connection, bool delivered) {
                 .duration = loop_now() - connection->since,
                 .delivered = delivered,
         };
+        buffer_release(&connection->held_body);
         http.hooks.finished(&connection->exchange, &outcome);
         exchange_finish(&connection->exchange, delivered);
 }
@@ -121,11 +153,24 @@ void connection_close(Connection *connection) {
         timer_start(&trim, TRIM_AFTER);
 }
 
+void connection_finish(Connection *connection, bool by_surprise) {
+        bool lingers = connection->overflowed || (by_surprise && !connection->exchange.local);
+        if (connection->phase == PHASE_OVER || !lingers ||
+            direct_take_ending(connection, connection->overflowed ? DIRECT_LINGER : DIRECT_CLOSE) < 0)
+                connection_close(connection);
+}
+
+/* It found no descriptor for its file, and nothing announces a free one. */
+static bool connection_retries_routing(const Connection *connection) {
+        return !connection->progress.routed && !connection->progress.queued;
+}
+
 void connection_suspend(Connection *connection) {
         if (connection->phase < PHASE_SENDING)
                 library_visit_first(connection);
         library_suspend(connection);
-        timer_start(&connection->timer, connection->progress.routed ? WATCH_HANGUP_AFTER : ROUTE_AGAIN_AFTER);
+        timer_start(&connection->timer,
+                    connection_retries_routing(connection) ? ROUTE_AGAIN_AFTER : WATCH_HANGUP_AFTER);
 }
 
 static void connection_resume(Connection *connection) {
@@ -180,7 +225,7 @@ static void connection_woken(Task *task) {
         Connection *connection = CONTAINER_OF(task, Connection, exchange.wake);
         if (connection->direct)
                 direct_advance(connection);
-        else
+        else if (request_pass_held_body(connection))
                 connection_resume(connection);
 }
 
@@ -197,7 +242,7 @@ static void connection_time_out(Connection *connection, const char *key) {
                 daemon_run_soon(connection->daemon);
                 return;
         }
-        log_debug("closing a connection: %s is over", key);
+        connection_log_cut(connection, key);
         connection_cut(connection);
 }
 
@@ -216,19 +261,16 @@ static void connection_check_idleness(Connection *connection) {
 static void connection_check_file(Connection *connection) {
         const Response *response = &connection->exchange.response;
         struct stat status;
-        if (response->kind != BODY_FILE || fstat(connection->progress.file_fd, &status) < 0)
+        if (!connection->progress.sends_file || fstat(connection->progress.file_fd, &status) < 0 ||
+            (uint64_t) status.st_size >= response->offset + response->length)
                 return;
-        if ((uint64_t) status.st_size >= response->offset + response->length) {
-                timer_start(&connection->timer, CHECK_FILE_EVERY);
-                return;
-        }
         log_warning("cutting a download: its file has shrunk; replace files by renaming");
         connection_cut(connection);
 }
 
 static void connection_expired(Timer *timer) {
         Connection *connection = CONTAINER_OF(timer, Connection, timer);
-        if (connection->suspended && !connection->progress.routed) {
+        if (connection->suspended && connection_retries_routing(connection)) {
                 connection_resume(connection);
         } else if (connection->suspended) {
                 /* A Unix socket tells a half-close from a departure. TCP does not, and takes both for one. */
@@ -237,7 +279,9 @@ static void connection_expired(Timer *timer) {
         } else if (connection->phase == PHASE_IDLE) {
                 connection_check_idleness(connection);
         } else if (connection->phase == PHASE_SENDING) {
-                library_time_sending(connection, http_settings()->transfer_timeout);
+                connection_time_transfer(connection);
+                library_time_sending(connection, http_settings()->transfer_timeout,
+                                     connection_output_has_moved(connection));
                 connection_check_file(connection);
         } else if (connection->phase != PHASE_WAITING) {
                 connection_time_out(connection, connection->phase == PHASE_HEAD ? "HeaderTimeoutSec"
@@ -261,6 +305,7 @@ Connection *connection_new(Daemon *daemon, int fd, bool local, bool adopted) {
                 .timer.expired = connection_expired,
                 .hangup.ready = connection_hung_up,
                 .since = loop_now(),
+                .silent_since = loop_now(),
         };
         read_ahead_start(&connection->read_ahead, fd);
         if (adopted)
@@ -275,6 +320,7 @@ Connection *connection_new(Daemon *daemon, int fd, bool local, bool adopted) {
 void connections_close(void) {
         LIST_FOREACH (Connection, connection, &http.connections, link)
                 connection_cut(connection);
+        crowding_close();
         timer_stop(&trim);
         timer_stop(&sweep);
 }

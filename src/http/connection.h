@@ -31,10 +31,12 @@ typedef enum Phase {
 typedef struct Progress {
         bool begun;      /* its head is whole, and it has not ended */
         bool routed;     /* it has a response or a back end */
+        bool queued;     /* it has neither, and will be woken */
         bool discarding; /* the rest of its body is not wanted */
         bool closes;     /* the response ends the connection */
         uint64_t head_size, received, discarded, sent;
-        int file_fd; /* of a BODY_FILE that is being sent; the library owns it */
+        bool sends_file; /* the library does, by itself, and owns the descriptor */
+        int file_fd;
 } Progress;
 
 /* Lives until it is over and libmicrohttpd has let go of it. */
@@ -60,9 +62,14 @@ typedef struct Connection {
         Usec since;      /* the start of its latest request, or its own */
         Usec idle_until; /* 0 for a new connection, whose time for a head runs from its start */
         bool earlier;    /* a stop waits for it before it lets new clients wait */
+        bool overflowed; /* its head was too large for the library, and has been answered */
         ReadAhead read_ahead;
+        Usec silent_since;
+        uint64_t read_ahead_seen; /* when it was last looked at for silence */
+        int unread_output;        /* when it was last looked at for progress */
 
         Buffer target, fields, storage; /* behind exchange.request; `fields` is an array of Field */
+        Buffer held_body;               /* taken from the library, and not yet by the back end */
 } Connection;
 
 typedef struct Http {
@@ -72,7 +79,7 @@ typedef struct Http {
         size_t n_connections;
         uint64_t n_accepted;
         size_t head_room; /* for a request's head, as the library was started with */
-        bool draining;
+        bool draining, crowded;
 } Http;
 
 extern Http http;
@@ -103,6 +110,16 @@ void connection_begin_head(Connection *connection);
 void connection_enter(Connection *connection, Phase phase);
 void connection_end_request(Connection *connection, bool delivered);
 
+/* For when the library is done with it. The socket may stay open until the client has had all its bytes. */
+void connection_finish(Connection *connection, bool by_surprise);
+
+/* Whether the client has read anything since this was last asked. A full socket takes no write until most of
+ * it is free, so writes alone do not show a slow reader. */
+bool connection_output_has_moved(Connection *connection);
+
+/* `key` is the timeout that is over. */
+void connection_log_cut(const Connection *connection, const char *key);
+
 /* For the callbacks of a request: the library leaves the connection alone until exchange_wake(). */
 void connection_suspend(Connection *connection);
 
@@ -115,12 +132,24 @@ void connections_close(void);
 /* The last resort when not even an error response can be made. It needs no memory. */
 void send_503(int fd);
 
+/* For what may happen with every client: true at most once a minute. */
+bool warning_is_due(Usec *warned_at);
+
+/* crowding.c */
+
+void crowding_notice(void);
+void crowding_close(void);
+
 /* daemon.c: accepting, and running the library */
 
 void daemon_adopt(Daemon *daemon, int fd);
 void daemon_run_soon(Daemon *daemon);
 void daemons_run_soon(void);
 void daemons_update_gates(void);
+bool daemons_are_full(void);
+
+/* While they are full, calls crowding_notice() for the next client that waits. */
+void daemons_watch_backlog(void);
 
 /* Descriptors have run out: accepts nobody for a moment. */
 void daemons_pause(void);
@@ -145,7 +174,7 @@ void library_read_again(Connection *connection);
 /* All three take the place of each other, until library_clear_timeout(). */
 void library_visit_first(Connection *connection);
 void library_close_soon(Connection *connection);
-void library_time_sending(Connection *connection, Usec timeout);
+void library_time_sending(Connection *connection, Usec timeout, bool anew);
 void library_clear_timeout(Connection *connection);
 
 /* request.c: the library's callbacks for a request */
@@ -156,6 +185,12 @@ enum MHD_Result request_on_data(void *userdata, struct MHD_Connection *mhd, cons
                                 void **context);
 void request_on_end(void *userdata, struct MHD_Connection *mhd, void **context,
                     enum MHD_RequestTerminationCode code);
+
+/* Offers the back end what is held of the body. True once nothing is. */
+bool request_pass_held_body(Connection *connection);
+
+/* The library is about to give up on some request. */
+void requests_answer_overflowed(void);
 
 /* response.c. Both are for the library's last call for a request. */
 
@@ -168,14 +203,15 @@ bool response_send_cached(Connection *connection);
 /* direct.c: streams, tunnels, and what the library cannot send */
 
 typedef enum DirectEnding {
-        DIRECT_KEEP, /* the connection returns to the library, if the client wants that */
-        DIRECT_CLOSE,
+        DIRECT_KEEP,   /* the connection returns to the library, if the client wants that */
+        DIRECT_CLOSE,  /* over TCP, once all is acknowledged: a further request would reset what is not */
         DIRECT_LINGER, /* the client may still be sending, and must not be reset before it has read */
 } DirectEnding;
 
-/* Both copy the descriptor. On success the caller has the library close its own. */
+/* These copy the descriptor. On success the caller has the library close its own. */
 int direct_take_response(Connection *connection, DirectEnding ending);
 int direct_take_tunnel(Connection *connection, const char *early_input, size_t size);
+int direct_take_ending(Connection *connection, DirectEnding ending); /* after the last response */
 
 /* Both may free the connection. */
 void direct_advance(Connection *connection);

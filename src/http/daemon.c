@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
@@ -16,6 +17,7 @@
 #define PAUSE (100 * MSEC)
 
 enum {
+        MESSAGE_MAX = 64, /* only its start is looked at */
         DESCRIPTORS_RESERVED = 16,
         DESCRIPTORS_PER_CONNECTION = 2, /* its own, and a file or a link to an app */
 };
@@ -28,6 +30,7 @@ struct Daemon {
         bool blanked;
         bool stuck; /* an accept has failed, and no connection has closed since */
         sd_event_source *source;
+        Watch backlog;
         Task run;
         Timer timer;
 };
@@ -59,9 +62,32 @@ static void daemons_measure_room(void) {
         daemons.affordable = (size_t) MAX(MIN(room, UINT_MAX), 1);
 }
 
+size_t http_connection_limit(void) {
+        return MIN(http_settings()->max_connections, daemons.affordable);
+}
+
+bool daemons_are_full(void) {
+        return daemons.accepting && http.n_connections >= http_connection_limit();
+}
+
+static void daemon_backlog_ready(Watch *watch, uint32_t events) {
+        for (size_t i = 0; i < daemons.count; i++)
+                watch_stop(&daemons.all[i].backlog);
+        crowding_notice();
+}
+
+void daemons_watch_backlog(void) {
+        for (size_t i = 0; i < daemons.count; i++) {
+                Daemon *daemon = &daemons.all[i];
+                if (daemons_are_full())
+                        (void) watch_start(&daemon->backlog, daemon->listener->fd, EPOLLIN);
+                else
+                        watch_stop(&daemon->backlog);
+        }
+}
+
 static bool gates_should_be_open(void) {
-        return daemons.accepting && timer_remaining(&daemons.pause) == FOREVER &&
-               http.n_connections < MIN(http_settings()->max_connections, daemons.affordable);
+        return daemons.accepting && timer_remaining(&daemons.pause) == FOREVER && !daemons_are_full();
 }
 
 /* Undocumented: the listener is in the library's epoll set under the daemon's address, and can be muted. */
@@ -77,6 +103,7 @@ void daemons_update_gates(void) {
         daemons.open = !daemons.open;
         for (size_t i = 0; i < daemons.count; i++)
                 daemon_set_gate(&daemons.all[i], daemons.open);
+        daemons_watch_backlog();
 }
 
 void http_set_accepting(bool accepting) {
@@ -129,17 +156,20 @@ static void pause_over(Timer *timer) {
         daemons_update_gates();
 }
 
-/* Undocumented: the library tells of a failed accept only by these words in its log. */
+/* Undocumented: only these words in its log tell that the library has failed to accept, or is about to
+ * refuse a request by itself. */
 PRINTF(2, 0) static void on_message(void *userdata, const char *format, va_list arguments) {
         static Usec warned_at;
         Daemon *daemon = userdata;
+        char text[MESSAGE_MAX];
+        (void) vsnprintf(text, sizeof(text), format, arguments);
+        if (after_prefix(text, "Error processing request") || after_prefix(text, "No space left"))
+                requests_answer_overflowed();
         if (!strstr(format, "resource limit"))
                 return;
-        if (warned_at == 0 || loop_now() - warned_at > 60 * SECOND) {
+        if (warning_is_due(&warned_at))
                 log_warning(
                         "out of descriptors: new clients wait; raise LimitNOFILE= or lower MaxConnections=");
-                warned_at = loop_now();
-        }
         daemon->stuck = true;
         daemons_pause();
 }
@@ -204,7 +234,7 @@ static void on_connection(void *userdata, struct MHD_Connection *mhd, void **con
                 library_begin_report();
                 library_detach(connection);
                 if (!connection->direct)
-                        connection_close(connection);
+                        connection_finish(connection, false);
                 library_end_report();
         }
 }
@@ -292,7 +322,10 @@ static size_t keep_escapes(void *userdata, struct MHD_Connection *mhd, char *tex
 }
 
 static int daemon_start(Daemon *daemon, const Listener *listener) {
-        *daemon = (Daemon){ .listener = listener, .run.run = daemon_run, .timer.expired = daemon_expired };
+        *daemon = (Daemon){ .listener = listener,
+                            .backlog.ready = daemon_backlog_ready,
+                            .run.run = daemon_run,
+                            .timer.expired = daemon_expired };
         daemon->gate = fcntl(listener->fd, F_DUPFD_CLOEXEC, 3);
         if (daemon->gate < 0)
                 return negative_errno();
@@ -359,6 +392,7 @@ void http_close(void) {
         for (size_t i = 0; i < daemons.count; i++) {
                 Daemon *daemon = &daemons.all[i];
                 sd_event_source_disable_unref(daemon->source);
+                watch_stop(&daemon->backlog);
                 /* Or the library might shut the listener down, for every process that holds it. */
                 MHD_quiesce_daemon(daemon->mhd);
                 MHD_stop_daemon(daemon->mhd);

@@ -2,14 +2,17 @@
 #include "http/connection.h"
 
 #include <fcntl.h>
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 #include <time.h>
 
 #include "proto/chunks.h"
 
 #define BLOCK_SIZE (64 * KIB)
 #define LINGER_MAX (5 * SECOND)
+#define CHECK_ACKNOWLEDGED_EVERY (20 * MSEC)
 
 enum {
         BLOCKS_PER_TURN = 8,
@@ -20,7 +23,8 @@ struct Direct {
         Connection *connection;
         DirectEnding ending;
         Watch watch;
-        Timer timer; /* runs while the client owes progress */
+        Timer timer;        /* runs while the client owes progress */
+        Timer acknowledged; /* while DIRECT_CLOSE lingers */
         Buffer in, out;
         uint64_t remaining; /* of the body, or LENGTH_UNKNOWN */
         bool chunked, tunnel;
@@ -28,10 +32,13 @@ struct Direct {
         bool body_over, lingering;
 };
 
+static const Direct tunnel_plan = { .ending = DIRECT_LINGER, .remaining = LENGTH_UNKNOWN, .tunnel = true };
+
 static int direct_let_go(Connection *connection) {
         Direct *direct = connection->direct;
         watch_stop(&direct->watch);
         timer_stop(&direct->timer);
+        timer_stop(&direct->acknowledged);
         buffer_release(&direct->in);
         buffer_release(&direct->out);
         connection_end_request(connection, false);
@@ -70,7 +77,7 @@ static int direct_receive(Direct *direct) {
 static int direct_take_input(Direct *direct) {
         if (buffer_size(&direct->in) == 0) {
                 buffer_release(&direct->in);
-                return direct->ending == DIRECT_LINGER ? direct_receive(direct) : 0;
+                return direct->ending == DIRECT_LINGER || direct->lingering ? direct_receive(direct) : 0;
         }
         Exchange *exchange = &direct->connection->exchange;
         ssize_t n = exchange->ops->write(exchange, buffer_data(&direct->in), buffer_size(&direct->in));
@@ -112,8 +119,12 @@ static int direct_give_output(Direct *direct) {
                 return direct->body_over ? 0 : direct_fetch(direct);
         ssize_t n = send(direct->connection->fd, buffer_data(&direct->out), buffer_size(&direct->out),
                          MSG_DONTWAIT | MSG_NOSIGNAL);
-        if (n < 0)
-                return errno == EAGAIN ? 0 : negative_errno();
+        if (n < 0 && errno != EAGAIN)
+                return negative_errno();
+        if (n < 0) {
+                (void) connection_output_has_moved(direct->connection);
+                return 0;
+        }
         buffer_consume(&direct->out, (size_t) n);
         timer_start(&direct->timer, http_settings()->transfer_timeout);
         return 1;
@@ -123,20 +134,38 @@ static bool direct_has_sent_all(const Direct *direct) {
         return direct->body_over && buffer_size(&direct->out) == 0;
 }
 
+static bool direct_awaits_acknowledgement(Direct *direct) {
+        int unacknowledged = 0;
+        return !direct->connection->exchange.local &&
+               ioctl(direct->connection->fd, SIOCOUTQ, &unacknowledged) == 0 && unacknowledged > 0;
+}
+
 static void direct_conclude(Direct *direct) {
         Connection *connection = direct->connection;
         connection_end_request(connection, true);
         if (direct->ending == DIRECT_KEEP) {
                 Daemon *daemon = connection->daemon;
                 daemon_adopt(daemon, direct_let_go(connection));
-        } else if (direct->ending == DIRECT_CLOSE || direct->input_over) {
+                return;
+        }
+        if (direct->input_over ||
+            (direct->ending == DIRECT_CLOSE && !direct_awaits_acknowledgement(direct))) {
                 direct_close(connection);
-        } else if (!direct->lingering) {
+                return;
+        }
+
+        if (direct->ending == DIRECT_CLOSE) {
+                direct->readable = true;
+                timer_start(&direct->acknowledged, CHECK_ACKNOWLEDGED_EVERY);
+        }
+        if (!direct->lingering) {
                 direct->lingering = true;
                 direct->tunnel = false;
                 buffer_release(&direct->in);
                 (void) shutdown(connection->fd, SHUT_WR);
-                timer_start(&direct->timer, LINGER_MAX);
+                (void) connection_output_has_moved(connection);
+                timer_start(&direct->timer,
+                            direct->ending == DIRECT_LINGER ? LINGER_MAX : http_settings()->transfer_timeout);
                 exchange_wake(&connection->exchange);
         }
 }
@@ -172,7 +201,19 @@ static void direct_ready(Watch *watch, uint32_t events) {
 }
 
 static void direct_expired(Timer *timer) {
-        direct_close(CONTAINER_OF(timer, Direct, timer)->connection);
+        Direct *direct = CONTAINER_OF(timer, Direct, timer);
+        Connection *connection = direct->connection;
+        if (connection_output_has_moved(connection) && connection->unread_output > 0) {
+                timer_start(timer, http_settings()->transfer_timeout);
+                return;
+        }
+        if (!direct->lingering)
+                connection_log_cut(connection, "TransferTimeoutSec");
+        direct_close(connection);
+}
+
+static void direct_check_acknowledged(Timer *timer) {
+        exchange_wake(&CONTAINER_OF(timer, Direct, acknowledged)->connection->exchange);
 }
 
 /* Takes over the buffers of `plan`, also on failure. */
@@ -184,6 +225,7 @@ static int direct_take(Connection *connection, Direct *plan) {
                 *direct = *plan;
                 direct->watch.ready = direct_ready;
                 direct->timer.expired = direct_expired;
+                direct->acknowledged.expired = direct_check_acknowledged;
         }
         uint32_t events = EPOLLOUT | EPOLLRDHUP | EPOLLET | (plan->ending == DIRECT_LINGER ? EPOLLIN : 0);
         if (!direct || watch_start(&direct->watch, fd, events) < 0) {
@@ -208,10 +250,14 @@ static int direct_take(Connection *connection, Direct *plan) {
 }
 
 int direct_take_tunnel(Connection *connection, const char *early_input, size_t size) {
-        Direct plan = { .ending = DIRECT_LINGER, .remaining = LENGTH_UNKNOWN, .tunnel = true };
+        Direct plan = tunnel_plan;
         if (size > 0)
                 buffer_append(&plan.in, early_input, size);
         return direct_take(connection, &plan);
+}
+
+int direct_take_ending(Connection *connection, DirectEnding ending) {
+        return direct_take(connection, &(Direct){ .ending = ending, .body_over = true, .readable = true });
 }
 
 static void append_head(Buffer *out, const Response *response, bool chunked, bool closes) {
@@ -228,7 +274,11 @@ static void append_head(Buffer *out, const Response *response, bool chunked, boo
                 buffer_append_number(out, response_length(response));
                 buffer_append_text(out, "\r\n");
         }
-        buffer_append_text(out, closes ? "Connection: close\r\n\r\n" : "\r\n");
+        if (response->status == 101)
+                buffer_append_text(out, "Connection: Upgrade\r\n");
+        else if (closes)
+                buffer_append_text(out, "Connection: close\r\n");
+        buffer_append_text(out, "\r\n");
 }
 
 static bool client_keeps_alive(const Request *request) {
@@ -252,6 +302,8 @@ int direct_take_response(Connection *connection, DirectEnding ending) {
         };
         plan.chunked = plan.remaining == LENGTH_UNKNOWN && !request->http_1_0;
         plan.body_over = plan.remaining == 0;
+        if (response->status == 101)
+                plan = tunnel_plan;
         append_head(&plan.out, response, plan.chunked, plan.ending != DIRECT_KEEP);
         return direct_take(connection, &plan);
 }

@@ -13,8 +13,8 @@ typedef struct HttpHooks {
          * refused and has one already. */
         void (*screen)(Exchange *exchange);
 
-        /* Gives the exchange a response or a back end. An error leaves it with neither: after -EMFILE or
-         * -ENFILE it is asked again shortly, and any other means 503. */
+        /* Gives the exchange a response or a back end. An error leaves it with neither: after -EAGAIN it is
+         * asked again once it has woken the exchange, after -EMFILE or -ENFILE shortly. Any other is 503. */
         int (*dispatch)(Exchange *exchange);
 
         /* Once for each screened exchange, before its back end is released. */
@@ -43,6 +43,10 @@ void http_adopt(int fd);
 void http_set_accepting(bool accepting);
 void http_stop_accepting_for_good(void);
 bool http_has_backlog(void);
+
+/* MaxConnections=, or fewer if descriptors are short. */
+size_t http_connection_limit(void);
+bool http_is_crowded(void); /* all are in use, and clients wait */
 
 size_t http_count_connections(void);
 uint64_t http_count_accepted(void);

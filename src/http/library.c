@@ -4,8 +4,8 @@
  * on its way to being freed. A call from there deadlocks, or puts freed memory back on a list. So during such
  * a report nothing is suspended or resumed, and a new timeout waits until the library has returned.
  *
- * Whatever this folder relies on that the library does not document is marked "Undocumented", and has a test
- * in tests/blackbox/server/test_libmicrohttpd.py. */
+ * Whatever this folder relies on that the library does not document is marked "Undocumented", and has a test,
+ * which tests/blackbox/server/test_libmicrohttpd.py holds or names. */
 #include "http/connection.h"
 
 enum {
@@ -76,7 +76,10 @@ void library_close_soon(Connection *connection) {
 }
 
 /* Only the library sees its own writes, so it times a response, in whole seconds. */
-void library_time_sending(Connection *connection, Usec timeout) {
+void library_time_sending(Connection *connection, Usec timeout, bool anew) {
+        /* Undocumented: a timeout counts from now only if the connection had none. */
+        if (anew)
+                set_timeout(connection, TIMEOUT_NONE);
         if (timeout / SECOND < TIMEOUT_LONGEST)
                 set_timeout(connection, (unsigned) ((timeout + SECOND - 1) / SECOND));
 }

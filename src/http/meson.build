@@ -1,5 +1,6 @@
 core_sources += files(
         'connection.c',
+        'crowding.c',
         'daemon.c',
         'direct.c',
         'drain.c',

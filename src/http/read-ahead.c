@@ -18,20 +18,33 @@ static bool offset_set(int fd, int offset) {
 }
 
 void read_ahead_start(ReadAhead *counter, int fd) {
-        counter->expected = offset_set(fd, INT_MAX) ? INT_MAX : 0;
+        bool supported = offset_set(fd, INT_MAX);
+        *counter = (ReadAhead){ .expected = supported ? INT_MAX : 0, .exact = supported };
 }
 
 void read_ahead_account(ReadAhead *counter, int fd, uint64_t size) {
-        counter->expected = size < (uint64_t) counter->expected ? counter->expected - (int) size : 0;
-        if (counter->expected == 0 || counter->expected >= REWIND_BELOW)
+        if (counter->expected == 0)
                 return;
+        counter->exact &= size < (uint64_t) counter->expected;
+        if (counter->exact)
+                counter->expected -= (int) size;
+        if (counter->exact && counter->expected >= REWIND_BELOW)
+                return;
+
         int offset = offset_get(fd);
-        bool known = offset > 0 && offset <= counter->expected;
-        counter->expected = known && offset_set(fd, INT_MAX - (counter->expected - offset)) ? INT_MAX : 0;
+        counter->exact &= offset > 0 && offset <= counter->expected;
+        int ahead = counter->exact ? counter->expected - offset : 0;
+        *counter =
+                offset_set(fd, INT_MAX - ahead) ? (ReadAhead){ INT_MAX, counter->exact } : (ReadAhead){ 0 };
 }
 
 ReadAheadResult read_ahead_check(const ReadAhead *counter, int fd) {
-        if (counter->expected == 0)
+        if (!counter->exact)
                 return READ_AHEAD_UNKNOWN;
         return offset_get(fd) == counter->expected ? READ_AHEAD_NONE : READ_AHEAD_SOME;
+}
+
+uint64_t read_ahead_size(const ReadAhead *counter, int fd) {
+        int offset = counter->expected > 0 ? offset_get(fd) : 0;
+        return offset > 0 && offset < counter->expected ? (uint64_t) (counter->expected - offset) : 0;
 }

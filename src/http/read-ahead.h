@@ -7,7 +7,8 @@
 #include "base/macro.h"
 
 typedef struct ReadAhead {
-        int expected; /* the peek offset if nothing was read ahead; 0 once that cannot be known */
+        int expected; /* the peek offset if nothing was read ahead; 0 if the socket has none */
+        bool exact;   /* false after a request of unknown size: what was read with it is not counted */
 } ReadAhead;
 
 typedef enum ReadAheadResult {
@@ -21,5 +22,8 @@ void read_ahead_start(ReadAhead *counter, int fd);
 
 /* Accounts for a request that was read whole. UINT64_MAX stands for an unknown size. */
 void read_ahead_account(ReadAhead *counter, int fd, uint64_t size);
+
+/* At least so many bytes were read beyond the requests that are accounted for. */
+uint64_t read_ahead_size(const ReadAhead *counter, int fd);
 
 ReadAheadResult read_ahead_check(const ReadAhead *counter, int fd);

@@ -7,6 +7,25 @@
 /* nginx turns a refusal into 502 if it cannot finish sending. So much of an unwanted body is read first. */
 #define DISCARD_MAX MIB
 
+/* Told from a client's field by its address. */
+static const char decoy_name[] = "Cookie";
+
+/* The library parses the query's arguments and the cookies into its pool. lull uses neither, and a few
+ * hundred would fill the pool, after which the client gets no answer or a false one. No option turns that
+ * off. */
+static void hide_from_parsers(struct MHD_Connection *mhd, const char *target) {
+        /* Undocumented: it parses only the first Cookie field, so an empty one is put before the client's.
+         * Version 1.0 takes the last value for the end of the head, so this one lies at the end of the line.
+         */
+        const char *version = target + strlen(target) + 1;
+        (void) MHD_set_connection_value(mhd, MHD_HEADER_KIND, decoy_name, version + strlen(version));
+
+        /* Undocumented: it parses the arguments after this callback, and from this very text. */
+        char *query = strchr(target, '?');
+        if (query)
+                query[1] = '\0';
+}
+
 void *request_on_target(void *userdata, const char *target, struct MHD_Connection *mhd) {
         Connection *connection =
                 MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
@@ -15,19 +34,34 @@ void *request_on_target(void *userdata, const char *target, struct MHD_Connectio
                 buffer_clear(&connection->target);
                 buffer_append_text(&connection->target, target);
         }
-
-        /* Undocumented: the library parses the arguments after this call, from this very text. They are
-         * hidden from it, since it gives up without an answer once they have filled its pool. */
-        char *query = strchr(target, '?');
-        if (query)
-                query[1] = '\0';
+        hide_from_parsers(mhd, target);
         return connection;
+}
+
+/* With a head that overflows its pool, the library would answer 414, 431 or nothing, and then reset a client
+ * that is still sending. It does not say which connection it means, but only such a head is read that far. */
+void requests_answer_overflowed(void) {
+        static const char response[] =
+                "HTTP/1.1 431 Request Header Fields Too Large\r\n"
+                "Content-Type: text/plain\r\nContent-Length: 50\r\nConnection: close\r\n\r\n"
+                "The request's head is larger than MaxHeaderSize=.\n";
+        LIST_FOREACH (Connection, connection, &http.connections, link) {
+                if (connection->phase > PHASE_HEAD || connection->overflowed ||
+                    read_ahead_size(&connection->read_ahead, connection->fd) <= http.head_room)
+                        continue;
+                connection->overflowed = true;
+                (void) send(connection->fd, response, strlen(response), MSG_DONTWAIT | MSG_NOSIGNAL);
+                (void) shutdown(connection->fd, SHUT_WR);
+        }
 }
 
 static enum MHD_Result collect_field(void *userdata, enum MHD_ValueKind kind, const char *name,
                                      size_t name_length, const char *value, size_t value_length) {
         Buffer *fields = userdata;
-        /* Version 0.9.75 glues a folded line to the name, in a copy that lies behind the value. */
+        if (name == decoy_name)
+                return MHD_YES;
+        /* Undocumented: version 0.9.75 glues a folded line to the name, in a copy that lies behind the value.
+         */
         bool folded = value && (uintptr_t) name > (uintptr_t) value;
         Field field = { name, value ? value : "", folded ? 0 : name_length, value_length };
         buffer_append(fields, &field, sizeof(field));
@@ -93,6 +127,9 @@ static bool route(Connection *connection) {
                 return true;
 
         int r = http.hooks.dispatch(exchange);
+        connection->progress.queued = r == -EAGAIN;
+        if (connection->progress.queued)
+                return false;
         if (r == -EMFILE || r == -ENFILE) {
                 daemons_pause();
                 if (loop_now() - connection->since < http_settings()->transfer_timeout)
@@ -153,38 +190,70 @@ static enum MHD_Result discard_body(Connection *connection, size_t *size) {
         return MHD_YES;
 }
 
-/* Leaves in *size what it could not take, which the library offers again. */
-static enum MHD_Result take_body(Connection *connection, const char *data, size_t *size) {
+/* Returns how much the back end took before it had to wait, or stopped wanting the body. */
+static size_t offer_body(Connection *connection, const char *data, size_t size) {
         Exchange *exchange = &connection->exchange;
+        size_t taken = 0;
+        while (taken < size && !connection->progress.discarding) {
+                ssize_t n = exchange->ops->write(exchange, data + taken, size - taken);
+                if (n == -EAGAIN)
+                        break;
+                connection->progress.discarding = n < 0;
+                taken += n < 0 ? 0 : (size_t) n;
+        }
+        return taken;
+}
+
+bool request_pass_held_body(Connection *connection) {
+        Buffer *held = &connection->held_body;
+        if (buffer_size(held) == 0)
+                return true;
+        buffer_consume(held, offer_body(connection, buffer_data(held), buffer_size(held)));
+        if (buffer_size(held) > 0 && !connection->progress.discarding)
+                return false;
+        buffer_release(held);
+        return true;
+}
+
+/* Undocumented: a piece that is left with the library makes it widen its buffer, until a pipelined request
+ * can fill the whole pool and leave no room for the response. So lull holds what the back end cannot take. */
+static enum MHD_Result take_body(Connection *connection, const char *data, size_t *size) {
         Progress *progress = &connection->progress;
         connection_enter(connection, PHASE_BODY);
-        if (!progress->discarding && progress->received + *size > exchange->config->server.max_body_size)
+        if (!progress->discarding &&
+            progress->received + *size > connection->exchange.config->server.max_body_size)
                 refuse_oversized_body(connection);
 
-        while (*size > 0 && !progress->discarding) {
-                ssize_t n = exchange->ops->write(exchange, data, *size);
-                if (n == -EAGAIN) {
-                        connection_suspend(connection);
-                        return MHD_YES;
-                }
-                progress->discarding = n < 0;
-                size_t taken = n < 0 ? 0 : (size_t) n;
-                data += taken;
-                *size -= taken;
-                progress->received += taken;
+        size_t taken = offer_body(connection, data, *size);
+        progress->received += taken;
+        *size -= taken;
+        if (progress->discarding)
+                return discard_body(connection, size);
+        if (*size == 0)
+                return MHD_YES;
+
+        buffer_append(&connection->held_body, data + taken, *size);
+        if (buffer_error(&connection->held_body) < 0) {
+                send_503(connection->fd);
+                return MHD_NO;
         }
-        return progress->discarding ? discard_body(connection, size) : MHD_YES;
+        progress->received += *size;
+        *size = 0;
+        connection_suspend(connection);
+        return MHD_YES;
 }
 
 enum MHD_Result request_on_data(void *userdata, struct MHD_Connection *mhd, const char *url,
                                 const char *method, const char *version, const char *data, size_t *size,
                                 void **context) {
         Connection *connection = *context;
-        if (!connection || connection->phase >= PHASE_DIRECT)
+        if (!connection || connection->phase >= PHASE_DIRECT || connection->overflowed)
                 return MHD_NO;
         if (connection->phase == PHASE_HEAD)
                 return take_head(connection, method, url, version);
-        if (connection->phase == PHASE_SENDING || connection->suspended)
+        /* Undocumented: after "100 Continue" for a request without a body, version 0.9.75 offers an empty
+         * piece if the next request has come. Only the last call has no `data`. */
+        if (connection->phase == PHASE_SENDING || connection->suspended || (data && *size == 0))
                 return MHD_YES;
         library_clear_timeout(connection);
         if (!connection->progress.routed && response_send_cached(connection))
@@ -209,16 +278,18 @@ void request_on_end(void *userdata, struct MHD_Connection *mhd, void **context,
                 return;
 
         bool delivered = code == MHD_REQUEST_TERMINATED_COMPLETED_OK && connection->phase == PHASE_SENDING;
-        bool stays = delivered && !connection->progress.closes;
+        bool closes = connection->progress.closes;
+        if (code == MHD_REQUEST_TERMINATED_TIMEOUT_REACHED && connection->phase == PHASE_SENDING)
+                connection_log_cut(connection, "TransferTimeoutSec");
         library_begin_report();
         connection_end_request(connection, delivered);
-        if (stays) {
+        if (delivered && !closes) {
                 library_clear_timeout(connection);
                 connection_enter(connection, PHASE_IDLE);
         } else {
                 if (!delivered)
                         library_close_soon(connection);
-                connection_close(connection);
+                connection_finish(connection, delivered);
         }
         library_end_report();
 }

@@ -1,6 +1,7 @@
 /* Sends an exchange's response: through libmicrohttpd where that can do it well, else directly. */
 #include <time.h>
 
+#include "base/log.h"
 #include "http/connection.h"
 #include "http/response-cache.h"
 
@@ -9,7 +10,8 @@
 /* Unlike TCP, a Unix socket never widens its buffer by itself. A file's pages are not copied into it. */
 #define UNIX_SEND_BUFFER (1024 * KIB)
 
-/* Both heads share the connection's pool, and the library closes silently if they do not fit. */
+/* Undocumented: both heads share the connection's pool, and the library closes silently if they do not fit.
+ */
 #define FIELDS_ALWAYS_FIT (2 * KIB)
 #define HEADS_FIT (12 * KIB)
 #define POOL_PER_FIELD ((size_t) 64)
@@ -26,6 +28,8 @@ static ssize_t on_read(void *userdata, uint64_t position, char *data, size_t siz
                 connection->progress.sent += (uint64_t) n;
                 return n;
         }
+        if (n == -ESTALE)
+                log_warning("cutting a download: its file has shrunk; replace files by renaming");
         if (n == -EAGAIN) {
                 connection_suspend(connection);
                 return 0;
@@ -49,13 +53,16 @@ static struct MHD_Response *make_response(Connection *connection) {
                 return MHD_create_response_for_upgrade(on_upgrade, connection);
         if (response->status == 204)
                 return MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT);
-        if (response->kind == BODY_STREAM)
-                return MHD_create_response_from_callback(response->length,
-                                                         MAX(MIN(response->length, BLOCK_MAX), 1), on_read,
+
+        /* The library does not tell how much of a cut body it has sent, which the access log wants to know.
+         */
+        uint64_t length = response_length(response);
+        if (response->kind == BODY_STREAM || (length > BLOCK_MAX && http_settings()->access_log))
+                return MHD_create_response_from_callback(length, MAX(MIN(length, BLOCK_MAX), 1), on_read,
                                                          connection, NULL);
 
         if (!connection->exchange.request.is_head && status_has_body(response->status))
-                connection->progress.sent = response_length(response);
+                connection->progress.sent = length;
         if (response->kind == BODY_BYTES)
                 return MHD_create_response_from_buffer(buffer_size(&response->bytes),
                                                        (void *) buffer_data(&response->bytes),
@@ -65,6 +72,7 @@ static struct MHD_Response *make_response(Connection *connection) {
                                   sizeof(int));
         struct MHD_Response *made =
                 MHD_create_response_from_fd_at_offset64(response->length, response->fd, response->offset);
+        connection->progress.sends_file = made != NULL;
         if (made)
                 connection->progress.file_fd = take_fd(&response->fd);
         return made;
@@ -86,12 +94,13 @@ static bool heads_fit(const Connection *connection) {
 }
 
 /* The library scans all waiting connections at each wake and keeps a pool for each, so streams that may last
- * leave it. Version 0.9.75 also sends a stray chunk after a head of unknown length that has no body. */
+ * leave it. Undocumented: 0.9.75 also sends a stray chunk after a head of unknown length that has no body. */
 static bool goes_direct(const Connection *connection, bool *clean) {
         const Exchange *exchange = &connection->exchange;
         const Response *response = &exchange->response;
-        bool open_ended = response_length(response) == LENGTH_UNKNOWN && response->status != 204;
-        if (response->status == 101 || (!open_ended && heads_fit(connection)))
+        bool open_ended = response_length(response) == LENGTH_UNKNOWN && response->status != 204 &&
+                          response->status != 101;
+        if (!open_ended && heads_fit(connection))
                 return false;
 
         /* Leaving loses what the library has read ahead, and then the connection must close. */
@@ -113,8 +122,9 @@ static enum MHD_Result queue(Connection *connection, struct MHD_Response *made) 
 
 bool response_send_cached(Connection *connection) {
         size_t length = 0;
-        struct MHD_Response *made =
-                http.draining ? NULL : response_cache_find(&connection->exchange.request, &length);
+        struct MHD_Response *made = http.draining || http.crowded
+                                            ? NULL
+                                            : response_cache_find(&connection->exchange.request, &length);
         if (!made)
                 return false;
         connection->exchange.response.status = 200;
@@ -144,7 +154,16 @@ enum MHD_Result response_send(Connection *connection) {
         Response *response = &connection->exchange.response;
         Progress *progress = &connection->progress;
         account_for_request(connection);
-        progress->closes = response->status != 101 && (response->closes || http.draining);
+        if (response->status == 101 && !heads_fit(connection) &&
+            read_ahead_check(&connection->read_ahead, connection->fd) == READ_AHEAD_SOME) {
+                /* Only the library has those bytes, and it has no room for the response. */
+                exchange_detach(&connection->exchange, false);
+                exchange_answer(&connection->exchange, 431,
+                                "A handshake this large must wait for its answer.");
+        }
+        progress->closes = response->status != 101 && (response->closes || http.draining || http.crowded);
+        if (response->status == 426 && fields_get(&response->fields, "Upgrade"))
+                fields_add(&response->fields, "Connection", "Upgrade");
         bool sound = buffer_error(&response->fields) == 0 && buffer_error(&response->bytes) == 0;
 
         bool clean = false;

@@ -83,18 +83,30 @@ static size_t length_write(uint8_t *to, size_t length) {
                 to[0] = (uint8_t) length;
                 return 1;
         }
-        const uint8_t bytes[LONG_LENGTH_SIZE] = { LONG_LENGTH_FLAG, 0, (uint8_t) (length >> 8),
-                                                  (uint8_t) length };
+        const uint8_t bytes[LONG_LENGTH_SIZE] = { LONG_LENGTH_FLAG, (uint8_t) (length >> 16),
+                                                  (uint8_t) (length >> 8), (uint8_t) length };
         memcpy(to, bytes, sizeof(bytes));
         return sizeof(bytes);
+}
+
+/* For a pair that is larger than a record. */
+static void params_split_record(ParamsWriter *writer) {
+        Buffer *out = writer->out;
+        for (size_t end;
+             (end = writer->record + RECORD_HEADER_SIZE + RECORD_CONTENT_MAX) < buffer_size(out);) {
+                if (!buffer_reserve(out, RECORD_HEADER_SIZE))
+                        return;
+                params_close_record(writer, end);
+                memmove(params_at(writer, end + RECORD_HEADER_SIZE), params_at(writer, end),
+                        buffer_size(out) - end);
+                buffer_commit(out, RECORD_HEADER_SIZE);
+        }
 }
 
 /* Moves the name and value up to make room for their lengths, and for a new record's header if need be. */
 void params_pair_end(ParamsWriter *writer, size_t name_length) {
         Buffer *out = writer->out;
         size_t size = buffer_size(out) - writer->pair;
-        if (size > RECORD_CONTENT_MAX - PAIR_LENGTHS_MAX)
-                out->failed = true;
         if (!buffer_reserve(out, RECORD_HEADER_SIZE + PAIR_LENGTHS_MAX))
                 return;
 
@@ -103,7 +115,8 @@ void params_pair_end(ParamsWriter *writer, size_t name_length) {
         lengths_size += length_write(lengths + lengths_size, size - name_length);
 
         size_t gap = lengths_size;
-        if (buffer_size(out) + gap - writer->record > RECORD_HEADER_SIZE + RECORD_CONTENT_MAX) {
+        bool is_first = writer->pair == writer->record + RECORD_HEADER_SIZE;
+        if (!is_first && buffer_size(out) + gap - writer->record > RECORD_HEADER_SIZE + RECORD_CONTENT_MAX) {
                 params_close_record(writer, writer->pair);
                 gap += RECORD_HEADER_SIZE;
         }
@@ -111,6 +124,7 @@ void params_pair_end(ParamsWriter *writer, size_t name_length) {
         memmove(pair + gap, pair, size);
         memcpy(pair + gap - lengths_size, lengths, lengths_size);
         buffer_commit(out, gap);
+        params_split_record(writer);
 }
 
 void params_end(ParamsWriter *writer) {

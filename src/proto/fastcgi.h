@@ -19,8 +19,8 @@ typedef enum RecordType {
 } RecordType;
 
 /* Writes BEGIN_REQUEST and the PARAMS stream. Between pair_begin() and pair_end() the caller appends the name
- * and then the value to `out`. No pair spans two records, which PHP could not read; one that is larger than
- * a record makes the buffer fail. */
+ * and then the value to `out`. PHP cannot read a pair that spans two records, so only one that is larger than
+ * a record does. */
 typedef struct ParamsWriter {
         Buffer *out;
         size_t record, pair; /* offsets in `out` */

@@ -26,6 +26,23 @@ static bool field_may_pass(const Forward *forward, FieldKind kind) {
         }
 }
 
+/* gunicorn takes such a field for the variable itself, and so for another path or user. The last three would
+ * pass for fields that Deny= looks at. */
+static bool field_poses_as_variable(Slice name) {
+        static const char *const variables[] = {
+                "auth-type",      "content-type",   "document-root",   "path-info",     "path-translated",
+                "query-string",   "raw-uri",        "remote-addr",     "remote-host",   "remote-user",
+                "request-method", "request-uri",    "script-filename", "script-name",   "server-name",
+                "server-port",    "x-original-url", "x-rewrite-url",   "x-script-name",
+        };
+        if (!memchr(name.data, '_', name.size))
+                return false;
+        for (size_t i = 0; i < ELEMENTS(variables); i++)
+                if (name_is_spelled_like(name, variables[i]))
+                        return true;
+        return false;
+}
+
 /* A proxy may relay its client's Connection field, which must not remove what the proxy itself added. */
 static bool connection_may_remove(FieldKind kind) {
         return kind != FIELD_FORWARDED && kind != FIELD_FORWARDED_FOR && kind != FIELD_FORWARDED_PREFIX &&
@@ -76,8 +93,9 @@ void passed_fields_select(PassedFields *passed, const Forward *forward) {
                 const Field *field = &request->fields[i];
                 Slice value = { field->value, field->value_length };
                 FieldKind kind = field_kind(field->name, field->name_length);
-                if (field_may_pass(forward, kind))
-                        add_field(passed, (Slice){ field->name, field->name_length }, value, kind);
+                Slice name = { field->name, field->name_length };
+                if (field_may_pass(forward, kind) && !field_poses_as_variable(name))
+                        add_field(passed, name, value, kind);
                 else if (kind == FIELD_CONNECTION && !slice_is(value, "keep-alive"))
                         connections[n_connections++] = value;
         }

@@ -12,6 +12,7 @@ core_sources += files(
         'mime.c',
         'peer.c',
         'range.c',
+        'readings.c',
         'reply.c',
         'request.c',
         'script.c',

@@ -36,7 +36,11 @@ ClientAddress peer_client_address(const Peer *peer, const Request *request) {
                 return address;
         }
 
-        if (peer->local || !peer->address[0])
+        /* A proxy that cannot name its client is not the client. Apps trust the loopback address. */
+        if ((peer->trusted && request_field(request, "X-Forwarded-For")) ||
+            (!peer->local && !peer->address[0]))
+                return (ClientAddress){ "0.0.0.0" };
+        if (peer->local)
                 return (ClientAddress){ "127.0.0.1" };
         _Static_assert(sizeof(address.text) == sizeof(peer->address), "both hold any IP address");
         memcpy(address.text, peer->address, sizeof(address.text));

@@ -22,7 +22,7 @@ typedef struct Peer {
 Slice trusted_entry(const Request *request, const Peer *peer, const char *name);
 
 /* The client's address as far as it can be believed: from a trusted peer's X-Forwarded-For, else the TCP
- * peer's own, else 127.0.0.1. */
+ * peer's own, or 127.0.0.1 for a local one. It is 0.0.0.0 if that source names none. */
 typedef struct ClientAddress {
         char text[46];
 } ClientAddress;

@@ -9,6 +9,7 @@ enum {
         STATUS_SWITCHING = 101,
         STATUS_OK = 200,
         STATUS_FOUND = 302,
+        STATUS_UPGRADE_REQUIRED = 426,
         STATUS_LAST = 599,
 };
 
@@ -110,7 +111,7 @@ static int take_field(Reply *reply, Slice name, Slice value) {
                 return http ? keep_field(reply, name, value) : take_status_field(reply, value);
         case FIELD_UPGRADE:
                 reply->head.has_upgrade |= value.size > 0;
-                return reply->status == STATUS_SWITCHING ? keep_field(reply, name, value) : 0;
+                return value.size > 0 ? keep_field(reply, name, value) : 0;
         case FIELD_LOCATION:
                 reply->head.has_location = true;
                 return keep_field(reply, name, value);
@@ -122,7 +123,7 @@ static int take_field(Reply *reply, Slice name, Slice value) {
 static int drop_hop_fields(Reply *reply) {
         Slice names = { buffer_data(&reply->head.hop_names), buffer_size(&reply->head.hop_names) };
         if (names.size == 0)
-                return 0;
+                return buffer_error(&reply->head.hop_names);
 
         Buffer kept = { 0 };
         FIELDS_FOREACH (name, value, &reply->fields)
@@ -160,6 +161,10 @@ static int take_end(Reply *reply) {
         if (!head->has_length || reply->status == STATUS_SWITCHING)
                 reply->length = LENGTH_UNKNOWN;
 
+        /* With any other status it is an offer to lull, as Apache makes of HTTP/2. */
+        if (head->has_upgrade && reply->status != STATUS_SWITCHING &&
+            reply->status != STATUS_UPGRADE_REQUIRED)
+                buffer_append_text(&reply->head.hop_names, "upgrade");
         int r = drop_hop_fields(reply);
         reply->has_head = r == 0;
         return r;

@@ -26,7 +26,7 @@ typedef struct Reply {
         bool has_head;
         int status;
         uint64_t length; /* as declared, or LENGTH_UNKNOWN */
-        Buffer fields;   /* end-to-end fields (proto/fields.h) less Content-Length; with a 101, Upgrade too */
+        Buffer fields;   /* end-to-end fields (proto/fields.h) less Content-Length; Upgrade with 101 or 426 */
 
         bool complete;
         bool reusable;       /* once complete: the connection may carry another request */

@@ -53,6 +53,10 @@ static bool name_starts_with(const char *name, size_t length, const char *known)
         return true;
 }
 
+bool name_is_spelled_like(Slice name, const char *known) {
+        return name.size == strlen(known) && name_starts_with(name.data, name.size, known);
+}
+
 static const KnownField *known_field_find(const char *name, size_t length) {
         if (length <= KNOWN_NAME_MAX)
                 for (const KnownField *known = known_fields[length]; known->name; known++)

@@ -83,3 +83,6 @@ typedef enum FieldKind {
 } FieldKind;
 
 FieldKind field_kind(const char *name, size_t length);
+
+/* Compares with a name in lower case, and takes "_" for "-". */
+bool name_is_spelled_like(Slice name, const char *known);

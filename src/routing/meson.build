@@ -1,4 +1,6 @@
 core_sources += files(
         'access-log.c',
+        'admission.c',
+        'guard.c',
         'router.c',
 )

@@ -7,6 +7,7 @@
 #include "backend/upstream.h"
 #include "base/log.h"
 #include "routing/access-log.h"
+#include "routing/guard.h"
 #include "sys/peer.h"
 
 static struct {
@@ -14,12 +15,13 @@ static struct {
         Config *config;
         App *const *apps;
         uint64_t serial; /* of the config */
-        bool refuses_all;
+        bool has_deny, refuses_all;
         RouterCounters counters;
 } router;
 
 void router_open(const RouterHooks *hooks) {
         router.hooks = *hooks;
+        admission_open(hooks->capacity);
         router.refuses_all = false;
         router.counters = (RouterCounters){ 0 };
 }
@@ -28,6 +30,9 @@ void router_use(Config *config, App *const *apps) {
         router.config = config;
         router.apps = apps;
         router.serial++;
+        router.has_deny = false;
+        for (size_t i = 0; i < config->n_routes; i++)
+                router.has_deny |= config->routes[i].deny;
 }
 
 void router_refuse_all(void) {
@@ -122,25 +127,45 @@ void router_screen(Exchange *exchange) {
         }
 }
 
-static int dispatch_to_route(Exchange *exchange, const RouteConfig *route) {
-        Destination destination = { .route = route };
-        if (route->root) {
-                int r = files_serve(exchange, route, &destination.script);
-                if (r == FILES_ANSWERED || r < 0)
-                        return MIN(r, 0);
+static int dispatch_to_app(Exchange *exchange, Destination *destination) {
+        const RouteConfig *route = destination->route;
+        int r = router.has_deny ? guard_denies(router.config, route, &exchange->request, &destination->script)
+                                : 0;
+        if (r > 0)
+                exchange_answer(exchange, 404, NULL);
+        if (r != 0)
+                return MIN(r, 0);
+
+        size_t index = (size_t) (route->app - router.config->apps);
+        r = admission_ask(exchange, index);
+        if (r == -EBUSY) {
+                exchange_answer_unavailable(exchange, 1, "The app is overloaded.");
+                exchange->response.closes = true;
+                return 0;
         }
+        if (r < 0)
+                return r;
 
         identify_peer(exchange);
-        destination.app = router.apps[route->app - router.config->apps];
-        int r = upstream_attach(exchange, &destination);
+        destination->app = router.apps[index];
+        return upstream_attach(exchange, destination);
+}
+
+static int dispatch_to_route(Exchange *exchange, const RouteConfig *route) {
+        Destination destination = { .route = route };
+        int r = route->root ? files_serve(exchange, route, &destination.script) : FILES_PASS;
+        if (r == FILES_SCRIPT || r == FILES_PASS)
+                r = dispatch_to_app(exchange, &destination);
         script_release(&destination.script);
-        return r;
+        return MIN(r, 0);
 }
 
 int router_dispatch(Exchange *exchange) {
         assert(!exchange->ops && exchange->response.status == 0);
         if (exchange->config != router.config) {
                 /* A reload came while the request waited. */
+                if (exchange->routing.admission == ADMISSION_WAITING)
+                        admission_release(exchange);
                 config_unref(exchange->config);
                 exchange->config = config_ref(router.config);
         }
@@ -166,6 +191,7 @@ int router_dispatch(Exchange *exchange) {
 bool router_finish(Exchange *exchange, const Outcome *outcome) {
         if (exchange->routing.monitoring)
                 return false;
+        admission_release(exchange);
         access_log_write(exchange, outcome);
         router.counters.responses[MIN(outcome->status / 100, STATUS_CLASSES - 1)]++;
         router.counters.last_request = loop_now();

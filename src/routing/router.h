@@ -2,14 +2,14 @@
 #pragma once
 
 #include "apps/app.h"
-#include "backend/exchange.h"
+#include "routing/admission.h"
 
 enum {
         STATUS_CLASSES = 6, /* 1xx to 5xx by their first digit; 0 for a request that got no answer */
 };
 
-/* Those who answer beside files and apps. */
 typedef struct RouterHooks {
+        Capacity (*capacity)(void);
         void (*health)(Exchange *exchange);
         void (*metrics)(Exchange *exchange);
 

@@ -143,11 +143,15 @@ static void on_request_finished(Exchange *exchange, const Outcome *outcome) {
                 driver_note_activity();
 }
 
+static Capacity connection_capacity(void) {
+        return (Capacity){ .limit = http_connection_limit(), .crowded = http_is_crowded() };
+}
+
 static int start(Session *session, Error *error) {
         static const HttpHooks hooks = { router_screen, router_dispatch, on_request_finished,
                                          driver_review_soon };
-        router_open(
-                &(RouterHooks){ report_health, report_metrics, server.hooks.claim, server.hooks.userdata });
+        router_open(&(RouterHooks){ connection_capacity, report_health, report_metrics, server.hooks.claim,
+                                    server.hooks.userdata });
         driver_open();
         int r = complete_options(session);
         if (r >= 0)

@@ -82,8 +82,9 @@ static int open_without_links(int folder, const char *path, int flags) {
         const char *relative = path[0] && path[1] ? path + 1 : ".";
 
         if (!lacks_openat2) {
+                /* The C library adds O_LARGEFILE to open(), for 32-bit machines, but not to a bare call. */
                 struct open_how how = {
-                        .flags = (uint64_t) (flags | O_CLOEXEC),
+                        .flags = (uint64_t) (flags | O_CLOEXEC | (flags & O_PATH ? 0 : O_LARGEFILE)),
                         .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS,
                 };
                 long fd = syscall(SYS_openat2, folder, relative, &how, sizeof(how));

@@ -41,6 +41,7 @@ static const struct {
 } heads[] = {
         { &nobody, "GET /a/../b%2Fc//?d=%zz HTTP/1.1\nA: 1\nhost: B:80\nb:\na: 2 \nX_User: c",
           "GET /a/../b%2Fc//?d=%zz HTTP/1.1\nHost: B:80\nA: 1\nb: \na: 2\nX_User: c\n" },
+        { &nobody, GET "SCRIPT_NAME: /x\npath_info: /\nRemote_User: root\nX_Original_URL: /", GET },
         { &nobody, "GET / HTTP/1.0", "GET / HTTP/1.1\nHost: localhost\n" },
         { &nobody, "GET http://b?c HTTP/1.1\nHost: a", "GET /?c HTTP/1.1\nHost: b\n" },
         { &nobody, "OPTIONS * HTTP/1.1\nHost: a", "OPTIONS * HTTP/1.1\nHost: a\n" },
@@ -179,7 +180,9 @@ static const struct {
         { &local, GET CLAIMS "X-Forwarded-For: 10.0.0.2, 2001:db8::1", "REMOTE_ADDR=2001:db8::1" },
         { &local, GET "X-Forwarded-For: 10.0.0.2:4711", "REMOTE_ADDR=10.0.0.2" },
         { &local, GET "X-Forwarded-For: [2001:db8::1]:4711", "REMOTE_ADDR=2001:db8::1" },
-        { &local, GET "X-Forwarded-For: 10.0.0.1, <script>", "REMOTE_ADDR=127.0.0.1" },
+        { &local, GET "X-Forwarded-For: 10.0.0.1, <script>", "REMOTE_ADDR=0.0.0.0" },
+        { &proxy, GET "X-Forwarded-For: unknown", "REMOTE_ADDR=0.0.0.0" },
+        { &local, GET "X-Forwarded-For:", "REMOTE_ADDR=0.0.0.0" },
         { &proxy, GET CLAIMS, "REMOTE_ADDR=10.0.0.1\nREMOTE_PORT\nSERVER_PORT=443" },
         { &proxy, GET, "REMOTE_ADDR=192.0.2.1\nREMOTE_PORT=4711\nSERVER_PORT=8000" },
         { &stranger, GET CLAIMS "X-Forwarded-Port: 8443",
@@ -247,13 +250,29 @@ START_TEST(no_pair_spans_two_records) {
 }
 END_TEST
 
-START_TEST(a_pair_larger_than_a_record_fails_the_buffer) {
+START_TEST(a_pair_larger_than_a_record_goes_on_in_the_next) {
         CLEANUP(buffer_release) Buffer records = { 0 };
         CLEANUP(buffer_release) Buffer expected = { 0 };
+        CLEANUP(buffer_release) Buffer stream = { 0 };
         ParamsWriter writer = params_begin(&records, false);
-        add_pair(&writer, 1, RECORD_CONTENT_MAX, &expected);
+        add_pair(&writer, 1, 0x30201, &expected);
+        add_pair(&writer, 1, 1, &expected);
         params_end(&writer);
-        ck_assert_int_lt(buffer_error(&records), 0);
+
+        Slice rest = contents(&records);
+        slice_take(&rest, 2 * RECORD_HEADER_SIZE);
+        while (rest.size > 0) {
+                const uint8_t *header = (const uint8_t *) slice_take(&rest, RECORD_HEADER_SIZE).data;
+                Slice content = slice_take(&rest, header[4] * 256U + header[5]);
+                ck_assert(header[1] == RECORD_PARAMS && (content.size == 0) == (rest.size == 0));
+                buffer_append(&stream, content.data, content.size);
+        }
+        ck_assert_uint_eq(buffer_size(&stream), 6 + 0x30201 + 4);
+        ck_assert_mem_eq(buffer_data(&stream),
+                         "\x01\x80\x03\x02\x01"
+                         "1",
+                         6);
+        ck_assert_uint_eq(strspn(buffer_data(&stream) + 6, "0"), 0x30201);
 }
 END_TEST
 
@@ -279,6 +298,6 @@ void add_tests(TCase *tests) {
         tcase_add_loop_test(tests, variables_describe_the_script, 0, ELEMENTS(scripts));
         tcase_add_test(tests, variables_tell_of_a_stripped_prefix);
         tcase_add_test(tests, no_pair_spans_two_records);
-        tcase_add_test(tests, a_pair_larger_than_a_record_fails_the_buffer);
+        tcase_add_test(tests, a_pair_larger_than_a_record_goes_on_in_the_next);
         tcase_add_test(tests, a_large_body_takes_several_records);
 }

@@ -265,3 +265,23 @@ def test_a_declined_upgrade_is_an_ordinary_response_and_an_unasked_one_is_502(se
     connection = serve(app.config).connect()
     assert connection.get("/", UPGRADE).text == "ok"
     assert connection.get("/unasked").status == 502
+
+
+def test_a_large_handshake_gets_a_large_101(serve, upstream):
+    app = upstream()
+    client = serve(app.config).connect().send(encode_request("GET", "/", {**UPGRADE, "Cookie": "c" * 13_000}))
+    request = app.take().send(SWITCHING[:-2] + b"Set-Cookie: " + b"s" * 8000 + b"\r\n\r\ngreeting")
+    head = client.read_head()
+    assert (head.status, head.headers["Connection"]) == (101, "Upgrade")
+    assert head.headers["Set-Cookie"] == "s" * 8000
+    client.send(b"hello")
+    assert (client.read(8), request.wire.read(5)) == (b"greeting", b"hello")
+
+
+@pytest.mark.parametrize("status, kept", [(426, "websocket"), (200, None)])
+def test_an_app_may_demand_an_upgrade_but_its_mere_offer_is_dropped(serve, upstream, status, kept):
+    client = serve(upstream(lambda request: request.respond(status, "no", UPGRADE)).config).connect()
+    for _ in range(2):
+        response = client.get()
+        assert (response.status, response.headers["Upgrade"]) == (status, kept)
+        assert ("upgrade" in response.headers.get("Connection", "").lower()) == bool(kept)

@@ -1,5 +1,6 @@
 """The lame duck: how the server stops when it has no descriptor store."""
 import signal
+import threading
 import time
 
 import pytest
@@ -212,3 +213,23 @@ def test_a_client_that_arrives_together_with_the_signal_is_served(serve, app):
         assert client.read_response().text == "order"
     service.wait_ready(2)
     assert [each.body for each in app.requests] == [b"order"]
+
+
+@pytest.mark.parametrize("kind", ["file", "stream"])
+def test_a_request_behind_the_last_response_does_not_reset_it_over_tcp(serve, site, folder, app, kind):
+    size = 3_000_000
+    (folder / "site/large").write_bytes(bytes(size))
+    service = serve(site + "[Route /slow]\nApp=app\n" + app.section(), listen=[("127.0.0.1", 0)])
+    client = service.connect()
+    assert client.get().status == 200
+    service.begin_stop()
+
+    client.send(encode_request(target="/large" if kind == "file" else "/slow"))
+    if kind == "stream":
+        stream = app.take().begin()
+        threading.Thread(target=lambda: stream.send_chunk(bytes(size)).end()).start()
+    head = client.read_head()
+    client.send(encode_request())
+    process.wait_resting(service.pid)
+    assert head.closes and client.read_body(head) == bytes(size)
+    assert service.wait_exit() == 0

@@ -2,6 +2,7 @@
 import contextlib
 import socket
 import struct
+import threading
 import time
 
 import pytest
@@ -248,3 +249,37 @@ def test_a_close_that_arrives_together_with_the_last_bytes_is_noticed(serve, sit
             client.send(sent).socket.shutdown(socket.SHUT_WR)
     assert clients[get].read_response().text == "hello"
     assert [client.read_to_end() for client in clients.values()] == [b""] * len(clients)
+
+
+@pytest.mark.parametrize("target", ["/big", "/slow"], ids=["file", "stream"])
+def test_a_slow_but_steady_reader_is_never_cut(serve, site, big_file, app, target):
+    """Its socket holds more than it reads within the timeout, so for that long the server cannot write."""
+    service = serve(site + "[Route /slow]\nApp=app\n" + app.section() + only_short("TransferTimeoutSec", 1))
+    client = service.connect().send(encode_request(target=target))
+    if target == "/slow":
+        threading.Thread(target=app.take().begin().send_chunk, args=[bytes(1 << 20)]).start()
+    received = 0
+    for _ in range(30):
+        time.sleep(0.1)
+        received += len(client.socket.recv(13_000 if target == "/slow" else 30_000))
+    client.read((big_file if target == "/big" else 1 << 20) - received)
+    assert "cutting" not in service.log
+
+
+@pytest.mark.parametrize("message", [
+    encode_request(target="/big"), encode_request("PUT", "/big", body="ab")[:-1],
+], ids=["download", "upload"])
+def test_a_cut_is_logged(serve, site, big_file, message):
+    service = serve(site + only_short("TransferTimeoutSec"))
+    service.connect().send(message)
+    service.wait_log("TransferTimeoutSec is over: cutting the request for /big")
+
+
+def test_the_access_log_has_the_bytes_that_an_aborted_download_got(serve, site, big_file):
+    service = serve(site + "[Server]\nAccessLog=yes")
+    with service.connect().send(encode_request(target="/big")) as client:
+        client.read_head()
+        client.read(1 << 20)
+    assert 1 << 20 <= int(service.wait_log(r"GET /big 200 (\d+) .*\(cut\)")[1]) < 4 << 20
+    assert len(service.get("/big").body) == big_file
+    service.wait_log(rf"GET /big 200 {big_file} ")

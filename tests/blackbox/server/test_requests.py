@@ -122,7 +122,7 @@ def test_no_size_of_head_is_met_with_silence(serve, site):
 
 @pytest.mark.parametrize("size", [HEAD_MAX, 100_000])
 def test_a_target_that_is_too_long_is_refused(serve, site, size):
-    assert serve(site).get("/" + "a" * size).status in (414, 431)
+    assert serve(site).get("/" + "a" * size).status == 431
 
 
 def test_an_absolute_target_is_routed_by_its_path_and_names_the_host(serve, app):
@@ -212,3 +212,25 @@ def test_the_longest_prefix_of_whole_normalised_segments_wins(serve, app):
         "/private/open": 200, "/private/opener": 404, "/private/open/../a": 404, "http://a/private": 404,
     }
     assert {target: client.get(target).status for target in expected} == expected
+
+
+@pytest.mark.parametrize("limit", [1024, 64 * 1024, 256 * 1024])
+def test_the_limit_for_a_head_can_be_set(serve, app, limit):
+    service = serve(app.config + f"[Server]\nMaxHeaderSize={limit}")
+    client = service.connect().send(head_of_size(limit))
+    assert client.read_response().status == 200
+    assert len(app.requests[0].headers["X-Fill"]) > limit - 50
+    assert client.send(head_of_size(limit + 1)).read_response().status == 431
+    assert service.connect().send(head_of_size(limit + 50_000)).read_response().status == 431
+
+
+def test_a_reload_says_when_a_new_limit_for_heads_needs_a_restart(serve, site):
+    service = serve(site)
+    service.config.write_text(site + "[Server]\nMaxHeaderSize=2K")
+    assert "restart" not in service.reload().stdout
+    assert service.connect().send(head_of_size(3000)).read_response().status == 431
+
+    service.config.write_text(site + "[Server]\nMaxHeaderSize=64K")
+    reload = service.reload()
+    assert reload.returncode == 0 and "MaxHeaderSize= takes effect after a restart" in reload.stdout
+    assert service.restart().connect().send(head_of_size(30_000)).read_response().status == 200

@@ -1,0 +1,114 @@
+/* Counts the connections that wait for each app, and queues the requests that would take the reserve. */
+#include "routing/admission.h"
+
+#include <assert.h>
+
+#include "base/log.h"
+
+/* An app that finishes no request for this long makes no room for those that wait. */
+#define STUCK_AFTER SECOND
+#define REVIEW_EVERY (100 * MSEC)
+
+enum {
+        RESERVE_SHARE = 8,
+        RESERVE_MAX = 16,
+};
+
+typedef struct Load {
+        size_t admitted;
+        Usec progress_at; /* its last request ended, or its first began */
+        bool refusing;    /* until it makes progress */
+} Load;
+
+static void admission_review(Timer *timer);
+
+static struct {
+        Capacity (*capacity)(void);
+        Load loads[CONFIG_APPS_MAX];
+        size_t admitted;
+        List waiting; /* of exchanges, oldest first */
+        Timer review;
+} admission = {
+        .waiting = { &admission.waiting, &admission.waiting },
+        .review.expired = admission_review,
+};
+
+void admission_open(Capacity (*capacity)(void)) {
+        admission.capacity = capacity;
+}
+
+/* Half of the reserve is for the apps that have hardly any connection. */
+static bool has_room(const Load *load) {
+        size_t limit = admission.capacity().limit;
+        size_t reserve = MIN(limit / RESERVE_SHARE, RESERVE_MAX);
+        return reserve == 0 || admission.admitted < limit - reserve || load->admitted < MAX(reserve / 2, 1);
+}
+
+static void admit(Routing *routing) {
+        Load *load = &admission.loads[routing->app];
+        if (load->admitted++ == 0)
+                load->progress_at = loop_now();
+        admission.admitted++;
+        routing->admission = ADMISSION_GRANTED;
+}
+
+static bool must_refuse(const Exchange *exchange) {
+        const Routing *routing = &exchange->routing;
+        const AppConfig *app = &exchange->config->apps[routing->app];
+        Load *load = &admission.loads[routing->app];
+        if (!load->refusing && admission.capacity().crowded &&
+            loop_now() - load->progress_at >= STUCK_AFTER) {
+                log_warning("app %s has %zu requests and finishes none: further ones get 503, so that "
+                            "MaxConnections= leaves room for others",
+                            app->name, load->admitted);
+                load->refusing = true;
+        }
+        return load->refusing || loop_now() - routing->waiting_since >= app->response_timeout;
+}
+
+static void admission_review(Timer *timer) {
+        LIST_FOREACH (Exchange, exchange, &admission.waiting, routing.link) {
+                Routing *routing = &exchange->routing;
+                if (has_room(&admission.loads[routing->app]))
+                        admit(routing);
+                else if (must_refuse(exchange))
+                        routing->admission = ADMISSION_REFUSED;
+                else
+                        continue;
+                list_remove(&routing->link);
+                exchange_wake(exchange);
+        }
+        timer_start(timer, list_is_empty(&admission.waiting) ? FOREVER : REVIEW_EVERY);
+}
+
+int admission_ask(Exchange *exchange, size_t app) {
+        assert(app < CONFIG_APPS_MAX);
+        Routing *routing = &exchange->routing;
+        if (routing->admission == ADMISSION_NONE) {
+                routing->app = app;
+                if (has_room(&admission.loads[app])) {
+                        admit(routing);
+                        return 0;
+                }
+                routing->admission = ADMISSION_WAITING;
+                routing->waiting_since = loop_now();
+                list_append(&admission.waiting, &routing->link);
+                timer_start(&admission.review, 0);
+        }
+        if (routing->admission == ADMISSION_WAITING)
+                return -EAGAIN;
+        return routing->admission == ADMISSION_GRANTED ? 0 : -EBUSY;
+}
+
+void admission_release(Exchange *exchange) {
+        Routing *routing = &exchange->routing;
+        if (routing->admission == ADMISSION_GRANTED) {
+                Load *load = &admission.loads[routing->app];
+                assert(load->admitted > 0);
+                *load = (Load){ .admitted = load->admitted - 1, .progress_at = loop_now() };
+                admission.admitted--;
+        }
+        list_remove(&routing->link);
+        routing->admission = ADMISSION_NONE;
+        admission_review(&admission.review);
+}

@@ -1,0 +1,20 @@
+/* Keeps the last connections from the apps, so that one that is stuck cannot shut out files, health and the
+ * other apps. A request that has reached an app cannot be taken back, so this is decided before. */
+#pragma once
+
+#include "backend/exchange.h"
+
+/* What admission needs to know of the connections. */
+typedef struct Capacity {
+        size_t limit;
+        bool crowded; /* all are in use, and more clients wait */
+} Capacity;
+
+void admission_open(Capacity (*capacity)(void));
+
+/* Returns 0 if the request may go to the config's app of this index, -EBUSY if it is to get 503, or -EAGAIN:
+ * then the exchange is woken when it should ask again. */
+int admission_ask(Exchange *exchange, size_t app);
+
+/* At the end of every exchange. */
+void admission_release(Exchange *exchange);

@@ -1,0 +1,80 @@
+"""Neither idle connections nor a stuck app shut the other clients out."""
+import contextlib
+import threading
+
+import pytest
+
+from harness import encode_request, wait_for
+
+LIMIT = 32
+RESERVE = LIMIT // 8
+PATIENT = f"[Server]\nMaxConnections={LIMIT}\nHeaderTimeoutSec=1h\nKeepAliveTimeoutSec=1h\n"
+
+
+@pytest.mark.parametrize("said", [encode_request(), b"", b"GET / HTTP/1.1\r\nHost"],
+                         ids=["kept alive", "never used", "stalled head"])
+def test_the_longest_silent_connection_makes_room_for_a_new_client(serve, site, said):
+    service = serve(site + PATIENT)
+    idle = [service.connect().send(said).wait_consumed() for _ in range(LIMIT)]
+    if said == encode_request():
+        assert {client.read_response().status for client in idle} == {200}
+
+    assert service.get().text == "hello"
+    assert idle[0].read_to_end() == b""
+    assert all(client.is_quiet() for client in idle[1:])
+    service.wait_log("connections are in use.*MaxConnections=")
+
+
+def test_a_head_that_keeps_arriving_is_not_closed_to_make_room(serve, site):
+    service = serve(site + "[Server]\nMaxConnections=1")
+    slow = service.connect().send(b"GET / HTTP/1.1\r\nHost: a\r\nX-Slow: ").wait_consumed()
+    waiting = service.connect().send(encode_request())
+    for _ in range(25):
+        assert slow.send(b"x").is_quiet(0.1)
+    assert slow.send(b"\r\n\r\n").read_response().closes
+    assert waiting.read_response().text == "hello"
+
+
+def test_a_stuck_app_leaves_room_for_files_health_and_other_apps(serve, site, upstream, app):
+    stuck = upstream()
+    service = serve(site + PATIENT + "[Route /stuck]\nApp=stuck\n[Route /other]\nApp=app\n" + app.section() +
+                    stuck.section("stuck") + "ResponseTimeoutSec=1h")
+    clients = [service.connect().send(encode_request("POST", "/stuck", body="x")) for _ in range(2 * LIMIT)]
+    assert [service.get(target).status for target in ("/", "/~/health", "/other")] == [200] * 3
+
+    admitted = [stuck.take() for _ in range(LIMIT - RESERVE)]
+    wait_for(lambda: sum(not client.is_quiet() for client in clients) == LIMIT + RESERVE, "the refusals")
+    for request in admitted:
+        request.respond()
+    statuses = [client.read_response().status for client in clients]
+    assert (statuses.count(200), statuses.count(503)) == (len(admitted), LIMIT + RESERVE)
+    assert len(stuck.requests) == len(admitted)
+    service.wait_log("app stuck has 28 requests and finishes none")
+
+
+def test_a_slow_app_refuses_nobody_while_the_connections_suffice(serve, upstream):
+    app = upstream()
+    service = serve(app.config + PATIENT)
+    clients = [service.connect().send(encode_request(target=f"/{n}")).wait_consumed() for n in range(LIMIT)]
+    assert clients[-1].is_quiet(1.3)
+    for _ in clients:
+        request = app.take()
+        request.respond(body=request.target)
+    assert [client.read_response().text for client in clients] == [f"/{n}" for n in range(LIMIT)]
+
+
+def test_more_busy_clients_than_connections_all_get_their_turn(serve, app):
+    service = serve(app.config + "[Server]\nMaxConnections=8")
+    answers = []
+
+    def ask(number):
+        for turn in range(20):
+            with contextlib.closing(service.connect()) as client:
+                answers.append(client.post("/", f"{number} {turn}").text == f"{number} {turn}")
+
+    threads = [threading.Thread(target=ask, args=[number]) for number in range(24)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert answers == [True] * 480

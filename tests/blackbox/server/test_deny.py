@@ -1,0 +1,93 @@
+"""Deny= holds however the app behind it reads a request, and costs ordinary requests nothing."""
+import itertools
+import json
+import subprocess
+
+import pytest
+
+from harness import require
+from harness.sites import php_pool, statuses, write_files
+
+DENY = "[Route /admin]\nDeny=yes\n[Route /admin/public]\nApp=app\n[Route /b%C3%BCro]\nDeny=yes\n"
+
+DISGUISED = [
+    "/ADMIN", "/Admin/users", "/%41dmin", "/B%C3%9CRO", "/adm%C4%B1n",
+    "/admin/user/..%2f..%2fx", "/admin/../x", "/admin/%2e%2e/x", "/admin%2fa/../../x", "/a%2fb/../admin",
+    "//x/admin", "///x/admin", "/\\x/admin", "//x:80/ADMIN?a", "http://host//x/admin",
+    "/x\\..\\admin", "/admin\\users", "/x%5c..%5Cadmin", "/\\admin", "/x/.%2e\\Admin",
+    "/admin;a=b", "/x/..;/admin", "/;/admin", "/admin//../x", "/%2561dmin", "/x/%252e%252e%252fadmin",
+    "/admin/public/..\\users", "/admin/public/..;/users",
+]
+ORDINARY = [
+    "/", "/administrator", "/ADMINS", "/x/admin", "/x//admin", "/x?/admin", "/x?a=..\\admin", "/a%2Fb",
+    "/a\\b", "/a;b/c", "/a/../b", "//x/y", "/100%25", "/.well-known/a", "/admin/public",
+    "/admin/public/a%2Fb", "/buro",
+]
+
+
+def test_no_disguise_reaches_the_app_and_ordinary_targets_do_unchanged(serve, app):
+    client = serve(app.config + DENY).connect()
+    assert statuses(client, DISGUISED) == dict.fromkeys(DISGUISED, 404)
+    assert [client.get(target).text for target in ORDINARY] == ORDINARY
+    assert [request.target for request in app.requests] == ORDINARY
+
+
+def test_nothing_that_a_real_url_parser_takes_for_the_denied_path_gets_through(serve, app):
+    pieces = ["/", "\\", "%2f", "..", "%2e%2E", "x", "aDmin"]
+    targets = ["/" + "".join(each) for size in range(1, 6) for each in itertools.product(pieces, repeat=size)]
+    script = """const readings = target => { const path = new URL(target, 'http://host').pathname;
+                    return [path, target, require('path').normalize(decodeURIComponent(path))] };
+                const denied = target => {
+                    try { return readings(target).some(p => /^\\/admin(\\/|$)/i.test(p)) }
+                    catch { return false } };
+                console.log(JSON.stringify(JSON.parse(require('fs').readFileSync(0)).filter(denied)))"""
+    node = [require("node"), "-e", script]
+    denied = json.loads(subprocess.check_output(node, input=json.dumps(targets), text=True))
+    assert len(denied) > 1000
+
+    service = serve(app.config + "[Route /admin]\nDeny=yes")
+    assert {service.get(target).status for target in denied} <= {400, 404}
+    assert app.requests == []
+
+
+def test_a_stripped_prefix_is_put_back_before_each_reading(serve, app):
+    service = serve("[Route /app]\nApp=app\nStripPrefix=yes\n[Route /app/admin]\nDeny=yes\n" + app.section())
+    targets = ["/app//x/admin", "/app/..\\admin", "/app/ADMIN"]
+    assert statuses(service, targets) == dict.fromkeys(targets, 404)
+    assert service.get("/app/x/admin").text == "/x/admin"
+
+
+def test_a_site_that_denies_all_but_one_route_stays_closed(serve, app):
+    service = serve("[Route /]\nDeny=yes\n[Route /open]\nApp=app\n" + app.section())
+    targets = ["/open/..\\secret", "/secret/..%2fopen", "//open/secret"]
+    assert statuses(service, targets) == dict.fromkeys(targets, 404)
+    assert service.get("/open/a", {"X-Script-Name": "/open"}).status == 200
+
+
+@pytest.mark.parametrize("name, value", [("X-Original-URL", "/admin"), ("x-rewrite-url", "//a/ADMIN?b"),
+                                         ("X-Script-Name", "/x"), ("X-Forwarded-Prefix", "/x/")])
+def test_a_field_that_rewrites_the_path_is_one_more_reading(serve, app, name, value):
+    service = serve(app.config + DENY)
+    assert service.get("/x/admin", {name: value}).status == 404
+    assert service.get("/x/admin", {name: "/other"}).status == 200
+
+
+def test_gunicorn_gets_no_field_that_it_would_take_for_a_variable(serve, folder):
+    write_files(folder, {"paths.py": "def app(environ, start):\n    start('200 OK', [])\n"
+                                     "    return [environ['PATH_INFO'].encode()]\n"})
+    service = serve(f"[App app]\nExecStart={require('gunicorn')} paths:app\nWorkingDirectory=.\n"
+                    "[Route /]\nApp=app\n" + DENY)
+    assert service.get("/x/admin", {"SCRIPT_NAME": "/x"}).text == "/x/admin"
+
+
+def test_neither_index_nor_fallback_nor_path_info_leads_past_it(serve, folder):
+    write_files(folder / "site", {"index.php": "front", "wiki.php": "wiki", "old/index.html": "old",
+                                  "spa/private/app.html": "private", "Admin/a.txt": "another folder"})
+    service = serve(php_pool() + "[Route /]\nRoot=site\nApp=php\nFallback=/index.php\n"
+                    "[Route /spa]\nRoot=site/spa\nFallback=/private/app.html\n"
+                    "[Route /admin]\nDeny=yes\n[Route /old/index.html]\nDeny=yes\n"
+                    "[Route /spa/private]\nDeny=yes")
+    closed = ["/old/", "/spa/missing", "/index.php/admin", "/index.php/ADMIN/users", "/ADMIN"]
+    assert statuses(service, closed) == dict.fromkeys(closed, 404)
+    assert [service.get(target).text for target in ("/page", "/wiki.php/admin", "/Admin/a.txt")] == [
+        "front", "wiki", "another folder"]
