@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import LULL, SOURCE
+from harness import LULL, SANITIZED, SOURCE, require
 
 
 def run_mix(*flags):
@@ -50,3 +50,16 @@ def test_a_fault_is_found_and_comes_with_the_command_that_repeats_it(faulty, fin
     assert result.returncode == 1
     assert re.search(rf"^FOUND \d+ × {finding}$", result.stdout, re.MULTILINE)
     assert result.stdout.endswith(f"To repeat it: scripts/soak --mix {' '.join(map(str, flags))}\n")
+
+
+def test_the_mix_finds_nothing():
+    result = run_mix("--seed", 1, "--requests", 5000)
+    assert result.returncode == 0
+    assert not re.findall(r"\S+ 0\b(?!,\d)", result.stdout), "a trait never came up"
+
+
+if not SANITIZED:  # valgrind and AddressSanitizer exclude each other
+
+    def test_the_mix_finds_nothing_under_valgrind():
+        require("valgrind")
+        assert run_mix("--seed", 2, "--requests", 600, "--valgrind").returncode == 0
