@@ -4,6 +4,8 @@ from urllib.parse import urlencode
 
 import pytest
 
+from harness import wait_for
+
 MIRROR = "/project/tests/systemd/mirror.py"
 
 
@@ -88,6 +90,66 @@ def test_a_users_service_reads_its_env_file(reserve, container, alice):
     site.lull("new", "--now", "--env-file", "vars.env", *mirror_after(""), cwd="/home/alice")
     assert attempt(site, variable="A") == "1"
     site.lull("remove")
+
+
+@pytest.mark.parametrize("owner", [None, "alice"])
+def test_an_app_that_always_binds_one_port_gets_it_for_itself(reserve, container, alice, owner):
+    sites = [reserve(owner=owner), reserve(owner=owner)]
+    for site, flags in zip(sites, [[], ["--port", "3000"]]):
+        created = site.lull("new", "--now", *flags, *mirror_after("os.environ['PORT'] = '3000'"))
+        assert ("binds port 3000" in created.stdout) == (not flags)
+    assert len({site.get().json()["pid"] for site in sites}) == 2
+    assert container.run("ss", "-Hltn").stdout == ""
+    sites[0].lull("reload")
+    assert sites[0].get().status == 200 and sites[0].doctor() == []
+    for site in sites:
+        site.lull("remove")
+
+
+def test_an_app_that_takes_a_number_from_port_gets_one(reserve):
+    site = reserve()
+    created = site.lull("new", "--now", *mirror_after("import socket; socket.socket(); os.environ['PORT']"))
+    assert "--app-listen port" in created.stdout and created.stderr == ""
+    assert site.get().status == 200
+
+
+def test_a_port_that_is_open_to_the_network_is_said_to_be(reserve):
+    site = reserve()
+    created = site.lull("new", "--now", "--network", "outbound", "--", "python3", "-ISm", "http.server",
+                        "3001", cwd=site.folder)
+    assert "port 3001 is open to the whole network" in created.stderr
+    assert site.get().text == "hello"
+
+
+def test_a_stranger_on_the_port_is_not_taken_for_the_app(reserve, run_proxy):
+    run_proxy("nginx", "server { listen 127.0.0.1:80; listen 127.0.0.1:3002; return 200; }")
+    site = reserve()
+    failed = site.lull("new", "--now", "--network", "outbound", "--port", "3002",
+                       *mirror_after("import time; time.sleep(0.3)"), check=False)
+    assert failed.returncode == 1 and "3002" in failed.stderr
+
+
+def test_an_app_with_two_ports_is_asked_which(reserve):
+    site = reserve()
+    two = "import socket; side = socket.create_server(('127.0.0.1', 2222)); os.environ['PORT'] = '3000'"
+    failed = site.lull("new", "--now", "--app-listen", "port", *mirror_after(two), check=False)
+    assert failed.returncode == 1 and "2222, 3000" in failed.stderr and "--port" in failed.stderr
+    site.lull("set", "--port", "3000")
+    assert site.get().status == 200
+
+
+def test_a_slow_answer_beside_a_side_port_is_waited_for(reserve):
+    site = reserve()
+    slow = ("import json, socket, time; side = socket.create_server(('127.0.0.1', 9090))\n"
+            "json.dumps = lambda value, dumps=json.dumps: time.sleep(2.5) or dumps(value)")
+    assert "--port" not in site.lull("new", "--now", "--app-listen", "port", *mirror_after(slow)).stdout
+
+
+def test_a_side_port_that_opens_long_before_the_given_one_is_not_kept(reserve):
+    site = reserve()
+    early = "import socket, time; side = socket.create_server(('127.0.0.1', 9090)); time.sleep(2.5)"
+    assert "--port" not in site.lull("new", "--now", "--app-listen", "port", *mirror_after(early)).stdout
+    assert site.get().json()["target"] == "/"
 
 
 def test_an_app_that_locks_its_data_runs_one_copy_at_a_time(reserve):
@@ -192,6 +254,23 @@ def test_connect_puts_lull_in_front_of_a_unit(reserve, database, container):
     container.wait_for_state(unit, "inactive")
     assert site.get().json()["pid"] == int(container.show(unit, "MainPID"))
     assert site.doctor() == [] and score(site) <= 1.5
+
+
+def test_always_on_starts_at_boot_and_outlasts_its_idle_time(new, container):
+    site, sleeper = new("--always-on", "--idle", "100ms", mirror=True), new("--idle", "500ms", mirror=True)
+    app = site.get().json()["pid"]
+    sleeper.get()
+    sleeper.wait_asleep()
+    assert site.get().json()["pid"] == app and site.show("WantedBy") == "multi-user.target"
+
+    site.systemctl("stop", site.service)
+    container.systemctl("start", "multi-user.target")
+    wait_for(lambda: container.run("pgrep", "-u", f"lull-{site.name}", "python3", check=False).stdout,
+             "the app to start unasked")
+
+    site.lull("set", "--unset", "always-on")
+    site.wait_asleep()
+    assert site.show("UnitFileState") == "indirect"
 
 
 def test_a_command_typed_in_roots_home_with_a_file_in_the_state_folder_gets_no_warning(reserve, container):

@@ -37,6 +37,7 @@ def old(reserve, container):
     site.systemctl("daemon-reload")
     site.systemctl("enable", "--now", site.socket_unit)
     assert attempt(site, write="$STATE_DIRECTORY/data") == "done"
+    assert attempt(site, write=f"{site.folder}/media/x") == "done"
     return site
 
 

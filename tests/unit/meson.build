@@ -43,3 +43,6 @@ foreach name : ['form', 'handler-routes']
         test(name, executable('test-' + name, 'test-' + name + '.c', link_with: unit_main, dependencies: [api, check]))
 endforeach
 test('library', executable('test-library', 'test-library.c', link_with: unit_main, dependencies: [liblull, check]))
+
+# The parts of the command.
+test('hints', executable('test-hints', 'test-hints.c', link_with: unit_main, dependencies: [cli, check]))

@@ -30,26 +30,9 @@ static const char *read_text(Exam *exam, const char *path) {
         return pool_adopt(&exam->pool, buffer_steal(&text));
 }
 
-/* Only a list of allowed families without the two IP ones counts. */
-static bool forbids_ip_sockets(Exam *exam) {
-        CLEANUP(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
-        const char *family;
-        int allows = 0;
-        if (unit_get_value(exam->bus, exam->name, "service", "Service", "RestrictAddressFamilies", "(bas)",
-                           &reply, &exam->error) < 0 ||
-            sd_bus_message_enter_container(reply, 'r', "bas") < 0 ||
-            sd_bus_message_read(reply, "b", &allows) < 0 ||
-            sd_bus_message_enter_container(reply, 'a', "s") < 0)
-                return false;
-        while (sd_bus_message_read(reply, "s", &family) > 0)
-                if (after_prefix(family, "AF_INET"))
-                        return false;
-        return allows;
-}
-
 /* The kernel tells whether a process has a filter at all, but not what is in it. */
 static Force test_families(Exam *exam, const Service *service) {
-        if (!forbids_ip_sockets(exam))
+        if (!service_forbids_ip_sockets(exam->bus, exam->name))
                 return FORCE_UNSET;
         return strstr(read_text(exam, exam_text(exam, "/proc/%d/status", service->pid)), "\nSeccomp:\t2")
                        ? FORCE_UNCHECKED

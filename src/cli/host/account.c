@@ -10,7 +10,6 @@
 #include "base/value.h"
 
 enum {
-        LAST_DYNAMIC_ID = 65519,
         OWNER_SHIFT = 6,
         GROUP_SHIFT = 3,
 };

@@ -7,6 +7,10 @@
 
 #define ACCOUNT_GROUPS_MAX 1024
 
+/* What DynamicUser= chooses from. */
+#define FIRST_DYNAMIC_ID 61184
+#define LAST_DYNAMIC_ID 65519
+
 /* The strings belong to a pool. */
 typedef struct Account {
         const char *name, *home;

@@ -1,6 +1,8 @@
 /* Matches the wording of errno, as the C library and the common runtimes print it. */
 #include "cli/host/hints.h"
 
+#include <ctype.h>
+
 #include "base/filesystem.h"
 #include "cli/host/sandbox.h"
 
@@ -53,11 +55,16 @@ static const struct {
         { "io_uring", "@aio" },
 };
 
+/* A name such as ENOTFOUND counts only as it is written, or it would be found in ModuleNotFoundError. */
+static const char *find_phrase(const char *text, const char *phrase) {
+        return isupper((unsigned char) phrase[0]) ? strstr(text, phrase) : strcasestr(text, phrase);
+}
+
 /* The last line that has one of the phrases, or NULL. */
 static const char *find_line(Pool *pool, const char *output, const char *const *phrases) {
         const char *last = NULL;
         for (; *phrases; phrases++)
-                for (const char *at = output; (at = strcasestr(at, *phrases)); at++)
+                for (const char *at = output; (at = find_phrase(at, *phrases)); at++)
                         last = last && last > at ? last : at;
         if (!last)
                 return NULL;
@@ -66,11 +73,18 @@ static const char *find_line(Pool *pool, const char *output, const char *const *
         return pool_printf(pool, "%.*s", (int) strcspn(last, "\n"), last);
 }
 
+static bool says(const char *output, const char *const *phrases) {
+        while (*phrases && !find_phrase(output, *phrases))
+                phrases++;
+        return *phrases != NULL;
+}
+
 bool says_no_ip_socket(const char *output) {
-        for (const char *const *phrase = no_ip_socket; *phrase; phrase++)
-                if (strcasestr(output, *phrase))
-                        return true;
-        return false;
+        return says(output, no_ip_socket);
+}
+
+bool says_port_is_taken(const char *output) {
+        return says(output, port_taken);
 }
 
 /* A name in quotes is the file that was meant. Without one, the last path is: a script's own comes first. */
@@ -118,7 +132,7 @@ static const char *hint_at_files(Pool *pool, const HintContext *context, const c
         const char *line = find_line(pool, output, read_only);
         if (line)
                 return hint_at_writing(pool, context, find_path(pool, context, line));
-        if (find_line(pool, output, no_database))
+        if (says(output, no_database))
                 return hint_at_writing(pool, context, NULL);
 
         line = find_line(pool, output, denied);
@@ -155,22 +169,22 @@ static const char *hint_at_call(Pool *pool, const char *output) {
 }
 
 const char *sandbox_hint(Pool *pool, const HintContext *context, const char *output) {
-        if (context->has_memory_limit && find_line(pool, output, killed))
+        if (context->has_memory_limit && says(output, killed))
                 return "The service has a memory limit, and a process of it was killed. Raise --memory-max.";
-        if (says_no_ip_socket(output))
+        if (!context->has_ip_sockets && says_no_ip_socket(output))
                 return "The service's sandbox allows no IP socket. To call out, the app needs --network outbound. To listen, it\n"
                        "needs --app-listen port if it takes a number from $PORT, or --port with the one that it always binds.";
 
         const char *hint = context->account ? hint_at_files(pool, context, output) : NULL;
         if (hint)
                 return hint;
-        if (!context->has_network && find_line(pool, output, unreachable))
+        if (!context->has_network && says(output, unreachable))
                 return "The service has a network of its own, without the host's ports and names. Add --network outbound,\n"
                        "or use a Unix socket.";
-        if (context->has_network && find_line(pool, output, port_taken))
+        if (context->has_network && says(output, port_taken))
                 return "Another program has that port on the host. Give the app another, or a network of its own with\n"
                        "--network none.";
-        return find_line(pool, output, not_permitted) ? hint_at_call(pool, output) : NULL;
+        return says(output, not_permitted) ? hint_at_call(pool, output) : NULL;
 }
 
 const char *text_keep_end(Pool *pool, const char *text) {

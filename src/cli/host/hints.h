@@ -7,7 +7,8 @@
 typedef struct HintContext {
         const char *account; /* NULL for a user's service, which sees the files as they are */
         const char *folder;  /* where the app's relative paths start, or NULL */
-        bool has_network;    /* that of the host */
+        bool has_ip_sockets;
+        bool has_network; /* that of the host */
         bool has_memory_limit;
 } HintContext;
 
@@ -15,6 +16,7 @@ typedef struct HintContext {
 const char *sandbox_hint(Pool *pool, const HintContext *context, const char *output);
 
 bool says_no_ip_socket(const char *output);
+bool says_port_is_taken(const char *output);
 
 /* Shortens an app's output from the front, so that an Error has room for it and for advice. The first line,
  * which is lull's own, stays. */

@@ -45,6 +45,24 @@ static AppProcesses list_processes(Pool *pool, sd_bus *bus, const char *name) {
         return apps;
 }
 
+/* Only a list of allowed families without the two IP ones counts. */
+bool service_forbids_ip_sockets(sd_bus *bus, const char *name) {
+        CLEANUP(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
+        Error ignored;
+        const char *family;
+        int allows = 0;
+        if (unit_get_value(bus, name, "service", "Service", "RestrictAddressFamilies", "(bas)", &reply,
+                           &ignored) < 0 ||
+            sd_bus_message_enter_container(reply, 'r', "bas") < 0 ||
+            sd_bus_message_read(reply, "b", &allows) < 0 ||
+            sd_bus_message_enter_container(reply, 'a', "s") < 0)
+                return false;
+        while (sd_bus_message_read(reply, "s", &family) > 0)
+                if (after_prefix(family, "AF_INET"))
+                        return false;
+        return allows;
+}
+
 static pid_t find_holder(const AppProcesses *apps, const char *inode) {
         uint64_t number = strtoull(inode, NULL, 10);
         for (size_t i = 0; i < apps->count && number != 0; i++)
@@ -195,6 +213,15 @@ static bool is_locked(pid_t pid, const char *fd) {
         return false;
 }
 
+/* No second copy would find a file that is deleted or named after its process, as Java's counters are.
+ * $LULL_HOLD is meant to be locked. */
+static bool is_shared_by_copies(const AppProcesses *apps, pid_t pid, const char *path) {
+        return !strstr(path, " (deleted)") &&
+               !strstr(filename_base(path), pool_printf(apps->pool, "%d", pid)) &&
+               !(after_prefix(path, "/run/") &&
+                 strstr(path, pool_printf(apps->pool, "/lull/%s/", apps->name)));
+}
+
 static const char *find_locked_file(const AppProcesses *apps, pid_t pid) {
         CLEANUP(closedirp) DIR *fds = opendir(pool_printf(apps->pool, "/proc/%d/fd", pid));
         for (const struct dirent *entry; fds && (entry = readdir(fds));) {
@@ -203,10 +230,7 @@ static const char *find_locked_file(const AppProcesses *apps, pid_t pid) {
                     !is_locked(pid, entry->d_name))
                         continue;
 
-                /* No second copy could find a deleted file, and $LULL_HOLD is meant to be locked. */
-                if (strstr(path, " (deleted)") ||
-                    (after_prefix(path, "/run/") &&
-                     strstr(path, pool_printf(apps->pool, "/lull/%s/", apps->name))))
+                if (!is_shared_by_copies(apps, pid, path))
                         continue;
                 usleep(LOCK_PAUSE);
                 if (is_locked(pid, entry->d_name))

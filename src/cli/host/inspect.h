@@ -16,6 +16,9 @@ typedef struct Ports {
         size_t count;
 } Ports;
 
+/* By the setting of its unit. Anyone may ask. */
+bool service_forbids_ip_sockets(sd_bus *bus, const char *name);
+
 /* The TCP ports that its apps listen on, in whichever network the service has. */
 Ports service_find_ports(Pool *pool, sd_bus *bus, const char *name);
 

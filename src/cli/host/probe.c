@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "cli/client.h"
 #include "cli/host/hints.h"
+#include "cli/host/inspect.h"
 #include "cli/host/journal.h"
 #include "cli/terminal.h"
 #include "proto/reply.h"
@@ -117,6 +118,7 @@ int probe_explain(ServiceProbe *probe, int code, Error *error) {
         const HintContext context = {
                 .account = account && account[0] ? account : NULL,
                 .folder = probe->folder,
+                .has_ip_sockets = !service_forbids_ip_sockets(probe->bus, probe->name),
                 .has_network = !get_number(probe, "PrivateNetwork", 'b'),
                 .has_memory_limit = get_number(probe, "MemoryMax", 't') != UINT64_MAX,
         };

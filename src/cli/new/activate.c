@@ -30,7 +30,7 @@ static int watch_app(void *userdata, Error *error) {
         const ServiceProbe *probe = &trial->probe;
         if (trial->activation->cancelled && trial->activation->cancelled())
                 return error_set(error, -ECANCELED, "was interrupted");
-        if (!trial->activation->installation->plan->app.command)
+        if (!trial->activation->looks_for_ports)
                 return 0;
 
         Usec now = clock_now(CLOCK_MONOTONIC);
@@ -152,15 +152,26 @@ static int take_own_port(Trial *trial, Error *error) {
                                  "the app listens on port %s, not on %s. Give --port %s.", numbers,
                                  plan_flag(plan, FLAG_PORT), numbers);
 
+        const char *listen = plan_flag(plan, FLAG_APP_LISTEN);
+        listen = listen ? pool_printf(plan->pool, "%s", listen) : NULL;
         flags_clear(&plan->flags, FLAG_APP_LISTEN);
         if (flag_is(&plan->flags, FLAG_REPLACE, "overlap"))
                 flags_clear(&plan->flags, FLAG_REPLACE);
         int r = adjust(trial, FLAG_PORT, numbers, error);
-        if (r < 0)
-                return r;
+        if (r >= 0)
+                r = run_trial(trial, error);
+
+        /* With that number in $PORT too, the app got in its own way: it was a side port, and the app is slow.
+         */
+        if (r < 0 && says_port_is_taken(error->text) && !plan_is_outbound(plan)) {
+                trial->activation->looks_for_ports = false;
+                flags_put(&plan->flags, FLAG_APP_LISTEN, listen);
+                r = adjust(trial, FLAG_PORT, NULL, error);
+                return r < 0 ? r : run_trial(trial, error);
+        }
         installation_tell(installation, "The app binds port %s by itself, so the service has --port %s.",
                           numbers, numbers);
-        return run_trial(trial, error);
+        return r;
 }
 
 static int try_with_port(Trial *trial, int failure, Error *error) {
@@ -230,6 +241,14 @@ static int enable(const Installation *installation, const char *suffix, Error *e
         return r < 0 ? r : manager_call(installation->bus, error, "Reload", "");
 }
 
+/* A command that mentions $PORT has been told where to listen, however long it takes to do so. */
+static bool may_bind_own_port(const Plan *plan) {
+        for (char **word = plan->app.command; word && *word; word++)
+                if (strstr(*word, "$PORT") || strstr(*word, "${PORT}"))
+                        return false;
+        return plan->app.command != NULL;
+}
+
 static void trial_release(Trial *trial) {
         probe_release(&trial->probe);
 }
@@ -242,6 +261,7 @@ int activate(Activation *activation, Error *error) {
         if (r < 0)
                 return r;
 
+        activation->looks_for_ports = may_bind_own_port(plan);
         r = run_trial(&trial, error);
         if (r < 0 && r != -EADDRNOTAVAIL && r != -ECANCELED && activation->has_new_app &&
             may_want_port(&trial, error->text))

@@ -10,6 +10,7 @@ typedef struct Activation {
         bool has_new_app;        /* how it listens and locks is yet to be seen */
         bool (*cancelled)(void); /* or NULL */
 
+        bool looks_for_ports;
         Effect done; /* the most that was done to the running service */
 } Activation;
 

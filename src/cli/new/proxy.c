@@ -92,8 +92,9 @@ static void write_nginx_name(const char *name, Buffer *out) {
 
 const char *proxy_snippet(const Proxy *proxy, const Layout *layout, const Strings *domains) {
         CLEANUP(buffer_release) Buffer names = { 0 }, aliases = { 0 }, addresses = { 0 };
-        const char *name, *first = proxy_site_name(layout, domains, 0);
+        const char *name, *first = "";
         for (size_t i = 0; (name = proxy_site_name(layout, domains, i)); i++) {
+                first = i == 0 ? name : first;
                 buffer_append_text(&names, i > 0 ? " " : "");
                 write_nginx_name(name, &names);
 

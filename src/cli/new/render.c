@@ -97,7 +97,10 @@ static void write_program_needs(const Plan *plan, Buffer *out) {
                 buffer_append_text(out, "\n" TEMPLATE_RUNTIME_NODE);
         if (plan->first_format)
                 return;
-        if (!plan_flag(plan, FLAG_ALLOW_CALL))
+
+        /* An entry with an errno would outrank a later one that allows the call. */
+        const Strings *calls = &plan->flags.values[FLAG_ALLOW_CALL];
+        if (!strings_contain(calls, "sched_setscheduler") && !strings_contain(calls, "@resources"))
                 buffer_append_text(out, "\n" TEMPLATE_RUNTIME_THREADS);
         if (!layout->user)
                 buffer_printf(out, "\n%s",
@@ -115,10 +118,8 @@ static const char *render_runtime(const Plan *plan) {
                 buffer_append_text(&out, plan->layout->user ? "MemoryDenyWriteExecute=yes\n"
                                                             : TEMPLATE_RUNTIME_FILES);
 
-        /* An entry with an errno would outrank a later one that allows the call. */
         if (plan_flag(plan, FLAG_ALLOW_CALL))
-                buffer_append_text(&out, "\n# From --allow-call, and one that ZeroMQ needs.\n"
-                                         "SystemCallFilter=sched_setscheduler\n");
+                buffer_append_char(&out, '\n');
         write_flag(plan, "SystemCallFilter", FLAG_ALLOW_CALL, &out);
         if (plan_flag(plan, FLAG_MEMORY_MAX))
                 buffer_printf(&out, "\nMemoryMax=%s\n", plan_flag(plan, FLAG_MEMORY_MAX));
