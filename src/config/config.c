@@ -1,37 +1,7 @@
-/* A loaded configuration: its lifetime, its routes and its printed form. */
+/* Questions to a loaded configuration. */
 #include "config/config.h"
 
 #include "base/filesystem.h"
-#include "config/keys.h"
-#include "proto/target.h"
-
-Config *config_ref(Config *config) {
-        config->references++;
-        return config;
-}
-
-Config *config_unref(Config *config) {
-        if (!config || --config->references > 0)
-                return NULL;
-        settings_release(&section_server, &config->server);
-        for (size_t i = 0; i < config->n_apps; i++) {
-                settings_release(&section_app, &config->apps[i]);
-                free(config->apps[i].name);
-        }
-        for (size_t i = 0; i < config->n_routes; i++) {
-                settings_release(&section_route, &config->routes[i]);
-                free(config->routes[i].prefix);
-        }
-        for (size_t i = 0; i < config->n_jobs; i++) {
-                settings_release(&section_job, &config->jobs[i]);
-                free(config->jobs[i].name);
-        }
-        free(config->apps);
-        free(config->jobs);
-        free(config->routes);
-        free(config);
-        return NULL;
-}
 
 const AppConfig *config_find_app(const Config *config, const char *name) {
         for (size_t i = 0; i < config->n_apps; i++)
@@ -87,41 +57,9 @@ const RouteConfig *config_find_route(const Config *config, const char *path) {
         }
 }
 
-static void app_config_print(const AppConfig *app, Buffer *out) {
-        buffer_printf(out, "\n[App %s]\n", app->name);
-        settings_print(&section_app, app, out);
-}
-
-void config_print(const Config *config, Buffer *out) {
-        buffer_append_text(out, "[Server]\n");
-        settings_print(&section_server, &config->server, out);
-        for (size_t i = 0; i < config->n_apps; i++)
-                app_config_print(&config->apps[i], out);
-        for (size_t i = 0; i < config->n_jobs; i++) {
-                buffer_printf(out, "\n[Job %s]\n", config->jobs[i].name);
-                settings_print(&section_job, &config->jobs[i], out);
-        }
-        for (size_t i = 0; i < config->n_routes; i++) {
-                buffer_append_text(out, "\n[Route ");
-                path_encode(config->routes[i].prefix, out);
-                buffer_append_text(out, "]\n");
-                settings_print(&section_route, &config->routes[i], out);
-        }
-}
-
 bool app_config_runs_php(const AppConfig *app) {
         const char *program = app->exec_start && app->exec_start[0] ? filename_base(app->exec_start[0]) : "";
         if (app->protocol == PROTOCOL_CGI)
                 return after_prefix(program, "php-cgi") != NULL;
         return app->protocol == PROTOCOL_FASTCGI && !streq(program, "fcgiwrap");
-}
-
-/* The printed form is exact, so no key can be forgotten here. */
-bool app_config_equal(const AppConfig *a, const AppConfig *b) {
-        CLEANUP(buffer_release) Buffer first = { 0 };
-        CLEANUP(buffer_release) Buffer second = { 0 };
-        app_config_print(a, &first);
-        app_config_print(b, &second);
-        return buffer_error(&first) == 0 && buffer_error(&second) == 0 &&
-               streq(buffer_data(&first), buffer_data(&second));
 }

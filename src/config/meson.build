@@ -9,5 +9,6 @@ core_sources += files(
         'lists.c',
         'load.c',
         'scalars.c',
+        'sections.c',
         'words.c',
 )

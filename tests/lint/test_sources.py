@@ -1,5 +1,6 @@
 """The linters, and the project's own rules for its sources."""
 import functools
+import graphlib
 import json
 import os
 import re
@@ -90,6 +91,15 @@ def includes():
 def test_folders_include_only_lower_layers():
     assert not [f"{path} includes {header}" for path, header in includes()
                 if LAYERS.index(header.parts[0]) > LAYERS.index(path.parts[0])]
+
+
+def test_no_modules_include_each_other_in_a_circle():
+    """A module is a source file with its header. The error lists the circle."""
+    order = graphlib.TopologicalSorter()
+    for path, header in includes():
+        if path.with_suffix("") != header.with_suffix(""):
+            order.add(str(path.with_suffix("")), str(header.with_suffix("")))
+    order.prepare()
 
 
 def test_routing_and_http_know_nothing_of_each_other_and_http_nothing_of_apps():
