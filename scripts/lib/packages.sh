@@ -85,6 +85,11 @@ systemd   node-express              -
 systemd   node-ws                   -
 systemd   php-cgi                   php-cli
 
+apps      mmdebstrap                -
+apps      mount                     -
+apps      procps                    procps-ng                ps
+apps      systemd-container         systemd-container
+
 packages  build-essential           -
 packages  debhelper                 -
 packages  dpkg-dev                  -

@@ -121,8 +121,11 @@ static void check_environment_value(Slice input, EnvironmentSyntax syntax) {
                 return;
         CLEANUP(buffer_release) Buffer text = { 0 };
         buffer_append_text(&text, "A=\"");
-        for (const char *byte = value; *byte; byte++)
-                buffer_printf(&text, "%s%c", is_one_of(*byte, "\\\"$") ? "\\" : "", *byte);
+        for (const char *byte = value; *byte; byte++) {
+                if (is_one_of(*byte, "\\\"$"))
+                        buffer_append_char(&text, '\\');
+                buffer_append_char(&text, *byte);
+        }
         buffer_append_char(&text, '"');
 
         CLEANUP(strings_release) Strings variables = { 0 };

@@ -1,4 +1,4 @@
-"""Other people's software, fetched once and kept under ~/.cache/lull. Nothing is installed on this machine."""
+"""Other people's software, fetched once and kept under ~/.cache/lull. None is installed on this machine."""
 import os
 import shutil
 from pathlib import Path
@@ -41,6 +41,9 @@ def conda(name: str, packages: list[str]) -> Path:
         folder.rmdir()
         run("micromamba", "create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge",
             "--prefix", folder, "--relocate-prefix", f"/opt/{name}", "--always-copy", *packages)
+        # The installer leaves this to the first run, which a read-only folder would repeat at every wake.
+        for library in folder.glob("lib/python3.??"):
+            run(folder / "bin/python3", "-m", "compileall", "-qq", "-x", "/tests?/", library)
 
     return cached(f"conda_{name}", packages, build)
 

@@ -124,9 +124,9 @@ def test_arguments_streams_and_status_pass_through(new, container):
 
 def test_a_signal_reaches_the_command_and_nothing_stays(new):
     site = new(mirror=True)
-    with start(site, "trap 'echo bye; exit 3' INT; setsid sleep 600 & echo; wait") as running:
+    with start(site, "trap 'echo bye; exit 3' TERM; setsid sleep 600 & echo; wait") as running:
         running.stdout.readline()
-        signal_lull(running, signal.SIGINT)
+        signal_lull(running, signal.SIGTERM)
         assert (running.stdout.read(), running.wait()) == (b"bye\n", 3)
     assert not units_left(site)
 

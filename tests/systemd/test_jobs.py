@@ -89,7 +89,8 @@ def test_a_job_goes_with_its_section_and_all_go_with_the_service(new, container)
     wait_for(runs, "the job")
     site.lull("remove")
     assert not runs() and timers(site) == []
-    assert container.run("find", "/etc/systemd", "/var/lib/systemd", "-name", f"*{site.name}.job.*").stdout == ""
+    left = container.run("find", "/etc/systemd", "/var/lib/systemd", "-name", f"*{site.name}.job.*")
+    assert left.stdout == ""
     assert site.systemctl("list-units", "--all", "--no-legend", f"{site.name}.*").stdout == ""
 
 
