@@ -12,11 +12,13 @@ import socket
 import struct
 import sys
 import threading
+import time
 
 PROTOCOL, LISTEN = [*sys.argv, "fds"][1:3]
 DESCRIPTORS = sorted(int(fd) for fd in os.listdir("/proc/self/fd") if os.path.exists(f"/proc/self/fd/{fd}"))
 with open("release") as file:
     RELEASE = file.read()
+DEADLOCKED = threading.Event()
 
 
 def note(event):
@@ -36,6 +38,25 @@ def wait_at(gate, connection=None):
 
 def shell(command):
     return os.posix_spawn("/bin/sh", ["sh", "-c", command], os.environ)
+
+
+def compute_until(gate):
+    while not os.path.exists(gate):
+        pass
+    note("computed")
+
+
+def finish_after(gate):
+    note("terminated")
+    wait_at(gate)
+    note("finished")
+    os._exit(0)
+
+
+def job(name, hold):
+    with hold:
+        time.sleep(0.3)
+        note(f"done {name}")
 
 
 def describe():
@@ -60,6 +81,24 @@ def behave(method, target, body, connection):
         wait_at("held")
     elif path == "/grandchild":
         note(f"grandchild {shell('exec >/dev/null; sleep 300 & wait')}")
+    elif path == "/detach":
+        shell("setsid -f env -i TEST_SERVICE=$TEST_SERVICE sh -c 'echo $$ helper >>journal; exec sleep 300' "
+              ">/dev/null 2>&1 3>&-")
+    elif path == "/work":
+        wait_at(argument)
+        note("worked")
+    elif path == "/compute":
+        threading.Thread(target=compute_until, args=[argument], daemon=True).start()
+    elif path == "/brief-job":
+        hold = open(os.environ["LULL_HOLD"])
+        fcntl.flock(hold, fcntl.LOCK_SH)
+        threading.Thread(target=job, args=[body.decode(), hold], daemon=True).start()
+    elif path == "/deadlock":
+        DEADLOCKED.set()
+    elif path == "/print":
+        print("x" * 1000 + "\n", end="", flush=True)
+    if DEADLOCKED.is_set():
+        threading.Event().wait()
 
     if "sick" in RELEASE:
         print("no database", file=sys.stderr, flush=True)
@@ -161,25 +200,43 @@ def serve_connection(connection):
 
 
 def listen():
+    backlog = 2 if "narrow" in RELEASE else 128
     if LISTEN == "fds":
         assert os.environ["LISTEN_PID"] == str(os.getpid())
     if LISTEN in ("fds", "stdin"):
         return socket.socket(fileno=3 if LISTEN == "fds" else 0)
     if LISTEN == "port":
-        return socket.create_server(("127.0.0.1", int(os.environ["PORT"])), backlog=128)
-    return socket.create_server(os.environ["PORT"], family=socket.AF_UNIX, backlog=128)
+        return socket.create_server(("127.0.0.1", int(os.environ["PORT"])), backlog=backlog)
+    return socket.create_server(os.environ["PORT"], family=socket.AF_UNIX, backlog=backlog)
+
+
+def is_first_copy():
+    with open("journal") as journal:
+        return int(journal.read().split()[0]) == os.getpid()
 
 
 def main():
     if "stubborn" in RELEASE:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    if "thorough" in RELEASE:
+        signal.signal(signal.SIGTERM, lambda *_: finish_after("finish"))
     note("start")
     print(f"puppet {RELEASE} is starting", file=sys.stderr, flush=True)
     if "broken" in RELEASE:
         sys.exit("SyntaxError: the puppet is broken")
     if "exclusive" in RELEASE:
         fcntl.flock(os.open("journal", os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
-    if "slow" in RELEASE:
+    if "daemon" in RELEASE and os.fork():
+        os._exit(0)
+    if "daemon" in RELEASE:
+        os.setsid()
+        time.sleep(300)
+    while "respawning" in RELEASE:
+        if os.fork() == 0:
+            time.sleep(0.05)
+            sys.exit("LoadError: the worker is broken")
+        os.wait()
+    if "slow" in RELEASE or ("uneven" in RELEASE and not is_first_copy()):
         wait_at("boot")
     if PROTOCOL == "cgi":
         output = sys.stdout.buffer
@@ -190,6 +247,9 @@ def main():
     listener.setblocking(True)
     while True:
         connection, _ = listener.accept()
+        if "serial" in RELEASE:
+            serve_connection(connection)
+            continue
         last = "deaf" in RELEASE and os.path.exists("deafen")
         threading.Thread(target=serve_connection, args=[connection], daemon=True).start()
         if last:
