@@ -227,7 +227,9 @@ first request that a route sends to it.
 	request that the app answered with 2xx, also before a sleep; or localhost.
 
 *ReadyStatus=*_words_
-	The statuses that prove new code, such as *200-299 302*. Default: 200-499.
+	The statuses that prove new code, such as *200-299 302*. Another status below
+	500 counts like a 503 for the first 3s in which the app takes connections, for
+	apps that listen before they have their routes. Default: 200-499.
 
 *AlwaysOn=*_boolean_
 	Start the app with lull, never stop it for idleness, and start it again

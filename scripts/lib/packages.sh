@@ -47,6 +47,9 @@ blackbox  node-ws                   -
 blackbox  golang-go                 golang                   go
 blackbox  gunicorn                  python3-gunicorn
 blackbox  uvicorn                   python3-uvicorn
+blackbox  python3-django            python3-django
+blackbox  python3-fastapi           python3-fastapi
+blackbox  iproute2                  iproute                  ip
 blackbox  python3-flask             python3-flask
 blackbox  python3-websockets        python3-websockets
 blackbox  python3-prometheus-client python3-prometheus_client

@@ -6,6 +6,7 @@
 #include "apps/app-private.h"
 #include "apps/launch.h"
 #include "apps/private-folder.h"
+#include "apps/readiness.h"
 #include "base/log.h"
 #include "base/value.h"
 
@@ -218,10 +219,10 @@ static void app_tend(App *app) {
         INSTANCES_FOREACH (instance, &app->queue) {
                 preparing |= instance->state == INSTANCE_PREPARING;
                 started |= instance_is_starting(instance) || instance_has_answered(instance);
-                if (instance_wants_probe(instance)) {
+                if (readiness_wants_probe(instance)) {
                         instance->probing = true;
                         if (hooks.probe(app, instance) < 0)
-                                instance_take_probe_result(instance, -ENOMEM);
+                                readiness_take_result(instance, -ENOMEM);
                 }
         }
         if (!preparing && commands_are_running(&app->preparation))
@@ -365,7 +366,7 @@ void app_take_probe_result(App *app, Instance *instance, int result) {
                 log_warning(
                         "app %s answered 400 to Host: %s, which proves little; set ReadyHost= to a name of its own",
                         app->config->name, app_probe_host(app));
-        instance_take_probe_result(instance, result);
+        readiness_take_result(instance, result);
 }
 
 void app_pause(App *app, Usec patience) {

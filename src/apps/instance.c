@@ -19,24 +19,21 @@
  */
 #define HANG_PATIENCE_LEAST (10 * SECOND)
 
-/* Nothing announces that an app listens, or is ready. Each wait adds at most a share of the time that the
- * start has already taken, within bounds. */
+/* Nothing announces that an app listens, or that one of its workers has died. */
 #define BIND_POLL_SHARE 100
 #define BIND_POLL_MIN MSEC
 #define BIND_POLL_MAX (10 * MSEC)
-#define POLL_SHARE 20
-#define PROBE_PAUSE_MIN (5 * MSEC)
-#define PROBE_PAUSE_MAX (100 * MSEC)
+#define WORKER_POLL_SHARE 20
 #define WORKER_POLL_MIN (20 * MSEC)
 #define WORKER_POLL_MAX (100 * MSEC)
 #define WORKER_POLL_AFTER (200 * MSEC)
 
-static Usec share_of_start(const Instance *instance, unsigned share, Usec least, Usec most) {
+Usec instance_share_of_start(const Instance *instance, unsigned share, Usec least, Usec most) {
         Usec span = (loop_now() - instance->started_at) / share;
         return MIN(MAX(span, least), most);
 }
 
-static Usec start_time_left(const Instance *instance) {
+Usec instance_start_time_left(const Instance *instance) {
         Usec deadline = usec_add(instance->started_at, instance->config->start_timeout);
         return deadline == FOREVER ? FOREVER : deadline - MIN(deadline, loop_now());
 }
@@ -61,7 +58,7 @@ static Usec instance_time_allowed(const Instance *instance) {
                         backoff *= 2;
                 return MIN(backoff, BACKOFF_MAX);
         default:
-                return start_time_left(instance);
+                return instance_start_time_left(instance);
         }
 }
 
@@ -137,10 +134,10 @@ static bool instance_awaits_listener(const Instance *instance) {
 static void instance_watch_soon(Instance *instance) {
         if (instance_awaits_listener(instance))
                 timer_start(&instance->watch,
-                            share_of_start(instance, BIND_POLL_SHARE, BIND_POLL_MIN, BIND_POLL_MAX));
+                            instance_share_of_start(instance, BIND_POLL_SHARE, BIND_POLL_MIN, BIND_POLL_MAX));
         else if (instance->child && instance_is_starting(instance) && instance->probe_status == 0)
-                timer_start(&instance->watch,
-                            share_of_start(instance, POLL_SHARE, WORKER_POLL_MIN, WORKER_POLL_MAX));
+                timer_start(&instance->watch, instance_share_of_start(instance, WORKER_POLL_SHARE,
+                                                                      WORKER_POLL_MIN, WORKER_POLL_MAX));
 }
 
 static InstanceEvent instance_listens(const Instance *instance) {
@@ -210,7 +207,7 @@ void instance_stop(Instance *instance, Usec patience) {
         }
 }
 
-static PRINTF(2, 3) void instance_failf(Instance *instance, const char *format, ...) {
+void instance_failf(Instance *instance, const char *format, ...) {
         char problem[ERROR_TEXT_MAX];
         va_list arguments;
         va_start(arguments, format);
@@ -284,7 +281,7 @@ static void instance_watch(Timer *timer) {
         }
 }
 
-static void instance_fail_unready(Instance *instance) {
+void instance_fail_unready(Instance *instance) {
         const AppConfig *config = instance->config;
         ValueText limit = format_span(config->start_timeout);
         if (instance->probe_status != 0)
@@ -411,42 +408,6 @@ static void instance_child_changed(Task *task) {
                 instance_exited(instance);
         else if (child_is_gone(instance->child))
                 instance_handle(instance, INSTANCE_GONE);
-}
-
-bool instance_wants_probe(const Instance *instance) {
-        if (instance->probing || timer_remaining(&instance->probe_pause) != FOREVER)
-                return false;
-        if (instance->state == INSTANCE_WARMING || instance_is_suspect(instance))
-                return true;
-        /* No request is coming that would show that it works. */
-        return instance_is_open(instance) && instance->n_requests == 0 &&
-               (instance->failed_starts > 0 ||
-                (instance->config->always_on && instance->state == INSTANCE_STARTING));
-}
-
-void instance_take_probe_result(Instance *instance, int result) {
-        const AppConfig *config = instance->config;
-        bool strict = instance->children->unproven;
-        instance->probing = false;
-        timer_start(&instance->probe_pause,
-                    share_of_start(instance, POLL_SHARE, PROBE_PAUSE_MIN, PROBE_PAUSE_MAX));
-        if (instance->state != INSTANCE_WARMING)
-                return;
-
-        bool warming = result == 503 || result == -EAGAIN;
-        if (status_set_has(&config->ready_statuses, result) || result == -ENOENT ||
-            (!strict && result > 0 && !warming)) {
-                instance->failed_starts = 0;
-                instance_handle(instance, INSTANCE_PROVED);
-        } else if (warming || (!strict && result != -ETIMEDOUT)) {
-                instance->probe_status = MAX(result, instance->probe_status);
-                if (start_time_left(instance) == 0)
-                        instance_fail_unready(instance);
-        } else if (result > 0) {
-                instance_failf(instance, "answered %d at ReadyPath=%s%s", result, config->ready_path,
-                               result < 500 ? ", which is not in ReadyStatus=" : "");
-        } else
-                instance_fail(instance, NULL);
 }
 
 static void instance_silence_expired(Timer *timer) {

@@ -62,6 +62,8 @@ void instance_release(Instance *instance);
 
 void instance_handle(Instance *instance, InstanceEvent event);
 void instance_fail(Instance *instance, const char *problem);
+void instance_failf(Instance *instance, const char *format, ...) PRINTF(2, 3);
+void instance_fail_unready(Instance *instance); /* StartTimeoutSec is over */
 void instance_stop(Instance *instance, Usec patience);
 
 static inline bool instance_has_answered(const Instance *instance) {
@@ -94,7 +96,7 @@ static inline bool instance_is_sick(const Instance *instance) {
 /* How long a probe may go unanswered before the instance is replaced. */
 Usec instance_hang_patience(const Instance *instance);
 
-/* These two are for probes. The result is the app's status, or else -EAGAIN if the probe could not be sent
- * yet, -ENOENT if there is no script to ask, -ETIMEDOUT, or another error that has been reported. */
-bool instance_wants_probe(const Instance *instance);
-void instance_take_probe_result(Instance *instance, int result);
+Usec instance_start_time_left(const Instance *instance);
+
+/* For polling a start: a wait that adds at most this share of the time that it has taken, within bounds. */
+Usec instance_share_of_start(const Instance *instance, unsigned share, Usec least, Usec most);

@@ -15,6 +15,7 @@ core_sources += files(
         'output.c',
         'private-folder.c',
         'queue.c',
+        'readiness.c',
         'slot.c',
         'ticket.c',
         'traffic.c',

@@ -82,7 +82,7 @@ void traffic_note_output(Instance *instance, const Slot *slot, bool is_head) {
         if (is_head && timer_remaining(&instance->full) != FOREVER)
                 timer_start(&instance->full, 0);
 
-        /* Whether a probe's answer makes it ready is for instance_take_probe_result() to say. */
+        /* Whether a probe's answer makes it ready is for readiness_take_result() to say. */
         bool proves = is_head &&
                       (instance_is_open(instance) || (!slot->is_probe && instance_is_starting(instance)));
         if (proves) {

@@ -80,10 +80,10 @@ static int child_execute(const ServerLaunch *launch) {
                 return r;
 
         const char *flags[][2] = {
-                { "-c", launch->config_path ? launch->config_path : passed_config },
                 { "--control", launch->control_path },
                 { "--state", launch->state },
                 { "--log-level", launch->log_level },
+                { "-c", launch->config_path ? launch->config_path : passed_config },
         };
         const char *command[2 * ELEMENTS(flags) + 3] = { launch->program, "serve" };
         for (size_t i = 0, count = 2; i < ELEMENTS(flags); i++)

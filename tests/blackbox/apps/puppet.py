@@ -103,6 +103,8 @@ def behave(method, target, body, connection):
     if "sick" in RELEASE:
         print("no database", file=sys.stderr, flush=True)
         yield 500
+    elif "routeless" in RELEASE and not os.path.exists("warm"):
+        yield 404
     elif "warming" in RELEASE and not os.path.exists("warm"):
         yield 503
     else:

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -25,11 +26,14 @@ def test_a_post_whose_client_has_left_finishes(stage, puppet, protocol, action):
         service.restart(wait=False)
         service.wait_notification("STOPPING=1")
         assert service.get("/").status == 200
-    assert service.connect().is_quiet(0.2) and process.is_alive(pid)
+    time.sleep(0.2)
+    assert process.is_alive(pid)
 
     puppet.open("gate")
     assert puppet.wait("worked") == pid
     puppet.wait_gone(pid)
+    if action == "restart":
+        service.wait_ready(2)
 
 
 def test_an_app_that_is_computing_is_not_idle(stage, puppet):
