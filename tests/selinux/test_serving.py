@@ -92,19 +92,19 @@ def test_reload_restart_idle_exit_and_wake(guest, name):
     assert guest.get(name)[0] == 200
 
 
-def test_a_secret_of_roots_reaches_the_app_and_both_kinds_of_reload_renew_it(guest):
+def test_a_secret_of_roots_reaches_the_app_and_is_renewed_by_lull_set_and_by_systemd(guest):
     assert guest.get("probe", "/variable?SECRET") == (200, "one")
-    assert guest.type_of("/run/lull/probe.env/root/probe.env") == "lull_probe_conf_t"
-    for command in ["lull", "systemctl"]:
-        guest.run(f"echo SECRET={command} > /root/probe.env; {command} reload probe")
-        assert guest.get("probe", "/variable?SECRET") == (200, command)
     assert guest.run("systemctl is-active helper") == "active\n"
+    for value, command in [("two", "lull set probe --idle 2h"), ("three", "systemctl reload probe")]:
+        guest.run(f"echo SECRET={value} > /root/probe.env; {command}")
+        assert guest.get("probe", "/variable?SECRET") == (200, value)
+    for path in ["/etc/lull/probe.conf", "/run/lull/probe.env/root/probe.env"]:
+        assert guest.type_of(path) == "lull_probe_conf_t"
 
 
-def test_lull_set_changes_a_running_service(guest):
-    guest.run("lull set probe --env MODE=new --memory-max 400M")
-    assert guest.get("probe", "/variable?MODE") == (200, "new")
-    assert guest.type_of("/etc/lull/probe.conf") == "lull_probe_conf_t"
+def test_an_app_binds_a_fixed_port(guest):
+    guest.run("systemctl stop chat; lull set chat --port 3000")
+    assert guest.get("chat") == (200, label("chat"))
 
 
 def test_the_contexts_hold_where_the_policy_looks_run_up_as_var_run(guest):

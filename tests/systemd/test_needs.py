@@ -136,6 +136,8 @@ def test_an_app_with_two_ports_is_asked_which(reserve):
     assert failed.returncode == 1 and "2222, 3000" in failed.stderr and "--port" in failed.stderr
     site.lull("set", "--port", "3000")
     assert site.get().status == 200
+    mistaken = site.lull("set", "--port", "3001", check=False)
+    assert "2222, 3000" in mistaken.stderr and "undone" in mistaken.stderr and site.get().status == 200
 
 
 def test_a_slow_answer_beside_a_side_port_is_waited_for(reserve):

@@ -123,7 +123,7 @@ int probe_explain(ServiceProbe *probe, int code, Error *error) {
                 .has_memory_limit = get_number(probe, "MemoryMax", 't') != UINT64_MAX,
         };
         const char *hint = sandbox_hint(probe->pool, &context, error->text);
-        probe->has_hint = hint != NULL;
+        probe->hint = hint;
         return hint ? error_set(error, code, "%s\n%s", error->text, hint) : code;
 }
 

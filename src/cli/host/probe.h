@@ -25,8 +25,8 @@ typedef struct ServiceProbe {
         int fd; /* stays open, and so keeps the service awake, until probe_release() */
         const char *path;
         int status;
-        bool app_failed; /* as opposed to answering with an error */
-        bool has_hint;   /* the error blames the sandbox */
+        bool app_failed;  /* as opposed to answering with an error */
+        const char *hint; /* how to get past the sandbox, if the error blames that; or NULL */
         Usec began, took;
 } ServiceProbe;
 

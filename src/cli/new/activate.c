@@ -177,6 +177,7 @@ static int take_own_port(Trial *trial, Error *error) {
 static int try_with_port(Trial *trial, int failure, Error *error) {
         Installation *installation = trial->activation->installation;
         Error first = *error;
+        const char *first_hint = trial->probe.hint ? trial->probe.hint : "";
         int r = adjust(trial, FLAG_APP_LISTEN, "port", error);
         if (r < 0)
                 return r;
@@ -190,7 +191,8 @@ static int try_with_port(Trial *trial, int failure, Error *error) {
         /* An app that answers, if only with an error, has what it needs to listen. */
         if (trial->probe.status != 0 && !trial->probe.app_failed)
                 return r;
-        bool got_further = says_no_ip_socket(first.text) || trial->probe.has_hint;
+        bool got_further =
+                says_no_ip_socket(first.text) || (trial->probe.hint && !streq(trial->probe.hint, first_hint));
         Error second = *error;
         r = adjust(trial, FLAG_APP_LISTEN, NULL, error);
         if (r >= 0)

@@ -163,6 +163,10 @@ void advise_on_network(const Plan *plan, bool was_tried) {
                         "through. `lull doctor %s` tells what holds on this host.",
                         plan->layout->name);
 
+        if (environment_get(&plan->flags.values[FLAG_ENV], "PORT") &&
+            (plan_needs_port(plan) || plan->app.listen == LISTEN_BY_PATH))
+                report_warning(
+                        "--env PORT has no effect, because lull sets that variable. --port chooses the number.");
         if (!was_tried && plan->app.runtime == RUNTIME_OTHER && plan->app.listen == LISTEN_BY_FDS &&
             !plan->app.app_listen)
                 report_warning(

@@ -120,10 +120,12 @@ static int apply(const ServiceArguments *arguments, Installation *installation, 
                 .cancelled = was_interrupted,
         };
 
-        /* A service that has never answered was not seen either. */
-        activation.has_new_app = flags_have_app(typed) || flag_value(typed, FLAG_APP_LISTEN) ||
-                                 flag_value(typed, FLAG_WRITABLE) || flag_value(typed, FLAG_NETWORK) ||
-                                 arguments->now;
+        /* With any of these, the app may get further than it has before, or listen in another way. */
+        static const Flag opening[] = { FLAG_ACCOUNT, FLAG_ALLOW_CALL, FLAG_APP_LISTEN, FLAG_ENV_FILE,
+                                        FLAG_NETWORK, FLAG_PORT,       FLAG_WRITABLE };
+        activation.has_new_app = flags_have_app(typed) || arguments->now;
+        for (size_t i = 0; i < ELEMENTS(opening); i++)
+                activation.has_new_app = activation.has_new_app || flag_value(typed, opening[i]);
 
         catch_interruptions();
         uid_t dynamic_uid = arguments->dry_run ? 0 : find_dynamic_uid(plan);
@@ -144,7 +146,7 @@ static int apply(const ServiceArguments *arguments, Installation *installation, 
 
         /* The old app went on writing until it was stopped. */
         adopt_files(plan, dynamic_uid);
-        if (activation.has_new_app || flag_value(typed, FLAG_PORT))
+        if (activation.has_new_app)
                 advise_on_network(plan, proves);
         installation_finish(installation);
         if (installation->pending > EFFECT_NONE)
