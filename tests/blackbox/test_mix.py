@@ -32,7 +32,7 @@ def faulty(folder):
     return faulty
 
 
-CALM = "arguments,cookies,at-limit,over-limit,huge,head,upgrade,never-returns,fastcgi,cgi"
+CALM = "arguments,cookies,at-limit,over-limit,huge,head,upgrade,never-returns,fastcgi,cgi,hang"
 FAULTS = {
     "a wrong body": "for file in files/*; do tr a b <$file >other; mv other $file; done",
     "a wrong X-Order": "sed -i 's/X-Order: {self.order.name}/X-Order: another/' mix/gateways.py",

@@ -1,5 +1,8 @@
 """The app of the mix: `python3 -m mix.app PROTOCOL LEDGER`. Each function in BEHAVIOURS is a way to answer.
 
+With HABIT=slow in its environment it listens before it is ready, with a small backlog. With HABIT=forking
+it has workers, and a helper that detaches.
+
 It notes in the ledger each request that it takes, and lets SIGTERM end it at once, so that a request is lost
 if lull sends that too early.
 """
@@ -15,6 +18,8 @@ from .gateways import Call, CgiCall, HalfBody, HttpCall, fastcgi_calls, http_cal
 # What a client would get if the remains of another's answer were taken for its own.
 REMAINS = b"HTTP/1.1 200 OK\r\nX-Order: remains\r\nContent-Length: 0\r\n\r\n"
 TICK_SECONDS = 0.02
+WARMING_SECONDS = 0.08
+HELPER = "sleep 86400"
 
 
 def pause(call: Call) -> None:
@@ -173,11 +178,17 @@ class App:
     def __init__(self, protocol: str, ledger: str) -> None:
         self.protocol = protocol
         self.ledger = os.open(ledger, os.O_WRONLY | os.O_APPEND)
+        self.habit = os.environ.get("HABIT")
+        self.ready_at = time.monotonic() + (WARMING_SECONDS if self.habit == "slow" else 0)
 
     def note(self, what: str, call: Call) -> None:
         os.write(self.ledger, f"{what} {call.order.name} {os.getpid()}\n".encode())
 
     def answer(self, call: Call) -> None:
+        if time.monotonic() < self.ready_at:
+            call.send(call.head("Content-Length: 0", "Connection: close", status=503))
+            call.keeps_connection = False
+            return
         self.note(call.method, call)
         if call.order.behaviour not in BEFORE_THE_BODY:
             try:
@@ -203,7 +214,17 @@ class App:
     def listen(self) -> socket.socket:
         if "PORT" not in os.environ:
             return socket.socket(fileno=3 if self.protocol == "http" else 0)
+        if os.environ["PORT"].isdigit():
+            return socket.create_server(("127.0.0.1", int(os.environ["PORT"])), backlog=2)
         return socket.create_server(os.environ["PORT"], family=socket.AF_UNIX)
+
+    def fork_workers(self) -> None:
+        """Returns in each worker. The master replaces those that die."""
+        os.system(f"setsid -f {HELPER} >/dev/null 2>&1 3>&-")
+        if os.fork() == 0:
+            return
+        while os.fork() != 0:
+            os.wait()
 
     def run(self) -> None:
         if self.protocol == "cgi":
@@ -215,6 +236,8 @@ class App:
 
         listener = self.listen()
         listener.setblocking(True)
+        if self.habit == "forking":
+            self.fork_workers()
         while True:
             _thread.start_new_thread(self.serve_connection, (listener.accept()[0],))
 

@@ -11,13 +11,14 @@ from harness import process
 from harness.client import Connection
 from harness.wait import wait_for
 
+from .app import HELPER
 from .client import ask
 from .crowd import Crowd
-from .oracle import Kill, Oracle
+from .oracle import Kill, Oracle, has_status
 from .plan import app_request
-from .site import APPS, IDLE_SECONDS, Site
+from .site import APPS, HANGING, IDLE_SECONDS, Site
 
-EVENTS = ["reload", "broken-reload", "restart", "idle-exit", "near-idle", "alone", "kill"]
+EVENTS = ["reload", "broken-reload", "restart", "idle-exit", "near-idle", "alone", "kill", "hang"]
 REQUESTS_ALONE = 80
 
 
@@ -53,8 +54,10 @@ class Events:
         """An open connection keeps lull from an idle exit, and must outlive the event."""
         with self.site.connect() as connection:
             before = self.ask_app(connection, "http")
+            helpers = [pid for pid in self.service.processes() if process.command_line(pid) == HELPER]
             yield
             assert self.ask_app(connection, "http") != before, "the old app still answers"
+        wait_for(lambda: not any(map(process.is_alive, helpers)), "the old apps' helpers to end")
         self.crashed.clear()
 
     def reload(self) -> None:
@@ -106,3 +109,31 @@ class Events:
             wait_for(lambda: process.state(kill.pid) is None, "lull to reap the killed app")
             kill.ended = time.monotonic()
             self.ask_app(connection, app)
+
+    def hang(self) -> None:
+        """A frozen app is replaced, and the POSTs that it made fail never run."""
+        def answering_pid() -> int:
+            response = ask(connection, app_request(HANGING, f"event.{next(self.numbers)}")).response
+            return int(response.headers["X-Pid"]) if response and response.status == 200 else 0
+
+        with self.site.connect() as connection:
+            self.ask_app(connection, "http")
+            self.site.write_config(self.site.hanging_section())
+            # Its timeouts are short, so a busy machine may need several attempts.
+            wait_for(lambda: self.site.reload("--keep-apps").returncode == 0, "the app that is to hang")
+            pid = wait_for(answering_pid, "that app to answer")
+            os.kill(pid, signal.SIGSTOP)
+            wait_for(lambda: process.state(pid) == "T", "the app to freeze")
+
+            names = [f"event.{next(self.numbers)}" for _ in range(2)]
+            outcomes = [ask(connection, app_request(HANGING, name, "post")) for name in names]
+            assert has_status(outcomes[0], 503, 504), f"a frozen app gave {outcomes[0]}"
+            wait_for(lambda: process.state(pid) is None, "the hung app to be ended")
+            wait_for(answering_pid, "its replacement to answer")
+            for name, outcome in zip(names, outcomes):
+                ran = self.oracle.ledger.last_taker(name) is not None
+                assert ran == has_status(outcome, 200), f"a POST got {outcome}, and ran: {ran}"
+
+            self.site.write_config()
+            result = self.site.reload("--keep-apps")
+            assert result.returncode == 0, result.stderr

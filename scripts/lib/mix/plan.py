@@ -20,7 +20,7 @@ MANNERS: Weights = {"in-turn": 8, "pausing": 1, "stalling": 2, "pipelining": 3, 
 PIPELINES = {"pipelining", "overlapping"}
 
 # Each but the first is an app in site.py. A CGI program costs as much as a hundred other requests.
-ROUTES: Weights = {"files": 25, "http": 40, "pair": 20, "fastcgi": 14.5, "cgi": 0.5}
+ROUTES: Weights = {"files": 25, "http": 30, "pair": 15, "fastcgi": 14.5, "cgi": 0.5, "slow": 8, "forking": 7}
 SCRIPTS = {"fastcgi", "cgi"}
 
 KINDS: Weights = {"get": 45, "head": 15, "post": 14, "chunked": 6, "expect": 5, "upgrade": 7, "last": 2,
@@ -106,10 +106,10 @@ def file_name(size: int) -> str:
     return f"file-{size}"
 
 
-def app_request(app: str, name: str) -> Request:
+def app_request(app: str, name: str, kind: str = "get") -> Request:
     """The plainest request, for those who need an answer and no adventure."""
     order = Order(name, "plain", 10)
-    return Request(app, "get", "small", order, order.path(app))
+    return Request(app, kind, "small", order, order.path(app))
 
 
 def pad_head(request: Request, size: int, dice: Random) -> None:

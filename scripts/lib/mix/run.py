@@ -21,7 +21,7 @@ from .crowd import CLIENTS, Crowd
 from .events import EVENTS, Events
 from .oracle import Oracle
 from .plan import TABLES, Plan, Visit
-from .site import Site
+from .site import HANGING, Site
 
 REQUESTS = 20_000
 REQUESTS_PER_EVENT = 500
@@ -103,7 +103,9 @@ class Mix:
         try:
             with self.site.connect(transport) as connection:
                 response = connection.get("/~/health")
-            if response.status != 200:
+            apps = response.json()["apps"] if response.status == 503 else []
+            failed = [app["name"] for app in apps if app["state"] == "failed"]
+            if response.status != 200 and failed != [HANGING]:
                 self.report(f"health gave {response.status}", response.text[:300])
         except OSError as error:
             self.report("health gave no answer", repr(error), fatal=isinstance(error, TimeoutError))

@@ -22,7 +22,13 @@ APPS: dict[str, tuple[str, list[str]]] = {
     "pair": ("http", ["Listen=path", "Instances=2", "Concurrency=4"]),
     "fastcgi": ("fastcgi", ["Concurrency=6", "KeepConnections=yes"]),
     "cgi": ("cgi", []),
+    "slow": ("http", ["Environment=HABIT=slow", "Listen=port", "ReadyPath=/ready", "KeepConnections=no"]),
+    "forking": ("http", ["Environment=HABIT=forking"]),
 }
+
+# It is there only for the event in which it hangs, and no other client asks it.
+HANGING = "hanging"
+HANGING_KEYS = ["ResponseTimeoutSec=300ms", "StartTimeoutSec=1", "IdleTimeoutSec=10min", "KeepConnections=no"]
 
 # The timeouts outlast every client's patience, so that none of them can rescue a request that is stuck.
 SERVER = f"""
@@ -82,12 +88,15 @@ class Site:
         path.write_text("".join([SERVER, *apps, addition]))
         return path
 
+    def hanging_section(self) -> str:
+        return APP.format(name=HANGING, protocol="http", keys="\n".join(HANGING_KEYS), python=sys.executable)
+
     def connect(self, transport: str = "unix") -> Connection:
         return Connection(self.addresses[transport])
 
-    def reload(self) -> subprocess.CompletedProcess[str]:
-        return subprocess.run([self.binary, "reload", "--control", self.service.control], text=True,
-                              env=environment(), capture_output=True, timeout=PATIENCE)
+    def reload(self, *flags: str) -> subprocess.CompletedProcess[str]:
+        return subprocess.run([self.binary, "reload", "--control", self.service.control, *flags],
+                              text=True, env=environment(), capture_output=True, timeout=PATIENCE)
 
     def take_crashes(self) -> Iterator[str]:
         for status in self.service.exits[self.exits_seen:]:

@@ -13,7 +13,7 @@ IMPATIENT = "ResponseTimeoutSec=300ms\nStartTimeoutSec=1\nKeepConnections=no"
 
 def wake(service):
     """A busy machine may need more than one StartTimeoutSec."""
-    return wait_for(lambda: (response := service.get("/")).status == 200 and response.json()["pid"], "a start")
+    return wait_for(lambda: (seen := service.get("/")).status == 200 and seen.json()["pid"], "a start")
 
 
 def freeze(pid):

@@ -116,7 +116,7 @@ def test_an_app_that_never_listens_is_given_up_and_status_keeps_the_reason(stage
         status, [(state, reason)] = check(service.control)
         assert (status, state, service.starts) == (1, "failed", start) and "StartTimeoutSec=300ms" in reason
         assert service.get("/~/health").status == 200
-    assert place == "none" or list(folder.glob("records/failures" if place == "--state" else ".lull/failures"))
+    assert place == "none" or (folder / ("records" if place == "--state" else ".lull") / "failures").exists()
 
     puppet.release("fixed")
     wait_for(lambda: service.get("/").status == 200, "the app to start")
@@ -132,7 +132,8 @@ def test_lull_run_knows_of_a_failed_app_while_its_server_sleeps(runner, puppet, 
     assert run.get("/").status == 503
     run.wait_log("asleep until the next")
     result = run_lull("status", "--check", "--control", run.control)
-    assert result.returncode == 1 and "exited with status 1" in result.stderr and "SyntaxError" in result.stdout
+    assert result.returncode == 1 and "exited with status 1" in result.stderr
+    assert "SyntaxError" in result.stdout
     assert run_lull("status", "--control", run.control).returncode == 0
     assert run.stop() == 0
     assert list(folder.glob("run.control*")) == []

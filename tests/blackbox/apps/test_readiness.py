@@ -165,7 +165,8 @@ def test_a_server_that_starts_with_lull_is_waited_for(serve, upstream, folder, f
     with socket.create_server(("127.0.0.1", 0)) as reserved:
         address = reserved.getsockname() if family == "tcp" else folder / "late.sock"
     text = "%s:%d" % address if family == "tcp" else address
-    service = serve(f"[Route /]\nApp=a\n[App a]\nConnect={text}\nResponseTimeoutSec=100ms\nStartTimeoutSec=1h")
+    service = serve(f"[Route /]\nApp=a\n[App a]\nConnect={text}\n"
+                    "ResponseTimeoutSec=100ms\nStartTimeoutSec=1h")
     connection = service.connect().send(encode_request("POST", body="once"))
     assert connection.is_quiet(0.3)
     app = upstream(lambda request: request.respond(200, request.body), address=address)

@@ -1,5 +1,5 @@
 """Supervision with servers that were not written for lull."""
-import subprocess
+import importlib.util
 import sys
 
 import pytest
@@ -36,8 +36,7 @@ def pid():
 
 
 def require_module(name):
-    if subprocess.run(["/usr/bin/python3", "-c", f"import importlib.util as u; exit(not u.find_spec('{name}'))"]
-                      ).returncode != 0:
+    if not importlib.util.find_spec(name):
         pytest.skip(f"python3-{name} is not installed")
 
 
@@ -81,8 +80,8 @@ def test_a_gunicorn_worker_that_is_forked_around_the_sigterm_does_not_stall_the_
                          "gunicorn.conf.py": "import time\nworkers = 2\ngraceful_timeout = 3600\n"
                                              "def post_fork(server, worker):\n"
                                              "    time.sleep(0.8 if worker.age == 2 else 0)\n"})
-    service = serve(f"[Route /]\nApp=a\n[App a]\nExecStart={require('gunicorn')} app:app\nWorkingDirectory=.\n"
-                    "StopTimeoutSec=1h")
+    service = serve(f"[Route /]\nApp=a\n[App a]\nExecStart={require('gunicorn')} app:app\n"
+                    "WorkingDirectory=.\nStopTimeoutSec=1h")
     assert service.get("/").text == "ok"
     assert service.stop() == 0
 
