@@ -184,7 +184,8 @@ Until each *lull_server_hold*() has had its *lull_server_release*() there is no
 idle exit, and a stop waits for up to *DrainTimeoutSec=*. Both work from any
 thread. Take the hold before you answer the request that starts the work, or on
 the loop: one from an unrelated thread can cross with the decision to exit.
-*-ESHUTDOWN* says that it is too late to hold, *-EALREADY* that there is
+*-ESHUTDOWN* says that it is too late to hold, as it is from that decision on,
+while the config's apps are still stopping; *-EALREADY* that there is
 nothing to release. A blocking or deferred request holds by itself if its work
 goes on after the answer, or after the client has left.
 
