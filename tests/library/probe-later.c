@@ -152,6 +152,17 @@ static int background(lull_request *request, void *server) {
         return respond_outcome(request, r < 0 ? r : helper_send((Job){ do_background_work, server }));
 }
 
+static void hold_on_cue(void *server) {
+        while (access("cue", F_OK) < 0)
+                usleep(1000);
+        note("hold on cue %s", outcome(lull_server_hold(server)));
+}
+
+/* Has the helper take a hold once the file "cue" exists. */
+static int hold_later(lull_request *request, void *server) {
+        return respond_outcome(request, helper_send((Job){ hold_on_cue, server }));
+}
+
 static int release(lull_request *request, void *server) {
         return respond_outcome(request, lull_server_release(server));
 }
@@ -181,6 +192,7 @@ const Probe probes_later[] = {
         { "lend", lend },
         { "fill-lent", fill_lent },
         { "background", background },
+        { "hold-later", hold_later },
         { "release", release },
         { "timer", timer },
         { NULL, NULL },

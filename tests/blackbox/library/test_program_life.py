@@ -93,6 +93,17 @@ def test_a_stop_waits_for_a_hold_but_not_for_ever(launch):
     assert time.monotonic() - began >= 0.3
 
 
+def test_a_hold_is_refused_while_the_apps_stop(launch, folder):
+    probe = launch("probe", f"[Route /app]\nApp=a\n[App a]\nProtocol=cgi\nExecStart=sh {folder}/script")
+    (folder / "script").write_text("trap 'touch cue; until [ -e go ]; do sleep 0.01; done; exit' TERM\n"
+                                   "printf 'Content-Length: 0\\n\\n'; exec >&-; while :; do sleep 0.01; done")
+    assert probe.get("/loop/hold-later").text == "OK" and probe.get("/app").status == 200
+    probe.begin_stop()
+    probe.wait_log("hold on cue ESHUTDOWN")
+    (probe.folder / "go").touch()
+    assert probe.wait_exit() == 0
+
+
 def test_a_stop_waits_for_a_hold_that_one_of_its_last_requests_takes(launch):
     probe = launch("probe", "[Server]\nDrainTimeoutSec=1s")
     targets = ["/loop/answer", "/loop/background", "/loop/answer"]
