@@ -265,9 +265,12 @@ static void instance_watch(Timer *timer) {
         if (workers_die_in_a_loop(instance)) {
                 instance_fail(instance, "keeps starting workers that die before they answer");
         } else if (!instance_awaits_listener(instance)) {
-                /* One that nobody has asked shows nothing, and is left alone until then. */
-                (void) instance_is_accepting(instance);
-                if (!list_is_empty(&instance->slots) || instance->state == INSTANCE_WARMING)
+                /* One that nobody has asked shows nothing, nor does one that accepts by itself. */
+                bool is_asked = !list_is_empty(&instance->slots) || instance->state == INSTANCE_WARMING;
+                bool works_alone = instance_is_accepting(instance) &&
+                                   instance->watched_at > usec_add(instance->accepting_since, SECOND) &&
+                                   instance->crash_loop.n_workers == 0 && instance->crash_loop.rounds == 0;
+                if (is_asked && !works_alone)
                         instance_watch_soon(instance);
         } else if (!endpoint_is_accepting(&instance->endpoint)) {
                 instance_watch_soon(instance);

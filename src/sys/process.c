@@ -129,19 +129,21 @@ static void collect_outsider(const ProcessStat *member, const ProcessStat *paren
                 buffer_append(&outsiders->pids, &member->pid, sizeof(pid_t));
 }
 
+static void signal_and_thaw(pid_t target, int number) {
+        (void) kill(target, number);
+        (void) kill(target, SIGCONT);
+}
+
 /* All are listed first, because the children of one that dies move elsewhere in the tree. */
 static void process_signal(const Process *process, int number) {
         Outsiders outsiders = { .group = process->pid };
         process_walk(process, collect_outsider, &outsiders);
-        buffer_append(&outsiders.pids, &(pid_t){ -process->pid }, sizeof(pid_t));
-        if (buffer_error(&outsiders.pids) < 0)
-                (void) kill(-process->pid, number);
-
+        if (!process->group_ended)
+                signal_and_thaw(-process->pid, number);
         for (size_t at = 0; at < buffer_size(&outsiders.pids); at += sizeof(pid_t)) {
                 pid_t target = 0;
                 memcpy(&target, buffer_data(&outsiders.pids) + at, sizeof(target));
-                (void) kill(target, number);
-                (void) kill(target, SIGCONT);
+                signal_and_thaw(target, number);
         }
         buffer_release(&outsiders.pids);
 }
@@ -243,12 +245,12 @@ static void processes_review(Timer *timer) {
                 if (!process->reaped)
                         continue;
                 process_report_exit(process);
-                bool has_group = kill(-process->pid, 0) == 0 || errno != ESRCH;
-                if (!has_group && !process->has_orphans)
+                process->group_ended |= kill(-process->pid, 0) < 0 && errno == ESRCH;
+                if (process->group_ended && !process->has_orphans)
                         process_end(process);
                 else if (process->killed)
                         process_signal(process, SIGKILL); /* one was forked as the others died */
-                else if (!has_group && process->terminated_at != 0)
+                else if (process->group_ended && process->terminated_at != 0)
                         process_hurry(process, HELPER_PATIENCE);
         }
 }
@@ -270,7 +272,7 @@ static int on_child_signal(sd_event_source *source, const struct signalfd_siginf
         while (processes.claim_all && reap(-1))
                 ;
         LIST_FOREACH (Process, process, &processes.all, link)
-                while (!processes.claim_all &&
+                while (!processes.claim_all && !process->group_ended &&
                        (reap(-process->pid) || (!process->reaped && reap(process->pid))))
                         ;
         /* By way of a timer, so that an answer written just before the exit is read first. */

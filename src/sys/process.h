@@ -14,6 +14,7 @@ typedef struct Process {
         int status;
         uint64_t tag;
         bool reaped, reported, killed, has_orphans;
+        bool group_ended;   /* its number may now be another's */
         Usec terminated_at; /* on CLOCK_BOOTTIME; 0 until it is told to end */
         Timer reminder, escalation;
         List link;
