@@ -54,7 +54,7 @@ def test_an_older_service_moves_to_a_real_account_with_its_data(old, container):
     assert traffic.failed == [] and changed.stderr == ""
     assert f"--writable {old.folder}/media" in changed.stdout and "--idle 1h" in changed.stdout
     assert (old.show("DynamicUser"), old.show("UMask"), old.inode) == ("no", "0027", inode)
-    assert "# For the backup.\n" in unit.read_text()
+    assert "# For the backup.\n" in unit.read_text() and old.show("DropInPaths") == ""
 
     old.systemctl("stop", old.service)
     owners = container.run("stat", "--format=%F %U", state, f"{state}/data").stdout.splitlines()
@@ -98,7 +98,7 @@ def test_each_change_costs_only_what_it_must(new):
 @pytest.mark.parametrize("asleep", [False, True])
 @pytest.mark.parametrize("flags", [
     ["--", "python3", "-c", "import missing_module"],
-    ["--account", "nobody", "--env", "PYTHONHOME=/absent", "--", "python3", "-c", "pass"],
+    ["--account", "alice", "--env", "PYTHONHOME=/absent", "--", "python3", "-c", "pass"],
 ], ids=["reload", "restart"])
 def test_a_change_that_does_not_serve_is_undone(new, flags, asleep):
     site = new(mirror=True)

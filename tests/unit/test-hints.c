@@ -29,6 +29,7 @@ static const struct {
         { "Error: connect ECONNREFUSED 127.0.0.1:5432", .is_outbound = true },
         { "java.net.BindException: Address already in use", .advice = "Another program",
           .is_outbound = true },
+        { "listen tcp :3000: bind: operation not permitted", .advice = "--port", .is_outbound = true },
         { "sched_setaffinity: Operation not permitted", .advice = "--allow-call sched_setaffinity" },
         { "PermissionError: [Errno 1] Operation not permitted", .advice = "--allow-call @resources" },
         { "ModuleNotFoundError: No module named 'shop'", .advice = NULL },

@@ -10,9 +10,11 @@ enum {
         NAMED_MAX = 5,
 };
 
+/* A program is better off if the app cannot change it. */
 static bool is_closed(const Account *account, uid_t owner, const FTSENT *entry) {
         int kind = entry->fts_info;
-        return (kind == FTS_F || kind == FTS_D) && entry->fts_statp->st_uid != owner &&
+        bool is_data = kind == FTS_D || (kind == FTS_F && !(entry->fts_statp->st_mode & S_IXUSR));
+        return is_data && entry->fts_statp->st_uid != owner &&
                !account_may(account, entry->fts_path, R_OK | W_OK);
 }
 

@@ -11,6 +11,8 @@
 #define FIRST_DYNAMIC_ID 61184
 #define LAST_DYNAMIC_ID 65519
 
+#define NOBODY_ID 65534
+
 /* The strings belong to a pool. */
 typedef struct Account {
         const char *name, *home;

@@ -83,6 +83,11 @@ bool says_no_ip_socket(const char *output) {
         return says(output, no_ip_socket);
 }
 
+/* SocketBindDeny= gives the same error as a filtered call. */
+bool says_port_is_banned(const char *output) {
+        return says(output, not_permitted) && says(output, (const char *[]){ "bind", "listen", NULL });
+}
+
 bool says_port_is_taken(const char *output) {
         return says(output, port_taken);
 }
@@ -184,6 +189,9 @@ const char *sandbox_hint(Pool *pool, const HintContext *context, const char *out
         if (context->has_network && says(output, port_taken))
                 return "Another program has that port on the host. Give the app another, or a network of its own with\n"
                        "--network none.";
+        if (context->has_network && says_port_is_banned(output))
+                return "The service may call out, but not open a port. The app needs --app-listen port if it takes a number\n"
+                       "from $PORT, or --port with the one that it always binds.";
         return says(output, not_permitted) ? hint_at_call(pool, output) : NULL;
 }
 

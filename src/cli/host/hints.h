@@ -16,6 +16,7 @@ typedef struct HintContext {
 const char *sandbox_hint(Pool *pool, const HintContext *context, const char *output);
 
 bool says_no_ip_socket(const char *output);
+bool says_port_is_banned(const char *output);
 bool says_port_is_taken(const char *output);
 
 /* Shortens an app's output from the front, so that an Error has room for it and for advice. The first line,

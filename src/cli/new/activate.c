@@ -133,7 +133,7 @@ static bool may_want_port(const Trial *trial, const char *failure) {
         if (!plan->app.command || plan_flag(plan, FLAG_APP_LISTEN) || plan_needs_port(plan) ||
             trial->probe.took > QUICK_FAILURE)
                 return false;
-        return says_no_ip_socket(failure) ||
+        return says_no_ip_socket(failure) || (plan_is_outbound(plan) && says_port_is_banned(failure)) ||
                (trial->probe.app_failed && plan->app.runtime != RUNTIME_PYTHON &&
                 plan->app.runtime != RUNTIME_PHP);
 }

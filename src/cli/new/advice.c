@@ -9,7 +9,6 @@
 
 enum {
         ENTRIES_MAX = 256,
-        NOBODY = 65534,
 };
 
 static const char *suggest_remedy(const Plan *plan, const Obstacle *obstacle, bool is_folder_to_write) {
@@ -79,7 +78,7 @@ static void check_secret(const Plan *plan, const char *path) {
                         "Move it to /etc, or give it to %s.",
                         path, plan->sandbox.account.name);
         else if ((status.st_mode & S_IROTH) &&
-                 !account_barrier(plan->pool, &(Account){ .uid = NOBODY, .gid = NOBODY }, path))
+                 !account_barrier(plan->pool, &(Account){ .uid = NOBODY_ID, .gid = NOBODY_ID }, path))
                 report_warning("every user can read %s. If it holds a secret: chmod 600 %s", path,
                                pool_shell_word(plan->pool, path));
 }

@@ -318,8 +318,10 @@ int installation_write(Installation *installation, WriteMode mode, Error *error)
                 r = create_account(plan, error);
         if (r < 0 || layout->root)
                 return r;
-        if (!layout->user)
+        if (!layout->user) {
                 prepare_folders(plan);
+                handover_begin(&installation->handover, plan, installation->bus);
+        }
         bool builds_module = mode != WRITE_MERGE || changes_module(&wanted, &changes);
         installation->has_built_module |= builds_module;
         return tell_system(installation, builds_module, error);
@@ -330,10 +332,13 @@ void installation_finish(Installation *installation) {
         const Layout *layout = plan->layout;
         layout_tidy(layout, plan_flag(plan, FLAG_ALWAYS_ON), &plan->flags.values[FLAG_ENV_FILE]);
 
+        Error error;
+        if (handover_end(&installation->handover, plan, false))
+                (void) manager_call(installation->bus, &error, "Reload", "");
+
         /* What is wrong with a config has been told by now, or will be at the first wake. */
         CLEANUP(config_unrefp) Config *config = NULL;
         CLEANUP(buffer_release) Buffer changes = { 0 };
-        Error error;
         if (!installation->bus || config_load(layout->files[FILE_CONFIG], &config, &error) < 0)
                 return;
         if (timers_update(layout->name, layout->user, config, &changes, &error) < 0)
@@ -346,6 +351,7 @@ void installation_finish(Installation *installation) {
 }
 
 int installation_undo(Installation *installation, Error *error) {
+        (void) handover_end(&installation->handover, installation->plan, true);
         int r = batch_write(installation->plan->pool, installation->originals, installation->n_originals,
                             true, error);
         return r < 0 || installation->plan->layout->root

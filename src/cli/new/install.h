@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/host/batch.h"
+#include "cli/new/handover.h"
 #include "cli/new/render.h"
 #include "cli/service.h"
 
@@ -33,6 +34,7 @@ typedef struct Installation {
         Effect pending;      /* for the caller to clear once it has acted on it */
         bool has_proxy_file; /* --proxy-file holds the proxy's part */
         bool has_built_module;
+        Handover handover;
         BatchFile originals[INSTALLATION_FILES_MAX]; /* of the files that have changed */
         size_t n_originals;
 } Installation;

@@ -4,6 +4,7 @@ cli_sources += files(
         'arguments.c',
         'claim.c',
         'flags.c',
+        'handover.c',
         'install.c',
         'layout.c',
         'new.c',

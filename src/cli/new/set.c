@@ -2,10 +2,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 
-#include "base/filesystem.h"
-#include "cli/host/tool.h"
 #include "cli/new/activate.h"
 #include "cli/new/advice.h"
 #include "cli/new/arguments.h"
@@ -81,34 +78,6 @@ static bool is_listening(sd_bus *bus, const Layout *layout) {
                streq(state.active, "active");
 }
 
-/* systemd moves the state folder to the real account, but not what the dynamic one has left in other folders.
- * DynamicUser= takes a real account of its name, so this holds even if the change is undone. */
-static void adopt_files(const Plan *plan, uid_t dynamic_uid) {
-        const Strings *writable = &plan->flags.values[FLAG_WRITABLE];
-        for (size_t i = 0; i < writable->count && dynamic_uid != 0; i++) {
-                const char *command[] = {
-                        "chown",
-                        "-R",
-                        pool_printf(plan->pool, "--from=%u", dynamic_uid),
-                        pool_printf(plan->pool, "%s:", plan->sandbox.account.name),
-                        pool_real_path(plan->pool, writable->items[i]),
-                        NULL,
-                };
-                Error ignored;
-                if (folder_check(writable->items[i]) == 0)
-                        (void) tool_run(command, NULL, &ignored);
-        }
-}
-
-/* Or 0, if the service has no data of such an account. */
-static uid_t find_dynamic_uid(const Plan *plan) {
-        struct stat status;
-        const char *folder = pool_printf(plan->pool, "/var/lib/private/lull/%s", plan->layout->name);
-        bool found = !plan->layout->root && plan_has_own_account(plan) && stat(folder, &status) == 0;
-        return found && status.st_uid >= FIRST_DYNAMIC_ID && status.st_uid <= LAST_DYNAMIC_ID ? status.st_uid
-                                                                                              : 0;
-}
-
 static int apply(const ServiceArguments *arguments, Installation *installation, Error *error) {
         const Plan *plan = installation->plan;
         const Layout *layout = plan->layout;
@@ -128,12 +97,9 @@ static int apply(const ServiceArguments *arguments, Installation *installation, 
                 activation.has_new_app = activation.has_new_app || flag_value(typed, opening[i]);
 
         catch_interruptions();
-        uid_t dynamic_uid = arguments->dry_run ? 0 : find_dynamic_uid(plan);
         int r = installation_write(installation, WRITE_MERGE, error);
-        if (r >= 0) {
-                adopt_files(plan, dynamic_uid);
+        if (r >= 0)
                 advise_on_files(plan, installation->rendered.selinux_warnings);
-        }
         if (arguments->dry_run)
                 return r;
 
@@ -144,8 +110,6 @@ static int apply(const ServiceArguments *arguments, Installation *installation, 
         if (r < 0)
                 return installation->n_originals > 0 ? undo(&activation, r, error) : r;
 
-        /* The old app went on writing until it was stopped. */
-        adopt_files(plan, dynamic_uid);
         if (activation.has_new_app)
                 advise_on_network(plan, proves);
         installation_finish(installation);

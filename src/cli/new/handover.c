@@ -1,0 +1,96 @@
+/* systemd moves the state folder and changes its owner at the next start. Two things are left over. */
+#include "cli/new/handover.h"
+
+#include <sys/stat.h>
+
+#include "base/filesystem.h"
+#include "cli/host/batch.h"
+#include "cli/host/tool.h"
+
+/* With an ID-mapped mount, the uid is known only while the service runs. */
+static uid_t find_dynamic_uid(const Plan *plan, sd_bus *bus) {
+        const char *name = plan->layout->name;
+        uint64_t dynamic = 0, uid = 0;
+        struct stat status;
+        UnitState socket;
+        Error ignored;
+        if (!bus ||
+            unit_get_number(bus, name, "service", "Service", "DynamicUser", 'b', &dynamic, &ignored) < 0 ||
+            !dynamic)
+                return 0;
+        if (stat(plan->layout->state_folder, &status) == 0)
+                uid = status.st_uid;
+        if (uid == NOBODY_ID && unit_get_state(bus, name, "socket", &socket, &ignored) >= 0 &&
+            streq(socket.active, "active") && unit_run_job(bus, "StartUnit", name, "service", &ignored) >= 0)
+                (void) unit_get_number(bus, name, "service", "Service", "UID", 'u', &uid, &ignored);
+        return uid >= FIRST_DYNAMIC_ID && uid <= LAST_DYNAMIC_ID ? (uid_t) uid : 0;
+}
+
+static void change_owner(const Plan *plan, const char *folder, uid_t from) {
+        Pool *pool = plan->pool;
+        const char *command[] = {
+                "chown",
+                "-R",
+                pool_printf(pool, "--from=%u", from),
+                pool_printf(pool, "%s:", plan->sandbox.account.name),
+                pool_real_path(pool, folder),
+                NULL,
+        };
+        Error ignored;
+        if (folder_check(folder) == 0)
+                (void) tool_run(command, NULL, &ignored);
+}
+
+/* DynamicUser= takes a real account of its name, so this holds even if the change is undone. */
+static void adopt_writable_folders(const Handover *handover, const Plan *plan) {
+        const Strings *writable = &plan->flags.values[FLAG_WRITABLE];
+        for (size_t i = 0; i < writable->count && handover->dynamic_uid != 0; i++)
+                change_owner(plan, writable->items[i], handover->dynamic_uid);
+}
+
+/* From version 257, the folder of a dynamic account is nobody's and is mounted ID-mapped. systemd keeps that
+ * up for any account, for as long as it finds the folder so. */
+static bool is_id_mapped(const Plan *plan) {
+        struct stat status;
+        return stat(plan->layout->state_folder, &status) == 0 && status.st_uid == NOBODY_ID &&
+               plan->sandbox.account.uid != NOBODY_ID;
+}
+
+void handover_begin(Handover *handover, const Plan *plan, sd_bus *bus) {
+        const Layout *layout = plan->layout;
+        if (handover->dynamic_uid == 0 && plan_has_own_account(plan) && plan_flag(plan, FLAG_WRITABLE))
+                handover->dynamic_uid = find_dynamic_uid(plan, bus);
+        adopt_writable_folders(handover, plan);
+        if (!is_id_mapped(plan))
+                return;
+
+        UnitState state;
+        Error ignored;
+        if (!bus || (unit_get_state(bus, layout->name, "socket", &state, &ignored) >= 0 &&
+                     !streq(state.active, "active"))) {
+                change_owner(plan, layout->state_folder, NOBODY_ID);
+                return;
+        }
+
+        /* A running app would lose its files, so that waits for the moment between the old server and the
+         * new. The way through /proc leads past the mapped mount. */
+        BatchFile drop_in = {
+                .path = pool_printf(plan->pool, "/run/systemd/system/%s.service.d/lull-handover.conf",
+                                    layout->name),
+                .text = pool_printf(plan->pool,
+                                    "[Service]\nExecStartPre=+chown -R --from=%u %s: /proc/1/root%s\n",
+                                    NOBODY_ID, plan->sandbox.account.name, layout->state_folder),
+        };
+        if (batch_write(plan->pool, &drop_in, 1, true, &ignored) >= 0)
+                handover->drop_in = drop_in.path;
+}
+
+bool handover_end(Handover *handover, const Plan *plan, bool undone) {
+        /* The old app went on writing until it was stopped. */
+        adopt_writable_folders(handover, plan);
+        if (!handover->drop_in || (!undone && is_id_mapped(plan)))
+                return false;
+        (void) unlink(handover->drop_in);
+        (void) rmdir(pool_parent(plan->pool, TAKE(handover->drop_in)));
+        return true;
+}

@@ -1,0 +1,18 @@
+/* Gives a service's data to its new account, where systemd does not do so itself. */
+#pragma once
+
+#include "cli/new/plan.h"
+#include "cli/service.h"
+
+/* Starts zeroed. */
+typedef struct Handover {
+        uid_t dynamic_uid;   /* that the service had, or 0 */
+        const char *drop_in; /* that is to go again, or NULL */
+} Handover;
+
+/* Call it once the account exists, while systemd still has the old unit. The bus may be NULL. */
+void handover_begin(Handover *handover, const Plan *plan, sd_bus *bus);
+
+/* Call it after the restart, or when the change is undone. Returns whether systemd must read its units again.
+ */
+bool handover_end(Handover *handover, const Plan *plan, bool undone);
