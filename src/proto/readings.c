@@ -11,6 +11,7 @@ enum {
         WAY_EMPTY_SEGMENTS = 1 << 6, /* ".." may undo an empty segment */
         WAY_PARAMETERS = 1 << 7,     /* ";" ends a segment's name, as in Java's servers */
         WAY_DECODED_TWICE = 1 << 8,
+        WAY_TRIMMED = 1 << 9, /* Latin-1's blanks at the end are dropped, as by Python's and Node's parsers */
 
         /* What a file server does to a path that its framework has parsed. */
         WAYS_OF_FILES =
@@ -99,9 +100,17 @@ static void decode(const char *base, Slice raw, unsigned ways, Buffer *path) {
         }
 }
 
+static Slice without_final_blanks(Slice raw) {
+        while (raw.size > 0 && is_one_of(raw.data[raw.size - 1], "\x85\xa0"))
+                raw.size--;
+        return raw;
+}
+
 /* The ways that could make a difference to this path. For an ordinary one there are none. */
 static unsigned relevant_ways(Slice raw) {
         unsigned ways = memmem(raw.data, raw.size, "%25", 3) ? WAY_DECODED_TWICE : 0;
+        if (without_final_blanks(raw).size < raw.size)
+                ways |= WAY_TRIMMED;
         char previous = '\0';
         for (size_t count = 1; raw.size > 0; count++) {
                 bool escaped = false;
@@ -133,7 +142,7 @@ int readings_visit(const char *base, Slice raw, ReadingVisitor visit, const void
         unsigned relevant = relevant_ways(raw);
         unsigned ways = relevant;
         do {
-                resolve(raw, ways, &parsed);
+                resolve(ways & WAY_TRIMMED ? without_final_blanks(raw) : raw, ways, &parsed);
                 resolve(slice_of_buffer(&parsed), WAYS_OF_FILES | (ways & WAY_DECODED_TWICE), &as_file);
                 const Buffer *readings[] = { &parsed, relevant ? &as_file : NULL, NULL };
                 for (const Buffer **reading = readings; *reading; reading++) {
@@ -151,4 +160,14 @@ int readings_visit(const char *base, Slice raw, ReadingVisitor visit, const void
 
 unsigned readings_count(Slice raw) {
         return 1U << __builtin_popcount(relevant_ways(raw));
+}
+
+size_t readings_match_decoded(Slice raw, Slice prefix) {
+        Slice rest = raw;
+        for (size_t i = 0; i < prefix.size; i++) {
+                bool escaped = false;
+                if (rest.size == 0 || take_character(&rest, 0, &escaped) != prefix.data[i])
+                        return 0;
+        }
+        return raw.size - rest.size;
 }

@@ -11,5 +11,8 @@ typedef int (*ReadingVisitor)(const char *path, const void *userdata);
  * Returns the first result that is not 0, or -ENOMEM. */
 int readings_visit(const char *base, Slice raw, ReadingVisitor visit, const void *userdata);
 
-/* How many passes over the path a visit takes: 1 for an ordinary path, and at most 512. */
+/* How many passes over the path a visit takes: 1 for an ordinary path, and at most 1024. */
 unsigned readings_count(Slice raw);
+
+/* How many bytes at the start of `raw` decode to `prefix`, or 0. */
+size_t readings_match_decoded(Slice raw, Slice prefix);

@@ -2,6 +2,7 @@
 import itertools
 import json
 import subprocess
+import sys
 
 import pytest
 
@@ -61,15 +62,46 @@ def test_a_site_that_denies_all_but_one_route_stays_closed(serve, app):
     service = serve("[Route /]\nDeny=yes\n[Route /open]\nApp=app\n" + app.section())
     targets = ["/open/..\\secret", "/secret/..%2fopen", "//open/secret"]
     assert statuses(service, targets) == dict.fromkeys(targets, 404)
-    assert service.get("/open/a", {"X-Script-Name": "/open"}).status == 200
+    assert [service.get("/open/a", {"X-Script-Name": own}).status for own in ("/open", "/open/")] == [200] * 2
 
 
-@pytest.mark.parametrize("name, value", [("X-Original-URL", "/admin"), ("x-rewrite-url", "//a/ADMIN?b"),
-                                         ("X-Script-Name", "/x"), ("X-Forwarded-Prefix", "/x/")])
-def test_a_field_that_rewrites_the_path_is_one_more_reading(serve, app, name, value):
+def status_of(service, target, fields=b""):
+    with service.connect().send(b"GET %s HTTP/1.1\r\nHost: a\r\n%s\r\n" % (target, fields)) as client:
+        return client.read_response().status
+
+
+def test_a_field_that_rewrites_the_path_is_one_more_reading(serve, app):
     service = serve(app.config + DENY)
-    assert service.get("/x/admin", {name: value}).status == 404
-    assert service.get("/x/admin", {name: "/other"}).status == 200
+    closed = [
+        (b"/", b"X-Original-URL: /admin"), (b"/", b"x-rewrite-url: //a/ADMIN?b"),
+        (b"/", b"X-Original-URL: /admin \t"), (b"/", b"X-Original-URL: admin"),
+        (b"/", b"X-Original-URL: https://a/admin"), (b"/", b"X-Original-URL: /x\r\nX-Original-URL: y/../admin"),
+        (b"/x/admin", b"X-Script-Name: /x"), (b"/x/admin", b"X-Forwarded-Prefix: /x/"),
+        (b"/%78/admin", b"X-Script-Name: /x"), (b"/%78/admin", b"X-Script-Name: /%78"),
+        (b"/xadmin", b"X-Script-Name: /x"), (b"/x,y/admin", b"X-Script-Name: /x\r\nX-Script-Name: y"),
+    ]
+    passing = [
+        (b"/x/admin", b"X-Script-Name: /other"), (b"/x/admin", b"X-Forwarded-Prefix: /"),
+        (b"/x/admin", b"X-Script-Name:"), (b"/x", b"X-Forwarded-Prefix: /x"),
+        (b"/", b"X-Original-URL: https://admin"), (b"/", b"X-Original-URL: https://a/x?/admin"),
+    ]
+    found = {(target, field): status_of(service, target, field + b"\r\n") for target, field in closed + passing}
+    assert found == dict.fromkeys(closed, 404) | dict.fromkeys(passing, 200)
+
+
+def test_the_limit_on_reading_is_for_all_paths_of_a_request_together(serve, app):
+    service = serve(app.config + DENY)
+    odd = "//x/y\\%2f%5c/.%2e;%25/".ljust(600, "a")
+    assert service.get(odd).status == 200
+    assert service.get(odd, {"X-Original-URL": odd}).status == 404
+
+
+def test_python_does_not_get_a_blank_that_it_would_trim(serve, folder):
+    write_files(folder / "site", {"admin": "secret", "open": "open"})
+    service = serve(f"[App app]\nExecStart={sys.executable} -m http.server -b 127.0.0.1 ${{PORT}}\nListen=port\n"
+                    "WorkingDirectory=site\n[Route /]\nApp=app\n" + DENY)
+    targets = [b"/open\xa0", b"/admin\xa0", b"/admin\x85\xa0"]
+    assert [status_of(service, target) for target in targets] == [200, 404, 404]
 
 
 def test_gunicorn_gets_no_field_that_it_would_take_for_a_variable(serve, folder):
@@ -87,7 +119,8 @@ def test_neither_index_nor_fallback_nor_path_info_leads_past_it(serve, folder):
                     "[Route /spa]\nRoot=site/spa\nFallback=/private/app.html\n"
                     "[Route /admin]\nDeny=yes\n[Route /old/index.html]\nDeny=yes\n"
                     "[Route /spa/private]\nDeny=yes")
-    closed = ["/old/", "/spa/missing", "/index.php/admin", "/index.php/ADMIN/users", "/ADMIN"]
+    closed = ["/old/", "/spa/missing", "/index.php/admin", "/index.php/ADMIN/users", "/ADMIN",
+              "/index.phpadmin", "/index.php/admin/..%2fx", "/x/../index.php/admin"]
     assert statuses(service, closed) == dict.fromkeys(closed, 404)
     assert [service.get(target).text for target in ("/page", "/wiki.php/admin", "/Admin/a.txt")] == [
         "front", "wiki", "another folder"]
