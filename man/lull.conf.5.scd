@@ -107,8 +107,9 @@ _words_
 	Further clients wait in the listener's backlog, and lull makes room for
 	them: it ends connections with their responses, and closes those that have
 	been silent for a second, the longest first. Apps get all but an eighth of
-	the connections, or all but 16. A request beyond that waits, and gets 503
-	once its app has finished none for a second. Default: 1024.
+	the connections, or all but 16. A request beyond that waits. While further
+	clients do too, it gets 503 after a second, or at once if its app has
+	answered none for that long. Default: 1024.
 
 *AllowUsers=*_words_, *AllowGroups=*_words_ (lists)
 	Names or numeric ids. If either is set, a client gets 403 unless the

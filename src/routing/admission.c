@@ -5,7 +5,8 @@
 
 #include "base/log.h"
 
-/* An app that finishes no request for this long makes no room for those that wait. */
+/* Those that wait fill the reserve. They are refused once their app has answered nothing for this long, or
+ * has answered too little to let the first of them in. */
 #define STUCK_AFTER SECOND
 #define REVIEW_EVERY (100 * MSEC)
 
@@ -16,7 +17,7 @@ enum {
 
 typedef struct Load {
         size_t admitted;
-        Usec progress_at; /* its last request ended, or its first began */
+        Usec progress_at; /* its last answer, or the start of its first request */
         bool refusing;    /* until it makes progress */
 } Load;
 
@@ -46,8 +47,9 @@ static bool has_room(const Load *load) {
 
 static void admit(Routing *routing) {
         Load *load = &admission.loads[routing->app];
-        if (load->admitted++ == 0)
-                load->progress_at = loop_now();
+        if (load->admitted == 0)
+                *load = (Load){ .progress_at = loop_now() };
+        load->admitted++;
         admission.admitted++;
         routing->admission = ADMISSION_GRANTED;
 }
@@ -57,8 +59,8 @@ static bool must_refuse(const Exchange *exchange) {
         const AppConfig *app = &exchange->config->apps[routing->app];
         Load *load = &admission.loads[routing->app];
         if (!load->refusing && admission.capacity().crowded &&
-            loop_now() - load->progress_at >= STUCK_AFTER) {
-                log_warning("app %s has %zu requests and finishes none: further ones get 503, so that "
+            loop_now() - MIN(load->progress_at, routing->waiting_since) >= STUCK_AFTER) {
+                log_warning("app %s has %zu requests and does not keep up: further ones get 503, so that "
                             "MaxConnections= leaves room for others",
                             app->name, load->admitted);
                 load->refusing = true;
@@ -100,12 +102,15 @@ int admission_ask(Exchange *exchange, size_t app) {
         return routing->admission == ADMISSION_GRANTED ? 0 : -EBUSY;
 }
 
-void admission_release(Exchange *exchange) {
+void admission_release(Exchange *exchange, int status) {
         Routing *routing = &exchange->routing;
         if (routing->admission == ADMISSION_GRANTED) {
                 Load *load = &admission.loads[routing->app];
                 assert(load->admitted > 0);
-                *load = (Load){ .admitted = load->admitted - 1, .progress_at = loop_now() };
+                /* A stuck app sheds requests too, as clients leave and time runs out. */
+                if (status != 0 && status != 503 && status != 504)
+                        *load = (Load){ .admitted = load->admitted, .progress_at = loop_now() };
+                load->admitted--;
                 admission.admitted--;
         }
         list_remove(&routing->link);

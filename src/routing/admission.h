@@ -16,5 +16,5 @@ void admission_open(Capacity (*capacity)(void));
  * then the exchange is woken when it should ask again. */
 int admission_ask(Exchange *exchange, size_t app);
 
-/* At the end of every exchange. */
-void admission_release(Exchange *exchange);
+/* At the end of every exchange. `status` is 0 if it got no answer. */
+void admission_release(Exchange *exchange, int status);

@@ -165,7 +165,7 @@ int router_dispatch(Exchange *exchange) {
         if (exchange->config != router.config) {
                 /* A reload came while the request waited. */
                 if (exchange->routing.admission == ADMISSION_WAITING)
-                        admission_release(exchange);
+                        admission_release(exchange, 0);
                 config_unref(exchange->config);
                 exchange->config = config_ref(router.config);
         }
@@ -191,7 +191,7 @@ int router_dispatch(Exchange *exchange) {
 bool router_finish(Exchange *exchange, const Outcome *outcome) {
         if (exchange->routing.monitoring)
                 return false;
-        admission_release(exchange);
+        admission_release(exchange, outcome->status);
         access_log_write(exchange, outcome);
         router.counters.responses[MIN(outcome->status / 100, STATUS_CLASSES - 1)]++;
         router.counters.last_request = loop_now();

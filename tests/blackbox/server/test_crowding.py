@@ -49,7 +49,29 @@ def test_a_stuck_app_leaves_room_for_files_health_and_other_apps(serve, site, up
     statuses = [client.read_response().status for client in clients]
     assert (statuses.count(200), statuses.count(503)) == (len(admitted), LIMIT + RESERVE)
     assert len(stuck.requests) == len(admitted)
-    service.wait_log("app stuck has 28 requests and finishes none")
+    service.wait_log("app stuck has 28 requests and does not keep up")
+
+
+@pytest.mark.parametrize("trickle", ["clients leave", "it answers"])
+def test_an_app_that_only_trickles_does_not_keep_health_behind_its_crowd(serve, upstream, trickle):
+    app = upstream()
+    service = serve(app.config + "ResponseTimeoutSec=1h\n" + PATIENT)
+    admitted = [(service.connect().send(encode_request()), app.take()) for _ in range(LIMIT - RESERVE)]
+    crowd = [service.connect().send(encode_request()) for _ in range(2 * LIMIT)]
+    monitor = service.connect().send(encode_request(target="/~/health"))
+
+    # Each step makes room for one, and all steps together for less than the crowd.
+    for client, request in admitted:
+        if trickle == "clients leave":
+            client.close()
+        else:
+            request.respond()
+        if not monitor.is_quiet(0.15 if trickle == "clients leave" else 0.5):
+            break
+    assert not monitor.is_quiet()
+    assert monitor.read_response().status == 200
+    refused = [client for client in crowd if not client.is_quiet()]
+    assert {client.read_response().status for client in refused} == {503}
 
 
 def test_a_slow_app_refuses_nobody_while_the_connections_suffice(serve, upstream):
