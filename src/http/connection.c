@@ -307,7 +307,7 @@ Connection *connection_new(Daemon *daemon, int fd, bool local, bool adopted) {
                 .since = loop_now(),
                 .silent_since = loop_now(),
         };
-        read_ahead_start(&connection->read_ahead, fd);
+        read_ahead_start(&connection->read_ahead, fd, !local);
         if (adopted)
                 connection_enter(connection, PHASE_IDLE);
         else

@@ -1,5 +1,6 @@
 /* The count of bytes read from a socket. */
 #include <limits.h>
+#include <netinet/in.h>
 #include <sys/socket.h>
 
 #include "http/read-ahead.h"
@@ -10,9 +11,25 @@ static ReadAhead counter;
 
 static void open_pair(void) {
         ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
-        read_ahead_start(&counter, ends[0]);
+        read_ahead_start(&counter, ends[0], false);
         ck_assert_int_eq(write(ends[1], "0123456789", 10), 10);
 }
+
+static void open_tcp_pair(void) {
+        struct sockaddr_in address = { .sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+        socklen_t size = sizeof(address);
+        CLEANUP(closep) int listener = socket(AF_INET, SOCK_STREAM, 0);
+        ck_assert_int_eq(bind(listener, (struct sockaddr *) &address, size), 0);
+        ck_assert_int_eq(listen(listener, 1), 0);
+        ck_assert_int_eq(getsockname(listener, (struct sockaddr *) &address, &size), 0);
+        ends[1] = socket(AF_INET, SOCK_STREAM, 0);
+        ck_assert_int_eq(connect(ends[1], (struct sockaddr *) &address, size), 0);
+        ck_assert_int_eq(write(ends[1], "0123456789", 10), 10);
+        ends[0] = accept(listener, NULL, NULL);
+        read_ahead_start(&counter, ends[0], true);
+}
+
+static void (*const openers[])(void) = { open_pair, open_tcp_pair };
 
 static void read_some(size_t size) {
         char data[10];
@@ -20,7 +37,7 @@ static void read_some(size_t size) {
 }
 
 START_TEST(only_bytes_that_were_read_count) {
-        open_pair();
+        openers[_i]();
         ck_assert_int_eq(read_ahead_check(&counter, ends[0]), READ_AHEAD_NONE);
         read_some(5);
         read_ahead_account(&counter, ends[0], 4);
@@ -57,7 +74,7 @@ START_TEST(a_size_beyond_the_count_is_never_proved_again) {
 END_TEST
 
 void add_tests(TCase *tests) {
-        tcase_add_test(tests, only_bytes_that_were_read_count);
+        tcase_add_loop_test(tests, only_bytes_that_were_read_count, 0, ELEMENTS(openers));
         tcase_add_test(tests, the_balance_survives_winding_up);
         tcase_add_loop_test(tests, a_size_beyond_the_count_is_never_proved_again, 0, ELEMENTS(untold_sizes));
 }

@@ -1,7 +1,6 @@
 """Idle connections pass through the descriptor store to the next instance, if they are provably clean."""
 import contextlib
 import signal
-import socket
 import time
 
 import pytest
@@ -11,17 +10,7 @@ from harness import encode_request, process, wait_for
 PATIENT = "[Server]\nDrainTimeoutSec=1h\n"
 PAST_THE_GRACE = 0.3
 LOOPBACK = ("127.0.0.1", 0)
-SO_PEEK_OFF = 42
 GATED = ["sh", "-c", 'while [ -e gate ]; do sleep 0.01; done; exec "$@"', "sh"]
-
-
-def tcp_can_count_reads():
-    with socket.socket() as probe:
-        try:
-            probe.setsockopt(socket.SOL_SOCKET, SO_PEEK_OFF, 0)
-        except OSError:
-            return False
-    return True
 
 
 def used_connection(service):
@@ -89,13 +78,13 @@ def test_a_connection_is_proved_clean_after_any_request_of_known_length(serve, a
     assert client.post("/", "next").text == "next"
 
 
-def test_a_tcp_connection_is_handed_over_where_the_kernel_can_prove_it_clean(serve, app):
+def test_a_tcp_connection_is_handed_over(serve, app):
     service = serve(app.config + PATIENT, listen=[LOOPBACK], store=16)
     client = used_connection(service)
-    service.restart(wait=tcp_can_count_reads())
+    service.restart()
     service.wait_notification("STOPPING=1")
     response = client.post("/", "order")
-    assert (response.text, response.closes) == ("order", not tcp_can_count_reads())
+    assert (response.text, response.closes) == ("order", False)
     assert app.requests[-1].headers["X-Forwarded-For"] == "127.0.0.1"
 
 

@@ -79,8 +79,9 @@ def test_its_log_announces_that_a_head_has_overflowed_its_pool(serve, site, star
             assert client.read_to_end() == b""
 
 
-def test_an_overflow_is_also_found_after_a_request_of_unknown_size(serve, app):
-    client = serve(app.config).connect()
+@pytest.mark.parametrize("tcp", [False, True], ids=["Unix", "TCP"])
+def test_an_overflow_is_also_found_after_a_request_of_unknown_size(serve, app, folder, tcp):
+    client = serve(app.config, listen=[TCP if tcp else folder / "a.sock"]).connect()
     assert client.post("/", [b"chunk"]).text == "chunk"
     assert client.get("/" + "a" * 45_000).status == 431
 
