@@ -4,8 +4,6 @@ import json
 import subprocess
 import sys
 
-import pytest
-
 from harness import require
 from harness.sites import php_pool, statuses, write_files
 
@@ -75,7 +73,8 @@ def test_a_field_that_rewrites_the_path_is_one_more_reading(serve, app):
     closed = [
         (b"/", b"X-Original-URL: /admin"), (b"/", b"x-rewrite-url: //a/ADMIN?b"),
         (b"/", b"X-Original-URL: /admin \t"), (b"/", b"X-Original-URL: admin"),
-        (b"/", b"X-Original-URL: https://a/admin"), (b"/", b"X-Original-URL: /x\r\nX-Original-URL: y/../admin"),
+        (b"/", b"X-Original-URL: https://a/admin"),
+        (b"/", b"X-Original-URL: /x\r\nX-Original-URL: y/../admin"),
         (b"/x/admin", b"X-Script-Name: /x"), (b"/x/admin", b"X-Forwarded-Prefix: /x/"),
         (b"/%78/admin", b"X-Script-Name: /x"), (b"/%78/admin", b"X-Script-Name: /%78"),
         (b"/xadmin", b"X-Script-Name: /x"), (b"/x,y/admin", b"X-Script-Name: /x\r\nX-Script-Name: y"),
@@ -85,7 +84,7 @@ def test_a_field_that_rewrites_the_path_is_one_more_reading(serve, app):
         (b"/x/admin", b"X-Script-Name:"), (b"/x", b"X-Forwarded-Prefix: /x"),
         (b"/", b"X-Original-URL: https://admin"), (b"/", b"X-Original-URL: https://a/x?/admin"),
     ]
-    found = {(target, field): status_of(service, target, field + b"\r\n") for target, field in closed + passing}
+    found = {case: status_of(service, case[0], case[1] + b"\r\n") for case in closed + passing}
     assert found == dict.fromkeys(closed, 404) | dict.fromkeys(passing, 200)
 
 
@@ -98,8 +97,8 @@ def test_the_limit_on_reading_is_for_all_paths_of_a_request_together(serve, app)
 
 def test_python_does_not_get_a_blank_that_it_would_trim(serve, folder):
     write_files(folder / "site", {"admin": "secret", "open": "open"})
-    service = serve(f"[App app]\nExecStart={sys.executable} -m http.server -b 127.0.0.1 ${{PORT}}\nListen=port\n"
-                    "WorkingDirectory=site\n[Route /]\nApp=app\n" + DENY)
+    service = serve(f"[App app]\nExecStart={sys.executable} -m http.server -b 127.0.0.1 ${{PORT}}\n"
+                    "Listen=port\nWorkingDirectory=site\n[Route /]\nApp=app\n" + DENY)
     targets = [b"/open\xa0", b"/admin\xa0", b"/admin\x85\xa0"]
     assert [status_of(service, target) for target in targets] == [200, 404, 404]
 
