@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from harness import run_lull
+from harness import run_lull, wait_for
 
 REPORTER = """
 import http.server, json, os, sys
@@ -38,6 +38,7 @@ def test_each_kind_of_file_has_its_own_rules(report, folder, key, url, ttl, line
     (folder / "env").write_bytes(b"\xef\xbb\xbf" + FILE.replace("\n", "\r\n").encode())
     service, seen = report(f"{key}={folder}/env")
     assert (seen["DOMAIN"], seen["URL"], seen["TTL"], seen["A"]) == ("shop.test", url, ttl, "1")
+    wait_for(lambda: f"{folder}/env:4: skipped" in service.log, "the warning")
 
     checked = run_lull("check", "-c", service.config)
     assert checked.returncode == 0 and "hunter2" not in checked.stderr
