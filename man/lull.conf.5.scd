@@ -315,7 +315,7 @@ timers, and *lull job* lists and runs them. _NAME_ is written as an app's.
 
 The longest prefix of whole segments wins, once the request's path is decoded
 and normalised: _/api_ takes _/api_ and _/api/users_, but not _/apiary_. A path
-that no route takes is 404. A route needs *Root=*, *App=* or *Deny=yes*. A reload
+that no route takes is 404. A route needs *Root=*, *File=*, *App=* or *Deny=yes*. A reload
 that would leave *lull serve* without any route fails, as the file is most
 likely cut short.
 
@@ -324,6 +324,10 @@ likely cut short.
 	exist. With *App=* too, an existing file comes first. Links in _path_
 	itself are followed anew, at most 1 s late. Names that start with a dot
 	are 404, except under _.well-known_.
+
+*File=*_path_
+	Serve this one file for exactly the route's path. Longer paths go to the
+	route's *Root=* or *App=*, or are 404.
 
 *App=*_NAME_
 	Forward to this app, with the request's target unchanged.
@@ -334,6 +338,10 @@ likely cut short.
 *Index=*_words_ (list)
 	The files that stand for a folder, in this order. Default: index.html, and
 	with a FastCGI app or php-cgi also index.php.
+
+*Extensions=*_words_ (list)
+	Tried in this order for a path that does not exist, or is a folder without
+	an index: with _.html_, _/about_ serves _about.html_.
 
 *Fallback=*_/path_
 	The file or script below *Root=* that answers for a path that does not
@@ -350,8 +358,33 @@ likely cut short.
 *FollowSymlinks=*_boolean_
 	Follow links that lead out of *Root=*. Default: no.
 
+*LinksInto=*_paths_ (list)
+	Follow the links that lead out of *Root=* to these paths or below them,
+	except to dot files. A relative path starts at *Root=*, so _.._ is the
+	project around a _public_ folder. Any other link is logged once.
+
+*FileAccess=*deny|allow _/folder_ [_pattern_] (list)
+	Answer 404 for the files and scripts in this folder of *Root=* and below
+	it, or make an exception. The last line that matches decides. The pattern
+	is for a file's name: a *glob*(7), or an extended *regex*(7) after _~_, or
+	after _~\*_ for any letter case. Unlike *Deny=*, it leaves alone an app's
+	pages with similar addresses.
+
 *CacheControl=*_text_
 	The value of *Cache-Control* for files. By default none is sent.
+
+*Header=*_Name_: _value_ (list)
+	Set this field on all of the route's responses, in place of the app's or
+	lull's. *Set-Cookie* is added instead, and an empty value removes the
+	field. One field on each line, up to 16 KiB for a route. The fields that
+	frame a response, and *Date*, cannot be set.
+
+*ErrorPage=*_status_ _path_ (list)
+	The body, of up to 1 MiB, for a status from 400 to 599 that lull itself
+	gives, such as 404 for a missing file or 503 for a failed app. An app's own
+	answers stay as they are. If there is no such file, _path_ is looked for
+	below *Root=*. A route with *Deny=yes* and neither this key nor *Header=*
+	takes both from the route around it.
 
 *Deny=*_boolean_
 	Answer 404, whatever else the route says. That includes a request for which

@@ -25,6 +25,7 @@ void exchange_answer(Exchange *exchange, int status, const char *detail) {
         Response *response = &exchange->response;
         exchange_forget_response(exchange);
         response->status = status;
+        response->is_own = true;
         fields_add(&response->fields, "Content-Type", "text/plain; charset=utf-8");
         fields_add(&response->fields, "X-Content-Type-Options", "nosniff");
         buffer_printf(&response->bytes, "%d %s\n", status, status_phrase(status));
@@ -87,6 +88,7 @@ void exchange_finish(Exchange *exchange, bool delivered) {
         exchange_detach(exchange, delivered);
         task_cancel(&exchange->wake);
         exchange_forget_response(exchange);
+        exchange->route = NULL;
         exchange->config = config_unref(exchange->config);
 }
 

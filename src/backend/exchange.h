@@ -31,6 +31,7 @@ typedef struct Response {
          * server may repeat them for up to a second. */
         bool repeatable;
         bool closes; /* the client's connection is to end with it */
+        bool is_own; /* it comes from exchange_answer(), so ErrorPage= may replace its body */
 } Response;
 
 /* How an exchange ended. */
@@ -86,6 +87,7 @@ struct Exchange {
         bool local;     /* it is a Unix socket */
         Peer peer;      /* filled in by the router before a back end is attached */
         Config *config; /* a reference, held until the exchange is over */
+        const RouteConfig *route; /* of `config`: whose Header= and ErrorPage= apply; or NULL */
         Routing routing;
 
         Response response;

@@ -7,6 +7,7 @@
 
 #include "backend/locate.h"
 #include "backend/scripts.h"
+#include "backend/warn-once.h"
 #include "base/log.h"
 #include "proto/coding.h"
 #include "proto/conditional.h"
@@ -66,6 +67,9 @@ static int sibling_open(Node *sibling, const Exchange *exchange, const RouteConf
         buffer_append_text(&path, coding->suffix);
         if (buffer_error(&path) < 0)
                 return -ENOMEM;
+
+        if (file_rules_deny(&route->file_rules, buffer_data(&path)))
+                return 0;
 
         int r = node_open(sibling, root, buffer_data(&path));
         if (r < 0 || sibling->fd < 0 || !S_ISREG(sibling->status.st_mode))
@@ -178,8 +182,10 @@ static int send_variant(Exchange *exchange, const RouteConfig *route, Location *
         if (status != 304) {
                 fields_add(&response->fields, "Content-Type", mime_type(buffer_data(&location->path)));
                 fields_add(&response->fields, "Accept-Ranges", "bytes");
-                if (variant->coding)
-                        fields_add(&response->fields, "Content-Encoding", variant->coding->name);
+                const char *coding =
+                        variant->coding ? variant->coding->name : mime_coding(buffer_data(&location->path));
+                if (coding)
+                        fields_add(&response->fields, "Content-Encoding", coding);
         }
         int r = attach_body(response, file, range);
         return r < 0 ? r : FILES_ANSWERED;
@@ -196,7 +202,7 @@ static int send_file(Exchange *exchange, const RouteConfig *route, Root *root, L
                 return -EACCES;
 
         CLEANUP(variant_release) Variant variant = { .sibling = NODE_CLOSED };
-        r = variant_choose(&variant, exchange, route, root, path);
+        r = mime_coding(path) ? 0 : variant_choose(&variant, exchange, route, root, path);
         return r < 0 ? r : send_variant(exchange, route, location, &variant);
 }
 
@@ -234,10 +240,21 @@ static int location_is_denied(const Exchange *exchange, const RouteConfig *route
         return owner && owner->deny;
 }
 
+/* In a denied folder, what is missing must look like what is there. */
+static bool rules_refuse(const RouteConfig *route, const char *path, int located, const Location *location) {
+        const FileRules *rules = &route->file_rules;
+        bool found = located == LOCATED_FILE || located == LOCATED_SCRIPT;
+        if (found && file_rules_deny(rules, buffer_data(&location->path)))
+                return true;
+        return (!found || location->is_fallback) && file_rules_deny_folder(rules, path);
+}
+
 static int serve_beneath(Exchange *exchange, const RouteConfig *route, Root *root, Script *script) {
         const char *path = path_after_prefix(exchange->request.path, route->prefix);
         CLEANUP(location_release) Location location = LOCATION_EMPTY;
         int r = path ? locate(route, root, path, &location) : LOCATED_NOTHING;
+        if (path && rules_refuse(route, path, r, &location))
+                return answer(exchange, 404);
         if ((r == LOCATED_FILE || r == LOCATED_SCRIPT) && !streq(path, buffer_data(&location.path))) {
                 int denied = location_is_denied(exchange, route, &location);
                 if (denied != 0)
@@ -276,15 +293,49 @@ static bool request_suits_a_file(const Request *request) {
         return request->is_get || request->is_head;
 }
 
+static int send_named_file(Exchange *exchange, const RouteConfig *route) {
+        const char *name = strrchr(route->file, '/');
+        CLEANUP(freep) char *folder = strndup(route->file, MAX((size_t) (name - route->file), 1));
+        CLEANUP(location_release) Location location = LOCATION_EMPTY;
+        buffer_append_text(&location.path, name);
+        if (!folder || buffer_error(&location.path) < 0)
+                return -ENOMEM;
+
+        CLEANUP(root_close) Root root = ROOT_CLOSED;
+        int r = root_open(&root, folder, true);
+        if (r >= 0)
+                r = node_open(&location.node, &root, name);
+        if (r < 0)
+                return r;
+        return S_ISREG(location.node.status.st_mode) ? send_file(exchange, route, &root, &location) : -ENOENT;
+}
+
+static int serve_named_file(Exchange *exchange, const RouteConfig *route) {
+        int r = send_named_file(exchange, route);
+        if (r >= 0)
+                return buffer_error(&exchange->response.fields) < 0 ? -ENOMEM : r;
+        if (error_is_shortage(r))
+                return r;
+        warn_once("cannot read File=%s of [Route %s]: %s", route->file, route->prefix, strerror(-r));
+        if (error_is_absence(r))
+                return answer(exchange, 404);
+        return answer(exchange, r == -EACCES ? 403 : 500);
+}
+
 int files_serve(Exchange *exchange, const RouteConfig *route, Script *script) {
         if (route_passes_on(route) && !request_suits_a_file(&exchange->request))
                 return FILES_PASS;
+        if (route->file && streq(exchange->request.path, route->prefix))
+                return serve_named_file(exchange, route);
+        if (!route->root)
+                return route->app ? FILES_PASS : answer(exchange, 404);
 
         CLEANUP(root_close) Root root = ROOT_CLOSED;
         int r = root_open(&root, route->root, route->follow_symlinks);
         if (r < 0)
                 return error_is_shortage(r) ? r : serve_without_root(exchange, route, r);
 
+        root.link_folders = route->links_into;
         r = serve_beneath(exchange, route, &root, script);
         if (r >= 0)
                 return buffer_error(&exchange->response.fields) < 0 ? -ENOMEM : r;

@@ -1,4 +1,5 @@
-/* The back end for a route's Root: answers with a file, or finds the script that an app must run. */
+/* The back end for a route's Root= and File=: answers with a file, or finds the script that an app must run.
+ */
 #pragma once
 
 #include "backend/exchange.h"

@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "backend/scripts.h"
+#include "backend/warn-once.h"
 #include "proto/target.h"
 
 void location_release(Location *location) {
@@ -16,12 +17,29 @@ static void location_set(Location *location, const char *path, size_t length) {
         buffer_append(&location->path, path, length);
 }
 
+/* Names the link itself, which may be a folder that leads to any number of files. */
+static void report_refused_link(const RouteConfig *route, Root *root, const char *path) {
+        CLEANUP(node_close) Node node = NODE_CLOSED;
+        for (const char *end = path; *end;) {
+                end = strchrnul(end + 1, '/');
+                CLEANUP(freep) char *link = strndup(path, (size_t) (end - path));
+                if (!link || node_open(&node, root, link) != -EXDEV)
+                        continue;
+                warn_once("not following the link %s%s, which leads out of Root= to %s; to serve it, add "
+                          "LinksInto=%s to [Route %s], or FollowSymlinks=yes for all links",
+                          route->root, link, node.target, node.target, route->prefix);
+                return;
+        }
+}
+
 /* Opens location->path and tells what it is. FIFOs, sockets and devices are nothing. */
 static int location_open(Location *location, const RouteConfig *route, Root *root) {
         if (buffer_error(&location->path) < 0)
                 return -ENOMEM;
         const char *path = buffer_data(&location->path);
         int r = node_open(&location->node, root, path);
+        if (r == -EXDEV)
+                report_refused_link(route, root, path);
         if (r < 0)
                 return error_is_absence(r) ? LOCATED_NOTHING : r;
 
@@ -74,6 +92,17 @@ static int locate_index(const RouteConfig *route, Root *root, const char *folder
         return LOCATED_NOTHING;
 }
 
+static int locate_extended(const RouteConfig *route, Root *root, const char *path, Location *location) {
+        for (char **extension = route->extensions; *extension && *path; extension++) {
+                location_set(location, path, strlen(path));
+                buffer_append_text(&location->path, *extension);
+                int r = location_open(location, route, root);
+                if (r != LOCATED_NOTHING && r != LOCATED_FOLDER)
+                        return r;
+        }
+        return LOCATED_NOTHING;
+}
+
 static int locate_exact(const RouteConfig *route, Root *root, const char *path, Location *location) {
         size_t length = strlen(path);
         if (length > 0 && path[length - 1] == '/')
@@ -81,11 +110,15 @@ static int locate_exact(const RouteConfig *route, Root *root, const char *path, 
 
         location_set(location, path, length);
         int r = location_open(location, route, root);
-        if (r != LOCATED_FOLDER || (!route->app && !route->fallback))
+        if (r == LOCATED_NOTHING)
+                return locate_extended(route, root, path, location);
+        if (r != LOCATED_FOLDER || (!route->app && !route->fallback && !route->extensions[0]))
                 return r;
 
-        /* A folder without an index must not redirect a page of the app that has the same name. */
+        /* A folder without an index must not redirect a page that has the same name, such as blog.html. */
         r = locate_index(route, root, path, location);
+        if (r == LOCATED_NOTHING)
+                return locate_extended(route, root, path, location);
         return r == LOCATED_FILE || r == LOCATED_SCRIPT ? LOCATED_FOLDER : r;
 }
 
@@ -104,6 +137,7 @@ int locate(const RouteConfig *route, Root *root, const char *path, Location *loc
         if (r != LOCATED_NOTHING || !route->fallback)
                 return r;
 
+        location->is_fallback = true;
         location_set(location, route->fallback, strlen(route->fallback));
         r = location_open(location, route, root);
         return r == LOCATED_FOLDER ? LOCATED_NOTHING : r;

@@ -1,4 +1,5 @@
-/* Finds what a request's path stands for beneath a route's Root, by Index=, Scripts= and Fallback=. */
+/* Finds what a request's path stands for beneath a route's Root, by Index=, Extensions=, Scripts= and
+ * Fallback=. */
 #pragma once
 
 #include "config/config.h"
@@ -17,6 +18,7 @@ typedef struct Location {
         Buffer path; /* below the root, starting with "/" */
         Node node;
         const char *path_info; /* the end of the request's path that follows a script's name, or NULL */
+        bool is_fallback;
 } Location;
 
 #define LOCATION_EMPTY ((Location){ .node = NODE_CLOSED })

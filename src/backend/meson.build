@@ -3,6 +3,8 @@ core_sources += files(
         'files.c',
         'locate.c',
         'pump.c',
+        'route-response.c',
         'scripts.c',
         'upstream.c',
+        'warn-once.c',
 )

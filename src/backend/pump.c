@@ -3,8 +3,10 @@
 
 #include <sys/wait.h>
 
+#include "backend/warn-once.h"
 #include "base/log.h"
 #include "base/value.h"
+#include "proto/fields.h"
 
 /* Between attempts to start a CGI program while descriptors are short. */
 #define START_DELAY (10 * MSEC)
@@ -212,6 +214,17 @@ static bool pump_has_room(Pump *pump) {
         return pump->uploading && !pump->output_over;
 }
 
+static void pump_report_bad_fields(const Pump *pump) {
+        const Buffer *names = &pump->reply.bad_fields;
+        const Script *script = pump->forward.script;
+        const char *end = buffer_data(names) + buffer_size(names);
+        for (const char *name = buffer_data(names); name < end; name = fields_after(name))
+                warn_once("app %s: %s sent the malformed field \"%s\", %s", pump_config(pump)->name,
+                          script && script->filename ? script->filename : "its program", name,
+                          pump->reply.blames_field && fields_after(name) >= end ? "so its answer is 502"
+                                                                                : "which is dropped");
+}
+
 static void pump_take(Pump *pump, const char *data, size_t size) {
         bool had_head = pump->reply.has_head;
         pump->heard = true;
@@ -219,6 +232,8 @@ static void pump_take(Pump *pump, const char *data, size_t size) {
         if (buffer_size(&pump->diagnostics) > 0)
                 ticket_log_output(&pump->ticket, &pump->diagnostics, false);
         bool is_head = pump->reply.has_head && !had_head;
+        if (is_head || pump->reply.blames_field)
+                pump_report_bad_fields(pump);
         ticket_note_output(&pump->ticket, is_head);
         const Request *request = pump->forward.request;
         if (is_head && request && request->host && pump->reply.status / 100 == 2 &&

@@ -217,9 +217,38 @@ static const AppConfig *section_find_app(Draft *draft, const Section *section, c
         return NULL;
 }
 
+/* Only `lull check` complains: a page that is missing is no reason to stop serving the rest. */
+static void complete_error_page(Draft *draft, const Section *section, ErrorPage *page) {
+        const char *root = section->settings.route.root;
+        if (root && access(page->file, F_OK) < 0) {
+                char *below = filename_absolute(root, page->as_written + strspn(page->as_written, "/"));
+                if (below && access(below, F_OK) == 0) {
+                        free(page->file);
+                        page->file = TAKE(below);
+                }
+                free(below);
+        }
+
+        CLEANUP(buffer_release) Buffer contents = { 0 };
+        Error error;
+        if (draft->scrutiny >= SCRUTINY_APPS && file_read(page->file, ERROR_PAGE_MAX, &contents, &error) < 0)
+                draft_complain(draft, origin_of(section, "ErrorPage"), "ErrorPage=%d: %s", page->status,
+                               error.text);
+}
+
+static void inspect_file(Draft *draft, const Section *section, const char *file) {
+        int r = folder_check(file);
+        if (r == 0)
+                draft_complain(draft, origin_of(section, "File"), "File=%s is a folder; did you mean Root=?",
+                               file);
+        else if (access(file, F_OK) < 0)
+                draft_complain(draft, origin_of(section, "File"), "File=%s: %s; name an existing file", file,
+                               strerror(-r));
+}
+
 static void complete_route(Draft *draft, Section *section) {
         RouteConfig *route = &section->settings.route;
-        if (!route->root && !route->app_name && !route->deny)
+        if (!route->root && !route->file && !route->app_name && !route->deny)
                 draft_complain(draft, section->header,
                                "[Route %s] serves nothing; add Root=, App= or Deny=yes", section->name);
 
@@ -237,6 +266,12 @@ static void complete_route(Draft *draft, Section *section) {
                         route->app_name);
         complete_list(draft, section, &route->index);
         complete_list(draft, section, &route->scripts);
+        complete_list(draft, section, &route->extensions);
+        complete_list(draft, section, &route->links_into);
+        for (size_t i = 0; i < route->error_pages.count && draft->scrutiny >= SCRUTINY_ROOTS; i++)
+                complete_error_page(draft, section, &route->error_pages.items[i]);
+        if (route->file && draft->scrutiny >= SCRUTINY_APPS)
+                inspect_file(draft, section, route->file);
 
         int r = route->root && !route->deny && draft->scrutiny >= SCRUTINY_ROOTS ? folder_check(route->root)
                                                                                  : 0;

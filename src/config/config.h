@@ -5,6 +5,7 @@
 
 #include "base/address.h"
 #include "base/buffer.h"
+#include "config/file-rules.h"
 #include "proto/forward.h"
 
 #define CONFIG_SIZE_MAX MIB
@@ -13,6 +14,7 @@
 #define CONFIG_JOBS_MAX 64
 #define CONFIG_ROUTES_MAX 4096
 #define CONFIG_LIST_MAX 4096
+#define ERROR_PAGE_MAX MIB
 
 typedef enum ListenMode {
         LISTEN_BY_FDS,
@@ -84,13 +86,36 @@ typedef struct AppConfig {
         Replace replace;
 } AppConfig;
 
+typedef struct ErrorPage {
+        int status;
+        char *file;
+        char *as_written; /* which is tried below the root while loading, if there is no such file */
+} ErrorPage;
+
+typedef struct ErrorPages {
+        ErrorPage *items;
+        size_t count;
+} ErrorPages;
+
+static inline ErrorPage *error_pages_find(const ErrorPages *pages, int status) {
+        for (size_t i = 0; i < pages->count; i++)
+                if (pages->items[i].status == status)
+                        return &pages->items[i];
+        return NULL;
+}
+
 typedef struct RouteConfig {
         char *prefix;         /* normalised: "/" or "/a/b" */
         char *root;           /* or NULL */
         char *app_name;       /* or NULL */
         const AppConfig *app; /* an element of Config.apps, or NULL */
         bool strip_prefix, follow_symlinks, deny;
-        char **index;
+        char *file; /* for exactly the prefix; or NULL */
+        char **index, **extensions;
+        char **links_into; /* as written: a relative path starts at the root */
+        FileRules file_rules;
+        ErrorPages error_pages;
+        Buffer headers;      /* see proto/fields.h; an empty value removes its field */
         char *fallback;      /* a normalised path below the root, starting with "/"; or NULL */
         char **scripts;      /* fnmatch(3) patterns */
         char *cache_control; /* or NULL */

@@ -38,6 +38,11 @@ static bool route_has_root(const void *settings) {
         return route->root != NULL;
 }
 
+static bool route_has_files(const void *settings) {
+        const RouteConfig *route = settings;
+        return route->root || route->file;
+}
+
 static bool route_has_app(const void *settings) {
         const RouteConfig *route = settings;
         return route->app_name != NULL;
@@ -48,6 +53,7 @@ static const Condition if_server = { app_is_server, "with Protocol=cgi" };
 static const Condition if_child_server = { app_is_child_server, "with Connect= or Protocol=cgi" };
 static const Condition if_http = { app_speaks_http, "without Protocol=http" };
 static const Condition if_root = { route_has_root, "without Root=" };
+static const Condition if_files = { route_has_files, "without Root= or File=" };
 static const Condition if_app = { route_has_app, "without App=" };
 
 static const Key server_keys[] = {
@@ -105,13 +111,19 @@ static const Key job_keys[] = {
 
 static const Key route_keys[] = {
         { "Root", &type_folder, .offset = ROUTE(root) },
+        { "File", &type_folder, .offset = ROUTE(file) },
         { "App", &type_text, .offset = ROUTE(app_name) },
         { "StripPrefix", &type_boolean, ROUTE(strip_prefix), "no", .condition = &if_app },
         { "Index", &type_file_names, ROUTE(index), .condition = &if_root },
+        { "Extensions", &type_extensions, ROUTE(extensions), .condition = &if_root },
         { "Fallback", &type_fallback, ROUTE(fallback), .condition = &if_root },
         { "Scripts", &type_patterns, ROUTE(scripts), .condition = &if_root },
         { "FollowSymlinks", &type_boolean, ROUTE(follow_symlinks), "no", .condition = &if_root },
-        { "CacheControl", &type_text, ROUTE(cache_control), .condition = &if_root },
+        { "LinksInto", &type_link_folders, ROUTE(links_into), .condition = &if_root },
+        { "FileAccess", &type_file_rules, ROUTE(file_rules), .condition = &if_root },
+        { "CacheControl", &type_text, ROUTE(cache_control), .condition = &if_files },
+        { "Header", &type_headers, .offset = ROUTE(headers) },
+        { "ErrorPage", &type_error_pages, .offset = ROUTE(error_pages) },
         { "Deny", &type_boolean, ROUTE(deny), .preset = "no" },
 };
 

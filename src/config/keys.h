@@ -29,11 +29,15 @@ typedef struct ValueType {
         void (*release)(void *field); /* NULL if the field owns nothing */
 } ValueType;
 
+#define LIST_TYPE(field_type, parse, print, release) \
+        { sizeof(field_type), .accumulates = true, .empty_is_a_value = true, parse, print, release }
+
 extern const ValueType type_boolean, type_choice, type_count, type_size, type_span, type_address;
 extern const ValueType type_text, type_folder, type_endpoint, type_fallback;
 extern const ValueType type_command, type_environment, type_environment_files, type_file_names, type_patterns;
 extern const ValueType type_ready_path, type_host, type_port, type_statuses, type_commands;
 extern const ValueType type_users, type_groups, type_networks;
+extern const ValueType type_extensions, type_link_folders, type_headers, type_error_pages, type_file_rules;
 
 /* What else a section must hold for a key to have an effect. */
 typedef struct Condition {
@@ -76,6 +80,9 @@ void key_clear(const Key *key, void *settings);
 
 void settings_print(const SectionType *type, const void *settings, Buffer *out);
 void settings_release(const SectionType *type, void *settings);
+
+/* Appends a value of FileAccess=. */
+void file_rule_write(const FileRule *rule, Buffer *out);
 
 /* For the types: reads one piece of text, which is taken as it is unless it starts with a quote. */
 int text_read(const char *text, Buffer *out, Error *error);

@@ -108,12 +108,12 @@ static int command_parse(const Assignment *assignment, void *field, Error *error
         return words_parse(assignment, command_take, field, error);
 }
 
-static void command_print(const Key *key, const void *field, Buffer *out) {
+static void words_print_if_any(const Key *key, const void *field, Buffer *out) {
         if (strings_borrow(field).count > 0)
                 words_print(key, field, out);
 }
 
-const ValueType type_command = { sizeof(char **), .parse = command_parse, .print = command_print,
+const ValueType type_command = { sizeof(char **), .parse = command_parse, .print = words_print_if_any,
                                  .release = strings_field_release };
 
 static int commands_parse(const Assignment *assignment, void *field, Error *error) {
@@ -241,6 +241,28 @@ static int patterns_parse(const Assignment *assignment, void *field, Error *erro
         return words_parse(assignment, pattern_take, field, error);
 }
 
+static int extension_take(const Assignment *assignment, const char *word, void *field, Error *error) {
+        int r = word_check_plain(word, error);
+        if (r < 0)
+                return r;
+        if (word[0] != '.' || !word[1] || strpbrk(word, "/*"))
+                return error_set(error, -EINVAL, "expected extensions with their dot, such as .html");
+        return strings_extend(field, strings_add, word, error);
+}
+
+static int extensions_parse(const Assignment *assignment, void *field, Error *error) {
+        return words_parse(assignment, extension_take, field, error);
+}
+
+static int link_folder_take(const Assignment *assignment, const char *word, void *field, Error *error) {
+        int r = word_check_plain(word, error);
+        return r < 0 ? r : strings_extend(field, strings_add, word, error);
+}
+
+static int link_folders_parse(const Assignment *assignment, void *field, Error *error) {
+        return words_parse(assignment, link_folder_take, field, error);
+}
+
 static int ids_take(const Assignment *assignment, const char *word, void *field, Error *error) {
         IdList *list = field;
         bool is_user = assignment->key->type == &type_users;
@@ -320,9 +342,6 @@ static void networks_release(void *field) {
         free(((NetworkList *) field)->networks);
 }
 
-#define LIST_TYPE(field_type, parse, print, release) \
-        { sizeof(field_type), .accumulates = true, .empty_is_a_value = true, parse, print, release }
-
 const ValueType type_commands = LIST_TYPE(char ***, commands_parse, commands_print, commands_release);
 const ValueType type_environment =
         LIST_TYPE(char **, variables_parse, variables_print, strings_field_release);
@@ -330,6 +349,10 @@ const ValueType type_environment_files =
         LIST_TYPE(char **, environment_file_parse, environment_files_print, strings_field_release);
 const ValueType type_file_names = LIST_TYPE(char **, file_names_parse, words_print, strings_field_release);
 const ValueType type_patterns = LIST_TYPE(char **, patterns_parse, words_print, strings_field_release);
+const ValueType type_extensions =
+        LIST_TYPE(char **, extensions_parse, words_print_if_any, strings_field_release);
+const ValueType type_link_folders =
+        LIST_TYPE(char **, link_folders_parse, words_print_if_any, strings_field_release);
 const ValueType type_users = LIST_TYPE(IdList, ids_parse, ids_print, ids_release);
 const ValueType type_groups = LIST_TYPE(IdList, ids_parse, ids_print, ids_release);
 const ValueType type_networks = LIST_TYPE(NetworkList, networks_parse, networks_print, networks_release);

@@ -2,6 +2,7 @@
  *
  * The library calls once for the head, once for each piece of the body, and then until it has a response. One
  * that is queued any earlier ends the connection, so even a refusal waits for that last call. */
+#include "backend/route-response.h"
 #include "http/connection.h"
 
 /* nginx turns a refusal into 502 if it cannot finish sending. So much of an unwanted body is read first. */
@@ -115,6 +116,7 @@ static enum MHD_Result answer_early(Connection *connection) {
                 connection_suspend(connection);
                 return MHD_YES;
         }
+        route_response_apply(exchange);
         if (direct_take_response(connection, DIRECT_LINGER) < 0)
                 send_503(connection->fd);
         return MHD_NO;

@@ -1,6 +1,7 @@
 /* Sends an exchange's response: through libmicrohttpd where that can do it well, else directly. */
 #include <time.h>
 
+#include "backend/route-response.h"
 #include "base/log.h"
 #include "http/connection.h"
 #include "http/response-cache.h"
@@ -154,6 +155,7 @@ enum MHD_Result response_send(Connection *connection) {
         Response *response = &connection->exchange.response;
         Progress *progress = &connection->progress;
         account_for_request(connection);
+        route_response_apply(&connection->exchange);
         if (response->status == 101 && !heads_fit(connection) &&
             read_ahead_check(&connection->read_ahead, connection->fd) == READ_AHEAD_SOME) {
                 /* Only the library has those bytes, and it has no room for the response. */

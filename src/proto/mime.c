@@ -77,6 +77,7 @@ static const MediaType media_types[] = {
         { "rss", "application/rss+xml" },
         { "rtf", "application/rtf" },
         { "svg", "image/svg+xml" },
+        { "svgz", "image/svg+xml" },
         { "tar", "application/x-tar" },
         { "tgz", "application/gzip" },
         { "tif", "image/tiff" },
@@ -118,4 +119,9 @@ const char *mime_type(const char *path) {
                 found = bsearch(dot + 1, media_types, ELEMENTS(media_types), sizeof(MediaType),
                                 compare_extension);
         return found ? found->type : MIME_UNKNOWN;
+}
+
+const char *mime_coding(const char *path) {
+        const char *dot = strrchr(path, '.');
+        return dot && strcaseeq(dot, ".svgz") ? "gzip" : NULL;
 }

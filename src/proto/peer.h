@@ -15,6 +15,7 @@ typedef struct Peer {
         pid_t pid;
         char address[46]; /* TCP only, like the ports */
         uint16_t port, server_port;
+        char server_address[46]; /* lull's own end; 127.0.0.1 stands for a Unix socket */
 } Peer;
 
 /* The last entry of the last field of that name: the one that the peer itself wrote. It is empty if there is

@@ -4,6 +4,7 @@
 #include "proto/fields.h"
 
 enum {
+        BAD_NAME_MAX = 60,
         STATUS_DIGITS = 3,
         STATUS_FIRST = 100,
         STATUS_SWITCHING = 101,
@@ -170,6 +171,33 @@ static int take_end(Reply *reply) {
         return r;
 }
 
+static void note_bad_field(Reply *reply, Slice name) {
+        buffer_append_printable(&reply->bad_fields, name.data, MIN(name.size, BAD_NAME_MAX));
+        buffer_append_char(&reply->bad_fields, '\0');
+}
+
+/* Other servers let a script get away with much, so scripts have come to rely on it. A line is not dropped if
+ * some reader could take it for two, if it was meant to give the status, or if it shows that there is no
+ * head. */
+static int take_sloppy_line(Reply *reply, Slice text) {
+        const char *colon = memchr(text.data, ':', text.size);
+        Slice name = { text.data, colon ? (size_t) (colon - text.data) : text.size };
+        bool is_first = reply->head.n_fields == 1;
+        bool splits = memchr(text.data, '\r', text.size) || memchr(text.data, '\0', text.size);
+
+        const char *blank = memchr(text.data, ' ', text.size);
+        if (!splits && blank && text.size > strlen("HTTP/") &&
+            memcmp(text.data, "HTTP/", strlen("HTTP/")) == 0) {
+                slice_take(&text, (size_t) (blank - text.data));
+                return take_status_field(reply, slice_trim(text));
+        }
+
+        note_bad_field(reply, name);
+        reply->blames_field = splits || slice_is(slice_trim(name), "status") || (is_first && !colon);
+        return reply->blames_field ? reply_refuse(reply, "a malformed header field")
+                                   : buffer_error(&reply->bad_fields);
+}
+
 static int take_line(Reply *reply, const Line *line) {
         if (reply->protocol == PROTOCOL_HTTP) {
                 if (line->bare)
@@ -182,11 +210,12 @@ static int take_line(Reply *reply, const Line *line) {
 
         Slice name;
         Slice value;
-        if (!line_split_field(line, &name, &value))
-                return reply_refuse(reply, "a malformed header field");
         if (++reply->head.n_fields > REPLY_FIELDS_MAX)
                 return reply_refuse(reply, "a head with too many fields");
-        return take_field(reply, name, value);
+        if (line_split_field(line, &name, &value))
+                return take_field(reply, name, value);
+        return reply->protocol == PROTOCOL_HTTP ? reply_refuse(reply, "a malformed header field")
+                                                : take_sloppy_line(reply, line->text);
 }
 
 /* Takes input until it is used up or `has_head` is set. */
@@ -312,6 +341,7 @@ int reply_end(Reply *reply) {
 }
 
 void reply_release(Reply *reply) {
+        buffer_release(&reply->bad_fields);
         buffer_release(&reply->fields);
         buffer_release(&reply->head.hop_names);
         line_reader_release(&reply->head.lines);

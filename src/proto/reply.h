@@ -28,6 +28,11 @@ typedef struct Reply {
         uint64_t length; /* as declared, or LENGTH_UNKNOWN */
         Buffer fields;   /* end-to-end fields (proto/fields.h) less Content-Length; Upgrade with 101 or 426 */
 
+        /* The names of a script's bad fields, each cut short and ended by a NUL. They were dropped; or the
+         * last is the cause of `problem`, if `blames_field` is set. */
+        Buffer bad_fields;
+        bool blames_field;
+
         bool complete;
         bool reusable;       /* once complete: the connection may carry another request */
         const char *problem; /* after -EBADMSG: a constant phrase such as "a malformed status line" */

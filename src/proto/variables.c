@@ -140,6 +140,9 @@ static void add_server(Variables *variables) {
         add_text(variables, "HTTP_HOST", host);
         add_slice(variables, "SERVER_NAME", (Slice){ host, host_split(host, &host_port) });
 
+        add_text(variables, "SERVER_ADDR",
+                 forward->peer->server_address[0] ? forward->peer->server_address : NULL);
+
         Slice scheme = trusted_entry(forward->request, forward->peer, "X-Forwarded-Proto");
         bool secure = slice_is(scheme, "https");
         add_number(variables, "SERVER_PORT", server_port(forward, host_port, scheme));

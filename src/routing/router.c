@@ -6,6 +6,7 @@
 #include "backend/files.h"
 #include "backend/upstream.h"
 #include "base/log.h"
+#include "proto/target.h"
 #include "routing/access-log.h"
 #include "routing/guard.h"
 #include "sys/peer.h"
@@ -94,6 +95,24 @@ static void answer_monitor(Exchange *exchange, void (*report)(Exchange *exchange
         exchange->response.closes = true;
 }
 
+/* A denied path looks like a missing one of the route around it, unless its route has a look of its own. */
+static const RouteConfig *route_for_response(const Config *config, const RouteConfig *route) {
+        if (!route || !route->deny || route->error_pages.count > 0 || buffer_size(&route->headers) > 0)
+                return route;
+        for (const RouteConfig *outer = route; outer > config->routes;) {
+                outer--;
+                if (!outer->deny && path_after_prefix(route->prefix, outer->prefix))
+                        return outer;
+        }
+        return route;
+}
+
+static void refuse_large_body(Exchange *exchange) {
+        const Config *config = exchange->config;
+        exchange->route = route_for_response(config, config_find_route(config, exchange->request.path));
+        exchange_answer_too_large(exchange);
+}
+
 static void screen_checked_request(Exchange *exchange) {
         const ServerConfig *settings = &router.config->server;
         const Request *request = &exchange->request;
@@ -106,7 +125,7 @@ static void screen_checked_request(Exchange *exchange) {
         else if (is_monitoring_path(request, settings->metrics_path))
                 answer_monitor(exchange, router.hooks.metrics);
         else if (request->length != LENGTH_UNKNOWN && request->length > settings->max_body_size)
-                exchange_answer_too_large(exchange);
+                refuse_large_body(exchange);
 }
 
 void router_screen(Exchange *exchange) {
@@ -153,7 +172,7 @@ static int dispatch_to_app(Exchange *exchange, Destination *destination) {
 
 static int dispatch_to_route(Exchange *exchange, const RouteConfig *route) {
         Destination destination = { .route = route };
-        int r = route->root ? files_serve(exchange, route, &destination.script) : FILES_PASS;
+        int r = files_serve(exchange, route, &destination.script);
         if (r == FILES_SCRIPT || r == FILES_PASS)
                 r = dispatch_to_app(exchange, &destination);
         script_release(&destination.script);
@@ -171,6 +190,7 @@ int router_dispatch(Exchange *exchange) {
         }
 
         const RouteConfig *route = config_find_route(exchange->config, exchange->request.path);
+        exchange->route = route_for_response(exchange->config, route);
         bool denied = route && route->deny;
         if (!denied && router.hooks.claim) {
                 identify_peer(exchange);

@@ -13,6 +13,7 @@
 #include <sys/syscall.h>
 
 #include "base/buffer.h"
+#include "base/filesystem.h"
 #include "proto/target.h"
 
 /* Without O_NONBLOCK, opening a FIFO waits for a writer. */
@@ -115,11 +116,23 @@ static int node_open_without_links(Node *node, int folder, const char *path) {
         return 0;
 }
 
+/* Dot files stay out of reach there as they do in the root: a project keeps its secrets in .env. */
+static bool root_admits_target(const Root *root, const char *target) {
+        for (char *const *entry = root->link_folders; entry && *entry; entry++) {
+                CLEANUP(freep) char *path = filename_absolute(root->real_path, *entry);
+                CLEANUP(freep) char *folder = path ? realpath(path, NULL) : NULL;
+                const char *inside = folder ? path_after_prefix(target, folder) : NULL;
+                if (inside && !path_is_hidden(inside))
+                        return true;
+        }
+        return false;
+}
+
 static int node_open_target(Node *node, const Root *root) {
         const char *inside = path_after_prefix(node->target, root->real_path);
         if (inside)
                 return node_open_without_links(node, root->fd, inside);
-        if (!root->links_may_leave)
+        if (!root->links_may_leave && !root_admits_target(root, node->target))
                 return -EXDEV;
 
         CLEANUP(closep) int top = open("/", O_PATH | O_CLOEXEC);

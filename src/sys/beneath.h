@@ -9,6 +9,8 @@
 typedef struct Root {
         const char *path; /* borrowed */
         bool links_may_leave;
+        char *const *link_folders; /* where they may lead all the same: NULL, or a borrowed list of paths, of
+                                      which a relative one starts at the root */
         int fd;
         char *real_path; /* see root_resolve() */
 } Root;
@@ -30,7 +32,7 @@ void root_close(Root *root);
 /* Sets root->real_path to the folder's absolute path without links. */
 int root_resolve(Root *root);
 
-/* `path` is "/" or "/a/b", without "." or ".." segments. -EXDEV says that a link leads out of the root.
- * Whatever *node held is closed first. */
+/* `path` is "/" or "/a/b", without "." or ".." segments. -EXDEV says that a link leads out of the root,
+ * to node->target. Whatever *node held is closed first. */
 int node_open(Node *node, Root *root, const char *path);
 void node_close(Node *node);

@@ -29,8 +29,10 @@ static void peer_identify_remote(Peer *peer, int fd, const NetworkList *trusted_
                 peer->trusted |= network_contains(&trusted_proxies->networks[i], &address);
 
         address.length = sizeof(address.storage);
-        if (getsockname(fd, &address.any, &address.length) == 0)
-                peer->server_port = address_port(&address);
+        if (getsockname(fd, &address.any, &address.length) < 0)
+                return;
+        address_write_host(&address, peer->server_address, sizeof(peer->server_address));
+        peer->server_port = address_port(&address);
 }
 
 void peer_identify(Peer *peer, int fd, bool local, const NetworkList *trusted_proxies) {
@@ -49,6 +51,7 @@ void peer_identify(Peer *peer, int fd, bool local, const NetworkList *trusted_pr
                 .uid = credentials.uid,
                 .gid = credentials.gid,
                 .pid = credentials.pid,
+                .server_address = "127.0.0.1",
         };
 }
 

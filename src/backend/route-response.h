@@ -1,0 +1,7 @@
+/* What a route does to its responses, whichever back end gave them: ErrorPage= and Header=. */
+#pragma once
+
+#include "backend/exchange.h"
+
+/* Call it once, when the response's head is about to be sent. A lack of memory shows in its buffers. */
+void route_response_apply(Exchange *exchange);
