@@ -6,16 +6,19 @@
 
 #include "apps/traffic.h"
 
-void queue_append(Queue *queue, Ticket *ticket) {
+static void queue_count_in(Queue *queue, Ticket *ticket) {
         assert(!list_is_linked(&ticket->slot.link) && !ticket->slot.connection);
         ticket->state = TICKET_WAITING;
-        list_append(&queue->waiting, &ticket->slot.link);
         queue->n_waiting++;
 }
 
+void queue_append(Queue *queue, Ticket *ticket) {
+        queue_count_in(queue, ticket);
+        list_append(&queue->waiting, &ticket->slot.link);
+}
+
 void queue_prepend(Queue *queue, Ticket *ticket) {
-        queue_append(queue, ticket);
-        list_remove(&ticket->slot.link);
+        queue_count_in(queue, ticket);
         list_prepend(&queue->waiting, &ticket->slot.link);
 }
 

@@ -70,7 +70,7 @@ static int probe_send(Probe *probe, Error *error) {
                 exchange_forget_response(exchange); /* a file would prove nothing of the app */
         }
         bool needs_script =
-                config->protocol == PROTOCOL_CGI &&
+                destination.route && config->protocol == PROTOCOL_CGI &&
                 (!config->exec_start[0] || (destination.route->root && destination.route->scripts[0]));
         if (r >= 0 && needs_script && !destination.script.name)
                 r = -ENOENT;
