@@ -15,11 +15,11 @@ static const char decoy_name[] = "Cookie";
  * hundred would fill the pool, after which the client gets no answer or a false one. No option turns that
  * off. */
 static void hide_from_parsers(struct MHD_Connection *mhd, const char *target) {
-        /* Undocumented: it parses only the first Cookie field, so an empty one is put before the client's.
-         * Version 1.0 takes the last value for the end of the head, so this one lies at the end of the line.
-         */
+        /* Undocumented: it parses only the first Cookie field, so a decoy is put before the client's. Its
+         * value is the request line's last character: version 1.0 takes the last value for the end of the
+         * head, and 0.9.75 reads the byte before an empty one. */
         const char *version = target + strlen(target) + 1;
-        (void) MHD_set_connection_value(mhd, MHD_HEADER_KIND, decoy_name, version + strlen(version));
+        (void) MHD_set_connection_value(mhd, MHD_HEADER_KIND, decoy_name, version + strlen(version) - 1);
 
         /* Undocumented: it parses the arguments after this callback, and from this very text. */
         char *query = strchr(target, '?');
