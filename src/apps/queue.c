@@ -19,6 +19,7 @@ void queue_append(Queue *queue, Ticket *ticket) {
 
 void queue_prepend(Queue *queue, Ticket *ticket) {
         queue_count_in(queue, ticket);
+        assert(queue->waiting.next->previous == &queue->waiting);
         list_prepend(&queue->waiting, &ticket->slot.link);
 }
 
