@@ -46,6 +46,7 @@ typedef struct Connection {
         Phase phase;
         int fd;
         List link;
+        List reading_link; /* for parsers.c */
 
         Daemon *daemon;
         Direct *direct;
@@ -176,6 +177,20 @@ void library_visit_first(Connection *connection);
 void library_close_soon(Connection *connection);
 void library_time_sending(Connection *connection, Usec timeout, bool anew);
 void library_clear_timeout(Connection *connection);
+
+/* parsers.c: keeps the query and the cookies from the library */
+
+/* From the library's callback for the target, whose query is gone afterwards. */
+void parsers_begin(Connection *connection, const char *target);
+
+/* Once the head is whole or given up, and before the library frees it. May be repeated. */
+void parsers_end(Connection *connection);
+
+/* The library is about to parse some request's cookies. */
+void parsers_hide_cookies(void);
+
+/* Makes a field's name what the client sent. False if the field is not the client's. */
+bool parsers_restore_field(const char *name, size_t length);
 
 /* request.c: the library's callbacks for a request */
 

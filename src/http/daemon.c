@@ -156,11 +156,16 @@ static void pause_over(Timer *timer) {
         daemons_update_gates();
 }
 
-/* Undocumented: only these words in its log tell that the library has failed to accept, or is about to
- * refuse a request by itself. */
+/* Undocumented: only these words in its log tell that the library has failed to accept, is about to parse
+ * cookies, or is about to refuse a request by itself. */
 PRINTF(2, 0) static void on_message(void *userdata, const char *format, va_list arguments) {
         static Usec warned_at;
         Daemon *daemon = userdata;
+        if (after_prefix(format, "The Cookie header has malformed data")) {
+                parsers_hide_cookies();
+                return;
+        }
+
         char text[MESSAGE_MAX];
         (void) vsnprintf(text, sizeof(text), format, arguments);
         if (after_prefix(text, "Error processing request") || after_prefix(text, "No space left"))
@@ -232,6 +237,7 @@ static void on_connection(void *userdata, struct MHD_Connection *mhd, void **con
         }
         if (connection) {
                 library_begin_report();
+                parsers_end(connection);
                 library_detach(connection);
                 if (!connection->direct)
                         connection_finish(connection, false);

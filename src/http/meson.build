@@ -5,6 +5,7 @@ core_sources += files(
         'direct.c',
         'drain.c',
         'library.c',
+        'parsers.c',
         'read-ahead.c',
         'request.c',
         'response-cache.c',

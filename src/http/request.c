@@ -8,25 +8,6 @@
 /* nginx turns a refusal into 502 if it cannot finish sending. So much of an unwanted body is read first. */
 #define DISCARD_MAX MIB
 
-/* Told from a client's field by its address. */
-static const char decoy_name[] = "Cookie";
-
-/* The library parses the query's arguments and the cookies into its pool. lull uses neither, and a few
- * hundred would fill the pool, after which the client gets no answer or a false one. No option turns that
- * off. */
-static void hide_from_parsers(struct MHD_Connection *mhd, const char *target) {
-        /* Undocumented: it parses only the first Cookie field, so a decoy is put before the client's. Its
-         * value is the request line's last character: version 1.0 takes the last value for the end of the
-         * head, and 0.9.75 reads the byte before an empty one. */
-        const char *version = target + strlen(target) + 1;
-        (void) MHD_set_connection_value(mhd, MHD_HEADER_KIND, decoy_name, version + strlen(version) - 1);
-
-        /* Undocumented: it parses the arguments after this callback, and from this very text. */
-        char *query = strchr(target, '?');
-        if (query)
-                query[1] = '\0';
-}
-
 void *request_on_target(void *userdata, const char *target, struct MHD_Connection *mhd) {
         Connection *connection =
                 MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
@@ -34,8 +15,8 @@ void *request_on_target(void *userdata, const char *target, struct MHD_Connectio
                 connection_begin_head(connection);
                 buffer_clear(&connection->target);
                 buffer_append_text(&connection->target, target);
+                parsers_begin(connection, target);
         }
-        hide_from_parsers(mhd, target);
         return connection;
 }
 
@@ -59,7 +40,7 @@ void requests_answer_overflowed(void) {
 static enum MHD_Result collect_field(void *userdata, enum MHD_ValueKind kind, const char *name,
                                      size_t name_length, const char *value, size_t value_length) {
         Buffer *fields = userdata;
-        if (name == decoy_name)
+        if (!parsers_restore_field(name, name_length))
                 return MHD_YES;
         /* Undocumented: version 0.9.75 glues a folded line to the name, in a copy that lies behind the value.
          */
@@ -79,6 +60,7 @@ static bool request_line_is_plain(const Connection *connection, const char *meth
 /* Returns 0, or the status to refuse the request with. */
 static int read_head(Connection *connection, const char *method, const char *url, const char *version,
                      const char **reason) {
+        parsers_end(connection);
         buffer_clear(&connection->fields);
         MHD_get_connection_values_n(connection->mhd, MHD_HEADER_KIND, collect_field, &connection->fields);
         Request *request = &connection->exchange.request;
@@ -278,6 +260,7 @@ void request_on_end(void *userdata, struct MHD_Connection *mhd, void **context,
         Connection *connection = *context;
         if (!connection || connection->direct)
                 return;
+        parsers_end(connection);
 
         bool delivered = code == MHD_REQUEST_TERMINATED_COMPLETED_OK && connection->phase == PHASE_SENDING;
         bool closes = connection->progress.closes;

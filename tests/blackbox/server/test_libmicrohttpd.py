@@ -50,12 +50,26 @@ def test_nothing_calls_it_while_it_reports_the_end_of_an_upgrade(serve, upstream
     wait_for(lambda: service.status()["connections"] == 0)
 
 
-@pytest.mark.parametrize("cookie", ["a=" + "x" * 15_000, "name=value; " * 224 + "a=b", "a;" * 8000],
-                         ids=["large", "many", "countless"])
+@pytest.mark.parametrize("cookie", ["a=" + "x" * 15_000, "a=b; " * 3000 + "a=b", "a;" * 8000],
+                         ids=["large", "many", "malformed"])
 def test_cookies_are_hidden_from_its_parser(serve, app, cookie):
     client = serve(app.config, env=POISONED).connect()
     assert [client.get("/", {"Cookie": cookie}).status for _ in range(2)] == [200, 200]
     assert [request.headers.get_all("Cookie") for request in app.requests] == [[cookie]] * 2
+
+
+def test_cookies_stay_hidden_and_unchanged_while_other_heads_come_and_go(serve, app):
+    service = serve(app.config, env=POISONED)
+    cookies = [(name, "a=b; " * 1000 + "a=b") for name in ("cookie", "Cookie", "COOKIE")]
+    head = "GET / HTTP/1.1\r\nHost: a\r\n" + "".join(f"{name}: {value}\r\n" for name, value in cookies)
+    slow, leaving, wrong = [service.connect().send(head.encode()).wait_consumed() for _ in range(3)]
+    with service.frozen():
+        leaving.close()
+        wrong.send(b"no colon\r\n\r\n")
+        quick = service.connect().send(head.encode() + b"\r\n")
+    assert quick.read_response().status == slow.send(b"\r\n").read_response().status == 200
+    assert [[field for field in request.headers.items() if field[0].lower() == "cookie"]
+            for request in app.requests] == [cookies] * 2
 
 
 def test_the_decoy_cookie_may_be_the_only_field_of_a_head_that_fills_its_buffer(serve, app):
