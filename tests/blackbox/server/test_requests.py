@@ -57,7 +57,7 @@ MALFORMED = {
 }
 
 # Version 1.0 refuses these before lull sees them, with a status of its own choice.
-IN_LIBMICROHTTPD_1_0 = {"length beyond 64 bits": 400, "unknown coding": 501}
+IN_LIBMICROHTTPD_1_0 = {"length beyond 64 bits": 400, "unknown coding": 501, "coding before chunked": 400}
 
 
 @pytest.mark.parametrize("case", MALFORMED)
