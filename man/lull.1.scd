@@ -98,11 +98,15 @@ SIGINT are passed on, and end *run* once the server has drained.
 For *run* and *new*, one of these takes the place of a file:
 
 *--static* _DIR_
-	Serve the files in _DIR_.
+	Serve the files in _DIR_. _/about_ serves _about.html_, and a _404.html_
+	there is the page for what is missing.
 
 *--php* _DIR_
-	Serve the PHP site in _DIR_ with a pool of *php-cgi*. If it has an
-	_index.php_, that gets the paths that do not exist.
+	Serve the PHP site in _DIR_ with its own pool of *php-fpm*, or else of
+	*php-cgi*. If it has an _index.php_, that gets the paths that do not exist.
+	What its _.htaccess_ files deny becomes *FileAccess=*, and the rules that
+	are not understood are named; *lull set* _NAME_ reads them again. Links
+	into its project and to packaged files become *LinksInto=*.
 
 \[*--chdir* _DIR_] [*--app-listen* fds|stdin|path|port] *--* _COMMAND_...
 	Run an HTTP server in _DIR_, by default the present folder. The arguments

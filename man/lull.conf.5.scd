@@ -155,6 +155,12 @@ first request that a route sends to it.
 	script as its last argument unless it names *${SCRIPT_FILENAME}* itself.
 	Without it, such an app runs the scripts themselves.
 
+	With *Protocol=fastcgi* and *Listen=stdin*, *php-fpm* without *-y* gets its
+	config from lull: workers on demand, by *PHP_FCGI_CHILDREN* and
+	*PHP_FCGI_MAX_REQUESTS*. It is stopped with SIGQUIT, which lets scripts
+	finish. Every app has *MaxBodySize=* in *$LULL_MAX_BODY_SIZE*, in bytes, or
+	0 for no limit.
+
 *ExecStartPre=*_words_ (list)
 	Commands that run one after the other before each start, a wake included,
 	with the app's environment and folder. Instances that start together share

@@ -87,6 +87,7 @@ systemd   python3-django            python3-django
 systemd   node-express              -
 systemd   node-ws                   -
 systemd   php-cgi                   php-cli
+systemd   php-fpm                   php-fpm
 
 apps      mmdebstrap                -
 apps      mount                     -

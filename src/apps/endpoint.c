@@ -92,6 +92,9 @@ void endpoint_close(Endpoint *endpoint) {
         else if (endpoint->address.length > 0)
                 (void) port_mark(endpoint_port(endpoint), false);
         endpoint->address.length = 0;
+        if (endpoint->config_file.length > 0)
+                (void) unlink(endpoint->config_file.local.sun_path);
+        endpoint->config_file.length = 0;
 }
 
 bool endpoint_is_accepting(const Endpoint *endpoint) {

@@ -5,8 +5,9 @@
 
 /* Apps change and unlink what they are given, so no two share one. */
 typedef struct Endpoint {
-        Address address; /* its length is 0 while the endpoint is closed */
-        int listener;    /* -1 if the app binds the address by itself */
+        Address address;     /* its length is 0 while the endpoint is closed */
+        int listener;        /* -1 if the app binds the address by itself */
+        Address config_file; /* the path of a file that was written for the app, if its length is not 0 */
 } Endpoint;
 
 /* Prepares the endpoint for a start. A listener that is still open is kept, and its queue with it. */

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "apps/launch.h"
+#include "apps/php-fpm.h"
 #include "base/log.h"
 #include "base/value.h"
 #include "sys/tcp-table.h"
@@ -102,6 +103,8 @@ static int instance_spawn(Instance *instance, Error *error) {
         if (r < 0)
                 return error_set(error, r, "%m");
         r = launch_set_command(&launch, config->exec_start, error);
+        if (r >= 0 && config->is_own_fpm)
+                r = php_fpm_prepare(&launch, config, &instance->endpoint, error);
         if (r >= 0)
                 r = launch_start(&launch, CHILD_SERVER, &instance->child_changed, &instance->child, error);
         if (r >= 0)

@@ -2,6 +2,9 @@
 #include "apps/launch.h"
 
 #include "config/environment-file.h"
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "proto/fields.h"
 
 /* These speak of lull's own process. An app that acted on them would take lull's place with systemd. */
@@ -25,6 +28,13 @@ static int launch_add_request(Launch *launch, const Buffer *request) {
         return r;
 }
 
+/* In bytes, and 0 for no limit, as PHP's settings take it. */
+static int launch_add_body_limit(Launch *launch, uint64_t limit) {
+        char text[sizeof("18446744073709551615")];
+        (void) snprintf(text, sizeof(text), "%" PRIu64, limit > INT64_MAX ? 0 : limit);
+        return environment_set(&launch->environment, BODY_LIMIT_VARIABLE, text);
+}
+
 int launch_prepare(Launch *launch, Children *children, const Buffer *request, Error *error) {
         const AppConfig *config = children->config;
         launch->children = children;
@@ -39,6 +49,8 @@ int launch_prepare(Launch *launch, Children *children, const Buffer *request, Er
                         r = strings_add(&launch->environment, *variable);
         if (r >= 0)
                 r = environment_set(&launch->environment, "LULL_HOLD", children->hold.path.local.sun_path);
+        if (r >= 0)
+                r = launch_add_body_limit(launch, config->max_body_size);
         if (r >= 0 && request)
                 r = launch_add_request(launch, request);
         if (r < 0)

@@ -13,6 +13,7 @@ core_sources += files(
         'launch.c',
         'link.c',
         'output.c',
+        'php-fpm.c',
         'private-folder.c',
         'queue.c',
         'readiness.c',

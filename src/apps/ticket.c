@@ -4,6 +4,7 @@
 #include "apps/app-private.h"
 #include "apps/app.h"
 #include "apps/cgi.h"
+#include "apps/php-fpm.h"
 #include "apps/traffic.h"
 
 int ticket_take(Ticket *ticket, App *app) {
@@ -112,6 +113,13 @@ void ticket_log_output(Ticket *ticket, Buffer *text, bool all) {
 void ticket_park_connection(Ticket *ticket, uint32_t target_hash) {
         if (ticket->state == TICKET_GRANTED && ticket_instance_is_running(ticket))
                 link_park(TAKE(ticket->slot.connection), &ticket->instance->pool, target_hash);
+}
+
+bool ticket_ask_for_worker(const Ticket *ticket) {
+        bool waits = slot_is_unread(&ticket->slot);
+        if (waits)
+                php_fpm_ask_for_worker(&ticket->instance->endpoint);
+        return waits;
 }
 
 void ticket_release(Ticket *ticket) {

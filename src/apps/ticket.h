@@ -40,4 +40,7 @@ void ticket_log_output(Ticket *ticket, Buffer *text, bool all);
 void ticket_park_connection(Ticket *ticket, uint32_t target_hash);
 
 /* Closes its connection. Does nothing to a ticket that was not taken. */
+/* For a request to php-fpm: if no worker has taken it, asks for another and returns true. */
+bool ticket_ask_for_worker(const Ticket *ticket);
+
 void ticket_release(Ticket *ticket);

@@ -12,6 +12,9 @@
 #define START_DELAY (10 * MSEC)
 /* A CGI program's output ends just before its exit, and only the exit tells a crash from an end. */
 #define EXIT_PATIENCE (100 * MSEC)
+/* Between looks at whether a worker of php-fpm has taken a request. Each is an eighth longer. */
+#define WORKER_POLL_FIRST (10 * MSEC)
+#define WORKER_POLL_MAX SECOND
 
 enum {
         READS_PER_TURN = 8,
@@ -301,6 +304,16 @@ static void pump_take_refusal(Pump *pump) {
                 pump_fail(pump, -EIO, 502, "The app cannot be reached.");
 }
 
+static void pump_await_worker(Pump *pump) {
+        if (pump->heard || pump_link(pump)->reused || timer_remaining(&pump->delay) != FOREVER)
+                return;
+        if (pump->worker_poll > 0 && !ticket_ask_for_worker(&pump->ticket))
+                return;
+        Usec longer = pump->worker_poll + pump->worker_poll / 8;
+        pump->worker_poll = MIN(MAX(longer, WORKER_POLL_FIRST), WORKER_POLL_MAX);
+        timer_start(&pump->delay, pump->worker_poll);
+}
+
 void pump_advance(Pump *pump) {
         Ticket *ticket = &pump->ticket;
         int r = ticket->state == TICKET_GRANTED && !pump->begun ? pump_begin(pump) : 0;
@@ -319,6 +332,8 @@ void pump_advance(Pump *pump) {
 
         if (pump->finished)
                 return;
+        if (ticket->state == TICKET_GRANTED && pump_link(pump) && pump_config(pump)->is_own_fpm)
+                pump_await_worker(pump);
         ticket->slot.waits_for_client = spool_size(&pump->body) >= PUMP_AHEAD_MAX || pump_awaits_upload(pump);
         if (pump->reply.complete)
                 pump_conclude(pump);

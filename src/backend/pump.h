@@ -21,6 +21,7 @@ typedef struct Pump {
         Ticket ticket;
         Child *script; /* of a CGI app */
         Timer deadline, delay;
+        Usec worker_poll; /* for php-fpm: the last `delay`, after which a worker should have the request */
         uint32_t target_hash; /* for the pool, when the request's strings are gone */
 
         Buffer variables; /* the head, for CGI */

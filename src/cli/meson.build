@@ -27,6 +27,7 @@ subdir('exec')
 subdir('host')
 subdir('new')
 subdir('run')
+subdir('site')
 subdir('status')
 
 cli_library = static_library('cli', cli_sources, dependencies: [core, dependency('threads')])

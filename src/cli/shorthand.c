@@ -5,6 +5,7 @@
 #include <sched.h>
 
 #include "base/filesystem.h"
+#include "cli/site/php.h"
 #include "config/environment.h"
 #include "config/words.h"
 
@@ -114,7 +115,7 @@ static const char *shorthand_server_name(const Shorthand *shorthand) {
 }
 
 static bool shorthand_is_php_pool(const Shorthand *shorthand) {
-        return after_prefix(shorthand_server_name(shorthand), "php-cgi") != NULL;
+        return shorthand->php_root || after_prefix(shorthand_server_name(shorthand), "php-cgi") != NULL;
 }
 
 /* A command that mentions the variable binds it, and the words around it tell as what. */
@@ -130,6 +131,12 @@ static ListenMode listen_from_command(char **words, ListenMode usual) {
 }
 
 void shorthand_identify(Shorthand *shorthand) {
+        if (shorthand->php_root) {
+                shorthand->runtime = RUNTIME_PHP;
+                shorthand->listen = LISTEN_BY_STDIN;
+                return;
+        }
+
         size_t known = 0;
         while (fnmatch(known_programs[known].pattern, shorthand_server_name(shorthand), 0) != 0)
                 known++;
@@ -148,8 +155,11 @@ int shorthand_resolve(Shorthand *shorthand, Error *error) {
         if (shorthand->static_root)
                 return 0;
 
-        const char *name = shorthand->command ? shorthand->command[0] : "php-cgi";
-        r = program_locate(name, shorthand->folder, getenv("PATH"), &shorthand->program, error);
+        if (shorthand->command)
+                r = program_locate(shorthand->command[0], shorthand->folder, getenv("PATH"),
+                                   &shorthand->program, error);
+        else
+                r = php_locate(&shorthand->program, error);
         if (r < 0)
                 return r;
 
@@ -162,8 +172,7 @@ int shorthand_assume(Shorthand *shorthand) {
         shorthand->folder = strdup(shorthand_folder(shorthand));
         if (shorthand->static_root)
                 return shorthand->folder ? 0 : -ENOMEM;
-        if (shorthand->command ||
-            program_locate("php-cgi", NULL, getenv("PATH"), &shorthand->program, &ignored) < 0)
+        if (shorthand->command || php_locate(&shorthand->program, &ignored) < 0)
                 shorthand->program = strdup(shorthand->command ? shorthand->command[0] : "/usr/bin/php-cgi");
         if (!shorthand->folder || !shorthand->program)
                 return -ENOMEM;
@@ -195,6 +204,9 @@ static void write_app(const Shorthand *shorthand, const char *name, Buffer *conf
                 buffer_append_char(config, ' ');
                 command_write_argument(shorthand->command[i], binds, config);
         }
+        if (shorthand->php_root)
+                buffer_append_text(config, " -d " SHORTHAND_UPLOAD_LIMIT
+                                           " -d post_max_size=${" BODY_LIMIT_VARIABLE "}");
         buffer_printf(config, "\nListen=%s\n", listen_names[shorthand->listen]);
         write_path("WorkingDirectory", shorthand->folder, config);
 
@@ -205,6 +217,16 @@ static void write_app(const Shorthand *shorthand, const char *name, Buffer *conf
                 buffer_printf(config, "Environment=FORWARDED_ALLOW_IPS=*%s\n",
                               shorthand->listen == LISTEN_BY_FDS ? " UVICORN_FD=3" : "");
         buffer_printf(config, "%s\n", shorthand->more_settings ? shorthand->more_settings : "");
+}
+
+static void write_exported_site(const char *folder, Buffer *config) {
+        buffer_append_text(config, "Extensions=.html\n");
+        CLEANUP(freep) char *page = filename_absolute(folder, "404.html");
+        if (!page || access(page, F_OK) < 0)
+                return;
+        buffer_append_text(config, "ErrorPage=404 ");
+        text_write(page, config);
+        buffer_append_char(config, '\n');
 }
 
 void shorthand_write(const Shorthand *shorthand, const char *name, Buffer *config) {
@@ -220,6 +242,10 @@ void shorthand_write(const Shorthand *shorthand, const char *name, Buffer *confi
         CLEANUP(freep) char *front = php ? filename_absolute(shorthand->folder, "index.php") : NULL;
         if (front && access(front, F_OK) == 0)
                 buffer_append_text(config, "Fallback=/index.php\n");
+        if (!shorthand->program)
+                write_exported_site(shorthand->folder, config);
+        if (shorthand->site_settings)
+                buffer_append_text(config, shorthand->site_settings);
 }
 
 void shorthand_release(Shorthand *shorthand) {

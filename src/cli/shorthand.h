@@ -23,10 +23,13 @@ enum {
 #define SHORTHAND_HELP                                                                 \
         "APP is one of:\n"                                                             \
         "  --static DIR          Serve the files in DIR\n"                             \
-        "  --php DIR             Serve the PHP site in DIR with a pool of php-cgi\n"   \
+        "  --php DIR             Serve the PHP site in DIR with its own pool\n"        \
         "  -- COMMAND...         Run an HTTP server, with these flags before the --\n" \
         "    --chdir DIR         Its working directory (default: this one)\n"          \
         "    --app-listen HOW    How it gets its listener: fds, stdin, path or port\n"
+
+/* The argument by which the program of --php is told from the same one as a command. */
+#define SHORTHAND_UPLOAD_LIMIT "upload_max_filesize=${" BODY_LIMIT_VARIABLE "}"
 
 typedef enum Runtime {
         RUNTIME_NONE, /* files only */
@@ -43,6 +46,7 @@ typedef struct Shorthand {
         const char *static_root, *php_root, *chdir, *app_listen;
         char **command;
         const char *more_settings; /* lines for [App], or NULL */
+        const char *site_settings; /* lines for the route of --php or --static, or NULL */
 
         /* Set by shorthand_resolve(). The paths are absolute, with their links unresolved. */
         char *folder;  /* the root of the site, or the command's working directory */

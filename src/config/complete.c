@@ -157,6 +157,15 @@ static bool app_may_be_wsgi(const AppConfig *app) {
         return false;
 }
 
+static bool app_is_own_fpm(const AppConfig *app) {
+        if (app->protocol != PROTOCOL_FASTCGI || app->listen != LISTEN_BY_STDIN || !app->exec_start[0])
+                return false;
+        for (char **word = app->exec_start; *word; word++)
+                if (after_prefix(*word, "-y") || after_prefix(*word, "--fpm-config"))
+                        return false;
+        return after_prefix(filename_base(app->exec_start[0]), "php-fpm") != NULL;
+}
+
 static void complete_app(Draft *draft, Section *section) {
         AppConfig *app = &section->settings.app;
         complete_list(draft, section, &app->exec_start);
@@ -180,6 +189,8 @@ static void complete_app(Draft *draft, Section *section) {
         app->ready_path_is_implied = app_config_is_child_server(app) && takes_default(section, "ReadyPath");
         if (app->port > 0)
                 complete_fixed_port(draft, section);
+        app->is_own_fpm = app_is_own_fpm(app);
+        app->max_body_size = draft->sections[0]->settings.server.max_body_size;
         apply_default(draft, section, "KeepConnections", app_keeps_connections(section) ? "yes" : "no");
         apply_default(draft, section, "CollectUploads", app_may_be_wsgi(app) ? "yes" : "no");
         if (takes_default(section, "IdleTimeoutSec"))

@@ -16,6 +16,9 @@
 #define CONFIG_LIST_MAX 4096
 #define ERROR_PAGE_MAX MIB
 
+/* Tells an app MaxBodySize=. */
+#define BODY_LIMIT_VARIABLE "LULL_MAX_BODY_SIZE"
+
 typedef enum ListenMode {
         LISTEN_BY_FDS,
         LISTEN_BY_STDIN,
@@ -84,6 +87,8 @@ typedef struct AppConfig {
         unsigned max_queue;
         bool keep_connections, collect_uploads;
         Replace replace;
+        bool is_own_fpm;        /* it is php-fpm, and lull writes its config */
+        uint64_t max_body_size; /* the server's */
 } AppConfig;
 
 typedef struct ErrorPage {

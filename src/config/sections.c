@@ -58,6 +58,6 @@ bool app_config_equal(const AppConfig *a, const AppConfig *b) {
         CLEANUP(buffer_release) Buffer second = { 0 };
         app_config_print(a, &first);
         app_config_print(b, &second);
-        return buffer_error(&first) == 0 && buffer_error(&second) == 0 &&
-               streq(buffer_data(&first), buffer_data(&second));
+        return a->max_body_size == b->max_body_size && buffer_error(&first) == 0 &&
+               buffer_error(&second) == 0 && streq(buffer_data(&first), buffer_data(&second));
 }

@@ -178,6 +178,14 @@ void process_terminate(Process *process, Usec patience) {
         if (process->terminated_at != 0)
                 return;
         process->terminated_at = clock_now(CLOCK_BOOTTIME);
+
+        /* Without workers it has no work, and may be too young to catch the signal. */
+        process->quits = process->quits && !process->reaped && process_count(process) > 1;
+        if (process->quits) {
+                (void) kill(process->pid, SIGQUIT);
+                process_signal(process, SIGCONT);
+                return;
+        }
         process_signal(process, SIGTERM);
         timer_start(&process->reminder, REMIND_FIRST);
         if (process->reaped)
@@ -264,6 +272,8 @@ static bool reap(pid_t which) {
                 if (process->pid == pid && !process->reaped) {
                         process->reaped = true;
                         process->status = status;
+                        if (process->quits && process->terminated_at != 0)
+                                process_signal(process, SIGTERM);
                 }
         return true;
 }
@@ -299,6 +309,7 @@ int process_start(Process *process, const Spawn *plan, Error *error) {
         if (r < 0)
                 return r;
         process->tag = tagged.tag;
+        process->quits = plan->quits;
         process->reminder.expired = process_remind;
         process->escalation.expired = process_escalate;
         list_append(&processes.all, &process->link);

@@ -107,8 +107,9 @@ def test_a_mistake_is_named(folder, line, words):
 
 
 def test_the_printed_config_means_the_same(folder):
-    (folder / "a.conf").write_text(SITE + "Header=A:  b c\nHeader=B:\nErrorPage=404 /404.html\nFile=site/plain\n"
-                                   "FileAccess=Deny /a%20b%2A/ '~*\\\\.x y$'\nLinksInto=..\nExtensions=.html")
+    (folder / "a.conf").write_text(
+        SITE + "Header=A:  b c\nHeader=B:\nErrorPage=404 /404.html\nFile=site/plain\n"
+        "FileAccess=Deny /a%20b%2A/ '~*\\\\.x y$'\nLinksInto=..\nExtensions=.html")
     printed = run_lull("check", "--print", "-c", folder / "a.conf").stdout
     assert 'FileAccess=deny /a%20b%2A "~*\\\\.x y$"\n' in printed
     assert f"ErrorPage=404 {folder}/site/404.html\n" in printed
@@ -117,8 +118,8 @@ def test_the_printed_config_means_the_same(folder):
 
 
 def test_file_access_refuses_files_and_leaves_an_apps_pages_alone(serve, site):
-    write_files(site, {"index.php": "front", "data/wiki.sqlite": "", "data/run.php": "", "data/index.html": "",
-                       "data/logo.png": "", "a.sql": "", "docs/B.BAK": "", "plain.gz": "zipped"})
+    write_files(site, {"index.php": "front", "data/wiki.sqlite": "", "data/run.php": "", "a.sql": "",
+                       "data/index.html": "", "data/logo.png": "", "docs/B.BAK": "", "plain.gz": "zipped"})
     service = serve(php_pool() + SITE + "App=php\nFallback=/index.php\nFileAccess=deny /data\n"
                     "FileAccess=allow /data *.png\nFileAccess=deny / *.sql\nFileAccess=deny / ~*[.](bak|gz)$")
     closed = ["/data/wiki.sqlite", "/data/run.php", "/data/run.php/a.png", "/data", "/data/", "/data/missing",
@@ -144,7 +145,8 @@ def test_links_lead_only_into_the_named_folders_and_a_refusal_is_logged_once(ser
 def test_svgz_is_compressed_svg(serve, site):
     write_files(site, {"a.svgz": gzip.compress(b"<svg/>"), "a.svgz.br": "twice"})
     response = serve(SITE).get("/a.svgz", {"Accept-Encoding": "br, gzip"})
-    assert (response.headers["Content-Type"], response.headers["Content-Encoding"]) == ("image/svg+xml", "gzip")
+    assert response.headers["Content-Type"] == "image/svg+xml"
+    assert response.headers["Content-Encoding"] == "gzip"
     assert gzip.decompress(response.body) == b"<svg/>"
 
 
@@ -153,10 +155,11 @@ def test_a_scripts_bad_field_is_dropped_with_one_warning(serve, site):
     service = serve(php_pool() + ECHO + SITE + "App=php\n[Route /app]\nApp=echo")
     for _ in range(2):
         response = service.get("/a.php")
-        assert (response.text, response.headers["X-Good"], response.headers["X-Step[1]"]) == ("page", "b", None)
+        assert (response.text, response.headers["X-Good"]) == ("page", "b")
+        assert "X-Step[1]" not in response.headers
 
-    for head, status in {"HTTP/1.0 403 Forbidden\r\n": 403, "HTTP/1.1 404\nA: b\n": 404, "A: b\n folded\n": 200,
-                         "Content-Length : 1\n": 200, "A: \x01\n": 200}.items():
+    for head, status in {"HTTP/1.0 403 Forbidden\r\n": 403, "HTTP/1.1 404\nA: b\n": 404,
+                         "A: b\n folded\n": 200, "Content-Length : 1\n": 200, "A: \x01\n": 200}.items():
         response = service.post("/app", head + "\npage")
         assert (response.status, response.text) == (status, "page"), head
     for head in "HTTP/1.1 101 Go\n", "Status : 403\n", "A[: b\0\n", "Split: b\rC: d\n":

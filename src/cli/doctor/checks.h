@@ -32,4 +32,5 @@ void check_app(Exam *exam);
 void check_labels(Exam *exam);
 void check_denials(Exam *exam);
 void check_exposure(Exam *exam);
+void check_site(Exam *exam);
 void check_network(Exam *exam);

@@ -36,6 +36,7 @@ static const struct {
         { "data", check_data },           { "allowed", check_allowed },   { "listener", check_listener },
         { "selinux", check_labels },      { "request", check_request },   { "app", check_app },
         { "denials", check_denials },     { "exposure", check_exposure }, { "network", check_network },
+        { "site", check_site },
 };
 
 static int examine(Exam *exam, const char *client, Error *error) {

@@ -13,5 +13,6 @@ cli_sources += files(
         'proxy.c',
         'report.c',
         'request.c',
+        'site.c',
         'units.c',
 )

@@ -28,7 +28,7 @@
         "  --env-file FILE       A .env file, which only root need be able to read; may be repeated\n\n" \
         "APP is one of:\n"                                                                               \
         "  --static DIR          Serve the files in DIR\n"                                               \
-        "  --php DIR             Serve the PHP site in DIR with a pool of php-cgi\n"                     \
+        "  --php DIR             Serve the PHP site in DIR with its own pool\n"                          \
         "  --connect ADDR        Pass requests to a server that has a unit of its own\n"                 \
         "  -- COMMAND...         Run an HTTP server, with these flags before the --\n"                   \
         "    --chdir DIR         Its working directory (default: this one)\n"                            \

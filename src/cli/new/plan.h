@@ -25,6 +25,10 @@ typedef struct Plan {
 
         /* Set by plan_verify(): which of the --with units must never be stopped. */
         bool with_stays[FLAG_WITH_MAX];
+
+        /* What was found in the site's folder, or NULL: by plan_verify() now, or by plan_recall() last time.
+         */
+        const char *site_settings;
 } Plan;
 
 Plan plan_init(const Layout *layout);

@@ -5,6 +5,7 @@
 #include "base/value.h"
 #include "cli/new/render.h"
 #include "cli/new/settings.h"
+#include "cli/site/survey.h"
 #include "config/keys.h"
 
 typedef struct Files {
@@ -103,8 +104,9 @@ static void recall_sandbox(Plan *plan, const Files *files) {
 
 static void recall_command(Plan *plan, const Files *files, const Strings *words) {
         bool is_php_site =
-                after_prefix(filename_base(words->items[0]), "php-cgi") &&
-                (words->count == 1 || (words->count > 2 && after_prefix(words->items[2], "session.")));
+                strings_contain(words, SHORTHAND_UPLOAD_LIMIT) ||
+                (after_prefix(filename_base(words->items[0]), "php-cgi") &&
+                 (words->count == 1 || (words->count > 2 && after_prefix(words->items[2], "session."))));
         if (is_php_site) {
                 take(plan, FLAG_PHP, config_folder(plan, files, "Route /", "Root"));
                 return;
@@ -165,6 +167,15 @@ static void recall_program_settings(Plan *plan, const Files *files) {
         }
 }
 
+static void recall_site(Plan *plan, const SettingsFile *config) {
+        Buffer lines = { 0 };
+        for (const Setting *setting = config->items; setting < config->items + config->count; setting++)
+                if (streq(setting->section, "Route /") && strstr(setting->comment, SURVEY_MARK) &&
+                    (streq(setting->key, "FileAccess") || streq(setting->key, "LinksInto")))
+                        buffer_printf(&lines, "%s%s", setting->comment, setting->text);
+        plan->site_settings = pool_adopt(plan->pool, buffer_steal(&lines));
+}
+
 static int read_file(const Plan *plan, FileRole role, SettingsFile *file, Error *error) {
         *file = settings_parse(plan->pool, "");
         int r = settings_read(plan->pool, layout_on_disk(plan->layout, plan->layout->files[role]), file,
@@ -194,6 +205,7 @@ int plan_recall(Plan *plan, Error *error) {
         recall_proxy(plan, &files);
         recall_sandbox(plan, &files);
         recall_app(plan, &files);
+        recall_site(plan, &files.config);
         r = plan_decide(plan, error);
         if (r < 0 || !plan->app.program)
                 return r;

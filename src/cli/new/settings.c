@@ -12,8 +12,10 @@ static const char *const list_keys[] = {
         "Domain",
         "DotEnvFile",
         "Environment",
+        "Extensions",
         "InaccessiblePaths",
         "IPAddressAllow",
+        "LinksInto",
         "ReadWritePaths",
         "RestrictAddressFamilies",
         "SupplementaryGroups",
@@ -36,7 +38,11 @@ static bool is_list(const Setting *setting) {
 }
 
 bool setting_is_single(const Setting *setting) {
-        return !is_header(setting) && !is_list(setting) && !strcaseeq(setting->key, "ExecReload");
+        static const char *const repeated[] = { "ErrorPage", "ExecReload", "FileAccess", "Header" };
+        for (size_t i = 0; i < ELEMENTS(repeated); i++)
+                if (strcaseeq(setting->key, repeated[i]))
+                        return false;
+        return !is_header(setting) && !is_list(setting);
 }
 
 static bool has_key(const Setting *setting, const char *section, const char *key) {

@@ -5,6 +5,8 @@
 #include <netinet/in.h>
 
 #include "base/filesystem.h"
+#include "cli/site/php.h"
+#include "cli/site/survey.h"
 #include "cli/terminal.h"
 #include "config/environment-file.h"
 
@@ -97,8 +99,9 @@ static int verify_app(Flags *typed, const Layout *layout, const char *present_fo
                 return 0;
 
         char *program = NULL;
-        int r = program_locate(command ? command[0] : "php-cgi", flag_value(typed, FLAG_CHDIR),
-                               getenv("PATH"), &program, error);
+        int r = command ? program_locate(command[0], flag_value(typed, FLAG_CHDIR), getenv("PATH"), &program,
+                                         error)
+                        : php_locate(&program, error);
         if (r >= 0 && command) {
                 free(command[0]);
                 command[0] = TAKE(program);
@@ -244,6 +247,19 @@ static int verify_companions(Plan *plan, sd_bus *bus, Error *error) {
         return 0;
 }
 
+static int survey_site(Plan *plan, Error *error) {
+        plan->site_settings = NULL;
+        if (!plan->app.php_root && !plan->app.static_root)
+                return 0;
+        CLEANUP(site_survey_release) SiteSurvey survey = { 0 };
+        int r = site_survey(&survey, plan->app.folder, plan->app.php_root != NULL, error);
+        if (r < 0)
+                return r;
+        site_survey_warn(&survey);
+        plan->site_settings = pool_adopt(plan->pool, buffer_steal(&survey.settings));
+        return 0;
+}
+
 int plan_verify(Plan *plan, sd_bus *bus, Error *error) {
         int r = verify_socket(plan, error);
         if (r >= 0)
@@ -252,5 +268,7 @@ int plan_verify(Plan *plan, sd_bus *bus, Error *error) {
                 r = verify_network(plan, error);
         if (r >= 0)
                 r = verify_companions(plan, bus, error);
+        if (r >= 0)
+                r = survey_site(plan, error);
         return r < 0 ? r : check_unit_path(plan->lull, error);
 }

@@ -5,6 +5,7 @@
 #include "cli/run/supervisor.h"
 #include "cli/service.h"
 #include "cli/shorthand.h"
+#include "cli/site/survey.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
 #include "records/records.h"
@@ -118,9 +119,14 @@ static int arguments_check(const Arguments *arguments) {
 
 /* Returns a file in memory, so that there is nothing to clean up and nobody else can change it. */
 static int config_from_shorthand(Arguments *arguments, Error *error) {
-        int r = shorthand_resolve(&arguments->shorthand, error);
+        Shorthand *app = &arguments->shorthand;
+        CLEANUP(site_survey_release) SiteSurvey survey = { 0 };
+        int r = shorthand_resolve(app, error);
+        if (r >= 0 && !app->command)
+                r = site_survey(&survey, app->folder, app->php_root != NULL, error);
         if (r < 0)
                 return r;
+        site_survey_warn(&survey);
 
         CLEANUP(buffer_release) Buffer text = { 0 };
         buffer_printf(&text, "[Server]\nIdleTimeoutSec=%s\n", arguments->idle ? arguments->idle : "");
@@ -128,7 +134,9 @@ static int config_from_shorthand(Arguments *arguments, Error *error) {
         for (size_t i = 0; i < arguments->n_addresses; i++)
                 if (arguments->addresses[i][0] == '@')
                         buffer_printf(&text, "AllowUsers=%u\n", geteuid());
-        shorthand_write(&arguments->shorthand, SERVICE_DEFAULT, &text);
+        Shorthand surveyed = *app;
+        surveyed.site_settings = buffer_data(&survey.settings);
+        shorthand_write(&surveyed, SERVICE_DEFAULT, &text);
         if (buffer_error(&text) < 0)
                 return error_set(error, -ENOMEM, "%m");
 

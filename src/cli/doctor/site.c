@@ -1,0 +1,168 @@
+/* Looks for files that a visitor could fetch and should not. The server's own code says what it would serve.
+ */
+#include <fcntl.h>
+#include <fnmatch.h>
+
+#include "backend/files.h"
+#include "base/filesystem.h"
+#include "base/log.h"
+#include "cli/doctor/checks.h"
+#include "cli/site/survey.h"
+#include "cli/site/walk.h"
+#include "config/keys.h"
+#include "proto/mime.h"
+
+enum {
+        NAMED_MAX = 20,
+};
+
+static const struct {
+        const char *kind;
+        const char *patterns[12];
+} private_files[] = {
+        { "a database",
+          { "*.sqlite", "*.sqlite[23]", "*.sqlite*-wal", "*.db", "*.db3", "*.db-wal", "*.mdb" } },
+        { "a dump", { "*.sql", "*.sql.*", "*.dump", "*.dump.*", "*.pgdump" } },
+        { "a backup",
+          { "*.bak", "*.old", "*.orig", "*.save", "*.swp", "*~", "*.backup", "*backup*.zip", "*backup*.tar*",
+            "*backup*.tgz" } },
+        { "an include file", { "*.inc", "*.phtml", "*.php[3-8]", "*.php.txt" } },
+};
+
+typedef struct Listing {
+        const char *text;
+        size_t count;
+} Listing;
+
+typedef struct Search {
+        Exam *exam;
+        const RouteConfig *route;
+        SiteSurvey survey;
+        Listing denied, private;
+        const char *cure; /* for the first private file */
+} Search;
+
+static bool is_sqlite(const char *path) {
+        static const char magic[] = "SQLite format 3";
+        char start[sizeof(magic)];
+        CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        return fd >= 0 && read(fd, start, sizeof(start)) == sizeof(start) &&
+               memcmp(start, magic, sizeof(magic)) == 0;
+}
+
+static const char *private_kind(const SiteEntry *file) {
+        const char *name = filename_base(file->path);
+        for (size_t i = 0; i < ELEMENTS(private_files); i++)
+                for (const char *const *pattern = private_files[i].patterns; *pattern; pattern++)
+                        if (fnmatch(*pattern, name, FNM_CASEFOLD) == 0)
+                                return private_files[i].kind;
+        return streq(mime_type(name), MIME_UNKNOWN) && is_sqlite(file->disk_path) ? private_files[0].kind
+                                                                                  : NULL;
+}
+
+/* Whether a GET gives this very file, or runs it if `or_run`. */
+static bool is_served(const Search *search, const char *address, bool or_run) {
+        Config *config = search->exam->config;
+        const RouteConfig *route = search->route;
+        if (config_find_route(config, address) != route)
+                return false;
+
+        /* Otherwise a refused link would pass for served, through Fallback=. */
+        RouteConfig exact = *route;
+        exact.fallback = NULL;
+        CLEANUP(script_release) Script script = { 0 };
+        CLEANUP(exchange_release)
+        Exchange exchange = {
+                .request = { .method = "GET", .path = address, .is_get = true },
+                .config = config_ref(config),
+                .response.fd = -1,
+        };
+        int r = files_serve(&exchange, &exact, &script);
+        return r == FILES_SCRIPT ? or_run : r == FILES_ANSWERED && exchange.response.status == 200;
+}
+
+static void listing_add(Exam *exam, Listing *listing, const char *address, const char *kind) {
+        if (listing->count++ < NAMED_MAX)
+                listing->text = exam_text(exam, "%s\n%s%s%s", listing->text, address, kind ? ": " : "",
+                                          kind ? kind : "");
+        else if (listing->count == NAMED_MAX + 1)
+                listing->text = exam_text(exam, "%s\n...", listing->text);
+}
+
+static void visit(const SiteEntry *entry, void *userdata) {
+        Search *search = userdata;
+        if (entry->kind != ENTRY_FILE)
+                return;
+        const char *kind = private_kind(entry);
+        bool denied = file_rules_deny(&search->survey.rules, entry->path);
+        if (!kind && !denied)
+                return;
+
+        CLEANUP(buffer_release) Buffer address = { 0 };
+        const char *prefix = search->route->prefix;
+        buffer_printf(&address, "%s%s", streq(prefix, "/") ? "" : prefix, entry->path);
+        if (!is_served(search, buffer_data(&address), denied))
+                return;
+        if (denied)
+                listing_add(search->exam, &search->denied, buffer_data(&address), NULL);
+        if (kind)
+                listing_add(search->exam, &search->private, buffer_data(&address), kind);
+        if (kind && !search->cure) {
+                Buffer rule = { 0 };
+                file_rule_write(&(FileRule){ .folder = (char *) entry->path }, &rule);
+                search->cure = pool_adopt(&search->exam->pool, buffer_steal(&rule));
+        }
+}
+
+static void check_route(Exam *exam, const RouteConfig *route) {
+        Search search = { exam, route, .denied.text = "", .private.text = "" };
+        Error error;
+        bool is_php = route->app && app_config_runs_php(route->app);
+        int r = site_survey(&search.survey, route->root, is_php, &error);
+        if (r >= 0)
+                r = site_walk(route->root, SITE_ENTRIES_MAX, visit, &search);
+        if (r < 0)
+                exam_report(exam, LEVEL_SKIPPED, NULL, "cannot look through all of %s: %s", route->root,
+                            strerror(-r));
+
+        const char *rules_fix =
+                exam_text(exam, "add FileAccess= to [Route %s]; see lull.conf(5)", route->prefix);
+        if (search.denied.count > 0)
+                exam_report(exam, LEVEL_WARNING,
+                            streq(route->prefix, "/") ? exam_text(exam, "lull set%s %s",
+                                                                  exam->user ? " --user" : "", exam->name)
+                                                      : rules_fix,
+                            "anyone can fetch %zu of the files that an .htaccess in %s denies%s",
+                            search.denied.count, route->root, search.denied.text);
+        if (search.private.count > 0)
+                exam_report(
+                        exam, LEVEL_WARNING,
+                        exam_text(
+                                exam,
+                                "move them out of the root, or add lines such as FileAccess=%s to [Route %s]",
+                                search.cure, route->prefix),
+                        "anyone can fetch %zu of the files in %s that look private%s", search.private.count,
+                        route->root, search.private.text);
+        if (buffer_size(&search.survey.guards) > 0)
+                exam_report(
+                        exam, LEVEL_WARNING, rules_fix,
+                        "these .htaccess rules are not understood, and may be there to keep visitors out%s",
+                        buffer_data(&search.survey.guards));
+        site_survey_release(&search.survey);
+}
+
+void check_site(Exam *exam) {
+        if (!exam->config) {
+                exam_report(exam, LEVEL_SKIPPED, NULL,
+                            "no site was looked through, as the config was not read");
+                return;
+        }
+
+        /* What the server would log about these requests is no finding. */
+        (void) log_set_level("error");
+        for (size_t i = 0; i < exam->config->n_routes; i++)
+                if (exam->config->routes[i].root && !exam->config->routes[i].deny)
+                        check_route(exam, &exam->config->routes[i]);
+        if (!exam_has_spoken(exam))
+                exam_report(exam, LEVEL_OK, NULL, "no database, dump, backup or include file can be fetched");
+}

@@ -1,0 +1,149 @@
+"""What --php and --static make of a site's folder: its .htaccess files, its links and its pages."""
+import re
+
+import pytest
+
+from harness import require, run_lull
+from harness.sites import statuses, write_files
+
+DENIED = "Require all denied\n"
+BOTH_VERSIONS = """<IfModule mod_authz_core.c>\n Require all denied\n</IfModule>
+<IfModule !mod_authz_core.c>\n Order allow,deny\n Deny from all\n</IfModule>\n"""
+
+# An .htaccess, the files beside it that it refuses, and those that it does not.
+CASES = [
+    (DENIED, "a.txt run.php sub/a.txt", ""),
+    (BOTH_VERSIONS, "a.txt", ""),
+    ("\ufeff# note\r\n\tdeny  FROM All\r\n", "a.txt", ""),
+    ("Require \\\n all denied", "a.txt", ""),
+    ("Order allow,deny", "a.txt", ""),
+    ("Order deny,allow\nDeny from all\nAllow from all", "", "a.txt"),
+    ("Deny from all\nAllow from 127.0.0.1", "a.txt", ""),
+    ("AuthType Basic\nRequire valid-user", "a.txt", ""),
+    ("<RequireAll>\nRequire all granted\nRequire not ip 192.0.2.1\n</RequireAll>", "", "a.txt"),
+    ("<RequireAll>\nRequire all granted\nRequire local\n</RequireAll>", "a.txt", ""),
+    ("# Deny from all\n<IfVersion < 2.4>\nDeny from all\n</IfVersion>", "", "a.txt"),
+    ("<IfVersion >= 2.4>\n" + DENIED + "</IfVersion>", "a.txt", ""),
+    ("<Limit GET POST>\nDeny from all\n</Limit>", "a.txt", ""),
+    ("<LimitExcept GET>\nDeny from all\n</LimitExcept>", "", "a.txt"),
+    ('<Files "*.sql">\n' + DENIED + "</Files>", "a.sql sub/b.sql", "a.txt a.sqlx"),
+    ('<Files ~ "^([\\._]ht|README$)">\n' + BOTH_VERSIONS + "</Files>", "README _htx", "README.md"),
+    ('<FilesMatch "(?i)\\.(?:ya?ml|v\\d+?)$|^[\\w\\-]+_$">\n' + DENIED + "</FilesMatch>", "a.YML a.v12 a-b_",
+     "ayml a.v a+b_"),
+    ("<Files a.js>\nRequire all granted\n</Files>\n" + DENIED, "a.txt", "a.js"),
+    ("<Files a.js>\nAllow from all\n</Files>\n" + DENIED, "a.js", ""),
+    ("<Files *.php>\nDeny from all\n</Files>\n<Files a.php>\nAllow from all\n</Files>", "b.php", "a.php"),
+    ("php_flag engine off", "a.php", "a.png"),
+    ("Deny from all".encode("utf-16"), "a.txt", ""),
+]
+
+
+@pytest.fixture
+def site(folder):
+    require("php-cgi")
+    return write_files(folder / "app/public", {"index.php": "front"})
+
+
+def test_what_apache_refuses_is_not_served(runner, site):
+    expected = {}
+    for number, (rules, refused, served) in enumerate(CASES):
+        here = site / f"it's *{number}%"
+        write_files(here, dict.fromkeys(f"{refused} {served}".split(), "text"))
+        (here / ".htaccess").write_bytes(rules if isinstance(rules, bytes) else rules.encode())
+        for status, names in (404, refused), (200, served):
+            expected.update({f"/it's%20*{number}%25/{name}": status for name in names.split()})
+    assert statuses(runner("--php", site), expected) == expected
+
+
+def test_rules_are_inherited_as_in_apache(runner, site):
+    write_files(site, {".htaccess": "<Files *.db>\n" + DENIED + "</Files>", "data/.htaccess": DENIED,
+                       "data/open/.htaccess": "Require all granted", "data/shut/.htaccess": "Allow from all"})
+    expected = {"/data/a": 404, "/data/open/a": 200, "/data/open/a.db": 404, "/data/shut/a": 404}
+    write_files(site, {path[1:]: "text" for path in expected})
+    (site / "alias").symlink_to("data")
+    (site / "data/circle").symlink_to("..")
+    expected.update({"/alias/a": 404, "/Data": 200, "/index.php/data": 200})
+    assert statuses(runner("--php", site), expected) == expected
+
+
+def test_what_is_not_understood_is_named(runner, site):
+    unknown = ["RewriteRule ^logs/ - [F]", "Require ip 192.0.2.1", '<FilesMatch "^(?!index)">']
+    write_files(site, {"a/.htaccess": "\n".join([*unknown, "</FilesMatch>", "AddType a/b .c"])})
+    server = runner("--php", site)
+    server.wait_log("AddType")
+    guards, others = server.log.split("have no effect")
+    for number, line in enumerate(unknown, 1):
+        assert f"{site}/a/.htaccess:{number}: {line}" in guards
+    assert ".htaccess:5: AddType" in others
+
+
+def test_links_into_the_project_and_to_packaged_files_work(runner, site, folder):
+    write_files(folder, {"app/artisan": "", "app/storage/app/public/a.txt": "upload", "other/a.txt": ""})
+    links = {"storage": "../storage/app/public", "shared": "/usr/share/doc", "other": folder / "other"}
+    for name, target in links.items():
+        (site / name).symlink_to(target)
+    (site / "index.php").unlink()
+    server = runner("--php", site)
+    expected = {"/storage/a.txt": 200, "/shared": 404, "/other/a.txt": 404}
+    assert statuses(server, expected) == expected
+    server.wait_log("public/other.*LinksInto=")
+    assert "public/shared" not in server.log
+
+
+def test_a_folder_of_sites_is_no_project(runner, folder):
+    write_files(folder, {"www/html/index.html": "", "www/other/a.txt": ""})
+    (folder / "www/html/other").symlink_to("../other")
+    assert runner("--static", folder / "www/html").get("/other/a.txt").status == 404
+
+
+class Service:
+    def __init__(self, folder):
+        self.root = folder / "root"
+        self.root.mkdir()
+        self.config = self.root / "etc/lull/wiki.conf"
+
+    def lull(self, verb, *flags):
+        result = run_lull(verb, "wiki", "--root", self.root, "--proxy-group", "web", *flags)
+        assert result.returncode == 0, result.stderr
+        assert run_lull("check", "-c", self.config).returncode == 0
+
+    def rules(self):
+        return [line for line in self.config.read_text().splitlines() if line.startswith("FileAccess=")]
+
+
+def test_set_renews_the_sites_rules_and_keeps_the_users(folder, site):
+    write_files(site, {"a/.htaccess": DENIED, "c/.htaccess": DENIED})
+    service = Service(folder)
+    service.lull("new", "--php", site)
+    assert service.rules() == ["FileAccess=deny /a", "FileAccess=deny /c"]
+
+    service.config.write_text(service.config.read_text() + "FileAccess=allow /b *.png\n")
+    (site / "c").rename(site / "b")
+    service.lull("set")
+    assert service.rules() == ["FileAccess=deny /a", "FileAccess=deny /b", "FileAccess=allow /b *.png"]
+    assert "c/.htaccess" not in service.config.read_text()
+
+    service.config.write_text(service.config.read_text().replace("FileAccess=allow /b *.png\n", ""))
+    service.lull("set", "--chdir", "/usr", "--", "sh")
+    assert service.rules() == []
+
+
+def test_set_gives_an_older_service_the_rules_and_leaves_it_php_cgi(folder, site):
+    service = Service(folder)
+    service.lull("new", "--php", site)
+    older = f"ExecStart={require('php-cgi')} -d session.save_path=/var/lib/lull/wiki"
+    service.config.write_text(re.sub("ExecStart=.*", older, service.config.read_text()))
+
+    write_files(site, {"data/.htaccess": DENIED})
+    service.lull("set", "--idle", "1min")
+    assert service.rules() == ["FileAccess=deny /data"]
+    assert older + "\n" in service.config.read_text()
+
+
+def test_new_static_has_clean_addresses_and_the_sites_404_page(folder, serve):
+    site = write_files(folder / "out", {"about.html": "about", "404.html": "lost"})
+    service = Service(folder)
+    service.lull("new", "--static", site)
+    server = serve(service.config.read_text())
+    assert server.get("/about").text == "about"
+    assert (server.get("/gone").status, server.get("/gone").text) == (404, "lost")
