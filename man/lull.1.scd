@@ -10,6 +10,10 @@ lull - run a web application on demand behind a systemd socket
 *lull run* *--listen* _ADDR_ [*-c* _FILE_ | _APP_] [*--control* _PATH_]++
 *lull check* [_NAME_ | *-c* _FILE_] [*--print*]++
 *lull reload* [_NAME_ | *--control* _PATH_] [*--keep-apps*]++
+*lull deploy* [_NAME_ | *--control* _PATH_] _DIR_++
+*lull rollback* [_NAME_ | *--control* _PATH_]++
+*lull pause* [_NAME_ | *--control* _PATH_]++
+*lull resume* [_NAME_ | *--control* _PATH_]++
 *lull exec* (_NAME_ | *-c* _FILE_) [*--app* _APP_] *--* _COMMAND_...++
 *lull job* _NAME_ [_JOB_ [*--foreground*]]++
 *lull status* [_NAME_ | *--control* _PATH_] [*--json*] [*--check*]++
@@ -60,10 +64,10 @@ answers the waiting clients with 503 and exits with 78.
 	user. Default: _$RUNTIME_DIRECTORY/control_, or none.
 
 *--state* _DIR_
-	Where lull keeps its own records, such as which apps had failed when it went
-	to sleep. The folder is made if its parent exists. Default:
-	_$STATE_DIRECTORY/.lull_; without that variable, the control socket's path
-	with _.state_ added.
+	Where lull keeps its own records: the last good release, a pause, and which
+	apps had failed when it went to sleep. The folder is made if its parent
+	exists. Default: _$STATE_DIRECTORY/.lull_. Without either, no release or pause
+	outlasts the process, and the rest lies beside the control socket.
 
 *--pidfile* _PATH_
 	Keep the process id in this file.
@@ -140,10 +144,12 @@ shop.conf:7: unknown key IdleTimout in [Server]; did you mean IdleTimeoutSec?
 
 # RELOAD
 
-Has the server of _NAME_, by default _app_, read its configuration again, start
-each app's new code beside the old, and switch once all of it has answered at
+Has the server of _NAME_, by default _app_, read its configuration again, run
+*ExecDeploy=*, start each app's new code beside the old, and switch once all of it has answered at
 *ReadyPath=*. If anything fails, the old code serves on, and *reload* prints the
-reason with the app's last lines and exits with 1.
+reason with the app's last lines and exits with 1. The service is then _degraded_:
+its last good release serves, also after a sleep, until a reload succeeds or the
+change is undone.
 
 It waits for that verdict. Unlike *systemctl reload*, it wakes a sleeping
 service to get one, though not a service whose socket is stopped.
@@ -157,6 +163,42 @@ service to get one, though not a service whose socket is stopped.
 
 Given a _NAME_, a reload that has passed also makes the service's timers match
 its *[Job]* sections. *systemctl reload* and *--control* leave them as they are.
+
+# DEPLOY
+
+Makes the folder _DIR_ the release that *ReleaseLink=* leads to. It runs each
+app's *ExecDeploy=* there, proves the new code as *reload* does, and only then
+switches the link and the traffic. It prints each step. If one fails, it prints
+the app's own error and exits with 1, and link and traffic are where they were.
+A deploy waits for any other to the same link.
+
+*--control* _PATH_
+	Ask the server at this socket.
+
+# ROLLBACK
+
+Returns to the release that served before this one, as a *deploy* that runs no
+*ExecDeploy=*. A second rollback undoes the first.
+
+*--control* _PATH_
+	Ask the server at this socket.
+
+# PAUSE
+
+Lets the apps finish their requests and holds, stops them, and returns once they
+are gone. Files are still served. A request for an app waits up to
+*ResponseTimeoutSec=*, and then gets 503 with *Retry-After*. Jobs wait up to an
+hour, and a reload or deploy is refused. The pause outlasts a sleep and a reboot.
+
+*--control* _PATH_
+	Ask the server at this socket.
+
+# RESUME
+
+Ends a pause. The requests that wait go on to their apps.
+
+*--control* _PATH_
+	Ask the server at this socket.
 
 # EXEC
 
@@ -213,15 +255,15 @@ blog  asleep   -       over 2h 4min ago  -          -
 shop  serving  41.3M   12s ago           4min 48s   idle timer
 ```
 
-A service is _asleep_, _serving_, _draining_, _failed_, or _stopped_ if its
+A service is _asleep_, _serving_, _paused_, _draining_, _failed_, or _stopped_ if its
 socket unit is not listening. An app is _asleep_, _starting_, _running_,
 _stopping_ or _failed_. The memory is the proportional set size of the server
 and all its descendants. The exit status is 1 if a service has failed, or if the
 named one is stopped.
 
 *--check*
-	For monitoring. The exit status is also 1 if an app has failed or hangs, or
-	if a sleeping service has a wrong configuration, and standard error gets a
+	For monitoring. The exit status is also 1 if an app has failed or hangs, if
+	a service is degraded, or if a sleeping service has a wrong configuration, and standard error gets a
 	line for each. An app stays _failed_ across a sleep or a reboot, until it
 	answers again or a reload succeeds. Only root and the service's own user can
 	check; for others the status is 1.
@@ -234,7 +276,8 @@ named one is stopped.
 	and is null where it does not apply. The counts start anew at each wake.
 
 	A service has *name*, *state*, *pid*, *generation*, *requests*,
-	*connections*, *awake_because*, *last_error*, *memory_bytes*, *uptime_ms*,
+	*connections*, *awake_because*, *last_error*, *release* (a folder),
+	*degraded* (the reason), *memory_bytes*, *uptime_ms*,
 	*last_request_ms* (how long ago), *sleeps_in_ms*, *asleep_for_ms* and
 	*apps*.
 

@@ -136,6 +136,12 @@ _words_
 *AccessLog=*_boolean_
 	Log one entry for each request, in the journal with fields. Default: no.
 
+*ReleaseLink=*_path_
+	The link that *lull deploy* switches, such as _/srv/shop/current_. It is
+	followed once, at a wake or reload: every path through it, in arguments and
+	variables too, then means that one release. Environment files are read at
+	the same moment.
+
 # [App NAME]
 
 _NAME_ has up to 40 letters, digits, -, \_ and dots. The app starts with the
@@ -173,6 +179,12 @@ first request that a route sends to it.
 	ones stop with the old code. One that exits is started again after 100ms,
 	and after twice as long each time, up to 30s. A worker keeps the app awake
 	only by computing or by a hold.
+
+*ExecDeploy=*_words_ (list)
+	Commands such as a migration, with the app's environment and folder. They run
+	once for a reload or deploy, in the new release and before its code starts;
+	never for a wake or a rollback. If one fails, so does the deploy. With
+	*Replace=stop-first*, the old code has stopped by then.
 
 *Connect=*_/path_|_@abstract_|_host:port_
 	In place of *ExecStart=*: a server that someone else runs, such as
@@ -249,6 +261,10 @@ first request that a route sends to it.
 
 *StartTimeoutSec=*_span_
 	The time until the app must be ready. Default: 60s; with *Connect=*, 20s.
+
+*DeployTimeoutSec=*_span_
+	The time for all of *ExecDeploy=*; then it is stopped, and the deploy fails.
+	Default: *StartTimeoutSec=* if that is set, else 15min.
 
 *ResponseTimeoutSec=*_span_
 	The time until the head of a response; then the client gets 504. A request

@@ -26,6 +26,7 @@ struct App {
         AppState state;
         Timer timer; /* of the state */
         Timer deadline;
+        bool suspended;    /* its pause has no foreseeable end */
         Usec patience;     /* of the last pause or retirement */
         Usec marked_at;    /* requests up to this time are the earlier ones */
         Usec last_work_at; /* of a request or a hold */

@@ -34,6 +34,10 @@ static bool app_is_retired(const App *app) {
         return app->state == APP_RETIRING || app->state == APP_RETIRED;
 }
 
+bool app_is_asleep(const App *app) {
+        return app_is_stopped(app);
+}
+
 bool app_is_at_rest(const App *app) {
         return app_is_stopped(app) && children_are_gone(&app->children) && !app_has_work(app);
 }
@@ -202,8 +206,14 @@ static void app_dispatch(App *app) {
                 queue_dispatch(&app->queue);
 }
 
-void app_take_demand(App *app) {
+static void app_want(App *app) {
+        if (app->state == APP_ASLEEP)
+                hooks.waking(app);
         app_handle(app, APP_WANTED);
+}
+
+void app_take_demand(App *app) {
+        app_want(app);
         app_dispatch(app);
 }
 
@@ -260,6 +270,7 @@ static void app_pass_queue_on(App *app) {
                 queue_remove(&app->queue, ticket, TICKET_NONE);
                 app_unref(app);
                 ticket->app = app_ref(successor);
+                ticket->has_moved = true;
                 queue_append(&successor->queue, ticket);
                 app_take_demand(successor);
         }
@@ -286,7 +297,7 @@ static void app_free(App *app) {
 static void app_review(Task *task) {
         App *app = CONTAINER_OF(task, App, review);
         if (app->state == APP_ASLEEP && (app->config->always_on || app->queue.n_waiting > 0))
-                app_handle(app, APP_WANTED);
+                app_want(app);
         if (app->successor)
                 app_pass_queue_on(app);
         app_dispatch(app);
@@ -374,7 +385,15 @@ void app_pause(App *app, Usec patience) {
         app_handle(app, APP_PAUSE);
 }
 
+void app_suspend(App *app, Usec patience) {
+        app->suspended = true;
+        app_pause(app, patience);
+        if (app->state == APP_DRAINING)
+                app_handle(app, APP_QUIET);
+}
+
 void app_resume(App *app) {
+        app->suspended = false;
         if (app->state == APP_ON_TRIAL || app->state >= APP_DRAINING)
                 app->last_work_at = loop_now();
         app_handle(app, APP_RESUME);

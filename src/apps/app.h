@@ -5,12 +5,15 @@
 #include "apps/commands.h"
 #include "apps/instance.h"
 
-/* How the server hears of its apps. Both are called from the loop. */
+/* How the server hears of its apps. All but `waking` are called from the loop. */
 typedef struct AppHooks {
         void (*changed)(void); /* an app may have come to rest, failed or finished its work */
 
         /* Asks for ReadyPath=, and gives the result to app_take_probe_result() from the loop. */
         int (*probe)(App *app, Instance *instance);
+
+        /* It sleeps, and is about to start. This may pause it, and do nothing else to it. */
+        void (*waking)(App *app);
 } AppHooks;
 
 /* Before the first app is made. */
@@ -44,9 +47,13 @@ void app_run_commands(App *app, Commands *commands, const char *key, char **cons
 void app_pause(App *app, Usec patience);
 void app_retire(App *app, App *successor, Usec patience);
 
+/* Like a pause, but new requests queue at once, and only for ResponseTimeoutSec. */
+void app_suspend(App *app, Usec patience);
+
 /* Puts a new, proved or paused app into service. Does nothing to any other. */
 void app_resume(App *app);
 
+bool app_is_asleep(const App *app);  /* it wants no process, though some may not be gone yet */
 bool app_is_at_rest(const App *app); /* no process, no request, and no idle timer running */
 
 /* Over all apps, retired ones too. */

@@ -25,6 +25,7 @@ typedef enum TicketKind {
 typedef struct Ticket {
         Task *wake;     /* posted when the state changes, and by the connection */
         bool may_reuse; /* it can travel on a kept connection */
+        bool has_moved; /* to a successor of the app that it was taken for; its owner may clear this */
         TicketKind kind;
         TicketState state;
         int error; /* why it could not be connected; 0 if the app has failed */

@@ -8,6 +8,7 @@
 #include "apps/traffic.h"
 
 int ticket_take(Ticket *ticket, App *app) {
+        ticket->has_moved = app->successor != NULL;
         while (app->successor)
                 app = app->successor;
         ticket->app = app_ref(app);
@@ -86,9 +87,15 @@ static bool app_is_coming(const App *app) {
 Usec ticket_time_out(Ticket *ticket) {
         if (ticket->state == TICKET_GRANTED)
                 return traffic_time_out(ticket->instance, &ticket->slot);
+        if (ticket->app->suspended)
+                return 0;
         const Instance *first = ticket->app->queue.instances;
         bool coming = app_is_coming(ticket->app) || (first->was_absent && loop_now() < first->awaited_until);
         return coming ? ticket->app->config->response_timeout : 0;
+}
+
+bool ticket_app_is_suspended(const Ticket *ticket) {
+        return ticket->app->suspended;
 }
 
 bool ticket_instance_is_running(const Ticket *ticket) {

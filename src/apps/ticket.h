@@ -29,6 +29,7 @@ void ticket_set_kind(Ticket *ticket, TicketKind kind);
 /* It has waited ResponseTimeoutSec, in the queue or for a head. Returns how much longer it must, or 0. */
 Usec ticket_time_out(Ticket *ticket);
 
+bool ticket_app_is_suspended(const Ticket *ticket);
 bool ticket_instance_is_running(const Ticket *ticket);
 bool ticket_instance_is_frozen(const Ticket *ticket);
 unsigned ticket_retry_after(const Ticket *ticket); /* seconds */

@@ -72,10 +72,10 @@ static bool request_may_share_connection(const Request *request, const AppConfig
 static int pump_begin(Pump *pump) {
         const Request *request = pump->forward.request;
         const AppConfig *config = pump_config(pump);
-        int r = config == pump->queued_for ? 0 : pump->moved(pump);
+        int r = pump->ticket.has_moved ? pump->moved(pump) : 0;
         if (r < 0)
                 return r;
-        pump->queued_for = config;
+        pump->ticket.has_moved = false;
         pump->begun = true;
 
         /* Nothing in HTTP marks the end of what an app does for a HEAD: many write the body all the same. */
@@ -361,6 +361,8 @@ static void pump_deadline_expired(Timer *timer) {
                 app_set_error(pump->ticket.app, "did not answer within ResponseTimeoutSec=%s",
                               format_span(timeout).text);
                 pump_fail(pump, -ETIMEDOUT, 504, "The app did not answer in time.");
+        } else if (ticket_app_is_suspended(&pump->ticket)) {
+                pump_fail(pump, -ETIMEDOUT, 503, "The service is paused.");
         } else {
                 app_set_error(pump->ticket.app, "had no room for a request for ResponseTimeoutSec=%s",
                               format_span(timeout).text);
@@ -383,7 +385,6 @@ void pump_init(Pump *pump, void (*step)(Task *task), int (*moved)(Pump *pump)) {
 void pump_start(Pump *pump, App *app, Instance *probed) {
         const Request *request = pump->forward.request;
         const AppConfig *config = app_config(app);
-        pump->queued_for = config;
         pump->ticket.may_reuse = request_may_share_connection(request, config);
         pump->ticket.slot.has_effects =
                 !request->is_get && !request->is_head && !streq(request->method, "OPTIONS");

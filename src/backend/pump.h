@@ -15,7 +15,6 @@ typedef struct Pump {
         /* The owner's too. The request is written only when an app takes it, which after a reload may be
          * another than it was queued for. This is called then, to bring `forward` up to date. */
         int (*moved)(struct Pump *pump);
-        const AppConfig *queued_for;
 
         Forward forward; /* its request is NULL once the client is gone */
         Ticket ticket;

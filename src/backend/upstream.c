@@ -370,6 +370,10 @@ bool upstreams_have_earlier_orphans(void) {
         return oldest && oldest->earlier;
 }
 
+bool upstream_is_attached(const Exchange *exchange) {
+        return exchange->ops == &upstream_ops;
+}
+
 bool upstreams_have_orphans(void) {
         return !list_is_empty(&orphans);
 }

@@ -14,6 +14,7 @@ typedef struct Destination {
 
 /* Returns 0 or -ENOMEM. */
 int upstream_attach(Exchange *exchange, Destination *destination);
+bool upstream_is_attached(const Exchange *exchange);
 
 /* 0 if the response of an attached exchange is the app's own. Else it is lull's account of this failure:
  * -EAGAIN if the app could not take the request, -ETIMEDOUT, or another negative errno. */

@@ -43,9 +43,9 @@ int choice_parse(Choice *choice, bool *toggled, const ChoiceFlags *flags, int ar
         const struct option options[] = {
                 { flags->path, required_argument, NULL,
                   flags->path_letter ? flags->path_letter : OPTION_PATH },
-                { flags->toggle, no_argument, NULL, OPTION_TOGGLE },
                 { "user", no_argument, NULL, OPTION_USER },
                 { "help", no_argument, NULL, 'h' },
+                { flags->toggle, no_argument, NULL, OPTION_TOGGLE },
                 { flags->second_toggle, no_argument, NULL, OPTION_SECOND_TOGGLE },
                 { 0 },
         };
@@ -66,6 +66,11 @@ int choice_parse(Choice *choice, bool *toggled, const ChoiceFlags *flags, int ar
                         choice->path = optarg;
         }
 
+        if (flags->last_operand && optind == argc)
+                return usage_error(argv[0], "%s is missing", flags->last_operand);
+        if (flags->last_operand)
+                choice->last_operand = argv[--argc];
+
         char path_flag[FLAG_MAX] = { '-', flags->path_letter };
         if (!flags->path_letter)
                 (void) snprintf(path_flag, sizeof(path_flag), "--%s", flags->path);
@@ -79,4 +84,11 @@ char *choice_take_own_control(Choice *choice) {
                 return NULL;
         choice->path = path;
         return TAKE(path);
+}
+
+char *choice_take_default(Choice *choice) {
+        char *path = choice_take_own_control(choice);
+        if (!choice->name && !choice->path)
+                choice->name = SERVICE_DEFAULT;
+        return path;
 }

@@ -39,6 +39,7 @@ static int client_connect(const char *path, Usec patience, Error *error) {
         return error_set(error, r, "cannot connect to %s: %m", path);
 }
 
+/* With a NULL request it only listens. */
 static int client_exchange(int fd, const char *request, Buffer *message) {
         char *room = buffer_reserve(message, CONTROL_MESSAGE_MAX);
         if (!room)
@@ -46,7 +47,8 @@ static int client_exchange(int fd, const char *request, Buffer *message) {
 
         /* A server that refuses us may answer and close before the request is sent or read. The kernel then
          * reports a reset once, ahead of the answer. */
-        if (send(fd, request, strlen(request), MSG_NOSIGNAL) < 0 && errno != EPIPE && errno != ECONNRESET)
+        if (request && send(fd, request, strlen(request), MSG_NOSIGNAL) < 0 && errno != EPIPE &&
+            errno != ECONNRESET)
                 return negative_errno();
         ssize_t n = 0;
         do
@@ -89,13 +91,10 @@ void client_find_silent(char *const *paths, size_t count, bool *silent) {
         }
 }
 
-int client_ask(const char *path, ControlRequest request, Usec patience, Buffer *text, Error *error) {
-        CLEANUP(closep) int fd = client_connect(path, patience, error);
-        if (fd < 0)
-                return fd;
-
+static int client_hear(int fd, const char *path, const char *request, Usec patience, Buffer *text,
+                       Error *error) {
         CLEANUP(buffer_release) Buffer message = { 0 };
-        int r = client_exchange(fd, control_request_text(request), &message);
+        int r = client_exchange(fd, request, &message);
         if (r == -EAGAIN)
                 return describe_silence(path, patience, error);
         if (r == -ECONNRESET)
@@ -110,6 +109,32 @@ int client_ask(const char *path, ControlRequest request, Usec patience, Buffer *
         buffer_clear(text);
         buffer_append_text(text, answer);
         return buffer_error(text) < 0 ? error_set(error, -ENOMEM, "%m") : (int) verdict;
+}
+
+int client_ask(const char *path, ControlRequest request, Usec patience, Buffer *text, Error *error) {
+        CLEANUP(closep) int fd = client_connect(path, patience, error);
+        return fd < 0 ? fd : client_hear(fd, path, control_request_text(request), patience, text, error);
+}
+
+int client_converse(const char *path, Conversation *conversation, Buffer *text, Error *error) {
+        CLEANUP(closep) int fd = client_connect(path, FOREVER, error);
+        if (fd < 0)
+                return fd;
+        CLEANUP(buffer_release) Buffer request = { 0 };
+        buffer_printf(&request, "%s%s", control_request_text(conversation->request),
+                      conversation->folder ? conversation->folder : "");
+        if (buffer_error(&request) < 0)
+                return error_set(error, -ENOMEM, "%m");
+
+        int verdict = client_hear(fd, path, buffer_data(&request), FOREVER, text, error);
+        while (conversation->hear && (verdict == CONTROL_STEP || verdict == CONTROL_PROVED)) {
+                int r = conversation->hear(conversation, verdict, buffer_data(text), error);
+                if (r < 0)
+                        return r;
+                verdict = client_hear(fd, path, verdict == CONTROL_PROVED ? "switched" : NULL, FOREVER, text,
+                                      error);
+        }
+        return verdict;
 }
 
 int client_status(const char *path, Status *status, Error *error) {

@@ -9,6 +9,21 @@
  * another error. */
 int client_ask(const char *path, ControlRequest request, Usec patience, Buffer *text, Error *error);
 
+/* An order that may take any time, and be answered in several steps. */
+typedef struct Conversation {
+        ControlRequest request;
+        const char *folder; /* for a deploy or rollback */
+
+        /* Gets CONTROL_STEP and CONTROL_PROVED. An error ends the conversation. */
+        int (*hear)(struct Conversation *conversation, ControlVerdict verdict, const char *text,
+                    Error *error);
+        bool repeatable;       /* nothing has been done that another server must not do again */
+        bool awaits_successor; /* a server has just left */
+} Conversation;
+
+/* Returns what client_ask() does. */
+int client_converse(const char *path, Conversation *conversation, Buffer *text, Error *error);
+
 /* Asks all the servers for their status at once, so that one wait serves for all, and sets `silent` for those
  * that do not answer in time. */
 void client_find_silent(char *const *paths, size_t count, bool *silent);

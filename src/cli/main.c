@@ -24,6 +24,10 @@ static const Verb verbs[] = {
         { "run", verb_run, "Serve on demand without systemd" },
         { "check", verb_check, "Check a configuration" },
         { "reload", verb_reload, "Switch to new code and configuration, or say why not" },
+        { "deploy", verb_deploy, "Prove the release in a folder, then switch to it" },
+        { "rollback", verb_rollback, "Return to the release before" },
+        { "pause", verb_pause, "Stop a service's apps, and let their requests wait" },
+        { "resume", verb_resume, "End a pause" },
         { "exec", verb_exec, "Run a command as a service's app runs" },
         { "job", verb_job, "List a service's scheduled jobs, or run one" },
         { "status", verb_status, "Show one service or all of them, waking none" },
@@ -36,7 +40,7 @@ static void print_help(FILE *stream) {
         (void) fprintf(stream, "Usage: lull VERB [FLAG]...\n\n"
                                "Runs a web application on demand behind a systemd socket.\n\n");
         for (size_t i = 0; i < ELEMENTS(verbs); i++)
-                (void) fprintf(stream, "  %s%-8s%s %s\n", style(stream, STYLE_BOLD), verbs[i].name,
+                (void) fprintf(stream, "  %s%-9s%s %s\n", style(stream, STYLE_BOLD), verbs[i].name,
                                style(stream, STYLE_PLAIN), verbs[i].summary);
         (void) fprintf(stream,
                        "\n`lull VERB --help` lists a verb's flags; `lull --version` prints the version.\n"

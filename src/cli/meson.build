@@ -9,18 +9,20 @@ configure_file(output: 'templates.h', configuration: template_strings)
 
 # Everything but main(), so that unit tests can link it.
 cli_sources = files(
+        'ask.c',
         'check.c',
         'choice.c',
         'client.c',
         'options.c',
-        'selinux.c',
         'reload.c',
+        'selinux.c',
         'serve.c',
         'service.c',
         'shorthand.c',
         'template.c',
         'terminal.c',
 )
+subdir('deploy')
 subdir('doctor')
 subdir('drill')
 subdir('exec')

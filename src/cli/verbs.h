@@ -2,14 +2,18 @@
 #pragma once
 
 int verb_check(int argc, char **argv);
+int verb_deploy(int argc, char **argv);
 int verb_doctor(int argc, char **argv);
 int verb_drill(int argc, char **argv);
 int verb_exec(int argc, char **argv);
 int verb_job(int argc, char **argv);
 int verb_new(int argc, char **argv);
+int verb_pause(int argc, char **argv);
 int verb_proxy(int argc, char **argv);
 int verb_reload(int argc, char **argv);
 int verb_remove(int argc, char **argv);
+int verb_resume(int argc, char **argv);
+int verb_rollback(int argc, char **argv);
 int verb_run(int argc, char **argv);
 int verb_serve(int argc, char **argv);
 int verb_set(int argc, char **argv);

@@ -182,6 +182,8 @@ static void complete_app(Draft *draft, Section *section) {
         /* Clients wait this long for a server with Connect= that is down, which lull cannot tell from slow.
          */
         apply_default(draft, section, "StartTimeoutSec", app->connect.length > 0 ? "20s" : "60s");
+        if (takes_default(section, "DeployTimeoutSec") && !takes_default(section, "StartTimeoutSec"))
+                app->deploy_timeout = app->start_timeout;
         if (takes_default(section, "StopTimeoutSec"))
                 app->stop_timeout = STOP_TIMEOUT_USUAL;
         if (takes_default(section, "IdleStopTimeoutSec") && app->stop_timeout != STOP_TIMEOUT_USUAL)

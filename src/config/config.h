@@ -1,4 +1,4 @@
-/* A loaded configuration: checked, complete with defaults, immutable and reference-counted.
+/* A loaded configuration: checked, complete with defaults and reference-counted. Only pins.h changes one.
  *
  * Paths are absolute, with their links left unresolved. A list of strings ends in NULL, and is never NULL. */
 #pragma once
@@ -62,6 +62,7 @@ typedef struct ServerConfig {
         NetworkList trusted_proxies;
         char *health_path, *metrics_path; /* NULL when off */
         bool access_log;
+        char *release_link; /* or NULL */
 } ServerConfig;
 
 typedef struct AppConfig {
@@ -69,7 +70,8 @@ typedef struct AppConfig {
         Protocol protocol;
         char **exec_start; /* words, variables unexpanded; empty with Connect, or when CGI runs the script */
         Address connect;   /* its length is 0 unless someone else runs the app */
-        char ***exec_start_pre, ***exec_worker; /* commands, ending in NULL; or NULL for none */
+        char ***exec_start_pre, ***exec_deploy,
+                ***exec_worker; /* commands, ending in NULL; or NULL for none */
         ListenMode listen;
         unsigned port;            /* 0 unless the app always binds this one */
         char *working_directory;  /* or NULL */
@@ -81,7 +83,7 @@ typedef struct AppConfig {
         char *ready_host;           /* or NULL */
         StatusSet ready_statuses;
         bool always_on;
-        Usec idle_timeout, start_timeout, response_timeout, stop_timeout, idle_stop_timeout;
+        Usec idle_timeout, start_timeout, response_timeout, stop_timeout, idle_stop_timeout, deploy_timeout;
         unsigned instances;
         unsigned concurrency; /* per instance; UINT_MAX for no limit */
         unsigned max_queue;
@@ -145,14 +147,18 @@ typedef struct Config {
         RouteConfig *routes; /* sorted by prefix, in strcmp() order */
         size_t n_routes;
         const RouteConfig *first_with_scripts; /* starts a chain of the routes that have any */
+        char *release_folder;                  /* once its paths have been pinned to one; else NULL */
 } Config;
 
 /* Reads the file and its drop-ins; with a NULL path it gives the defaults and no route. Each Root= must be a
  * folder. The error has one line for each mistake, which starts with "FILE:LINE: ". */
 int config_load(const char *path, Config **config, Error *error);
 
-/* The same, but it also looks for each app's program, folder and environment files. A server does not, since
- * one app that cannot start is no reason to stop serving the rest. */
+/* The same, but a Root= may be missing. */
+int config_load_without_roots(const char *path, Config **config, Error *error);
+
+/* Like config_load(), but it also looks for each app's program, folder and environment files. A server does
+ * not, since one app that cannot start is no reason to stop serving the rest. */
 int config_check(const char *path, Config **config, Error *error);
 
 /* Reads contents as if they were those of `path`. It opens no file and resolves no host name. */
@@ -161,6 +167,7 @@ int config_parse(const char *path, const char *data, size_t size, Config **confi
 /* Appends every key that has an effect, in a form that loads as the same configuration. */
 void config_print(const Config *config, Buffer *out);
 
+int config_copy(const Config *config, Config **copy, Error *error);
 Config *config_ref(Config *config);
 Config *config_unref(Config *config); /* accepts NULL, returns NULL */
 

@@ -28,6 +28,7 @@ typedef struct Section {
 /* How much is compared with the machine. */
 typedef enum Scrutiny {
         SCRUTINY_TEXT,
+        SCRUTINY_NAMES, /* of hosts, and the files that defaults depend on */
         SCRUTINY_ROOTS,
         SCRUTINY_APPS,
 } Scrutiny;

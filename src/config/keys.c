@@ -71,6 +71,7 @@ static const Key server_keys[] = {
         { "HealthPath", &type_endpoint, SERVER(health_path), .preset = "/~/health" },
         { "MetricsPath", &type_endpoint, SERVER(metrics_path), .preset = "off" },
         { "AccessLog", &type_boolean, SERVER(access_log), .preset = "no" },
+        { "ReleaseLink", &type_link, .offset = SERVER(release_link) },
 };
 
 static const Key app_keys[] = {
@@ -78,6 +79,7 @@ static const Key app_keys[] = {
         { "ExecStart", &type_command, APP(exec_start), .condition = &if_started_here },
         { "ExecStartPre", &type_commands, APP(exec_start_pre), .condition = &if_child_server },
         { "ExecWorker", &type_commands, APP(exec_worker), .condition = &if_started_here },
+        { "ExecDeploy", &type_commands, APP(exec_deploy), .condition = &if_started_here },
         { "Connect", &type_address, APP(connect), .condition = &if_server },
         { "Listen", &type_choice, APP(listen), .choices = listen_mode_names, .condition = &if_child_server },
         { "Port", &type_port, APP(port), .least = 1, .most = UINT16_MAX, .condition = &if_child_server },
@@ -91,6 +93,7 @@ static const Key app_keys[] = {
         { "AlwaysOn", &type_boolean, APP(always_on), "no", .condition = &if_child_server },
         { "IdleTimeoutSec", &type_span, APP(idle_timeout), .least = MSEC },
         { "StartTimeoutSec", &type_span, APP(start_timeout), .least = MSEC },
+        { "DeployTimeoutSec", &type_span, APP(deploy_timeout), "15min", .least = MSEC },
         { "ResponseTimeoutSec", &type_span, APP(response_timeout), "60s", .least = MSEC },
         { "StopTimeoutSec", &type_span, .offset = APP(stop_timeout) },
         { "IdleStopTimeoutSec", &type_span, APP(idle_stop_timeout), .preset = "5min" },

@@ -147,6 +147,10 @@ int config_load(const char *path, Config **config, Error *error) {
         return config_read(path, SCRUTINY_ROOTS, config, error);
 }
 
+int config_load_without_roots(const char *path, Config **config, Error *error) {
+        return config_read(path, SCRUTINY_NAMES, config, error);
+}
+
 int config_check(const char *path, Config **config, Error *error) {
         return config_read(path, SCRUTINY_APPS, config, error);
 }
@@ -157,4 +161,12 @@ int config_parse(const char *path, const char *data, size_t size, Config **confi
                 return error_set(error, -ENOMEM, "%m");
         draft_read(&draft, path, data, size);
         return config_from_draft(&draft, config, error);
+}
+
+int config_copy(const Config *config, Config **copy, Error *error) {
+        CLEANUP(buffer_release) Buffer text = { 0 };
+        config_print(config, &text);
+        if (buffer_error(&text) < 0)
+                return error_set(error, -ENOMEM, "%m");
+        return config_parse("/the loaded config", buffer_data(&text), buffer_size(&text), copy, error);
 }

@@ -9,6 +9,7 @@ core_sources += files(
         'lexer.c',
         'lists.c',
         'load.c',
+        'pins.c',
         'route-values.c',
         'scalars.c',
         'sections.c',

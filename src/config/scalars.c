@@ -175,6 +175,15 @@ static int folder_parse(const Assignment *assignment, void *field, Error *error)
 const ValueType type_folder = { sizeof(char *), .parse = folder_parse, .print = text_print,
                                 .release = freep };
 
+static void link_print(const Key *key, const void *field, Buffer *out) {
+        if (*(char *const *) field)
+                text_print(key, field, out);
+        else
+                key_print_unset(key, out);
+}
+
+const ValueType type_link = { sizeof(char *), .parse = folder_parse, .print = link_print, .release = freep };
+
 static int address_value_parse(const Assignment *assignment, void *field, Error *error) {
         CLEANUP(buffer_release) Buffer text = { 0 };
         Address *address = field;

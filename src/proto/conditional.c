@@ -50,7 +50,8 @@ static bool client_is_current(const Request *request, const Representation *repr
         if (request_field(request, "If-None-Match"))
                 return request_has_etag(request, "If-None-Match", representation->etag, COMPARE_WEAK);
         int64_t date;
-        return request_has_date(request, "If-Modified-Since", &date) && representation->modified <= date;
+        /* After a rollback the client's copy is the newer one, and still wrong. */
+        return request_has_date(request, "If-Modified-Since", &date) && representation->modified == date;
 }
 
 static bool range_applies(const Request *request, const Representation *representation) {

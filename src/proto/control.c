@@ -5,12 +5,15 @@ static const char *const request_texts[] = {
         [CONTROL_STATUS] = "status",
         [CONTROL_RELOAD] = "reload",
         [CONTROL_RELOAD_KEEP_APPS] = "reload keep-apps",
+        [CONTROL_PAUSE] = "pause",
+        [CONTROL_RESUME] = "resume",
+        [CONTROL_DEPLOY] = "deploy ",
+        [CONTROL_ROLLBACK] = "rollback ",
 };
 
 static const char *const verdict_lines[] = {
-        [CONTROL_OK] = "ok\n",
-        [CONTROL_FAILED] = "failed\n",
-        [CONTROL_STOPPING] = "stopping\n",
+        [CONTROL_OK] = "ok\n",     [CONTROL_FAILED] = "failed\n", [CONTROL_STOPPING] = "stopping\n",
+        [CONTROL_STEP] = "step\n", [CONTROL_PROVED] = "proved\n",
 };
 
 const char *control_request_text(ControlRequest request) {
@@ -22,11 +25,15 @@ int control_request_parse(const char *data, size_t size, ControlRequest *request
         if (size > 0 && data[size - 1] == '\n')
                 size--;
 
-        for (size_t i = 0; i < ELEMENTS(request_texts); i++)
-                if (size == strlen(request_texts[i]) && memcmp(data, request_texts[i], size) == 0) {
-                        *request = (ControlRequest) i;
+        for (ControlRequest each = 0; each < ELEMENTS(request_texts); each++) {
+                size_t length = strlen(request_texts[each]);
+                bool fits = control_request_has_folder(each) ? size > length && data[length] == '/'
+                                                             : size == length;
+                if (fits && memcmp(data, request_texts[each], length) == 0) {
+                        *request = each;
                         return 0;
                 }
+        }
         return -EBADMSG;
 }
 

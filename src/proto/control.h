@@ -1,4 +1,7 @@
-/* Messages on the control socket: one request packet, then one answer packet. */
+/* Messages on the control socket: one request packet, then one answer packet.
+ *
+ * A deploy or rollback hears of its steps first. After CONTROL_PROVED it switches the link and says any word.
+ */
 #pragma once
 
 #include <sys/types.h>
@@ -12,16 +15,28 @@ typedef enum ControlRequest {
         CONTROL_STATUS,
         CONTROL_RELOAD,
         CONTROL_RELOAD_KEEP_APPS,
+        CONTROL_PAUSE,
+        CONTROL_RESUME,
+        CONTROL_DEPLOY, /* these two are followed by a folder */
+        CONTROL_ROLLBACK,
 } ControlRequest;
 
 typedef enum ControlVerdict {
         CONTROL_OK,
         CONTROL_FAILED,
         CONTROL_STOPPING, /* nothing was done because the server is on its way out; ask the next one */
+        CONTROL_STEP,     /* these two are not the last answer */
+        CONTROL_PROVED,
 } ControlVerdict;
 
 const char *control_request_text(ControlRequest request);
+
+/* A folder is the rest of the packet after the request's text. */
 int control_request_parse(const char *data, size_t size, ControlRequest *request);
+
+static inline bool control_request_has_folder(ControlRequest request) {
+        return request == CONTROL_DEPLOY || request == CONTROL_ROLLBACK;
+}
 
 /* The text of an answer is a packed Status, or words for a person. Parsing borrows it from the message.
  * Packing cuts a text that would not fit CONTROL_MESSAGE_MAX. All parsers here fail with -EBADMSG. */
@@ -41,7 +56,7 @@ typedef struct AppStatus {
 } AppStatus;
 
 typedef struct Status {
-        const char *state;         /* asleep, serving, draining or failed */
+        const char *state;         /* asleep, serving, paused, draining or failed */
         const char *awake_because; /* NULL while it is not awake */
         const char *last_error;    /* of the config or the last reload, or NULL */
         pid_t pid;
@@ -51,7 +66,9 @@ typedef struct Status {
         Usec sleeps_in;    /* as for an app */
         AppStatus *apps;
         size_t n_apps;
-        char *storage; /* owns the strings of a parsed Status */
+        char *storage;        /* owns the strings of a parsed Status */
+        const char *degraded; /* why what is on disk does not serve, or NULL */
+        const char *release, *previous_release, *release_link; /* paths, or NULL */
 } Status;
 
 /* Packed as lines of "key=value". A reader skips keys that it does not know, so versions can differ.

@@ -9,8 +9,8 @@ enum {
         WORD_MAX = 32,
         PHRASE_MAX = 256,
         ERROR_MAX = 8 * 1024,
-        RECORD_MAX = 1024, /* all lines of the server or of an app, less the text of its error */
-        APPS_ROOM = CONTROL_MESSAGE_MAX - ERROR_MAX - 2 * RECORD_MAX,
+        RECORD_MAX = 1024, /* all lines of the server or of an app, less its errors and paths */
+        APPS_ROOM = CONTROL_MESSAGE_MAX - 2 * ERROR_MAX - 3 * PATH_MAX - 2 * RECORD_MAX,
 };
 
 _Static_assert(APPS_ROOM / STATUS_APPS_MAX >= RECORD_MAX + PHRASE_MAX, "every app has room for an error");
@@ -20,6 +20,7 @@ _Static_assert(APPS_ROOM / STATUS_APPS_MAX >= RECORD_MAX + PHRASE_MAX, "every ap
 typedef enum KeyType {
         KEY_WORD,
         KEY_PHRASE,
+        KEY_PATH,
         KEY_ERROR,
         KEY_PID,
         KEY_NUMBER,
@@ -35,6 +36,10 @@ static const Key server_keys[] = {
         { "state", KEY_WORD, offsetof(Status, state) },
         { "awake_because", KEY_PHRASE, offsetof(Status, awake_because) },
         { "last_error", KEY_ERROR, offsetof(Status, last_error) },
+        { "degraded", KEY_ERROR, offsetof(Status, degraded) },
+        { "release", KEY_PATH, offsetof(Status, release) },
+        { "previous_release", KEY_PATH, offsetof(Status, previous_release) },
+        { "release_link", KEY_PATH, offsetof(Status, release_link) },
         { "pid", KEY_PID, offsetof(Status, pid) },
         { "generation", KEY_NUMBER, offsetof(Status, generation) },
         { "requests", KEY_NUMBER, offsetof(Status, requests) },
@@ -121,7 +126,10 @@ static void pack_number(const Key *key, uint64_t number, Buffer *text) {
 }
 
 static void pack_record(const Key *keys, const void *record, size_t error_room, Buffer *text) {
-        const size_t rooms[] = { [KEY_WORD] = WORD_MAX, [KEY_PHRASE] = PHRASE_MAX, [KEY_ERROR] = error_room };
+        const size_t rooms[] = { [KEY_WORD] = WORD_MAX,
+                                 [KEY_PHRASE] = PHRASE_MAX,
+                                 [KEY_PATH] = PATH_MAX,
+                                 [KEY_ERROR] = error_room };
         for (const Key *key = keys; key->name; key++) {
                 const void *member = (const char *) record + key->offset;
                 if (key->type == KEY_NUMBER)

@@ -1,1 +1,4 @@
-core_sources += files('records.c')
+core_sources += files(
+        'records.c',
+        'release.c',
+)

@@ -14,8 +14,16 @@ enum {
         HEADER_SIZE = 64,
 };
 
-const RecordType record_failures = { "failures", 1 };
-const RecordType record_hosts = { "hosts", 1 };
+const RecordKind record_failures = { "failures", 1 };
+const RecordKind record_hosts = { "hosts", 1 };
+const RecordKind record_release = { "release", 1 };
+const RecordKind record_refusal = { "refusal", 1 };
+const RecordKind record_pause = { "pause", 1 };
+
+static const RecordKind *const record_types[] = { &record_failures, &record_hosts, &record_release,
+                                                  &record_refusal, &record_pause };
+
+static bool has_unflushed;
 
 int records_default_folder(char **folder) {
         const char *state = getenv("STATE_DIRECTORY");
@@ -32,24 +40,26 @@ char *records_beside_control(const char *control_path) {
         return asprintf(&path, "%s.state", control_path) < 0 ? NULL : path;
 }
 
-static int record_path(const char *folder, const RecordType *type, const char *suffix, char path[PATH_MAX]) {
+static int record_path(const char *folder, const RecordKind *type, const char *suffix, char path[PATH_MAX]) {
         return snprintf(path, PATH_MAX, "%s/%s%s", folder, type->name, suffix) < PATH_MAX ? 0 : -ENAMETOOLONG;
 }
 
-static void record_header(const RecordType *type, char header[HEADER_SIZE]) {
+static void record_header(const RecordKind *type, char header[HEADER_SIZE]) {
         (void) snprintf(header, HEADER_SIZE, "lull %s %u\n", type->name, type->version);
 }
 
-static int write_draft(const char *path, const RecordType *type, const char *text) {
+static int write_draft(const char *path, const RecordKind *type, const char *text, bool flush) {
         char header[HEADER_SIZE];
         record_header(type, header);
         CLEANUP(closep)
         int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
                       S_IRUSR | S_IWUSR);
-        return fd < 0 || dprintf(fd, "%s%s", header, text) < 0 || fsync(fd) < 0 ? negative_errno() : 0;
+        return fd < 0 || dprintf(fd, "%s%s", header, text) < 0 || (flush && fsync(fd) < 0) ? negative_errno()
+                                                                                           : 0;
 }
 
-int record_write(const char *folder, const RecordType *type, const char *text, Error *error) {
+static int replace_record(const char *folder, const RecordKind *type, const char *text, bool flush,
+                          Error *error) {
         CLEANUP(buffer_release) Buffer former = { 0 };
         if (record_read(folder, type, &former, error) >= 0 && streq(buffer_data(&former), text))
                 return 0;
@@ -61,7 +71,8 @@ int record_write(const char *folder, const RecordType *type, const char *text, E
         if (mkdir(folder, S_IRWXU) < 0 && errno != EEXIST)
                 return error_set(error, negative_errno(), "cannot make the folder %s: %m", folder);
 
-        int r = write_draft(draft, type, text);
+        has_unflushed |= !flush;
+        int r = write_draft(draft, type, text, flush);
         if (r >= 0 && rename(draft, path) < 0)
                 r = negative_errno();
         if (r >= 0)
@@ -70,7 +81,34 @@ int record_write(const char *folder, const RecordType *type, const char *text, E
         return error_set(error, r, "cannot write %s: %m", path);
 }
 
-int record_read(const char *folder, const RecordType *type, Buffer *text, Error *error) {
+int record_write(const char *folder, const RecordKind *type, const char *text, Error *error) {
+        return replace_record(folder, type, text, true, error);
+}
+
+int record_write_lazily(const char *folder, const RecordKind *type, const char *text, Error *error) {
+        return replace_record(folder, type, text, false, error);
+}
+
+void records_flush(const char *folder) {
+        CLEANUP(closep) int directory = has_unflushed ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+        if (directory < 0)
+                return;
+        for (size_t i = 0; i < ELEMENTS(record_types); i++) {
+                CLEANUP(closep)
+                int fd = openat(directory, record_types[i]->name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+                if (fd >= 0)
+                        (void) fsync(fd);
+        }
+        (void) fsync(directory);
+        has_unflushed = false;
+}
+
+bool record_exists(const char *folder, const RecordKind *type) {
+        char path[PATH_MAX];
+        return record_path(folder, type, "", path) >= 0 && access(path, F_OK) == 0;
+}
+
+int record_read(const char *folder, const RecordKind *type, Buffer *text, Error *error) {
         CLEANUP(buffer_release) Buffer contents = { 0 };
         char path[PATH_MAX];
         char header[HEADER_SIZE];
@@ -89,8 +127,15 @@ int record_read(const char *folder, const RecordType *type, Buffer *text, Error 
         return buffer_error(text) < 0 ? error_set(error, -ENOMEM, "%m") : 0;
 }
 
-void record_remove(const char *folder, const RecordType *type) {
+void record_remove(const char *folder, const RecordKind *type) {
         char path[PATH_MAX];
         if (record_path(folder, type, "", path) >= 0)
                 (void) unlink(path);
+}
+
+void records_remove_all(const char *folder) {
+        CLEANUP(closep) int directory = open(folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        for (size_t i = 0; i < ELEMENTS(record_types) && directory >= 0; i++)
+                (void) unlinkat(directory, record_types[i]->name, 0);
+        (void) rmdir(folder);
 }

@@ -13,7 +13,7 @@ static char *find_folder(const char *control) {
         return control && control[0] != '@' ? records_beside_control(control) : NULL;
 }
 
-static bool read_if_there(const char *folder, const RecordType *type, Buffer *text) {
+static bool read_if_there(const char *folder, const RecordKind *type, Buffer *text) {
         Error error;
         int r = record_read(folder, type, text, &error);
         if (r < 0 && r != -ENOENT)
@@ -75,21 +75,16 @@ static void pack_hosts(Buffer *text) {
         }
 }
 
-/* Returns true if there is such a record now. */
-static bool save(const char *folder, const RecordType *type, void (*pack)(Buffer *text)) {
+static void save(const char *folder, const RecordKind *type, void (*pack)(Buffer *text)) {
         CLEANUP(buffer_release) Buffer text = { 0 };
         Error error;
         pack(&text);
         if (buffer_error(&text) < 0)
-                return false;
-        if (buffer_size(&text) == 0) {
+                return;
+        if (buffer_size(&text) == 0)
                 record_remove(folder, type);
-                return false;
-        }
-        int r = record_write(folder, type, buffer_data(&text), &error);
-        if (r < 0)
+        else if (record_write(folder, type, buffer_data(&text), &error) < 0)
                 log_warning("%s; the apps' %s are forgotten", error.text, type->name);
-        return r >= 0;
 }
 
 static void link_from_control(const char *control) {
@@ -105,8 +100,8 @@ void app_record_save(const char *control) {
         CLEANUP(freep) char *folder = find_folder(control);
         if (!folder)
                 return;
-        (void) save(folder, &record_hosts, pack_hosts);
-        if (save(folder, &record_failures, pack_failures) && server.state_folder && control &&
-            control[0] != '@')
+        save(folder, &record_hosts, pack_hosts);
+        save(folder, &record_failures, pack_failures);
+        if (server.state_folder && control && control[0] != '@')
                 link_from_control(control);
 }

@@ -1,5 +1,7 @@
-/* Answers `lull status` and `lull reload`. */
+/* Takes the orders of the lull command, and answers each when it is done. */
 #include "server/control.h"
+
+#include <limits.h>
 
 #include "server/state.h"
 
@@ -8,18 +10,21 @@
 
 enum {
         CLIENTS_MAX = 64, /* more wait in the backlog */
-        REQUEST_SIZE_MAX = 256,
+        REQUEST_SIZE_MAX = PATH_MAX + 16,
 };
 
 typedef enum ClientState {
         CLIENT_ASKING,
         CLIENT_NEXT_RELOAD,
         CLIENT_THIS_RELOAD,
+        CLIENT_PAUSING,
 } ClientState;
 
 typedef struct Client {
         int fd;
         ClientState state;
+        ControlRequest request;
+        char *folder; /* for a deploy or rollback; else NULL */
         Watch watch;
         Timer timer;
         List link;
@@ -48,17 +53,22 @@ static void client_free(Client *client) {
         watch_stop(&client->watch);
         timer_stop(&client->timer);
         close(client->fd);
+        free(client->folder);
         free(client);
         control.hooks.changed();
 }
 
-/* One packet always fits the buffer of a socket that has sent nothing yet. */
-static void client_answer(Client *client, ControlVerdict verdict, const char *text) {
+/* The socket's buffer holds the few steps and the answer, also if the client reads none. */
+static void client_send(Client *client, ControlVerdict verdict, const char *text) {
         CLEANUP(buffer_release) Buffer message = { 0 };
         control_answer_pack(verdict, text, &message);
         if (buffer_error(&message) == 0)
                 (void) send(client->fd, buffer_data(&message), buffer_size(&message),
                             MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static void client_answer(Client *client, ControlVerdict verdict, const char *text) {
+        client_send(client, verdict, text);
         client_free(client);
 }
 
@@ -71,6 +81,30 @@ static void client_answer_status(Client *client) {
                 client_answer(client, CONTROL_OK, buffer_data(&text));
 }
 
+static void client_obey(Client *client, const char *data, size_t size) {
+        watch_stop(&client->watch);
+        timer_stop(&client->timer);
+        if (client->request == CONTROL_PAUSE) {
+                client->state = CLIENT_PAUSING;
+                control.hooks.pause(true);
+                return;
+        }
+        if (client->request == CONTROL_RESUME) {
+                control.hooks.pause(false);
+                client_answer(client, CONTROL_OK, "resumed");
+                return;
+        }
+
+        size_t length = strlen(control_request_text(client->request));
+        if (control_request_has_folder(client->request) &&
+            !(client->folder = strndup(data + length, size - length))) {
+                client_answer(client, CONTROL_FAILED, "the server is out of memory");
+                return;
+        }
+        client->state = CLIENT_NEXT_RELOAD;
+        control.hooks.reload(client->request == CONTROL_RELOAD_KEEP_APPS);
+}
+
 static void client_read(Watch *watch, uint32_t events) {
         Client *client = CONTAINER_OF(watch, Client, watch);
         char data[REQUEST_SIZE_MAX];
@@ -78,18 +112,17 @@ static void client_read(Watch *watch, uint32_t events) {
         if (n < 0 && errno == EAGAIN)
                 return;
 
-        ControlRequest request = CONTROL_STATUS;
-        if (n <= 0 || control_request_parse(data, (size_t) n, &request) < 0) {
+        if (client->state == CLIENT_THIS_RELOAD) {
+                watch_stop(watch);
+                control.hooks.link_switched();
+        } else if (n <= 0 || control_request_parse(data, (size_t) n, &client->request) < 0) {
                 client_answer(client, CONTROL_FAILED, "the server does not know that request");
-        } else if (request == CONTROL_STATUS) {
+        } else if (client->request == CONTROL_STATUS) {
                 client_answer_status(client);
         } else if (server.broken) {
                 client_answer(client, CONTROL_FAILED, server.last_error ? server.last_error : "bad config");
         } else {
-                watch_stop(&client->watch);
-                timer_stop(&client->timer);
-                client->state = CLIENT_NEXT_RELOAD;
-                control.hooks.reload(request == CONTROL_RELOAD_KEEP_APPS);
+                client_obey(client, data, (size_t) n);
         }
 }
 
@@ -167,14 +200,53 @@ bool control_has_clients(void) {
         return control.n_clients > 0;
 }
 
-void control_begin_reload(void) {
+static Client *find_client(ClientState state) {
         LIST_FOREACH (Client, client, &control.clients, link)
-                if (client->state == CLIENT_NEXT_RELOAD)
+                if (client->state == state)
+                        return client;
+        return NULL;
+}
+
+static void answer_all(ClientState state, ControlVerdict verdict, const char *text) {
+        LIST_FOREACH (Client, client, &control.clients, link)
+                if (client->state == state)
+                        client_answer(client, verdict, text);
+}
+
+const char *control_begin_reload(ControlRequest *request) {
+        Client *first = find_client(CLIENT_NEXT_RELOAD);
+        if (!first)
+                return NULL;
+        LIST_FOREACH (Client, client, &control.clients, link)
+                if (client == first ||
+                    (client->state == CLIENT_NEXT_RELOAD && !first->folder && !client->folder))
                         client->state = CLIENT_THIS_RELOAD;
+        *request = first->request;
+        return first->folder;
+}
+
+bool control_has_waiting_reload(void) {
+        return find_client(CLIENT_NEXT_RELOAD) != NULL;
+}
+
+void control_report(ControlVerdict verdict, const char *text) {
+        Client *client = find_client(CLIENT_THIS_RELOAD);
+        if (!client || !client->folder)
+                return;
+        client_send(client, verdict, text);
+        if (verdict == CONTROL_PROVED)
+                (void) watch_start(&client->watch, client->fd, EPOLLIN);
 }
 
 void control_end_reload(ControlVerdict verdict, const char *text) {
-        LIST_FOREACH (Client, client, &control.clients, link)
-                if (client->state == CLIENT_THIS_RELOAD)
-                        client_answer(client, verdict, text);
+        answer_all(CLIENT_THIS_RELOAD, verdict, text);
+}
+
+void control_refuse_reloads(void) {
+        answer_all(CLIENT_THIS_RELOAD, CONTROL_STOPPING, "the server is stopping");
+        answer_all(CLIENT_NEXT_RELOAD, CONTROL_STOPPING, "the server is stopping");
+}
+
+void control_end_pause(ControlVerdict verdict, const char *text) {
+        answer_all(CLIENT_PAUSING, verdict, text);
 }

@@ -7,7 +7,9 @@
 typedef struct ControlHooks {
         void (*status)(Buffer *text); /* appends a packed Status */
         void (*reload)(bool keep_apps);
-        void (*changed)(void); /* a client has left */
+        void (*pause)(bool paused);
+        void (*link_switched)(void); /* or the client that was to do it has left */
+        void (*changed)(void);       /* a client has left */
 } ControlHooks;
 
 /* Takes the control socket from `sockets`, or else binds `path`; with neither it does nothing. */
@@ -15,6 +17,15 @@ int control_open(Sockets *sockets, const char *path, const ControlHooks *hooks, 
 void control_close(void);
 bool control_has_clients(void);
 
-/* Those who have asked for a reload so far are to hear the result of the one that begins now. */
-void control_begin_reload(void);
+/* Chooses who is to hear the result of the reload that begins now: the first in line alone if that wants a
+ * deploy or rollback, else all who want a reload. Returns the first one's folder, borrowed, or NULL. */
+const char *control_begin_reload(ControlRequest *request);
+bool control_has_waiting_reload(void);
+
+/* CONTROL_STEP or CONTROL_PROVED, for the client of a deploy or rollback. */
+void control_report(ControlVerdict verdict, const char *text);
 void control_end_reload(ControlVerdict verdict, const char *text);
+void control_refuse_reloads(void);
+
+/* Answers those who wait for a pause. */
+void control_end_pause(ControlVerdict verdict, const char *text);

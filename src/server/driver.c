@@ -9,6 +9,8 @@
 #include "http/http.h"
 #include "server/control.h"
 #include "server/drain.h"
+#include "server/fallback.h"
+#include "server/pause.h"
 #include "server/probe.h"
 #include "server/reload.h"
 #include "server/state.h"
@@ -36,6 +38,8 @@ static struct {
         bool idle_elapsed, manager_listens;
         Usec pause_span;
         bool renew_apps; /* someone wants that of the next reload */
+        bool trial_due;  /* an app waits for its changed code to be proved */
+        ReloadKind reloading;
 } driver = {
         .review.run = driver_review,
         .idle.expired = on_idle,
@@ -54,9 +58,12 @@ static int first_line_length(const char *text) {
 }
 
 static void notify_ready(void) {
-        const char *problem = server.last_error ? server.last_error : "";
+        const char *degraded = fallback_reason();
+        const char *problem = server.last_error ? server.last_error : degraded;
+        const char *preface = server.last_error ? "; the last reload failed: " : "; degraded: ";
         (void) notify("READY=1\nSTATUS=Serving generation %" PRIu64 "%s%.*s", server.generation->number,
-                      *problem ? "; the last reload failed: " : "", first_line_length(problem), problem);
+                      problem ? preface : "", problem ? first_line_length(problem) : 0,
+                      problem ? problem : "");
         timer_stop(&driver.extend);
 }
 
@@ -71,42 +78,76 @@ static void on_extend(Timer *timer) {
         timer_start(timer, EXTEND_EVERY);
 }
 
-static void reload_done(const char *problem) {
+static void report_reload(const char *problem) {
         free(server.last_error);
         server.last_error = problem ? strdup(problem) : NULL;
         if (problem) {
                 server.failed_reloads++;
                 log_error("reload failed; generation %" PRIu64 " serves on", server.generation->number);
                 log_lines(LOG_ERR, problem);
-        } else {
-                log_info("reloaded: serving generation %" PRIu64, server.generation->number);
+                control_end_reload(CONTROL_FAILED, problem);
+                return;
         }
 
         CLEANUP(buffer_release) Buffer success = { 0 };
         buffer_printf(&success, "generation %" PRIu64, server.generation->number);
-        if (!problem && server_settings()->max_header_size > http_head_room()) {
+        if (server.generation->config->release_folder)
+                buffer_printf(&success, ", release %s", server.generation->config->release_folder);
+        log_info("reloaded: serving %s", buffer_data(&success));
+        if (server_settings()->max_header_size > http_head_room()) {
                 static const char note[] =
                         "the larger MaxHeaderSize= takes effect after a restart or a sleep";
                 log_warning("%s", note);
                 buffer_printf(&success, "; %s", note);
         }
-        control_end_reload(problem ? CONTROL_FAILED : CONTROL_OK, problem ? problem : buffer_data(&success));
+        control_end_reload(CONTROL_OK, buffer_data(&success));
+}
+
+static void reload_done(const char *problem) {
+        if (driver.reloading != RELOAD_WAKE)
+                report_reload(problem);
+        driver.reloading = RELOAD_ALL;
+        driver.trial_due = false;
+        (void) pause_enforce();
         driver_note_activity();
         driver_handle(EVENT_RELOAD_DONE);
+        if (server.stage == STAGE_SERVING && control_has_waiting_reload())
+                driver_handle(EVENT_RELOAD);
+}
+
+static void reload_progressed(const char *step) {
+        control_report(CONTROL_STEP, step);
+}
+
+static void reload_proved(void) {
+        control_report(CONTROL_PROVED, "");
 }
 
 static void begin_reload(void) {
+        static const ReloadHooks hooks = { reload_progressed, reload_proved, reload_done };
+        if (driver.reloading == RELOAD_WAKE) {
+                log_info("the config, a link or an environment file has changed: proving that first");
+                reload_begin(RELOAD_WAKE, NULL, &hooks);
+                return;
+        }
+
         (void) notify("RELOADING=1\nMONOTONIC_USEC=%" PRIu64 "\nSTATUS=Reloading", loop_now());
         timer_start(&driver.extend, EXTEND_EVERY);
-        control_begin_reload();
-        reload_begin(!driver.renew_apps, reload_done);
-        driver.renew_apps = false;
+        ControlRequest request = CONTROL_RELOAD;
+        const char *folder = control_begin_reload(&request);
+        if (folder) {
+                driver.reloading = request == CONTROL_DEPLOY ? RELOAD_DEPLOY : RELOAD_ROLLBACK;
+        } else {
+                driver.reloading = driver.renew_apps ? RELOAD_ALL : RELOAD_KEEP_APPS;
+        }
+        driver.renew_apps = folder && control_has_waiting_reload();
+        reload_begin(driver.reloading, folder, &hooks);
 }
 
 static void refuse_reloads(void) {
         reload_abandon();
-        control_begin_reload();
-        control_end_reload(CONTROL_STOPPING, "the server is stopping");
+        (void) pause_enforce();
+        control_refuse_reloads();
 }
 
 static void begin_drain(void) {
@@ -183,7 +224,7 @@ static bool server_may_sleep(void) {
         for (size_t i = 0; i < server.sockets.n_listeners; i++)
                 if (server.sockets.listeners[i].bound_here)
                         return false;
-        return !server.hooks.supervised;
+        return !server.hooks.supervised && (!pause_is_set() || pause_is_recorded());
 }
 
 static void review_idleness(void) {
@@ -194,7 +235,42 @@ static void review_idleness(void) {
         driver_handle(EVENT_IDLE);
 }
 
+void driver_pause(bool paused) {
+        bool was_paused = pause_is_set();
+        pause_set(paused);
+        if (was_paused && !paused) {
+                control_end_pause(CONTROL_FAILED, "the service was resumed meanwhile");
+                if (!stage_is_reloading(server.stage))
+                        generation_resume(server.generation);
+        }
+        driver_note_activity();
+        driver_review_soon();
+}
+
+/* A reload that is under way has the last word on the apps. After it, one that still wants to start asks
+ * again. */
+static void review_apps(void) {
+        if (stage_is_reloading(server.stage))
+                return;
+        if (pause_enforce())
+                control_end_pause(CONTROL_OK, "paused");
+        if (!driver.trial_due || pause_is_set())
+                return;
+
+        if (server.stage == STAGE_SERVING) {
+                driver.reloading = RELOAD_WAKE;
+                driver_handle(EVENT_RELOAD);
+                return;
+        }
+        driver.trial_due = false;
+        if (server.stage < STAGE_STOPPING_APPS) {
+                fallback_retreat();
+                generation_resume(server.generation);
+        }
+}
+
 static void driver_review(Task *task) {
+        review_apps();
         ServerEvent event = EVENTS;
         if (server.stage == STAGE_SERVING)
                 review_idleness();
@@ -240,8 +316,17 @@ static void on_apps_changed(void) {
         driver_review_soon();
 }
 
+/* Someone else's server has no code here to change, and wakes too often to look. */
+static void on_app_waking(App *app) {
+        if ((app_config(app)->connect.length > 0 && fallback_is_current()) || !fallback_wants_trial())
+                return;
+        app_pause(app, server_settings()->drain_timeout);
+        driver.trial_due = true;
+        driver_review_soon();
+}
+
 void driver_open(void) {
-        apps_open(&(AppHooks){ .changed = on_apps_changed, .probe = probe_start });
+        apps_open(&(AppHooks){ .changed = on_apps_changed, .probe = probe_start, .waking = on_app_waking });
 }
 
 void driver_start(void) {
@@ -251,6 +336,7 @@ void driver_start(void) {
                 return;
         }
         generation_resume(server.generation);
+        (void) pause_enforce();
         driver_note_activity();
         notify_ready();
 }
@@ -275,7 +361,7 @@ const char *driver_awake_because(void) {
         if (!apps_are_at_rest())
                 return "app";
         if (!server_may_sleep())
-                return server.hooks.supervised ? "supervised" : "--listen";
+                return server.hooks.supervised ? "supervised" : pause_is_set() ? "pause" : "--listen";
         return driver.idle_elapsed && http_count_connections() > 0 ? "connection" : "idle timer";
 }
 

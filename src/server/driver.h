@@ -13,6 +13,7 @@ void driver_close(void);
 
 void driver_handle(ServerEvent event);
 void driver_reload(bool keep_apps);
+void driver_pause(bool paused);
 
 /* Something that a stop or an idle exit waits for may have ended. */
 void driver_review_soon(void);

@@ -12,8 +12,14 @@ typedef struct Generation {
         App *apps[]; /* references, in the order of config->apps */
 } Generation;
 
-/* With `keep_apps`, an app of `previous` whose section is unchanged is shared instead of made anew. */
-int generation_new(Config *config, const Generation *previous, bool keep_apps, Generation **result);
+/* Which apps of the previous generation are shared instead of made anew. */
+typedef enum Keep {
+        KEEP_NONE,
+        KEEP_UNCHANGED, /* by their section */
+        KEEP_RUNNING,   /* for the same config */
+} Keep;
+
+int generation_new(Config *config, const Generation *previous, Keep keep, Generation **result);
 Generation *generation_free(Generation *generation); /* accepts NULL, returns NULL */
 
 App *generation_find_app(const Generation *generation, const char *name);
@@ -21,5 +27,7 @@ App *generation_find_app(const Generation *generation, const char *name);
 /* Puts into service those of its apps that are new, proved or paused. */
 void generation_resume(const Generation *generation);
 
-/* Retires the apps that `staying` does not share, and frees the generation. */
+/* Both retire the apps that `staying` does not share, and free the generation. One that has served passes its
+ * queues on. */
 void generation_retire(Generation *generation, const Generation *staying, Usec patience);
+void generation_discard(Generation *generation, const Generation *staying);

@@ -54,3 +54,7 @@ Transition lifecycle_step(Stage stage, ServerEvent event);
 static inline bool stage_is_stopping(Stage stage) {
         return stage >= STAGE_LAME_DUCK;
 }
+
+static inline bool stage_is_reloading(Stage stage) {
+        return stage == STAGE_RELOADING || stage == STAGE_RELOADING_AGAIN;
+}

@@ -7,6 +7,8 @@
 #include "http/http.h"
 #include "routing/router.h"
 #include "server/driver.h"
+#include "server/fallback.h"
+#include "server/pause.h"
 #include "server/state.h"
 
 _Static_assert(CONFIG_APPS_MAX <= STATUS_APPS_MAX, "a status holds every app");
@@ -35,6 +37,11 @@ void report_health(Exchange *exchange) {
         Json json = { .out = &exchange->response.bytes };
         json_begin_object(&json, NULL);
         json_string(&json, "status", failed ? "failed" : "ok");
+        /* The later lines are an app's output. */
+        const char *reason = fallback_reason();
+        CLEANUP(freep) char *degraded = reason ? strndup(reason, strcspn(reason, "\n")) : NULL;
+        if (degraded)
+                json_string(&json, "degraded", degraded);
         json_begin_array(&json, "apps");
         for (size_t i = 0; i < count; i++) {
                 json_begin_object(&json, NULL);
@@ -114,7 +121,9 @@ void report_metrics(Exchange *exchange) {
 static const char *state_name(void) {
         if (server.broken)
                 return "failed";
-        return stage_is_stopping(server.stage) ? "draining" : "serving";
+        if (stage_is_stopping(server.stage))
+                return "draining";
+        return pause_is_set() ? "paused" : "serving";
 }
 
 void report_status(Buffer *text) {
@@ -124,6 +133,10 @@ void report_status(Buffer *text) {
                 .state = state_name(),
                 .awake_because = driver_awake_because(),
                 .last_error = server.last_error,
+                .degraded = fallback_reason(),
+                .release = fallback_serving_folder(),
+                .previous_release = fallback_good_release()->previous,
+                .release_link = server_settings()->release_link,
                 .pid = getpid(),
                 .generation = server.generation->number,
                 .requests = counters->requests,

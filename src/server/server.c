@@ -14,11 +14,14 @@
 #include "server/control.h"
 #include "server/drain.h"
 #include "server/driver.h"
+#include "server/fallback.h"
 #include "server/options.h"
+#include "server/pause.h"
 #include "server/probe.h"
 #include "server/reload.h"
 #include "server/report.h"
 #include "server/state.h"
+#include "sys/notify.h"
 
 #define LOG_RETRY (20 * MSEC)
 #define LOG_FLUSH_TIMEOUT SECOND
@@ -86,12 +89,12 @@ static void break_down(Session *session, int status, const Error *error) {
 static int load_first_generation(Session *session) {
         CLEANUP(config_unrefp) Config *config = NULL;
         Error error;
-        int r = reload_read_config(&config, &error);
+        int r = fallback_open(&config, &error);
         if (r < 0) {
                 break_down(session, r == -ENOMEM ? EXIT_FAILURE : EXIT_CONFIG, &error);
                 r = config_load(NULL, &config, &error);
         }
-        return r < 0 ? r : generation_new(config, NULL, false, &server.generation);
+        return r < 0 ? r : generation_new(config, NULL, KEEP_NONE, &server.generation);
 }
 
 /* Fills in the paths that have a default. */
@@ -118,11 +121,13 @@ static int write_pidfile(Session *session, Error *error) {
 }
 
 static int start_services(Session *session, Error *error) {
-        static const ControlHooks hooks = { report_status, driver_reload, driver_review_soon };
+        static const ControlHooks hooks = { report_status, driver_reload, driver_pause, reload_check_link,
+                                            driver_review_soon };
         int r = control_open(&server.sockets, session->options.control, &hooks, error);
         if (r < 0 || server.broken)
                 return r;
         app_record_load(session->options.control);
+        pause_open();
         r = write_pidfile(session, error);
         if (r >= 0 && server.hooks.start)
                 r = server.hooks.start(server.hooks.userdata, error);
@@ -139,12 +144,31 @@ static void log_listeners(void) {
 }
 
 static void on_request_finished(Exchange *exchange, const Outcome *outcome) {
+        if (outcome->status > 0 && outcome->status < 500 && upstream_is_attached(exchange))
+                fallback_note_success();
         if (router_finish(exchange, outcome))
                 driver_note_activity();
 }
 
 static Capacity connection_capacity(void) {
         return (Capacity){ .limit = http_connection_limit(), .crowded = http_is_crowded() };
+}
+
+/* Restart=on-failure would start a server with a wrong config every second, whether anybody asks or not. So a
+ * server that fails leaves a mark in the descriptor store, which lasts only until such a restart. The next
+ * one finds it, and exits as if it were idle. */
+static void limit_restarts(Session *session) {
+        if (server.sockets.follows_failure)
+                (void) notify("FDSTOREREMOVE=1\nFDNAME=" FDNAME_FAILED);
+        if (session->status != EXIT_CONFIG)
+                return;
+        if (server.sockets.follows_failure) {
+                (void) notify("READY=1");
+                session->status = EXIT_SUCCESS;
+        } else {
+                (void) notify_with_fds("FDSTORE=1\nFDPOLL=0\nFDNAME=" FDNAME_FAILED,
+                                       &server.sockets.listeners[0].fd, 1);
+        }
 }
 
 static int start(Session *session, Error *error) {
@@ -170,6 +194,7 @@ static int start(Session *session, Error *error) {
                 break_down(session, EXIT_FAILURE, error);
         if (!server.broken)
                 log_listeners();
+        limit_restarts(session);
         driver_start();
         return 0;
 }
@@ -198,6 +223,7 @@ static void finish(Session *session) {
         /* Whoever finds the control socket gone can count on the record. */
         if (session->started_program)
                 app_record_save(session->options.control);
+        fallback_close();
         control_close();
         reload_abandon();
         probes_cancel();

@@ -27,3 +27,6 @@ extern Server server;
 static inline const ServerConfig *server_settings(void) {
         return &server.generation->config->server;
 }
+
+/* Sends new and queued requests to this generation, which it takes over, and retires the present one. */
+void server_switch_generation(Generation *generation);

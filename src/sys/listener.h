@@ -7,6 +7,7 @@
  * format of a hand-off: a connected stream socket, between two requests, with nothing read of the next. */
 #define FDNAME_CONNECTION_ANY "lull-connection-"
 #define FDNAME_CONNECTION FDNAME_CONNECTION_ANY "1"
+#define FDNAME_FAILED "lull-failed"                 /* only a mark: the last server had a wrong config */
 #define FDNAME_CONTROL "lull-control"               /* from `lull run`: the control listener */
 #define FDNAME_CONTROL_CLIENT "lull-control-client" /* from `lull run`: a client with an unread request */
 
@@ -33,6 +34,7 @@ typedef struct Sockets {
         int *connections; /* handed over by the previous instance */
         size_t n_connections;
         int control, control_client; /* or -1 */
+        bool follows_failure;
 } Sockets;
 
 /* Takes LISTEN_FDS, or else a listener on fd 0, and binds each of `addresses`, which ends in NULL. It unsets

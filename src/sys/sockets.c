@@ -65,10 +65,11 @@ static int sockets_add_inherited(Sockets *sockets, int fd, const char *name, Err
         if (r < 0)
                 return error_set(error, r, "cannot use descriptor %d from LISTEN_FDS: %m", fd);
 
+        sockets->follows_failure |= streq(name, FDNAME_FAILED);
         if (streq(name, FDNAME_CONNECTION))
                 sockets->connections[sockets->n_connections++] = fd;
-        else if (after_prefix(name, FDNAME_CONNECTION_ANY))
-                close(fd); /* from another version of lull, in a state that this one cannot know */
+        else if (after_prefix(name, FDNAME_CONNECTION_ANY) || streq(name, FDNAME_FAILED))
+                close(fd); /* a mark; or from another version of lull, in a state that this one cannot know */
         else if (streq(name, FDNAME_CONTROL) && sockets->control < 0)
                 sockets->control = fd;
         else if (streq(name, FDNAME_CONTROL_CLIENT) && sockets->control_client < 0)

@@ -99,7 +99,7 @@ def test_only_a_trusted_proxy_is_believed(cgi):
         assert_variables(trusting.get("/", forwarded),
                          REMOTE_ADDR="192.0.2.7", HTTPS="on", REQUEST_SCHEME="https", SERVER_PORT="443")
         assert_variables(trusting.get("/", {**forwarded, "X-Forwarded-Port": "8443"}), SERVER_PORT="8443")
-        assert_variables(trusting.get("/", {"X-Forwarded-For": "<b>"}), REMOTE_ADDR="127.0.0.1")
+        assert_variables(trusting.get("/", {"X-Forwarded-For": "<b>"}), REMOTE_ADDR="0.0.0.0")
 
     wary = cgi(ENVIRONMENT, listen=LOOPBACK)
     assert_variables(wary.get("/", {**forwarded, "X-Forwarded-Port": "8443"}), REMOTE_ADDR="127.0.0.1",

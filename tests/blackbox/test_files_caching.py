@@ -39,7 +39,7 @@ def test_conditions(serve, content):
         ({"If-None-Match": '"other"', "If-Modified-Since": DATE}, 200),
         ({"If-None-Match": etag, "Range": "bytes=0-0"}, 304),
         ({"If-Modified-Since": DATE}, 304),
-        ({"If-Modified-Since": AFTER}, 304),
+        ({"If-Modified-Since": AFTER}, 200),
         ({"If-Modified-Since": "Sunday, 09-Sep-01 01:46:40 GMT"}, 304),
         ({"If-Modified-Since": "Sun Sep  9 01:46:40 2001"}, 304),
         ({"If-Modified-Since": BEFORE}, 200),

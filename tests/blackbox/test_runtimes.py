@@ -1,4 +1,4 @@
-"""The Python, Node and Go apps in examples/, each from its own config, deployed with examples/deploy."""
+"""The Python, Node and Go apps in examples/, each from its own config, deployed with `lull deploy`."""
 import asyncio
 import itertools
 import os
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from harness import BUILD, LULL, PATIENCE, SOURCE, encode_request, process, require, wait_for
+from harness import BUILD, LULL, PATIENCE, SOURCE, encode_request, process, require, run_lull, wait_for
 from harness.build import environment
 from harness.runner import Runner
 from harness.sites import write_files
@@ -59,7 +59,8 @@ class Site:
                                   self.folder / f"release{next(self._numbers)}")
         source = release / runtime.source
         source.write_text(edit(source.read_text()))
-        drop_in = f"[App {runtime.example}]\n{runtime.keys}\n{self._keys}"
+        drop_in = (f"[Server]\nReleaseLink={self.current}\n"
+                   f"[App {runtime.example}]\n{runtime.keys}\n{self._keys}")
         write_files(release, {"lull.conf.d/test.conf": drop_in})
         if source.suffix == ".go":
             subprocess.run([require("go"), "build", source], cwd=release, check=True,
@@ -74,10 +75,7 @@ class Site:
         return self.service
 
     def deploy(self, edit):
-        command = [SOURCE / "examples/deploy", self.current, self.release(edit),
-                   "--control", self.service.control]
-        return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE,
-                              env=environment({"PATH": f"{LULL.parent}:{os.environ['PATH']}"}))
+        return run_lull("deploy", "--control", self.service.control, self.release(edit))
 
     def app(self):
         return self.service.status()["apps"][0]

@@ -7,6 +7,11 @@ static void check_request(Slice input) {
         ControlRequest request;
         if (control_request_parse(input.data, input.size, &request) < 0)
                 return;
+        if (control_request_has_folder(request)) {
+                Slice text = slice_of(control_request_text(request));
+                INVARIANT(same_bytes(slice_take(&input, text.size), text) && input.data[0] == '/');
+                return;
+        }
         INVARIANT(same_bytes(take_until(&input, "\n"), slice_of(control_request_text(request))));
         INVARIANT(input.size == 0);
 }

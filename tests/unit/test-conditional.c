@@ -60,7 +60,7 @@ static const struct {
         { 200, { { "If-None-Match", "\"v1" } } },
         { 200, { { "If-None-Match", "\"v0\"" }, { "If-Modified-Since", LATER } } },
         { 304, { { "If-Modified-Since", MODIFIED } } },
-        { 304, { { "If-Modified-Since", LATER } } },
+        { 200, { { "If-Modified-Since", LATER } } },
         { 200, { { "If-Modified-Since", EARLIER } } },
         { 200, { { "If-Modified-Since", "yesterday" } } },
         { 200, { { "If-Match", "\"v0\", \"v1\"" } } },

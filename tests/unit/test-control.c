@@ -38,7 +38,8 @@ START_TEST(a_status_comes_back_as_it_was) {
                 { "shop", "failed", NULL, "C:\\new\napp=forged\n", 7, 1, 2, 3, 4, 5, 6, FOREVER },
                 { .name = "blog", .state = "running", .awake_because = "a=b" },
         };
-        const Status status = { "serving", "a request", NULL, 42, 1, 2, 3, 4, 5, 6, apps, 2, NULL };
+        const Status status = { "serving", "a request", NULL, 42,   1, 2,    3,
+                                4,         5,           6,    apps, 2, NULL, .degraded = NULL };
         CLEANUP(buffer_release) Buffer text = { 0 };
         CLEANUP(status_release) Status parsed = { 0 };
         status_pack(&status, &text);
@@ -117,8 +118,8 @@ START_TEST(the_largest_status_fits_and_keeps_both_ends_of_an_error) {
         for (size_t i = 0; i < ELEMENTS(apps); i++)
                 apps[i] = (AppStatus){ text, text, text, text, INT_MAX, most,
                                        most, most, most, most, most,    most };
-        const Status status = { text, text, text, INT_MAX, most,           most, most,
-                                most, most, most, apps,    ELEMENTS(apps), NULL };
+        const Status status = { text, text, text,           INT_MAX, most, most, most, most, most,
+                                most, apps, ELEMENTS(apps), NULL,    text, text, text, text };
 
         CLEANUP(buffer_release) Buffer packed = { 0 };
         CLEANUP(status_release) Status parsed = { 0 };

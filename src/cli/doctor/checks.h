@@ -27,6 +27,7 @@ void check_allowed(Exam *exam);
 void check_listener(Exam *exam);
 void check_request(Exam *exam);
 
+void check_release(Exam *exam);
 void check_data(Exam *exam);
 void check_app(Exam *exam);
 void check_labels(Exam *exam);

@@ -45,7 +45,7 @@ void check_config(Exam *exam) {
                 exam_report(
                         exam, LEVEL_FAILURE,
                         exam_text(exam, "correct it until `lull check -c %s` passes", exam_quote(exam, path)),
-                        "the config is not valid, so the service cannot wake\n%s", error.text);
+                        "the config is not valid, so the service cannot wake with it\n%s", error.text);
         else
                 check_variables(exam);
         if (!exam_has_spoken(exam))

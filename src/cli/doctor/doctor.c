@@ -30,13 +30,16 @@ static const struct {
         const char *name;
         void (*run)(Exam *exam);
 } checks[] = {
-        { "units", check_units },         { "limits", check_limits },     { "edits", check_edits },
-        { "placement", check_placement }, { "folders", check_folders },   { "socket", check_socket },
-        { "proxy", check_proxy },         { "config", check_config },     { "files", check_files },
-        { "data", check_data },           { "allowed", check_allowed },   { "listener", check_listener },
-        { "selinux", check_labels },      { "request", check_request },   { "app", check_app },
-        { "denials", check_denials },     { "exposure", check_exposure }, { "network", check_network },
-        { "site", check_site },
+        { "units", check_units },       { "limits", check_limits },
+        { "edits", check_edits },       { "placement", check_placement },
+        { "folders", check_folders },   { "socket", check_socket },
+        { "proxy", check_proxy },       { "config", check_config },
+        { "release", check_release },   { "files", check_files },
+        { "data", check_data },         { "allowed", check_allowed },
+        { "listener", check_listener }, { "selinux", check_labels },
+        { "request", check_request },   { "app", check_app },
+        { "denials", check_denials },   { "exposure", check_exposure },
+        { "network", check_network },   { "site", check_site },
 };
 
 static int examine(Exam *exam, const char *client, Error *error) {

@@ -11,6 +11,7 @@ cli_sources += files(
         'path.c',
         'properties.c',
         'proxy.c',
+        'release.c',
         'report.c',
         'request.c',
         'site.c',

@@ -6,6 +6,10 @@
 
 #include "cli/terminal.h"
 #include "config/environment-file.h"
+#include "records/records.h"
+#include "records/release.h"
+
+#define PAUSE_TIMEOUT (3600 * SECOND)
 
 /* As in a shell. */
 enum {
@@ -59,13 +63,54 @@ static int choose_app(const Config *config, const char *name, const AppConfig **
                          buffer_data(&names));
 }
 
+/* What is on disk, unless the server would serve the last good release in its place. */
+static int load_serving_config(const char *path, Config **result, Error *error) {
+        CLEANUP(config_unrefp) Config *config = NULL;
+        CLEANUP(freep) char *records = NULL;
+        CLEANUP(release_clear) Release good = { 0 };
+        CLEANUP(release_clear) Release found = { 0 };
+        CLEANUP(refusal_clear) Refusal refusal = { 0 };
+        Error unused;
+        int r = config_load(path, &config, error);
+        if (r >= 0)
+                r = release_bind(config, NULL, error);
+        if (records_default_folder(&records) >= 0 && records && release_read(records, &good, &unused) >= 0) {
+                if (r >= 0)
+                        r = release_capture(config, &found, error);
+                (void) refusal_read(records, &refusal, &unused);
+                if (r < 0 || refusal.fingerprint == release_fingerprint(&found)) {
+                        report_warning("the service is degraded, so this runs in its last good release");
+                        return release_load_config(&good, result, error);
+                }
+        }
+        if (r >= 0)
+                *result = TAKE(config);
+        return r;
+}
+
+/* A job would write to the data that the pause is to keep still. */
+static int await_resume(Error *error) {
+        CLEANUP(freep) char *records = NULL;
+        if (records_default_folder(&records) < 0)
+                return error_set(error, -ENOMEM, "%m");
+        for (Usec waited = 0; records && record_exists(records, &record_pause); waited += SECOND) {
+                if (waited == 0)
+                        report_warning("the service is paused; the job waits for `lull resume`");
+                if (waited >= PAUSE_TIMEOUT)
+                        return error_set(error, -ETIMEDOUT,
+                                         "the service has been paused for an hour; the job is not run");
+                sleep(1);
+        }
+        return 0;
+}
+
 int enter_app(const char *config_path, const char *app_name, char *const *command) {
         CLEANUP(config_unrefp) Config *config = NULL;
         CLEANUP(strings_release) Strings environment = { 0 };
         const AppConfig *app = NULL;
         Error error;
-        if (config_load(config_path, &config, &error) < 0 || choose_app(config, app_name, &app, &error) < 0 ||
-            adopt_app(app, &environment, &error) < 0)
+        if (load_serving_config(config_path, &config, &error) < 0 ||
+            choose_app(config, app_name, &app, &error) < 0 || adopt_app(app, &environment, &error) < 0)
                 return report_failure("%s", error.text);
         return execute(command, &environment);
 }
@@ -75,7 +120,7 @@ int enter_job(const char *config_path, const char *job_name) {
         CLEANUP(strings_release) Strings environment = { 0 };
         CLEANUP(strings_release) Strings command = { 0 };
         Error error;
-        if (config_load(config_path, &config, &error) < 0)
+        if (await_resume(&error) < 0 || load_serving_config(config_path, &config, &error) < 0)
                 return report_failure("%s", error.text);
         const JobConfig *job = config_find_job(config, job_name);
         if (!job)

@@ -54,6 +54,14 @@ static int reload(const Layout *layout, Error *error) {
         return r == -ESRCH || r == -ECONNRESET ? 0 : r;
 }
 
+static bool is_degraded(const Layout *layout) {
+        CLEANUP(freep) char *control = NULL;
+        CLEANUP(status_release) Status status = { 0 };
+        Error unused;
+        return service_control_path(layout->name, layout->user, &control, &unused) >= 0 &&
+               client_status(control, &status, &unused) >= 0 && status.degraded;
+}
+
 /* Only a restart of the socket costs its waiting clients, so it is kept for a change to the socket itself. */
 static int take_effect(const Installation *installation, Effect effect, Error *error) {
         const Layout *layout = installation->plan->layout;
@@ -112,8 +120,14 @@ static int run_trial(Trial *trial, Error *error) {
         r = probe_connect(&trial->probe, NULL);
         if (r < 0)
                 return error_set(error, r, "cannot connect to %s: %m", layout->socket);
-        return probe_ask(&trial->probe,
-                         plan_flag(plan, FLAG_READY_PATH) ? plan_flag(plan, FLAG_READY_PATH) : "/", error);
+        r = probe_ask(&trial->probe,
+                      plan_flag(plan, FLAG_READY_PATH) ? plan_flag(plan, FLAG_READY_PATH) : "/", error);
+        if (r < 0 || !is_degraded(layout))
+                return r;
+
+        /* That answer came from the last good release. A reload gives the verdict on this one. */
+        r = reload(layout, error);
+        return r < 0 ? probe_explain(&trial->probe, r, error) : 0;
 }
 
 /* Changes one flag, where NULL takes it away. */

@@ -8,6 +8,7 @@
 #include "cli/service.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
+#include "records/records.h"
 
 static const char help[] =
         "Usage: lull remove NAME [FLAG]...\n\n"
@@ -179,6 +180,9 @@ static int remove_service(Layout *layout, Error *error) {
         if (r < 0)
                 return r;
 
+        CLEANUP(freep) char *state = NULL;
+        if (!layout->root && service_state_folder(layout->name, layout->user, &state, error) >= 0)
+                records_remove_all(pool_printf(layout->pool, "%s/" RECORDS_SUBFOLDER, state));
         list_what_stays(&plan);
         return bus ? manager_call(bus, error, "Reload", "") : pool_error(layout->pool, error);
 }

@@ -45,12 +45,14 @@ bool desk_attend(Desk *desk, const char *failure) {
         CLEANUP(buffer_release) Buffer status = { 0 };
         Error error;
         bool loads = config_load(desk->config_path, &config, &error) >= 0;
-        if (request != CONTROL_STATUS && loads)
+        bool is_reload = request == CONTROL_RELOAD || request == CONTROL_RELOAD_KEEP_APPS;
+        if (request != CONTROL_STATUS && (loads || !is_reload))
                 return true;
         if (request != CONTROL_STATUS)
                 desk_answer(desk, CONTROL_FAILED, error.text);
-        else if (status_pack_absent(failure ? "failed" : "asleep", loads ? failure : error.text, config,
-                                    desk->state ? desk->state : desk->records, &status) < 0)
+        else if (status_pack_absent(failure ? "failed" : "asleep", loads ? failure : error.text,
+                                    desk->config_path, desk->state ? desk->state : desk->records,
+                                    &status) < 0)
                 desk_answer(desk, CONTROL_FAILED, "out of memory");
         else
                 desk_answer(desk, CONTROL_OK, buffer_data(&status));

@@ -42,6 +42,8 @@ static void write_survey(Json *json, const Survey *survey) {
         write_if(json, "connections", !survey->partial, status->connections);
         json_string(json, "awake_because", status->awake_because);
         json_string(json, "last_error", status->last_error);
+        json_string(json, "release", status->release);
+        json_string(json, "degraded", status->degraded);
         write_if(json, "memory_bytes", survey->memory != MEMORY_UNKNOWN, survey->memory);
         write_span(json, "uptime_ms", awake && !survey->partial ? status->uptime : FOREVER);
         write_span(json, "last_request_ms", status->last_request);

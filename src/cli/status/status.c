@@ -9,7 +9,7 @@ static const char help[] =
         "Usage: lull status [NAME | --control PATH] [--json] [--check]\n\n"
         "Shows a service and its apps, or without NAME a table of all services. It wakes none.\n"
         "The exit status is 1 if a service has failed, or the named one is stopped.\n\n"
-        "  --check               For monitoring: also exit with 1 if an app has failed, even in its sleep\n"
+        "  --check               For monitoring: also exit with 1 if it is degraded or an app has failed\n"
         "  --control PATH        Ask the server at this control socket\n"
         "  --json                Print an object, or for all services an array\n"
         "  --user                Look at the services of your own systemd\n";
@@ -28,6 +28,8 @@ static bool survey_passes_check(const Survey *survey) {
                 streq(status->state, "failed") || (streq(status->state, "asleep") && status->last_error);
         if (failed)
                 report_first_line(name, status->last_error ? status->last_error : "it has failed");
+        else if (status->degraded)
+                report_first_line(name, status->degraded);
         if (survey->barred)
                 report_failure("%s: only root and the service's own user can check its apps", name);
         for (size_t i = 0; i < status->n_apps; i++)
@@ -36,7 +38,7 @@ static bool survey_passes_check(const Survey *survey) {
                         report_first_line(name, reason ? reason : "an app has failed");
                         failed = true;
                 }
-        return !failed && !survey->barred;
+        return !failed && !status->degraded && !survey->barred;
 }
 
 static int show_one(const Choice *choice, bool as_json, bool check) {

@@ -10,6 +10,7 @@
 #include "cli/host/procfs.h"
 #include "cli/terminal.h"
 #include "records/records.h"
+#include "records/release.h"
 #include "sys/loop.h"
 
 #define ROLLUP_MAX (64 * KIB)
@@ -64,14 +65,37 @@ static int read_failures(const char *records, Status *failures) {
         return r < 0 ? r : status_parse(buffer_data(&text), failures);
 }
 
-int status_pack_absent(const char *state, const char *last_error, const Config *config, const char *records,
-                       Buffer *text) {
+int status_pack_absent(const char *state, const char *last_error, const char *config_path,
+                       const char *records, Buffer *text) {
         CLEANUP(status_release) Status failures = { 0 };
+        CLEANUP(config_unrefp) Config *config = NULL;
+        CLEANUP(release_clear) Release good = { 0 };
+        CLEANUP(refusal_clear) Refusal refusal = { 0 };
+        Error mistake = { "" };
+        Error unused;
         int r = read_failures(records, &failures);
+        if (config_path && config_load_without_roots(config_path, &config, &mistake) >= 0)
+                mistake.text[0] = '\0';
+        if (records) {
+                (void) release_read(records, &good, &unused);
+                (void) refusal_read(records, &refusal, &unused);
+        }
+        if (!config && release_exists(&good))
+                (void) release_load_config(&good, &config, &unused);
+
+        const char *degraded = release_exists(&good) && mistake.text[0] ? mistake.text : refusal.reason;
+        if (degraded && config_path && release_is_on_disk(&good, config_path))
+                degraded = NULL;
+        if (records && streq(state, "asleep") && record_exists(records, &record_pause))
+                state = "paused";
 
         AppStatus apps[CONFIG_APPS_MAX];
         Status status = { .state = state,
                           .last_error = last_error,
+                          .degraded = degraded,
+                          .release = good.folder,
+                          .previous_release = good.previous,
+                          .release_link = config ? config->server.release_link : NULL,
                           .last_request = FOREVER,
                           .sleeps_in = FOREVER,
                           .apps = config ? apps : failures.apps,
@@ -87,10 +111,10 @@ int status_pack_absent(const char *state, const char *last_error, const Config *
         return buffer_error(text) < 0 ? -ENOMEM : r == -EACCES;
 }
 
-static int survey_set(Survey *survey, const char *state, const char *last_error, const Config *config,
+static int survey_set(Survey *survey, const char *state, const char *last_error, const char *config_path,
                       const char *records, Error *error) {
         CLEANUP(buffer_release) Buffer text = { 0 };
-        int r = status_pack_absent(state, last_error, config, records, &text);
+        int r = status_pack_absent(state, last_error, config_path, records, &text);
         survey->barred = r > 0;
         if (r >= 0)
                 r = status_parse(buffer_data(&text), &survey->status);
@@ -178,7 +202,7 @@ static int survey_absent(Survey *survey, const Units *units, bool user, Error *e
         bool sees_all = user || geteuid() == 0;
         if (config_load(path, &config, error) == -EINVAL && sees_all && streq(units->socket.active, "active"))
                 reason = *error;
-        return survey_set(survey, state, reason.text[0] ? reason.text : NULL, config, records, error);
+        return survey_set(survey, state, reason.text[0] ? reason.text : NULL, path, records, error);
 }
 
 int survey_service(Survey *survey, sd_bus *bus, const char *name, bool user, Error *error) {

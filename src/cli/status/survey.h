@@ -27,10 +27,10 @@ int survey_service(Survey *survey, sd_bus *bus, const char *name, bool user, Err
 bool survey_is_awake(const Survey *survey);
 void survey_release(Survey *survey);
 
-/* Packs the status of a service that has no server, with the apps of `config` and the failures in the folder
+/* Packs the status of a service that has no server, with the apps of its config and what is in the folder
  * `records`. Either may be NULL. Returns 0, 1 if this user may not read the records, or -ENOMEM. */
-int status_pack_absent(const char *state, const char *last_error, const Config *config, const char *records,
-                       Buffer *text);
+int status_pack_absent(const char *state, const char *last_error, const char *config_path,
+                       const char *records, Buffer *text);
 
 /* The forms of output. All end in a newline. */
 void survey_print(const Survey *survey);

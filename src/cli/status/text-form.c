@@ -97,7 +97,10 @@ void survey_print(const Survey *survey) {
         print_field("Last request", last_request_cell(survey).text);
         print_field("Awake because", status->awake_because);
         print_field("Sleeps in", span_cell(status->sleeps_in).text);
-        print_field("Last error", status->last_error);
+        print_field("Release", status->release);
+        print_field("Degraded", status->degraded);
+        if (!status->degraded || !status->last_error || !streq(status->degraded, status->last_error))
+                print_field("Last error", status->last_error);
         for (size_t i = 0; i < status->n_apps; i++)
                 print_app(&status->apps[i]);
 }
@@ -121,7 +124,7 @@ static Row survey_row(const Survey *survey) {
         const Status *status = &survey->status;
         Row row = { .state_style = state_style(status->state) };
         row.cells[COLUMN_NAME] = cell("%s", survey->name);
-        row.cells[COLUMN_STATE] = cell("%s", status->state);
+        row.cells[COLUMN_STATE] = cell("%s%s", status->state, status->degraded ? ", degraded" : "");
         row.cells[COLUMN_MEMORY] = memory_cell(survey);
         row.cells[COLUMN_LAST_REQUEST] = last_request_cell(survey);
         row.cells[COLUMN_SLEEPS_IN] = span_cell(status->sleeps_in);

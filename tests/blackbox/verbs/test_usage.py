@@ -9,7 +9,7 @@ from harness import BUILD, LULL, PATIENCE, SOURCE, require, run_lull
 from harness.build import environment
 
 VERBS = ["serve", "run", "check", "reload", "status", "new", "set", "proxy", "remove", "doctor", "drill",
-         "exec", "job"]
+         "exec", "job", "deploy", "rollback", "pause", "resume"]
 RUN = ["run", "--listen", "a.sock"]
 
 
@@ -94,8 +94,9 @@ def complete(line, folder):
 
 @pytest.mark.parametrize("line, offers", [
     ("", {*VERBS, "help"}),
-    ("re", {"reload", "remove"}),
-    ("help d", {"doctor", "drill"}),
+    ("re", {"reload", "remove", "resume"}),
+    ("help d", {"deploy", "doctor", "drill"}),
+    ("deploy --user shop m", {"my site"}),
     ("status --user ", {"shop", "blog"}),
     ("reload --user s", {"shop"}),
     ("job --user shop ", {"backup"}),

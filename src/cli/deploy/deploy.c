@@ -1,0 +1,192 @@
+/* lull deploy and lull rollback: the server proves a release, this command switches the link, and the server
+ * follows the link. */
+#include <stdio.h>
+
+#include "base/filesystem.h"
+#include "cli/ask.h"
+#include "cli/deploy/link.h"
+#include "cli/exec/timers.h"
+#include "cli/service.h"
+#include "cli/status/survey.h"
+#include "cli/terminal.h"
+#include "cli/verbs.h"
+#include "proto/target.h"
+
+static const char deploy_help[] =
+        "Usage: lull deploy [NAME | --control PATH] DIR\n\n"
+        "Runs ExecDeploy= in the release DIR, starts its code beside the old, and once that answers\n"
+        "switches ReleaseLink= and the traffic. If anything fails, both stay where they were and the\n"
+        "exit status is 1. NAME is app unless given.\n\n"
+        "  --control PATH        Ask the server at this control socket\n"
+        "  --user                NAME is a service of your own systemd\n";
+
+static const char rollback_help[] =
+        "Usage: lull rollback [NAME | --control PATH]\n\n"
+        "Returns to the release that served before this one, as a deploy without ExecDeploy=.\n"
+        "A second rollback undoes the first. NAME is app unless given.\n\n"
+        "  --control PATH        Ask the server at this control socket\n"
+        "  --user                NAME is a service of your own systemd\n";
+
+typedef struct Deploy {
+        Conversation conversation;
+        Choice choice;
+        Config *config; /* of a named service */
+        char *link_path;
+        ReleaseLink link;
+        char *folder;
+        bool switched;
+} Deploy;
+
+static void deploy_release(Deploy *deploy) {
+        release_link_close(&deploy->link);
+        config_unref(deploy->config);
+        free(deploy->link_path);
+        free(deploy->folder);
+}
+
+static int survey(const Choice *choice, Survey *result, Error *error) {
+        if (choice->path)
+                return survey_control(result, choice->path, error);
+        CLEANUP(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
+        int r = manager_connect(choice->user, &bus, error);
+        return r < 0 ? r : survey_service(result, bus, choice->name, choice->user, error);
+}
+
+/* Root writes where the config says, and not where a service's own processes might claim. */
+static int find_link(Deploy *deploy, Error *error) {
+        const Choice *choice = &deploy->choice;
+        CLEANUP(survey_release) Survey found = { 0 };
+        CLEANUP(freep) char *path = NULL;
+        int r = survey(choice, &found, error);
+        if (r >= 0 && choice->name)
+                r = service_config_path(choice->name, choice->user, &path, error);
+        if (r >= 0 && path)
+                r = config_load_without_roots(path, &deploy->config, error);
+        if (r >= 0 && path)
+                r = timers_check(deploy->config, error);
+        if (r < 0)
+                return r;
+
+        const char *link = path ? deploy->config->server.release_link : found.status.release_link;
+        if (!link && !path && found.status.last_error)
+                return error_set(error, -EINVAL, "%s", found.status.last_error);
+        if (!link)
+                return error_set(
+                        error, -EINVAL,
+                        "%s has no ReleaseLink=; add the link that its paths lead through to [Server], "
+                        "as in ReleaseLink=/srv/shop/current%s",
+                        path ? path : "the server's config", path ? "" : ", and reload");
+        deploy->link_path = strdup(link);
+        return deploy->link_path ? 0 : error_set(error, -ENOMEM, "%m");
+}
+
+/* The apps can write the record that names it, and must not get the link to a folder of their making. */
+static bool lies_in_state_folder(const Choice *choice, const char *folder) {
+        CLEANUP(freep) char *state = NULL;
+        Error unused;
+        if (!choice->name || choice->user || service_state_folder(choice->name, false, &state, &unused) < 0)
+                return false;
+        CLEANUP(freep) char *real = realpath(state, NULL);
+        return real && path_after_prefix(folder, real);
+}
+
+static int resolve_folder(Deploy *deploy, const char *folder, Error *error) {
+        deploy->folder = realpath(folder, NULL);
+        int r = deploy->folder ? folder_check(deploy->folder) : negative_errno();
+        return r < 0 ? error_set(error, r, "cannot use %s as a release: %m", folder) : 0;
+}
+
+static int find_previous(Deploy *deploy, Error *error) {
+        CLEANUP(survey_release) Survey found = { 0 };
+        int r = survey(&deploy->choice, &found, error);
+        if (r < 0)
+                return r;
+        if (!found.status.previous_release)
+                return error_set(
+                        error, -ENOENT,
+                        "no earlier release is known; `lull deploy` takes its folder, but runs ExecDeploy=");
+        r = resolve_folder(deploy, found.status.previous_release, error);
+        if (r >= 0 && lies_in_state_folder(&deploy->choice, deploy->folder))
+                return error_set(error, -EPERM,
+                                 "the release before is said to be %s, which the app itself can write; "
+                                 "if that is right, name it to `lull deploy`",
+                                 deploy->folder);
+        return r;
+}
+
+static int deploy_hear(Conversation *conversation, ControlVerdict verdict, const char *text, Error *error) {
+        Deploy *deploy = CONTAINER_OF(conversation, Deploy, conversation);
+        conversation->repeatable = false;
+        if (verdict == CONTROL_STEP) {
+                print_lines(stdout, 0, text);
+                return 0;
+        }
+        if (deploy->switched)
+                return 0;
+        print_lines(stdout, 0, "switching ReleaseLink=");
+        int r = release_link_switch(&deploy->link, error);
+        deploy->switched = r >= 0;
+        return r;
+}
+
+static int deploy_ask(Deploy *deploy, ControlRequest request, Buffer *answer, Error *error) {
+        deploy->conversation = (Conversation){ request, deploy->folder, deploy_hear, .repeatable = true };
+        int outcome = ask_service(&deploy->choice, &deploy->conversation, answer, error);
+
+        /* The server left at the last step. Its successor has to prove the code too, but not to migrate
+         * again. */
+        if (deploy->switched && (outcome == -ECONNRESET || outcome == CONTROL_STOPPING)) {
+                deploy->conversation = (Conversation){ CONTROL_ROLLBACK, deploy->folder, deploy_hear,
+                                                       .repeatable = true, .awaits_successor = true };
+                outcome = ask_service(&deploy->choice, &deploy->conversation, answer, error);
+        }
+
+        Error worse;
+        if (outcome != CONTROL_OK && deploy->switched && release_link_restore(&deploy->link, &worse) < 0)
+                report_failure("%s", worse.text);
+        return outcome;
+}
+
+static int update_jobs(Deploy *deploy) {
+        const Choice *choice = &deploy->choice;
+        CLEANUP(buffer_release) Buffer changes = { 0 };
+        Error error;
+        int r = choice->name ? timers_update(choice->name, choice->user, deploy->config, &changes, &error)
+                             : 0;
+        int status = print_buffer(&changes);
+        return r < 0 ? report_failure("the release serves, but its jobs are the old ones: %s", error.text)
+                     : status;
+}
+
+/* Without `folder` it rolls back. */
+static int switch_release(Choice choice, const char *folder) {
+        CLEANUP(freep) char *own_control = choice_take_default(&choice);
+        CLEANUP(deploy_release) Deploy deploy = { .choice = choice, .link = RELEASE_LINK_CLOSED };
+        Error error;
+        (void) setvbuf(stdout, NULL, _IOLBF, 0);
+        if (find_link(&deploy, &error) < 0 || release_link_lock(&deploy.link, deploy.link_path, &error) < 0 ||
+            (folder ? resolve_folder(&deploy, folder, &error) : find_previous(&deploy, &error)) < 0 ||
+            release_link_prepare(&deploy.link, deploy.folder, &error) < 0)
+                return report_failure("%s", error.text);
+
+        CLEANUP(buffer_release) Buffer answer = { 0 };
+        printf(folder ? "deploying " : "rolling back to ");
+        print_lines(stdout, 0, deploy.folder);
+        int outcome = deploy_ask(&deploy, folder ? CONTROL_DEPLOY : CONTROL_ROLLBACK, &answer, &error);
+        int status = report_answer(outcome, &answer, &error);
+        return status == EXIT_SUCCESS ? update_jobs(&deploy) : status;
+}
+
+int verb_deploy(int argc, char **argv) {
+        static const ChoiceFlags flags = { .path = "control", .help = deploy_help, .last_operand = "DIR" };
+        Choice choice = { 0 };
+        int status = choice_parse(&choice, NULL, &flags, argc, argv);
+        return status >= 0 ? status : switch_release(choice, choice.last_operand);
+}
+
+int verb_rollback(int argc, char **argv) {
+        static const ChoiceFlags flags = { .path = "control", .help = rollback_help };
+        Choice choice = { 0 };
+        int status = choice_parse(&choice, NULL, &flags, argc, argv);
+        return status >= 0 ? status : switch_release(choice, NULL);
+}

@@ -1,0 +1,26 @@
+/* The command's side of a deploy: the sandboxed server cannot write where the link is. */
+#pragma once
+
+#include "base/error.h"
+
+/* Starts as RELEASE_LINK_CLOSED, and needs release_link_close() even after a failure. */
+typedef struct ReleaseLink {
+        int folder;       /* that holds it; locked */
+        const char *path; /* borrowed */
+        char *draft;      /* the path of the link that is to replace it */
+        char *former;     /* what it said before, or NULL if there was none */
+} ReleaseLink;
+
+#define RELEASE_LINK_CLOSED ((ReleaseLink){ .folder = -1 })
+
+/* Waits for any other deploy to this link to end. */
+int release_link_lock(ReleaseLink *link, const char *path, Error *error);
+
+/* Does all that can fail, so that no migration runs for a switch that is not possible. */
+int release_link_prepare(ReleaseLink *link, const char *folder, Error *error);
+
+/* Each is one step, which outlasts a power cut. */
+int release_link_switch(ReleaseLink *link, Error *error);
+int release_link_restore(ReleaseLink *link, Error *error);
+
+void release_link_close(ReleaseLink *link);

@@ -1,0 +1,5 @@
+cli_sources += files(
+        'deploy.c',
+        'link.c',
+        'pause.c',
+)
