@@ -10,10 +10,12 @@ from .load import Load
 # A kept connection pins a worker, so with fewer workers than connections some clients would starve.
 WORKERS = 16
 LOAD = Load(WORKERS, 15_000, ("/index.php",))
+PIECES = Load(WORKERS, 5_000, ("/pieces.php",), LOAD.body * 30)
 
 
 def site(lab: Lab) -> Path:
     """A copy, because OPcache passes over a script that has just been checked out."""
+    lab.write("php/pieces.php", (APPS / "pieces.php").read_bytes())
     return lab.write("php/index.php", (APPS / "index.php").read_bytes()).parent
 
 

@@ -15,7 +15,10 @@ def measure(lab: Lab) -> list[Table]:
         pools.lull_with(lab, root, pools.php_fpm(lab), True, "php-fpm with `KeepConnections=yes`"): 1.0,
     }
     rival = pools.nginx_with(lab, root, pools.php_fpm(lab), RIVAL)
-    rates = figures(race(lab, [*targets, rival], pools.LOAD), requests_per_second)
-    rows = [Row(server.name, {"lull": rates[server.name], RIVAL: rates[RIVAL]}, [RIVAL], target,
-                better="more") for server, target in targets.items()]
-    return [Table("1 KiB from PHP", "requests a second", rows)]
+    tables = []
+    for title, load in ("1 KiB from PHP", pools.LOAD), ("30 KiB from PHP, in pieces", pools.PIECES):
+        rates = figures(race(lab, [*targets, rival], load), requests_per_second)
+        rows = [Row(server.name, {"lull": rates[server.name], RIVAL: rates[RIVAL]}, [RIVAL], target,
+                    better="more") for server, target in targets.items()]
+        tables.append(Table(title, "requests a second", rows))
+    return tables
