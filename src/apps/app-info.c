@@ -82,8 +82,8 @@ static const char *app_awake_because(const App *app) {
         if (app_has_work(app)) {
                 TicketKind kind = TICKET_REQUEST;
                 INSTANCES_FOREACH (instance, &app->queue)
-                        TICKETS_FOREACH(ticket, &instance->slots)
-                kind = MAX(kind, ticket->kind);
+                        TICKETS_FOREACH (ticket, &instance->slots)
+                                kind = MAX(kind, ticket->kind);
                 return names[kind];
         }
         if (app->config->always_on)

@@ -59,21 +59,21 @@ static void app_stop(App *app, Usec patience) {
         workers_let_go(&app->workers);
         INSTANCES_FOREACH (instance, &app->queue) {
                 instance_stop(instance, patience);
-                TICKETS_FOREACH(ticket, &instance->slots)
-                if (ticket->slot.is_probe)
-                        queue_turn_away(&app->queue, ticket, TICKET_CUT);
+                TICKETS_FOREACH (ticket, &instance->slots)
+                        if (ticket->slot.is_probe)
+                                queue_turn_away(&app->queue, ticket, TICKET_CUT);
         }
         children_stop(&app->children, patience);
 }
 
 static void app_cut(App *app, TicketKind from) {
         INSTANCES_FOREACH (instance, &app->queue)
-                TICKETS_FOREACH(ticket, &instance->slots)
-        if (ticket->kind >= from)
-                queue_turn_away(&app->queue, ticket, TICKET_CUT);
+                TICKETS_FOREACH (ticket, &instance->slots)
+                        if (ticket->kind >= from)
+                                queue_turn_away(&app->queue, ticket, TICKET_CUT);
         if (!app_is_holding_back(app))
-                TICKETS_FOREACH(ticket, &app->queue.waiting)
-        queue_turn_away(&app->queue, ticket, TICKET_CUT);
+                TICKETS_FOREACH (ticket, &app->queue.waiting)
+                        queue_turn_away(&app->queue, ticket, TICKET_CUT);
 }
 
 /* Of a CGI app no more than one script is run, and of the workers none, so all are at least looked for. */
@@ -244,9 +244,10 @@ static void app_tend(App *app) {
 /* Streams have no end to wait for. */
 static bool app_has_earlier_request(const App *app) {
         INSTANCES_FOREACH (instance, &app->queue)
-                TICKETS_FOREACH(ticket, &instance->slots)
-        if (!ticket->slot.is_probe && ticket->kind < TICKET_STREAM && ticket->granted_at <= app->marked_at)
-                return true;
+                TICKETS_FOREACH (ticket, &instance->slots)
+                        if (!ticket->slot.is_probe && ticket->kind < TICKET_STREAM &&
+                            ticket->granted_at <= app->marked_at)
+                                return true;
         return false;
 }
 
@@ -266,7 +267,7 @@ static void app_pass_queue_on(App *app) {
         App *successor = app->successor;
         while (successor->successor)
                 successor = successor->successor;
-        TICKETS_FOREACH(ticket, &app->queue.waiting) {
+        TICKETS_FOREACH (ticket, &app->queue.waiting) {
                 queue_remove(&app->queue, ticket, TICKET_NONE);
                 app_unref(app);
                 ticket->app = app_ref(successor);
@@ -335,8 +336,8 @@ static void app_hear_instance(Instance *instance, InstanceNews news, const char 
         app->starts += news == NEWS_SPAWNED;
         app->failures += news == NEWS_CRASHED || news == NEWS_FAILED;
         if (news == NEWS_FAILED)
-                TICKETS_FOREACH(ticket, &instance->slots)
-        queue_turn_away(&app->queue, ticket, TICKET_REFUSED);
+                TICKETS_FOREACH (ticket, &instance->slots)
+                        queue_turn_away(&app->queue, ticket, TICKET_REFUSED);
         if (news == NEWS_PREPARING && !app->config->exec_start_pre)
                 instance_handle(instance, INSTANCE_PREPARED);
         else if (news == NEWS_PREPARING && !commands_are_running(&app->preparation))

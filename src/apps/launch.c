@@ -1,10 +1,10 @@
 /* What every process of an app starts with. */
 #include "apps/launch.h"
 
-#include "config/environment-file.h"
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "config/environment-file.h"
 #include "proto/fields.h"
 
 /* These speak of lull's own process. An app that acted on them would take lull's place with systemd. */

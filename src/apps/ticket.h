@@ -40,8 +40,8 @@ void ticket_log_output(Ticket *ticket, Buffer *text, bool all);
 /* Keeps its connection for a later request, if the instance runs on. */
 void ticket_park_connection(Ticket *ticket, uint32_t target_hash);
 
-/* Closes its connection. Does nothing to a ticket that was not taken. */
 /* For a request to php-fpm: if no worker has taken it, asks for another and returns true. */
 bool ticket_ask_for_worker(const Ticket *ticket);
 
+/* Closes its connection. Does nothing to a ticket that was not taken. */
 void ticket_release(Ticket *ticket);
