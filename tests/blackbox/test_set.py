@@ -1,5 +1,6 @@
 """The files of `lull set`, `lull proxy` and `lull new --force`, below --root."""
 import itertools
+import os
 
 import pytest
 
@@ -204,6 +205,44 @@ def test_the_proxys_file_follows_the_flags_until_it_is_edited(root):
     assert "server {" in root.lull("new", "--force", *command).stdout
     assert name in root.lull("remove").stdout
     assert root.files()[name] == edited
+
+
+@pytest.mark.parametrize("make, complaint", [
+    (os.mkfifo, "not a regular file"),
+    (lambda path: path.write_text("# ours\n" * 200_000), "too large"),
+])
+def test_a_proxy_file_that_cannot_be_read_is_not_taken_for_missing(root, make, complaint):
+    path = root.folder / "site.conf"
+    make(path)
+    before = path.stat()
+    assert complaint in root.lull("new", "--proxy-file", "/site.conf", *APP, status=1).stderr
+    assert path.stat() == before and list(root.folder.iterdir()) == [path]
+
+
+def test_the_proxy_file_that_is_left_behind_is_named(root):
+    root.lull("new", "--proxy-file", "/old.conf", *APP)
+    assert "old.conf stays" in root.lull("set", "--proxy-file", "/new.conf").stderr
+    assert "stays" not in root.lull("set", "--idle", "1h").stderr
+
+
+def test_force_keeps_all_of_a_config_that_is_not_text(root):
+    root.lull("new", *APP)
+    saved = root.files()[CONFIG].encode("utf-16")
+    (root.folder / CONFIG).write_bytes(saved)
+    root.lull("new", "--force", *APP)
+    (copy,) = (root.folder / "etc/lull/replaced/shop").iterdir()
+    assert (copy / CONFIG).read_bytes() == saved
+
+
+def test_env_files_come_and_go_in_an_edited_unit(roots):
+    changed, one, two = next(roots), next(roots), next(roots)
+    for root, names in (changed, "a"), (one, "b"), (two, "ab"):
+        root.lull("new", *(f"--env-file=/etc/{name}.env" for name in names), *APP)
+        root.edit("etc/systemd/system/shop.env.service", "TimeoutStartSec=10", "TimeoutStartSec=20")
+    changed.lull("set", "--env-file", "/etc/b.env")
+    assert changed.files() == two.files()
+    changed.lull("set", "--unset", "env-file=/etc/a.env")
+    assert changed.files() == one.files()
 
 
 def test_names_that_differ_only_in_letter_case_are_refused(root):

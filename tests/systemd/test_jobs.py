@@ -57,6 +57,8 @@ def test_a_wrong_calendar_or_a_refused_reload_changes_no_timer(new, container):
     refused = site.lull("reload", check=False)
     assert refused.returncode == 1 and "OnCalendar=0 3 * * * in [Job late]" in refused.stderr
     assert "OnCalendar=0 3 * * *" in site.lull("check", check=False).stderr
+    assert "OnCalendar=0 3 * * * in [Job late]" in site.lull("set", "--idle", "1h").stderr
+    assert not container.path(f"/etc/systemd/system/{site.name}.job.late.timer").exists()
 
     site.configure(f"OnCalendar=daily\n[App {site.name}]\nExecStart=false")
     assert site.lull("reload", check=False).returncode == 1

@@ -38,8 +38,8 @@ static int set_permissions(int fd, const BatchFile *file) {
         return fchmod(fd, like.st_mode & ACCESSPERMS) < 0 ? negative_errno() : 0;
 }
 
-static int write_all(int fd, const char *text) {
-        for (size_t left = strlen(text); left > 0;) {
+static int write_all(int fd, const char *text, size_t size) {
+        for (size_t left = size; left > 0;) {
                 ssize_t written = write(fd, text, left);
                 if (written < 0)
                         return negative_errno();
@@ -89,7 +89,7 @@ static int stage(Pool *pool, BatchFile *file, bool replace) {
         else if (replace && errno != ENOENT)
                 return negative_errno();
         r = set_permissions(fd, file);
-        return r < 0 ? r : write_all(fd, file->text);
+        return r < 0 ? r : write_all(fd, file->text, file->size > 0 ? file->size : strlen(file->text));
 }
 
 static int commit(BatchFile *file) {

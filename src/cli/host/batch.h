@@ -6,6 +6,7 @@
 typedef struct BatchFile {
         const char *path;
         const char *text; /* NULL to delete the file */
+        size_t size;      /* of a text that may hold NUL bytes, else 0 */
         const char *like; /* a file whose owner and mode it gets; by default the one that it replaces */
 
         /* Set by batch_write(). */

@@ -20,6 +20,7 @@ enum {
 typedef struct Change {
         const char *path;
         const char *present, *text; /* NULL for no file */
+        size_t present_size;
         Effect effect;
 } Change;
 
@@ -38,10 +39,14 @@ void installation_tell(Installation *installation, const char *format, ...) {
         buffer_append_char(&installation->report, '\n');
 }
 
-static const char *read_present(Pool *pool, const char *path) {
+static int read_present(Pool *pool, Change *change, Error *error) {
         CLEANUP(buffer_release) Buffer text = { 0 };
-        Error ignored;
-        return file_read(path, MIB, &text, &ignored) < 0 ? NULL : pool_adopt(pool, buffer_steal(&text));
+        int r = file_read(change->path, MIB, &text, error);
+        if (r < 0)
+                return r == -ENOENT || r == -ENOTDIR ? 0 : r;
+        change->present_size = buffer_size(&text);
+        change->present = pool_adopt(pool, buffer_steal(&text));
+        return 0;
 }
 
 static bool is_same(const char *a, const char *b) {
@@ -117,25 +122,37 @@ static Effect find_effect(Pool *pool, size_t role, const Change *change) {
 static Change *add_change(Pool *pool, Changes *changes, const char *path, const char *text) {
         assert(changes->count < INSTALLATION_FILES_MAX);
         Change *change = &changes->items[changes->count++];
-        *change = (Change){ .path = path, .present = read_present(pool, path), .text = text };
+        *change = (Change){ .path = path, .text = text };
+        Error ignored;
+        (void) read_present(pool, change, &ignored);
         return change;
 }
 
 /* That file is the user's as soon as it has been edited, and TLS alone will have seen to that. */
-static void plan_proxy_file(Installation *installation, const Rendering *wanted, Changes *changes) {
+static int plan_proxy_file(Installation *installation, const Rendering *wanted, Changes *changes,
+                           Error *error) {
         Pool *pool = installation->plan->pool;
         const Layout *layout = installation->plan->layout;
-        const char *present = wanted->proxy_file ? read_present(pool, wanted->proxy_file) : NULL;
-        const char *before = installation->rendered.snippet;
+        Change found = { .path = wanted->proxy_file };
+        int r = found.path ? read_present(pool, &found, error) : 0;
+        if (r < 0)
+                return error_set(error, r, "--proxy-file: %s", error->text);
+
+        const char *former = installation->rendered.proxy_file;
+        if (former && found.path && !streq(former, found.path) && access(former, F_OK) == 0)
+                report_warning("%s stays. Take the service out of it, or the proxy finds it twice.", former);
+
+        const char *present = found.present, *before = installation->rendered.snippet;
         installation->has_proxy_file =
-                wanted->proxy_file && (!present || present[0] == '\0' || is_same(present, before) ||
-                                       is_same(present, wanted->snippet));
+                wanted->proxy_file &&
+                (found.present_size == 0 || is_same(present, before) || is_same(present, wanted->snippet));
         if (installation->has_proxy_file)
                 add_change(pool, changes, wanted->proxy_file, wanted->snippet);
         else if (wanted->proxy_file && !is_same(before, wanted->snippet))
                 report_warning("%s has lines of your own, so it stays as it is.\n"
                                "`lull proxy%s %s` prints what it should hold now.",
                                wanted->proxy_file, layout_scope_flag(layout), layout->name);
+        return 0;
 }
 
 static int plan_changes(Installation *installation, const Rendering *wanted, WriteMode mode, Changes *changes,
@@ -158,8 +175,8 @@ static int plan_changes(Installation *installation, const Rendering *wanted, Wri
                         return r;
                 change->effect = find_effect(pool, role, change);
         }
-        plan_proxy_file(installation, wanted, changes);
-        return pool_error(pool, error);
+        int r = plan_proxy_file(installation, wanted, changes, error);
+        return r < 0 ? r : pool_error(pool, error);
 }
 
 static const char *choose_copy_folder(const Layout *layout) {
@@ -178,7 +195,7 @@ static void remember_original(Installation *installation, const char *path, cons
                         return;
         assert(installation->n_originals < INSTALLATION_FILES_MAX);
         installation->originals[installation->n_originals++] =
-                (BatchFile){ .path = path, .text = change->present };
+                (BatchFile){ .path = path, .text = change->present, .size = change->present_size };
 }
 
 static int write_changes(Installation *installation, const Changes *changes, WriteMode mode, Error *error) {
@@ -199,6 +216,7 @@ static int write_changes(Installation *installation, const Changes *changes, Wri
                                 .path = pool_printf(pool, "%s%s", copy_folder,
                                                     change->path + (layout->root ? strlen(layout->root) : 0)),
                                 .text = change->present,
+                                .size = change->present_size,
                                 .like = change->path,
                         };
         }
@@ -341,7 +359,8 @@ void installation_finish(Installation *installation) {
         CLEANUP(buffer_release) Buffer changes = { 0 };
         if (!installation->bus || config_load(layout->files[FILE_CONFIG], &config, &error) < 0)
                 return;
-        if (timers_update(layout->name, layout->user, config, &changes, &error) < 0)
+        if (timers_check(config, &error) < 0 ||
+            timers_update(layout->name, layout->user, config, &changes, &error) < 0)
                 report_warning("%s", error.text);
         for (const char *line = buffer_data(&changes); *line; line += strspn(line, "\n")) {
                 int length = (int) strcspn(line, "\n");

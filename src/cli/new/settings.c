@@ -42,7 +42,10 @@ bool setting_is_single(const Setting *setting) {
         for (size_t i = 0; i < ELEMENTS(repeated); i++)
                 if (strcaseeq(setting->key, repeated[i]))
                         return false;
-        return !is_header(setting) && !is_list(setting);
+
+        /* A unit may run one command after another, unlike an app. */
+        return !is_header(setting) && !is_list(setting) &&
+               !(streq(setting->section, "Service") && streq(setting->key, "ExecStart"));
 }
 
 static bool has_key(const Setting *setting, const char *section, const char *key) {
