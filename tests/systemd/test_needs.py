@@ -84,6 +84,16 @@ def test_root_does_not_copy_a_file_that_the_app_could_replace(new, container):
     assert attempt(site, variable="A") == "1" and not container.path(f"/run/lull/{site.name}.env").exists()
 
 
+def test_a_secret_in_a_folder_of_the_account_gets_a_warning(new, container):
+    site = new(mirror=True)
+    folder = f"/opt/{site.name}-secrets"
+    container.run("mkdir", "-p", folder)
+    container.write(f"{folder}/.env", "A=1", 0o600)
+    assert "root copies" not in site.lull("set", "--env-file", f"{folder}/.env").stderr
+    container.run("chown", f"lull-{site.name}", folder)
+    assert f"which may change {folder}." in site.lull("set").stderr
+
+
 def test_a_users_service_reads_its_env_file(reserve, container, alice):
     site = reserve(owner=alice)
     container.run("sh", "-c", "umask 77; echo 'A=1 # one' > vars.env", user=alice, cwd="/home/alice")
