@@ -35,6 +35,8 @@ def test_a_backup_under_traffic_restores_onto_a_new_account(reserve, container):
         container.run("sh", "-ec", backup)
         traffic.wait_progress()
     assert traffic.failed == []
+    assert container.run("find", "/var/backups", "-name", "shop.tar.gz", "-readable", user="www-data",
+                         check=False).stdout == ""
 
     site.lull("remove")
     container.run("sh", "-ec", "rm -r /var/lib/lull/shop; userdel lull-shop; useradd --system newcomer")
