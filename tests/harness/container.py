@@ -192,6 +192,14 @@ class Container:
             self.launcher.terminate()
         self.launcher.wait(PATIENCE)
 
+    def reboot(self):
+        """Kills everything at once and boots again. What path() gave before leads nowhere."""
+        self._power_off()
+        self.init = None
+        while self.cgroups:
+            remove_cgroup(self.cgroups.pop())
+        self._boot()
+
     def command(self, *words, user="root", cwd="/"):
         """The command line that runs `words` inside, for subprocess."""
         uid = ACCOUNTS[user]
