@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include "backend/files.h"
+#include "backend/scripts.h"
 #include "base/filesystem.h"
 #include "base/log.h"
 #include "cli/doctor/checks.h"
@@ -117,7 +118,8 @@ static void visit(const SiteEntry *entry, void *userdata) {
 static void check_route(Exam *exam, const RouteConfig *route) {
         Search search = { exam, route, .denied.text = "", .private.text = "" };
         Error error;
-        bool is_php = route->app && app_config_runs_php(route->app);
+        /* A route that only serves a PHP site's uploads has these Scripts= too. */
+        bool is_php = scripts_resemble(route->scripts, "/index.php");
         int r = site_survey(&search.survey, route->root, is_php, &error);
         if (r >= 0)
                 r = site_walk(route->root, SITE_ENTRIES_MAX, visit, &search);
