@@ -2,6 +2,7 @@
 import re
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -63,6 +64,16 @@ def test_an_older_service_moves_to_a_real_account_with_its_data(old, container):
     assert attempt(old, write=f"{old.folder}/media/x") == "done"
     assert old.doctor() == []
     container.run("systemd-analyze", "security", "--threshold=10", old.service)
+
+
+def test_the_app_can_write_all_through_the_move(old):
+    results = set()
+    with ThreadPoolExecutor() as pool:
+        move = pool.submit(old.lull, "set")
+        while not move.done():
+            results.add(attempt(old, write=f"{old.folder}/media/x"))
+        move.result()
+    assert results == {"done"} and old.show("DynamicUser") == "no"
 
 
 def test_a_move_that_does_not_serve_is_undone_with_its_data(old, container):

@@ -6,6 +6,7 @@
 #include "base/filesystem.h"
 #include "cli/host/batch.h"
 #include "cli/host/tool.h"
+#include "cli/host/unit-text.h"
 
 /* With an ID-mapped mount, the uid is known only while the service runs. */
 static uid_t find_dynamic_uid(const Plan *plan, sd_bus *bus) {
@@ -56,30 +57,47 @@ static bool is_id_mapped(const Plan *plan) {
                plan->sandbox.account.uid != NOBODY_ID;
 }
 
+/* The way through /proc leads past the service's own mounts, a mapped one among them. */
+static void write_owner_change(const Plan *plan, const char *prefix, const char *folder, uid_t from,
+                               Buffer *out) {
+        buffer_printf(out, "ExecStartPre=%schown -R --from=%u %s: %s\n", prefix, from,
+                      plan->sandbox.account.name,
+                      unit_word(plan->pool, pool_printf(plan->pool, "/proc/1/root%s", folder), "%$"));
+}
+
 void handover_begin(Handover *handover, const Plan *plan, sd_bus *bus) {
         const Layout *layout = plan->layout;
         if (handover->dynamic_uid == 0 && plan_has_own_account(plan) && plan_flag(plan, FLAG_WRITABLE))
                 handover->dynamic_uid = find_dynamic_uid(plan, bus);
-        adopt_writable_folders(handover, plan);
-        if (!is_id_mapped(plan))
+        bool maps_ids = is_id_mapped(plan);
+        if (handover->dynamic_uid == 0 && !maps_ids)
                 return;
 
         UnitState state;
         Error ignored;
         if (!bus || (unit_get_state(bus, layout->name, "socket", &state, &ignored) >= 0 &&
                      !streq(state.active, "active"))) {
-                change_owner(plan, layout->state_folder, NOBODY_ID);
+                adopt_writable_folders(handover, plan);
+                if (maps_ids)
+                        change_owner(plan, layout->state_folder, NOBODY_ID);
                 return;
         }
 
         /* A running app would lose its files, so that waits for the moment between the old server and the
-         * new. The way through /proc leads past the mapped mount. */
+         * new. */
+        Buffer text = { 0 };
+        buffer_append_text(&text, "[Service]\n");
+        const Strings *writable = &plan->flags.values[FLAG_WRITABLE];
+        for (size_t i = 0; i < writable->count && handover->dynamic_uid != 0; i++)
+                if (folder_check(writable->items[i]) == 0)
+                        write_owner_change(plan, "-+", pool_real_path(plan->pool, writable->items[i]),
+                                           handover->dynamic_uid, &text);
+        if (maps_ids)
+                write_owner_change(plan, "+", layout->state_folder, NOBODY_ID, &text);
         BatchFile drop_in = {
                 .path = pool_printf(plan->pool, "/run/systemd/system/%s.service.d/lull-handover.conf",
                                     layout->name),
-                .text = pool_printf(plan->pool,
-                                    "[Service]\nExecStartPre=+chown -R --from=%u %s: /proc/1/root%s\n",
-                                    NOBODY_ID, plan->sandbox.account.name, layout->state_folder),
+                .text = pool_adopt(plan->pool, buffer_steal(&text)),
         };
         if (batch_write(plan->pool, &drop_in, 1, true, &ignored) >= 0)
                 handover->drop_in = drop_in.path;
