@@ -55,6 +55,10 @@ static int slot_connect(Instance *instance, Slot *slot, bool may_reuse, Task *wa
 int traffic_admit(Instance *instance, Slot *slot, bool may_reuse, Task *wake, Error *error) {
         int r = instance->config->protocol == PROTOCOL_CGI ? 0
                                                            : slot_connect(instance, slot, may_reuse, wake);
+
+        /* A full queue counts too: one that hangs may have it filled by clients that have left. */
+        if ((r >= 0 || r == -EAGAIN) && instance->child && timer_remaining(&instance->silence) == FOREVER)
+                timer_start(&instance->silence, instance->config->response_timeout);
         if (r < 0)
                 return traffic_note_miss(instance, r, error);
 
@@ -62,8 +66,6 @@ int traffic_admit(Instance *instance, Slot *slot, bool may_reuse, Task *wake, Er
         instance->n_requests += !slot->is_probe;
         instance->full_span = 0;
         instance->was_absent = false;
-        if (instance->child && timer_remaining(&instance->silence) == FOREVER)
-                timer_start(&instance->silence, instance->config->response_timeout);
         if (instance->state == INSTANCE_STARTING && timer_remaining(&instance->watch) == FOREVER)
                 timer_start(&instance->watch, 0);
         return 0;

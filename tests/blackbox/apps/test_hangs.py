@@ -45,6 +45,19 @@ def test_a_hang_is_noticed_although_every_client_gives_up_first(stage, puppet):
     puppet.wait_gone(pid)
 
 
+@pytest.mark.parametrize("listen", ["path", "port"])
+def test_a_hang_is_noticed_behind_a_backlog_full_of_clients_that_gave_up(stage, puppet, listen):
+    """No further request reaches the app, so none can run out of time there."""
+    puppet.release("serial narrow")
+    service = stage("ResponseTimeoutSec=500ms\nStartTimeoutSec=2\nKeepConnections=no", listen=listen)
+    clients = [service.ask("/deadlock").wait_consumed() for _ in range(8)]
+    pid = puppet.wait("GET /deadlock")
+    for client in clients:
+        client.close()
+    wait_for(lambda: service.get("/").status == 200, "a replacement")
+    assert not process.is_alive(pid)
+
+
 def test_another_instance_takes_the_requests_of_one_that_is_silent(stage, puppet):
     service = stage("Instances=2\nResponseTimeoutSec=1\nKeepConnections=no")
     wait_for(lambda: len({wake(service) for _ in range(2)}) == 2, "both to answer")
