@@ -79,7 +79,6 @@ systemd   caddy                     caddy                    caddy
 systemd   curl                      curl                     curl
 systemd   nginx-light               nginx                    nginx
 systemd   acl                       acl                      setfacl
-systemd   sqlite3                   sqlite                   sqlite3
 systemd   gunicorn                  python3-gunicorn
 systemd   python3-flask             python3-flask
 systemd   nodejs                    nodejs                   node

@@ -13,8 +13,10 @@ void check_release(Exam *exam) {
         }
 
         const Status *status = &survey.status;
+
+        /* After a failure above, this is only its consequence. */
         if (status->degraded)
-                exam_report(exam, LEVEL_FAILURE,
+                exam_report(exam, exam_first_failure(exam) ? LEVEL_WARNING : LEVEL_FAILURE,
                             exam_text(exam, "mend or undo the change, then `lull reload%s %s`", scope,
                                       exam->name),
                             "the service is degraded: what is on disk does not serve\n%s", status->degraded);
