@@ -95,21 +95,27 @@ static void log_degraded(void) {
 
 static void degrade(uint32_t fingerprint, const char *reason) {
         Error error;
-        Refusal refusal = { fingerprint, strdup(reason) };
+        /* A mistake that does not even load is found anew at each wake. It must not displace the record of a
+         * refused release, which undoing the mistake would then set free. */
+        bool keeps_record = fingerprint == 0 && fallback.refusal.fingerprint != 0;
+        Refusal refusal = { keeps_record ? fallback.refusal.fingerprint : fingerprint, strdup(reason) };
         if (!refusal.reason)
                 return;
         refusal_clear(&fallback.refusal);
         fallback.refusal = refusal;
         log_degraded();
-        if (server.state_folder && refusal_write(server.state_folder, &refusal, &error) < 0)
+        if (!keeps_record && server.state_folder && refusal_write(server.state_folder, &refusal, &error) < 0)
                 log_warning("%s; the next wake tries what is on disk again", error.text);
 }
 
 void fallback_accept(Release *release, bool is_from_disk) {
         const Release *good = &fallback.good;
         bool is_news = !release_equal(release, good);
-        bool has_moved = good->folder && !(release->folder && streq(release->folder, good->folder));
-        release->previous = has_moved ? TAKE(fallback.good.folder) : TAKE(fallback.good.previous);
+
+        /* Before the first request, the release to roll back to is the one that would have answered it. */
+        Release *former = release_exists(good) ? &fallback.good : &fallback.pending;
+        bool has_moved = former->folder && !(release->folder && streq(release->folder, former->folder));
+        release->previous = has_moved ? TAKE(former->folder) : TAKE(former->previous);
         release_move(&fallback.good, release);
         release_clear(&fallback.pending);
         fallback.is_current = true;

@@ -142,7 +142,12 @@ class Shop:
         return [words[1:] for words in map(str.split, lines) if words[0] == kind]
 
     def status(self):
-        return self.site.lull("status", check=False).stdout
+        """In the moment of an idle exit, status tells only what systemd knows."""
+        def whole_status():
+            text = self.site.lull("status", check=False).stdout
+            return "Release: " in text and text
+
+        return wait_for(whole_status, "status to name a release")
 
     def assert_serves(self, name):
         assert [self.site.ask(), self.site.ask("/static/name")] == [(200, name)] * 2
@@ -335,6 +340,40 @@ def test_a_reboot_at_any_step_leaves_one_whole_release_and_keeps_refusals_and_pa
     assert "paused: paused" in paused.status()
     paused.site.lull("resume")
     paused.assert_serves("first")
+
+
+def test_a_rollback_finds_the_release_before_while_the_server_is_still_waking(reserve, container, undo):
+    """That release has never been asked for anything."""
+    shop = Shop(reserve()).create()
+    site, gate = shop.site, f"{shop.site.folder}/gate"
+    site.lull("deploy", shop.release("second"))
+    site.systemctl("stop", site.service)
+    site.override(site.service, "[Service]\nExecStart=\nExecStart=sh -c 'until test -e "
+                  f"{gate}; do sleep 0.02; done; exec lull serve -c {site.config}'")
+    site.systemctl("start", "--no-block", site.service)
+    wait_for(lambda: site.pid, "the service to have a process")
+
+    rollback = undo.enter_context(subprocess.Popen(container.command("lull", "rollback", site.name),
+                                                   stdout=subprocess.PIPE, text=True))
+    first_line = rollback.stdout.readline()
+    container.write(gate, "")
+    assert (first_line, rollback.wait()) == (f"rolling back to {shop.folder('first')}\n", 0)
+    shop.assert_serves("first")
+
+
+def test_undoing_a_mistake_in_the_config_sets_no_refused_release_free(reserve):
+    shop = Shop(reserve()).create()
+    site = shop.site
+    shop.assert_serves("first")
+    shop.point_at(shop.release("second", "migration"))
+    assert site.lull("reload", check=False).returncode == 1
+
+    for reason, edit in [("IdleTimout", lambda: site.configure(MISTAKE)), ("ExecDeploy=", shop.mend_config)]:
+        site.systemctl("stop", site.service)
+        edit()
+        shop.assert_serves("first")
+        assert reason in shop.status()
+    assert ["second"] not in shop.ledger("start")
 
 
 def test_a_pause_outlasts_an_idle_exit(reserve):

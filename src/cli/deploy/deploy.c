@@ -11,6 +11,8 @@
 #include "cli/terminal.h"
 #include "cli/verbs.h"
 #include "proto/target.h"
+#include "records/records.h"
+#include "records/release.h"
 
 static const char deploy_help[] =
         "Usage: lull deploy [NAME | --control PATH] DIR\n\n"
@@ -96,16 +98,32 @@ static int resolve_folder(Deploy *deploy, const char *folder, Error *error) {
         return r < 0 ? error_set(error, r, "cannot use %s as a release: %m", folder) : 0;
 }
 
-static int find_previous(Deploy *deploy, Error *error) {
-        CLEANUP(survey_release) Survey found = { 0 };
-        int r = survey(&deploy->choice, &found, error);
+static int read_record(const Choice *choice, Release *release, Error *error) {
+        CLEANUP(freep) char *state = NULL;
+        int r = service_state_folder(choice->name, choice->user, &state, error);
         if (r < 0)
                 return r;
-        if (!found.status.previous_release)
+        CLEANUP(freep) char *records = filename_absolute(state, RECORDS_SUBFOLDER);
+        r = records ? release_read(records, release, error) : error_set(error, -ENOMEM, "%m");
+        return r == -ENOENT ? 0 : r;
+}
+
+static int find_previous(Deploy *deploy, Error *error) {
+        CLEANUP(survey_release) Survey found = { 0 };
+        CLEANUP(release_clear) Release recorded = { 0 };
+        int r = survey(&deploy->choice, &found, error);
+
+        /* A server that is waking or falling asleep cannot be asked. */
+        if (r >= 0 && found.partial)
+                r = read_record(&deploy->choice, &recorded, error);
+        if (r < 0)
+                return r;
+        const char *previous = found.partial ? recorded.previous : found.status.previous_release;
+        if (!previous)
                 return error_set(
                         error, -ENOENT,
                         "no earlier release is known; `lull deploy` takes its folder, but runs ExecDeploy=");
-        r = resolve_folder(deploy, found.status.previous_release, error);
+        r = resolve_folder(deploy, previous, error);
         if (r >= 0 && lies_in_state_folder(&deploy->choice, deploy->folder))
                 return error_set(error, -EPERM,
                                  "the release before is said to be %s, which the app itself can write; "
