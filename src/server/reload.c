@@ -81,6 +81,19 @@ void reload_abandon(void) {
                 reload_end();
 }
 
+static void explain_no_way_back(Buffer *message) {
+        buffer_append_text(
+                message,
+                "\nNo link or setting has changed since the last proof, so there is nothing to go back to: "
+                "once the running copy sleeps, the next wake starts what is on disk. Code that was changed in "
+                "place has to be put back.");
+        const char *previous = fallback_good_release()->previous;
+        if (previous)
+                buffer_printf(message,
+                              " If a wake has already followed a new link, the release before is %s.",
+                              previous);
+}
+
 /* A deploy that fails has changed nothing on disk. Any other reload has tried what is there. */
 static void reload_fail(const char *problem) {
         CLEANUP(buffer_release) Buffer message = { 0 };
@@ -92,10 +105,7 @@ static void reload_fail(const char *problem) {
 
         if (blames_disk && !fallback_refuse(&tried, buffer_data(&message)) &&
             release_equal(&tried, fallback_good_release()))
-                buffer_append_text(
-                        &message,
-                        "\nNo link or setting has changed, so there is nothing to go back to: code was changed in "
-                        "place, and once the running copy sleeps, the next wake starts what is on disk.");
+                explain_no_way_back(&message);
         reload.hooks.done(buffer_error(&message) < 0 ? "out of memory" : buffer_data(&message));
 }
 

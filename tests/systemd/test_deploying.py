@@ -376,6 +376,15 @@ def test_undoing_a_mistake_in_the_config_sets_no_refused_release_free(reserve):
     assert ["second"] not in shop.ledger("start")
 
 
+def test_a_reload_that_a_wake_has_overtaken_names_the_release_before(reserve):
+    shop = Shop(reserve()).create()
+    shop.assert_serves("first")
+    shop.site.systemctl("stop", shop.site.service)
+    shop.point_at(shop.release("second", "migration"))
+    shop.assert_serves("second")
+    assert f"the release before is {shop.folder('first')}." in shop.site.lull("reload", check=False).stderr
+
+
 def test_a_pause_outlasts_an_idle_exit(reserve):
     shop = Shop(reserve()).create(idle="100ms")
     site = shop.site
@@ -504,6 +513,7 @@ def test_units_of_the_first_format_keep_the_good_release_through_a_sleep(reserve
     site.wait_asleep()
     assert "Degraded: " in shop.status()
     shop.assert_serves("first")
+    site.wait_asleep()
     assert site.lull("status", "--check", check=False).returncode == 1
 
     shop.point_at(shop.release("third"))
