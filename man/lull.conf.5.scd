@@ -347,10 +347,6 @@ likely cut short.
 	itself are followed anew, at most 1 s late. Names that start with a dot
 	are 404, except under _.well-known_.
 
-*File=*_path_
-	Serve this one file for exactly the route's path. Longer paths go to the
-	route's *Root=* or *App=*, or are 404.
-
 *App=*_NAME_
 	Forward to this app, with the request's target unchanged.
 
@@ -360,10 +356,6 @@ likely cut short.
 *Index=*_words_ (list)
 	The files that stand for a folder, in this order. Default: index.html, and
 	with a FastCGI app or php-cgi also index.php.
-
-*Extensions=*_words_ (list)
-	Tried in this order for a path that does not exist, or is a folder without
-	an index: with _.html_, _/about_ serves _about.html_.
 
 *Fallback=*_/path_
 	The file or script below *Root=* that answers for a path that does not
@@ -380,6 +372,23 @@ likely cut short.
 *FollowSymlinks=*_boolean_
 	Follow links that lead out of *Root=*. Default: no.
 
+*CacheControl=*_text_
+	The value of *Cache-Control* for files. By default none is sent.
+
+*Deny=*_boolean_
+	Answer 404, whatever else the route says. That includes a request for which
+	*Index=* or *Fallback=* leads here, and one that an app could read as
+	leading here, such as _/ADMIN_, _//host/admin_ or _/x\\..\\admin_ for _/admin_.
+	Default: no.
+
+*File=*_path_
+	Serve this one file for exactly the route's path. Longer paths go to the
+	route's *Root=* or *App=*, or are 404.
+
+*Extensions=*_words_ (list)
+	Tried in this order for a path that does not exist, or is a folder without
+	an index: with _.html_, _/about_ serves _about.html_.
+
 *LinksInto=*_paths_ (list)
 	Follow the links that lead out of *Root=* to these paths or below them,
 	except to dot files. A relative path starts at *Root=*, so _.._ is the
@@ -391,9 +400,6 @@ likely cut short.
 	is for a file's name: a *glob*(7), or an extended *regex*(7) after _~_, or
 	after _~\*_ for any letter case. Unlike *Deny=*, it leaves alone an app's
 	pages with similar addresses.
-
-*CacheControl=*_text_
-	The value of *Cache-Control* for files. By default none is sent.
 
 *Header=*_Name_: _value_ (list)
 	Set this field on all of the route's responses, in place of the app's or
@@ -407,12 +413,6 @@ likely cut short.
 	answers stay as they are. If there is no such file, _path_ is looked for
 	below *Root=*. A route with *Deny=yes* and neither this key nor *Header=*
 	takes both from the route around it.
-
-*Deny=*_boolean_
-	Answer 404, whatever else the route says. That includes a request for which
-	*Index=* or *Fallback=* leads here, and one that an app could read as
-	leading here, such as _/ADMIN_, _//host/admin_ or _/x\\..\\admin_ for _/admin_.
-	Default: no.
 
 # LIMITS
 

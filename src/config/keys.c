@@ -114,20 +114,20 @@ static const Key job_keys[] = {
 
 static const Key route_keys[] = {
         { "Root", &type_folder, .offset = ROUTE(root) },
-        { "File", &type_folder, .offset = ROUTE(file) },
         { "App", &type_text, .offset = ROUTE(app_name) },
         { "StripPrefix", &type_boolean, ROUTE(strip_prefix), "no", .condition = &if_app },
         { "Index", &type_file_names, ROUTE(index), .condition = &if_root },
-        { "Extensions", &type_extensions, ROUTE(extensions), .condition = &if_root },
         { "Fallback", &type_fallback, ROUTE(fallback), .condition = &if_root },
         { "Scripts", &type_patterns, ROUTE(scripts), .condition = &if_root },
         { "FollowSymlinks", &type_boolean, ROUTE(follow_symlinks), "no", .condition = &if_root },
+        { "CacheControl", &type_text, ROUTE(cache_control), .condition = &if_files },
+        { "Deny", &type_boolean, ROUTE(deny), .preset = "no" },
+        { "File", &type_file, .offset = ROUTE(file) },
+        { "Extensions", &type_extensions, ROUTE(extensions), .condition = &if_root },
         { "LinksInto", &type_link_folders, ROUTE(links_into), .condition = &if_root },
         { "FileAccess", &type_file_rules, ROUTE(file_rules), .condition = &if_root },
-        { "CacheControl", &type_text, ROUTE(cache_control), .condition = &if_files },
         { "Header", &type_headers, .offset = ROUTE(headers) },
         { "ErrorPage", &type_error_pages, .offset = ROUTE(error_pages) },
-        { "Deny", &type_boolean, ROUTE(deny), .preset = "no" },
 };
 
 _Static_assert(MAX(ELEMENTS(server_keys), MAX(ELEMENTS(app_keys), ELEMENTS(route_keys))) <= SECTION_KEYS_MAX,

@@ -33,7 +33,7 @@ typedef struct ValueType {
         { sizeof(field_type), .accumulates = true, .empty_is_a_value = true, parse, print, release }
 
 extern const ValueType type_boolean, type_choice, type_count, type_size, type_span, type_address;
-extern const ValueType type_text, type_folder, type_link, type_endpoint, type_fallback;
+extern const ValueType type_text, type_folder, type_file, type_link, type_endpoint, type_fallback;
 extern const ValueType type_command, type_environment, type_environment_files, type_file_names, type_patterns;
 extern const ValueType type_ready_path, type_host, type_port, type_statuses, type_commands;
 extern const ValueType type_users, type_groups, type_networks;

@@ -108,12 +108,12 @@ static int command_parse(const Assignment *assignment, void *field, Error *error
         return words_parse(assignment, command_take, field, error);
 }
 
-static void words_print_if_any(const Key *key, const void *field, Buffer *out) {
+static void command_print(const Key *key, const void *field, Buffer *out) {
         if (strings_borrow(field).count > 0)
                 words_print(key, field, out);
 }
 
-const ValueType type_command = { sizeof(char **), .parse = command_parse, .print = words_print_if_any,
+const ValueType type_command = { sizeof(char **), .parse = command_parse, .print = command_print,
                                  .release = strings_field_release };
 
 static int commands_parse(const Assignment *assignment, void *field, Error *error) {
@@ -349,10 +349,9 @@ const ValueType type_environment_files =
         LIST_TYPE(char **, environment_file_parse, environment_files_print, strings_field_release);
 const ValueType type_file_names = LIST_TYPE(char **, file_names_parse, words_print, strings_field_release);
 const ValueType type_patterns = LIST_TYPE(char **, patterns_parse, words_print, strings_field_release);
-const ValueType type_extensions =
-        LIST_TYPE(char **, extensions_parse, words_print_if_any, strings_field_release);
+const ValueType type_extensions = LIST_TYPE(char **, extensions_parse, words_print, strings_field_release);
 const ValueType type_link_folders =
-        LIST_TYPE(char **, link_folders_parse, words_print_if_any, strings_field_release);
+        LIST_TYPE(char **, link_folders_parse, words_print, strings_field_release);
 const ValueType type_users = LIST_TYPE(IdList, ids_parse, ids_print, ids_release);
 const ValueType type_groups = LIST_TYPE(IdList, ids_parse, ids_print, ids_release);
 const ValueType type_networks = LIST_TYPE(NetworkList, networks_parse, networks_print, networks_release);

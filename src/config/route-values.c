@@ -44,6 +44,8 @@ static int header_parse(const Assignment *assignment, void *field, Error *error)
 
 static void headers_print(const Key *key, const void *field, Buffer *out) {
         const Buffer *headers = field;
+        if (buffer_size(headers) == 0)
+                key_print_unset(key, out);
         FIELDS_FOREACH (name, value, headers) {
                 CLEANUP(buffer_release) Buffer line = { 0 };
                 buffer_printf(&line, "%s:%s%s", name, *value ? " " : "", value);
@@ -89,6 +91,8 @@ static int error_page_parse(const Assignment *assignment, void *field, Error *er
 
 static void error_pages_print(const Key *key, const void *field, Buffer *out) {
         const ErrorPages *pages = field;
+        if (pages->count == 0)
+                key_print_unset(key, out);
         for (size_t i = 0; i < pages->count; i++) {
                 buffer_printf(out, "%s=%d ", key->name, pages->items[i].status);
                 text_write(pages->items[i].file, out);
@@ -155,6 +159,8 @@ void file_rule_write(const FileRule *rule, Buffer *out) {
 
 static void file_rules_print(const Key *key, const void *field, Buffer *out) {
         const FileRules *rules = field;
+        if (rules->count == 0)
+                key_print_unset(key, out);
         for (size_t i = 0; i < rules->count; i++) {
                 buffer_printf(out, "%s=", key->name);
                 file_rule_write(&rules->items[i], out);

@@ -246,14 +246,18 @@ static int host_parse(const Assignment *assignment, void *field, Error *error) {
         return 0;
 }
 
-static void host_print(const Key *key, const void *field, Buffer *out) {
+static void optional_text_print(const Key *key, const void *field, Buffer *out) {
         if (*(char *const *) field)
                 text_print(key, field, out);
         else
                 key_print_unset(key, out);
 }
 
-const ValueType type_host = { sizeof(char *), .parse = host_parse, .print = host_print, .release = freep };
+const ValueType type_host = { sizeof(char *), .parse = host_parse, .print = optional_text_print,
+                              .release = freep };
+
+const ValueType type_file = { sizeof(char *), .parse = folder_parse, .print = optional_text_print,
+                              .release = freep };
 
 /* A path as a request would spell it, stored as the router sees it. */
 static int url_path_parse(const char *value, void *field, Error *error) {
