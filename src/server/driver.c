@@ -107,7 +107,6 @@ static void reload_done(const char *problem) {
         if (driver.reloading != RELOAD_WAKE)
                 report_reload(problem);
         driver.reloading = RELOAD_ALL;
-        driver.trial_due = false;
         (void) pause_enforce();
         driver_note_activity();
         driver_handle(EVENT_RELOAD_DONE);
@@ -254,19 +253,19 @@ static void review_apps(void) {
                 return;
         if (pause_enforce())
                 control_end_pause(CONTROL_OK, "paused");
-        if (!driver.trial_due || pause_is_set())
+        if (!driver.trial_due || pause_is_set() || server.stage >= STAGE_STOPPING_APPS)
                 return;
 
-        if (server.stage == STAGE_SERVING) {
+        driver.trial_due = false;
+        bool has_changed = fallback_wants_trial();
+        if (has_changed && server.stage == STAGE_SERVING) {
                 driver.reloading = RELOAD_WAKE;
                 driver_handle(EVENT_RELOAD);
                 return;
         }
-        driver.trial_due = false;
-        if (server.stage < STAGE_STOPPING_APPS) {
+        if (has_changed)
                 fallback_retreat();
-                generation_resume(server.generation);
-        }
+        generation_resume(server.generation);
 }
 
 static void driver_review(Task *task) {

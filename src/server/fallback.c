@@ -209,6 +209,16 @@ int fallback_open(Config **result, Error *error) {
         return 0;
 }
 
+/* An app that a reload has kept belongs to an earlier config. */
+static int restore_generation(Error *error) {
+        const Generation *generation = server.generation;
+        int r = release_restore(&fallback.good, generation->config, error);
+        for (size_t i = 0; i < generation->config->n_apps && r >= 0; i++)
+                if (app_owner(generation->apps[i]) != generation->config)
+                        r = release_restore(&fallback.good, app_owner(generation->apps[i]), error);
+        return r;
+}
+
 /* Running apps go on: code that was overwritten in place exists nowhere else. The others are made anew, so
  * that the requests in their queues find their scripts again. */
 void fallback_retreat(void) {
@@ -219,7 +229,7 @@ void fallback_retreat(void) {
                 return;
         if (!fallback.is_current)
                 (void) load_good_config(&config);
-        else if (release_restore(&fallback.good, server.generation->config, &error) >= 0)
+        else if (restore_generation(&error) >= 0)
                 config = config_ref(server.generation->config);
         else
                 log_error("cannot fall back on the last good release: %s", error.text);
@@ -251,7 +261,8 @@ bool fallback_wants_trial(void) {
         Error found_again_by_trial;
         release_clear(&fallback.pending);
         (void) release_capture(server.generation->config, &fallback.pending, &found_again_by_trial);
-        return release_exists(&fallback.good) && !release_equal(&fallback.pending, &fallback.good);
+        return release_exists(&fallback.good) && !release_equal(&fallback.pending, &fallback.good) &&
+               !(release_exists(&fallback.pending) && was_refused(&fallback.pending));
 }
 
 void fallback_note_success(void) {

@@ -140,8 +140,6 @@ static int capture_with_kept_apps(Error *error) {
 }
 
 static Keep reload_keeps(void) {
-        if (reload.kind == RELOAD_WAKE)
-                return KEEP_RUNNING;
         /* Apps that have yet to be proved are not worth keeping. */
         bool proved = fallback_is_current() || !release_exists(fallback_good_release());
         return reload.kind == RELOAD_KEEP_APPS && proved ? KEEP_UNCHANGED : KEEP_NONE;

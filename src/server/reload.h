@@ -9,7 +9,7 @@ typedef enum ReloadKind {
         RELOAD_KEEP_APPS,
         RELOAD_DEPLOY,   /* to a folder, which ReleaseLink= is switched to once it is proved */
         RELOAD_ROLLBACK, /* the same without ExecDeploy= */
-        RELOAD_WAKE,     /* proves what has changed under the present config, for the apps that do not run */
+        RELOAD_WAKE,     /* proves what has changed under the present config */
 } ReloadKind;
 
 /* All are called from the loop. */

@@ -11,8 +11,6 @@
 #include "cli/terminal.h"
 #include "cli/verbs.h"
 #include "proto/target.h"
-#include "records/records.h"
-#include "records/release.h"
 
 static const char deploy_help[] =
         "Usage: lull deploy [NAME | --control PATH] DIR\n\n"
@@ -98,27 +96,17 @@ static int resolve_folder(Deploy *deploy, const char *folder, Error *error) {
         return r < 0 ? error_set(error, r, "cannot use %s as a release: %m", folder) : 0;
 }
 
-static int read_record(const Choice *choice, Release *release, Error *error) {
-        CLEANUP(freep) char *state = NULL;
-        int r = service_state_folder(choice->name, choice->user, &state, error);
-        if (r < 0)
-                return r;
-        CLEANUP(freep) char *records = filename_absolute(state, RECORDS_SUBFOLDER);
-        r = records ? release_read(records, release, error) : error_set(error, -ENOMEM, "%m");
-        return r == -ENOENT ? 0 : r;
-}
-
 static int find_previous(Deploy *deploy, Error *error) {
         CLEANUP(survey_release) Survey found = { 0 };
-        CLEANUP(release_clear) Release recorded = { 0 };
         int r = survey(&deploy->choice, &found, error);
-
-        /* A server that is waking or falling asleep cannot be asked. */
-        if (r >= 0 && found.partial)
-                r = read_record(&deploy->choice, &recorded, error);
         if (r < 0)
                 return r;
-        const char *previous = found.partial ? recorded.previous : found.status.previous_release;
+
+        /* Where the link leads to a release that was refused, the one before is that which serves. */
+        CLEANUP(freep) char *linked = realpath(deploy->link_path, NULL);
+        const char *previous = found.status.release;
+        if (!previous || (linked && streq(linked, previous)))
+                previous = found.status.previous_release;
         if (!previous)
                 return error_set(
                         error, -ENOENT,

@@ -180,18 +180,24 @@ static const char *units_judge(const Units *units, const char *name, bool user, 
         return "asleep";
 }
 
+static int find_records(const char *name, bool user, char **records, Error *error) {
+        CLEANUP(freep) char *folder = NULL;
+        int r = service_state_folder(name, user, &folder, error);
+        if (r < 0)
+                return r;
+        *records = filename_absolute(folder, RECORDS_SUBFOLDER);
+        return *records ? 0 : error_set(error, -ENOMEM, "%m");
+}
+
 static int survey_absent(Survey *survey, const Units *units, bool user, Error *error) {
         CLEANUP(config_unrefp) Config *config = NULL;
         CLEANUP(freep) char *path = NULL;
-        CLEANUP(freep) char *folder = NULL;
+        CLEANUP(freep) char *records = NULL;
         int r = service_config_path(survey->name, user, &path, error);
         if (r >= 0)
-                r = service_state_folder(survey->name, user, &folder, error);
+                r = find_records(survey->name, user, &records, error);
         if (r < 0)
                 return r;
-        CLEANUP(freep) char *records = filename_absolute(folder, RECORDS_SUBFOLDER);
-        if (!records)
-                return error_set(error, -ENOMEM, "%m");
 
         Error reason = { "" };
         const char *state = units_judge(units, survey->name, user, &reason);
@@ -225,10 +231,15 @@ int survey_service(Survey *survey, sd_bus *bus, const char *name, bool user, Err
         if (units.pid == 0)
                 return survey_absent(survey, &units, user, error);
 
-        /* It is coming, going, stuck, or not ours to ask. */
+        /* It is coming, going, stuck, or not ours to ask. The records know its release, but not its apps. */
+        CLEANUP(freep) char *records = NULL;
+        r = find_records(name, user, &records, error);
+        if (r < 0)
+                return r;
         const char *state = streq(units.service.active, "deactivating") ? "draining" : "serving";
         r = survey_set(survey, asked == -ETIMEDOUT ? "failed" : state, asked == -ESRCH ? NULL : silence.text,
-                       NULL, NULL, error);
+                       NULL, records, error);
+        survey->status.n_apps = 0;
         survey->partial = true;
         survey->barred = asked == -EACCES || asked == -EPERM;
         survey->status.pid = (pid_t) units.pid;

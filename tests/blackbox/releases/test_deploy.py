@@ -181,3 +181,12 @@ def test_a_request_outwaits_no_pause(site):
     assert int(response.headers["Retry-After"]) > 0
     assert site.lull("resume").returncode == 0
     assert (site.served(), site.events("POST")) == ("one", [])
+
+
+def test_a_rollback_from_a_refused_release_returns_to_the_one_that_serves(site):
+    service = site.start_linked()
+    assert site.lull("deploy", site.release("two")).returncode == 0
+    site.switch("three", code="broken")
+    assert (service.reload().returncode, site.lull("rollback").returncode) == (1, 0)
+    assert_serves(site, "two")
+    assert service.status()["degraded"] is None

@@ -1,5 +1,7 @@
 """The last release that worked serves while what is on disk does not."""
+import os
 import resource
+import signal
 import stat
 from pathlib import Path
 
@@ -189,3 +191,30 @@ def test_the_script_of_a_refused_release_never_runs_for_the_waking_request(site,
     wait_for(lambda: len(service.processes()) == 1, "PHP to sleep")
     switch_link(site.link, "two")
     assert [service.get().text for _ in range(2)] == ["one", "one"]
+
+
+def test_an_app_that_a_reload_has_kept_is_pinned_too(site):
+    service = site.start()
+    assert service.reload("--keep-apps").returncode == 0
+    site.switch("two", code="broken")
+    assert service.reload().returncode == 1
+    os.kill(service.status()["apps"][0]["pid"], signal.SIGKILL)
+    service.wait_log("app site was killed")
+    assert site.served() == "one"
+
+
+def test_the_wake_of_one_app_does_not_vouch_for_another(site):
+    service = site.start(server="[Route /other]\nApp=other\n[App other]\nProtocol=cgi\n"
+                                "ExecStart=/bin/sh -c 'echo; echo other'\n")
+    site.switch("two", code="broken")
+    assert service.get("/other").text == "other\n"
+    site.sleep()
+    assert site.served() == "one"
+
+
+def test_a_folder_that_has_become_a_link_to_broken_code_leaves_no_request_waiting(site):
+    service = site.start(app="IdleTimeoutSec=50ms")
+    wait_for(lambda: len(service.processes()) == 1, "the app to sleep")
+    (site.folder / "one").rename(site.folder / "moved")
+    (site.folder / "one").symlink_to(site.release("two", code="broken"))
+    assert service.get().status == 503
