@@ -277,7 +277,8 @@ START_TEST(a_pair_larger_than_a_record_goes_on_in_the_next) {
 END_TEST
 
 START_TEST(a_large_body_takes_several_records) {
-        static const char body[RECORD_CONTENT_MAX + 1] = { [RECORD_CONTENT_MAX] = '!' };
+        static char body[RECORD_CONTENT_MAX + 1];
+        body[RECORD_CONTENT_MAX] = '!'; /* as an initializer, it costs clang's analyzer minutes */
         CLEANUP(buffer_release) Buffer out = { 0 };
         record_append_stdin(&out, body, sizeof(body));
         Slice rest = contents(&out);
