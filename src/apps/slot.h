@@ -7,7 +7,7 @@ typedef struct Slot {
         List link;
         Link *connection; /* owned; NULL until a CGI program has started */
         bool is_probe;
-        bool has_effects;      /* its method is not a safe one, so it matters whether it runs */
+        bool has_effects;      /* it has a body or an unsafe method, so it matters whether it runs */
         bool waits_for_client; /* to send more, or to read */
         Usec overdue_at;       /* when ResponseTimeoutSec ran out; or 0 */
 } Slot;

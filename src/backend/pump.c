@@ -62,11 +62,16 @@ void pump_fail_for_lack(Pump *pump, int error) {
                   "The server cannot spool the body.");
 }
 
+/* It has a safe method, and no body of which its app could get a part. */
+static bool request_is_repeatable(const Request *request) {
+        return (request->is_get || request->is_head || streq(request->method, "OPTIONS")) &&
+               request->length == 0;
+}
+
 /* Only a request that can be sent again may risk a connection that the app is just closing. */
 static bool request_may_share_connection(const Request *request, const AppConfig *config) {
-        bool idempotent = request->is_get || request->is_head || streq(request->method, "OPTIONS");
-        return config->keep_connections && config->protocol != PROTOCOL_CGI && idempotent &&
-               request->length == 0 && !request->wants_upgrade;
+        return config->keep_connections && config->protocol != PROTOCOL_CGI &&
+               request_is_repeatable(request) && !request->wants_upgrade;
 }
 
 static int pump_begin(Pump *pump) {
@@ -386,8 +391,7 @@ void pump_start(Pump *pump, App *app, Instance *probed) {
         const Request *request = pump->forward.request;
         const AppConfig *config = app_config(app);
         pump->ticket.may_reuse = request_may_share_connection(request, config);
-        pump->ticket.slot.has_effects =
-                !request->is_get && !request->is_head && !streq(request->method, "OPTIONS");
+        pump->ticket.slot.has_effects = !request_is_repeatable(request);
         if (probed) {
                 ticket_take_for_probe(&pump->ticket, app, probed);
         } else if (ticket_take(&pump->ticket, app) < 0) {

@@ -57,3 +57,14 @@ def test_a_live_upload_goes_on_in_order_after_what_was_collected(serve, upstream
     assert request.read_body() == first + b"later"
     request.respond()
     assert client.read_response().status == 200
+
+
+def test_a_whole_body_reaches_its_app_even_with_a_safe_method_whose_client_leaves(serve, upstream):
+    app = upstream(read_body=False)
+    service = serve(app.config + "CollectUploads=yes")
+    client = service.connect().send(encode_request("GET", body=[bytes(1 << 20)]))
+    request = app.take()
+    client.close()
+    wait_for(lambda: service.status()["connections"] == 0)
+    assert request.read_body() == bytes(1 << 20)
+    request.respond()
