@@ -400,11 +400,15 @@ that *--domain* replaces it. A new _COMMAND_ keeps the old one's folder.
 
 If the socket listens, *set* reloads or restarts the service and makes one
 request. If that fails, or *set* is interrupted, the change is undone and the
-exit status is 1. It ends by printing the service's flags, so without any it
-shows them.
+exit status is 1. It ends by printing the service's flags. A paused service is
+refused until *resume*.
+
+Even without a flag, *set* reads a site's _.htaccess_ files and links again, and
+names each rule that it adds or drops. *--dry-run* shows that beforehand.
 
 A service with *DynamicUser=*, as earlier versions made them, gets its real
-account at the first *set*, and systemd moves its data out of _/var/lib/private_.
+account at the first *set*, with or without a flag. It is restarted, and systemd
+moves its data out of _/var/lib/private_.
 
 *--unset* _FLAG_[=_VALUE_]
 	Take a flag away, or one of its values: *--unset mail*, *--unset env=DEBUG*,
@@ -428,7 +432,8 @@ Prints the lines for the proxy of _NAME_ again, with its present *--proxy* and
 
 Stops a service that *new* made, letting it drain, and deletes what *new* wrote.
 The application, its state folder, the account that owns it and your drop-ins
-stay. So does the proxy's configuration, which *remove* names.
+stay. So does the proxy's configuration, which *remove* names. It prints the
+flags, and copies each file that may hold edits to _/etc/lull/replaced/NAME_.
 
 *--root* _DIR_
 	Delete below _DIR_, and leave systemd alone.

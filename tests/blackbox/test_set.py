@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from harness import run_lull
+from harness import require, run_lull
 
 UNIT, CONFIG = "etc/systemd/system/shop.service", "etc/lull/shop.conf"
 APP = ["--chdir", "/usr", "--app-listen", "fds", "--", "sh", "-c", "echo $HOME 100% 'a b'"]
@@ -254,3 +254,52 @@ def test_remove_takes_all_that_the_flags_added(root):
     root.lull("new", *sum(FLAGS, []), *APP)
     assert "proxy's configuration" in root.lull("remove").stdout
     assert root.files() == {}
+
+
+@pytest.mark.parametrize("name", [CONFIG, UNIT])
+def test_remove_keeps_a_copy_of_an_edited_file(root, name):
+    root.lull("new", "--idle", "1h", *APP)
+    root.edit(name, "\n[", "\n# Mine.\n[")
+    edited = root.files()[name]
+    said = root.lull("remove").stdout
+    ((copy, text),) = root.files().items()
+    assert text == edited and str(root.folder / copy) in said and "--idle 1h" in said
+
+
+@pytest.mark.parametrize("line", ["Environment=KEY=secret", "ReadyPath=/up"])
+def test_remove_keeps_an_edit_that_a_flag_could_have_made(root, line):
+    root.lull("new", *APP)
+    root.edit(CONFIG, "\n\n[Route /]", f"\n{line}\n\n[Route /]")
+    root.lull("remove")
+    (text,) = root.files().values()
+    assert line in text
+
+
+def test_set_names_the_rules_that_it_drops_and_adds(root, folder):
+    for name in ("first", "second"):
+        (folder / "site" / name).mkdir(parents=True)
+    (folder / "site/first/.htaccess").write_text("Require all denied\n")
+    require("php-cgi")
+    root.lull("new", "--php", folder / "site")
+    assert "these rules" not in root.lull("set").stderr
+    (folder / "site/first/.htaccess").rename(folder / "site/second/.htaccess")
+    dropped, added = root.lull("set").stderr.split("are dropped:")[1].split("are added:")
+    assert "first" in dropped and "second" not in dropped and "second" in added
+
+
+def test_set_follows_a_renamed_app(roots):
+    changed, fresh = next(roots), next(roots)
+    for root, flags in (changed, []), (fresh, ["--env", "A=1"]):
+        root.lull("new", *flags, *APP)
+        root.edit(CONFIG, "[App shop]", "[App web]")
+        root.edit(CONFIG, "App=shop", "App=web")
+    assert "--static" not in changed.lull("set", "--env", "A=1").stdout
+    assert changed.files() == fresh.files()
+
+
+def test_set_refuses_a_config_that_does_not_show_its_app(root):
+    root.lull("new", *APP)
+    root.edit(CONFIG, "[App shop]", "[App web]")
+    before = root.files()
+    assert "names no [App]" in root.lull("set", "--idle", "1h", status=1).stderr
+    assert root.files() == before

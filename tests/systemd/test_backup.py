@@ -18,7 +18,7 @@ def app(environ, start_response):
 
 def documented_scripts():
     section = (SOURCE / "docs/services.md").read_text().split("## Backup and restore")[1].split("\n## ")[0]
-    return [block.replace("    sudo ", "") for block in re.findall(r"(?:^    sudo .*\n)+", section, re.M)]
+    return [re.sub(r"(?m)^    (sudo )?", "", block) for block in re.findall(r"(?:^    .*\n)+", section, re.M)]
 
 
 def test_a_backup_under_traffic_restores_onto_a_new_account(reserve, container):
@@ -41,7 +41,15 @@ def test_a_backup_under_traffic_restores_onto_a_new_account(reserve, container):
     site.lull("remove")
     container.run("sh", "-ec", "rm -r /var/lib/lull/shop; userdel lull-shop; useradd --system newcomer")
     site.lull("new", *command, cwd=site.folder)
-    container.run("sh", "-ec", restore)
+    site.post("/", "newer")
+    archive = "/var/backups/lull/shop.tar.gz"
+    container.run("sh", "-ec", f"mv {archive} {archive}.whole; head -c 200 {archive}.whole >{archive}")
+    assert container.run("sh", "-c", restore, check=False).returncode != 0
+    assert site.get().text == "newer"
+
+    container.run("mv", f"{archive}.whole", archive)
+    old = container.run("sh", "-c", restore).stdout.split()[-1]
+    assert "shop.db" in container.run("ls", old).stdout
     assert saved <= set(site.get().text.split()) < set(traffic.answered)
     assert "after" in site.post("/", "after").text and site.doctor() == []
     site.lull("remove")

@@ -250,6 +250,25 @@ def test_a_unit_that_is_enabled_is_never_stopped(new, database, container):
     assert (container.show(unit, "ActiveState"), container.show(unit, "MainPID")) == ("active", pid)
 
 
+@pytest.mark.parametrize("way", ["runtime", "socket"])
+def test_a_unit_that_is_enabled_in_another_way_is_not_told_to_sleep(reserve, container, undo, way):
+    site = reserve()
+    unit, door = f"{site.name}-db.service", f"{site.name}-door.socket"
+    container.write(f"/etc/systemd/system/{unit}",
+                    "[Service]\nExecStart=sleep infinity\n[Install]\nWantedBy=graphical.target\n")
+    container.write(f"/etc/systemd/system/{door}",
+                    f"[Socket]\nListenStream=/run/{door}\nService={unit}\n"
+                    "[Install]\nWantedBy=sockets.target\n")
+    site.lull("new", "--with", unit, "--static", site.folder)
+    assert container.show(unit, "StopWhenUnneeded") == "yes"
+
+    enabled = ["--runtime", unit] if way == "runtime" else [door]
+    container.run("systemctl", "enable", *enabled)
+    undo.callback(container.run, "systemctl", "disable", *enabled)
+    site.lull("set")
+    assert container.show(unit, "StopWhenUnneeded") == "no"
+
+
 def test_a_unit_that_fails_is_named_and_nothing_spins(new, database, container):
     unit = database()
     container.write(f"/etc/systemd/system/{unit}.d/broken.conf", "[Service]\nExecStartPre=false\n")

@@ -76,6 +76,30 @@ def test_the_app_can_write_all_through_the_move(old):
     assert results == {"done"} and old.show("DynamicUser") == "no"
 
 
+def test_force_without_now_leaves_the_folders_to_the_running_app(old, container):
+    old.lull("new", "--force", "--writable", f"{old.folder}/media", *MIRROR, cwd=old.folder)
+    assert attempt(old, write=f"{old.folder}/media/x") == "done"
+    drop_in = container.path(f"/etc/systemd/system/{old.service}.d/lull-handover.conf")
+    assert drop_in.exists()
+
+    old.systemctl("restart", old.service)
+    assert attempt(old, write=f"{old.folder}/media/x") == "done"
+    assert attempt(old, write="$STATE_DIRECTORY/data") == "done"
+    assert container.run("stat", "--format=%U", f"{old.folder}/media/x").stdout == f"lull-{old.name}\n"
+    assert not drop_in.exists()
+
+
+def test_a_paused_service_is_refused_with_the_cure(new):
+    site = new(mirror=True)
+    before = files_of(site)
+    site.lull("pause")
+    refused = site.lull("set", "--env", "MODE=a", check=False)
+    assert refused.returncode == 1 and f"lull resume {site.name}" in refused.stderr
+    assert files_of(site) == before
+    site.lull("resume")
+    site.lull("set", "--env", "MODE=a")
+
+
 def test_a_move_that_does_not_serve_is_undone_with_its_data(old, container):
     before = files_of(old)
     failed = old.lull("set", "--", "python3", "-c", "import missing_module", check=False)

@@ -99,8 +99,27 @@ void handover_begin(Handover *handover, const Plan *plan, sd_bus *bus) {
                                     layout->name),
                 .text = pool_adopt(plan->pool, buffer_steal(&text)),
         };
+        handover->text = drop_in.text;
         if (batch_write(plan->pool, &drop_in, 1, true, &ignored) >= 0)
                 handover->drop_in = drop_in.path;
+}
+
+/* The next start may come after a reboot, so the drop-in moves out of /run, and deletes itself when it has
+ * run. */
+bool handover_postpone(Handover *handover, const Plan *plan) {
+        if (!handover->drop_in || handover->dynamic_uid == 0)
+                return false;
+        const char *path = pool_printf(plan->pool, "%s.d/%s", plan->layout->files[FILE_SERVICE_UNIT],
+                                       filename_base(handover->drop_in));
+        BatchFile move[] = {
+                { .path = path,
+                  .text = pool_printf(plan->pool, "%sExecStartPre=-+rm -f /proc/1/root%s\n", handover->text,
+                                      path) },
+                { .path = TAKE(handover->drop_in) },
+        };
+        Error ignored;
+        (void) batch_write(plan->pool, move, ELEMENTS(move), true, &ignored);
+        return true;
 }
 
 bool handover_end(Handover *handover, const Plan *plan, bool undone) {

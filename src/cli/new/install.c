@@ -2,6 +2,7 @@
 #include "cli/new/install.h"
 
 #include <assert.h>
+#include <fcntl.h>
 #include <glob.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -189,6 +190,56 @@ static const char *choose_copy_folder(const Layout *layout) {
         return layout_on_disk(layout, folder);
 }
 
+static BatchFile copy_of(const Layout *layout, const char *folder, const Change *change) {
+        return (BatchFile){
+                .path = pool_printf(layout->pool, "%s%s", folder,
+                                    change->path + (layout->root ? strlen(layout->root) : 0)),
+                .text = change->present,
+                .size = change->present_size,
+                .like = change->path,
+        };
+}
+
+/* An edit that a flag could have made does not show against the rendering. So a new config gets the time of
+ * the socket unit, and any other time means that it has been written since. */
+static void stamp_config(const Layout *layout) {
+        struct stat unit;
+        if (stat(layout_on_disk(layout, layout->files[FILE_SOCKET_UNIT]), &unit) == 0)
+                (void) utimensat(AT_FDCWD, layout_on_disk(layout, layout->files[FILE_CONFIG]),
+                                 (struct timespec[]){ unit.st_atim, unit.st_mtim }, AT_SYMLINK_NOFOLLOW);
+}
+
+static bool config_has_stamp(const Layout *layout) {
+        struct stat unit, config;
+        return stat(layout_on_disk(layout, layout->files[FILE_SOCKET_UNIT]), &unit) == 0 &&
+               stat(layout_on_disk(layout, layout->files[FILE_CONFIG]), &config) == 0 &&
+               config.st_mtim.tv_sec == unit.st_mtim.tv_sec && config.st_mtim.tv_nsec == unit.st_mtim.tv_nsec;
+}
+
+int installation_keep_edits(Installation *installation, Error *error) {
+        const Layout *layout = installation->plan->layout;
+        const char *folder = choose_copy_folder(layout);
+        BatchFile copies[N_FILE_ROLES];
+        size_t count = 0;
+        for (FileRole role = 0; role < N_FILE_ROLES; role++) {
+                if (!layout->files[role])
+                        continue;
+                Change change = { .path = layout_on_disk(layout, layout->files[role]),
+                                  .text = installation->rendered.files[role].text };
+                int r = read_present(layout->pool, &change, error);
+                if (r < 0)
+                        return error_set(error, r, "%s\nNo copy of it can be kept, so move it away first.",
+                                         error->text);
+                if (change.present &&
+                    (changes_anything(&change) || (role == FILE_CONFIG && !config_has_stamp(layout))))
+                        copies[count++] = copy_of(layout, folder, &change);
+        }
+        int r = batch_write(layout->pool, copies, count, false, error);
+        for (size_t i = 0; i < count && r >= 0; i++)
+                installation_tell(installation, "A copy of %s is in %s", copies[i].like, copies[i].path);
+        return r;
+}
+
 static void remember_original(Installation *installation, const char *path, const Change *change) {
         for (size_t i = 0; i < installation->n_originals; i++)
                 if (streq(installation->originals[i].path, path))
@@ -212,13 +263,7 @@ static int write_changes(Installation *installation, const Changes *changes, Wri
                 batch[i] = (BatchFile){ .path = follows ? pool_real_path(pool, change->path) : change->path,
                                         .text = change->text };
                 if (mode == WRITE_REPLACE && change->present && changes_anything(change))
-                        batch[count++] = (BatchFile){
-                                .path = pool_printf(pool, "%s%s", copy_folder,
-                                                    change->path + (layout->root ? strlen(layout->root) : 0)),
-                                .text = change->present,
-                                .size = change->present_size,
-                                .like = change->path,
-                        };
+                        batch[count++] = copy_of(layout, copy_folder, change);
         }
 
         int r = batch_write(pool, batch, count, mode != WRITE_NEW || installation->has_proxy_file, error);
@@ -232,6 +277,9 @@ static int write_changes(Installation *installation, const Changes *changes, Wri
                 const Change *change = &changes->items[i];
                 if (batch[i].changed)
                         remember_original(installation, batch[i].path, change);
+                if (batch[i].changed && mode == WRITE_NEW &&
+                    streq(change->path, layout_on_disk(layout, layout->files[FILE_CONFIG])))
+                        stamp_config(layout);
                 if (batch[i].changed && is_first)
                         installation_tell(installation, "%s %s", change->text ? "Wrote" : "Removed",
                                           change->path);
@@ -351,7 +399,9 @@ void installation_finish(Installation *installation) {
         layout_tidy(layout, plan_flag(plan, FLAG_ALWAYS_ON), &plan->flags.values[FLAG_ENV_FILE]);
 
         Error error;
-        if (handover_end(&installation->handover, plan, false))
+        bool awaits_restart = installation->pending >= EFFECT_RESTART;
+        if ((awaits_restart && handover_postpone(&installation->handover, plan)) ||
+            handover_end(&installation->handover, plan, false))
                 (void) manager_call(installation->bus, &error, "Reload", "");
 
         /* What is wrong with a config has been told by now, or will be at the first wake. */

@@ -49,6 +49,9 @@ void installation_finish(Installation *installation);
 /* Brings back the files as they were before the first write. */
 int installation_undo(Installation *installation, Error *error);
 
+/* Before a service is removed: copies those of its files that may hold edits, and says where to. */
+int installation_keep_edits(Installation *installation, Error *error);
+
 /* Adds a line to the report. */
 void installation_tell(Installation *installation, const char *format, ...) PRINTF(2, 3);
 

@@ -27,7 +27,7 @@ typedef struct Layout {
         /* As the system itself sees them; see layout_on_disk(). */
         const char *files[N_FILE_ROLES]; /* NULL for those that a user's service never has */
         const char *unit_folder, *socket_folder, *socket, *state_folder;
-        const char *replaced_folder; /* for copies of what --force has replaced */
+        const char *replaced_folder; /* for copies of what --force has replaced, or `lull remove` deleted */
 } Layout;
 
 /* Reads the command line of a verb that takes NAME, --user and --root. Returns the status to exit with, or -1

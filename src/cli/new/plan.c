@@ -4,7 +4,9 @@
 #include "cli/selinux.h"
 
 Plan plan_init(const Layout *layout) {
-        return (Plan){ .pool = layout->pool, .layout = layout, .flags.pool = layout->pool };
+        return (Plan){
+                .pool = layout->pool, .layout = layout, .flags.pool = layout->pool, .app_name = layout->name
+        };
 }
 
 static void decide_app(Plan *plan) {

@@ -13,6 +13,10 @@ typedef struct Plan {
         Flags flags;
         bool first_format; /* its units have no [X-Lull], and DynamicUser= unless there is an --account */
 
+        /* Set by plan_init(), and then by plan_recall(). */
+        const char *app_name; /* of its [App] section, which the user may have renamed */
+        bool lacks_app;       /* the config shows neither an app nor files, so --static is a stand-in */
+
         /* Set by plan_decide(). */
         Shorthand app; /* empty with --connect */
         const Proxy *proxy;

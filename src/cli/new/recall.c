@@ -117,6 +117,25 @@ static void recall_command(Plan *plan, const Files *files, const Strings *words)
         take(plan, FLAG_PORT, settings_get(&files->config, files->app, "Port"));
 }
 
+/* An app beside a site of files is the user's addition, and not what the service was made for. */
+static const char *find_app_name(const Plan *plan, const SettingsFile *config) {
+        const char *only = NULL;
+        size_t count = 0;
+        for (const Setting *setting = config->items; setting < config->items + config->count; setting++) {
+                const char *name = setting->key[0] == '\0' ? after_prefix(setting->section, "App ") : NULL;
+                if (name && streq(name, plan->layout->name))
+                        return name;
+                if (name) {
+                        only = name;
+                        count++;
+                }
+        }
+        const char *routed = settings_get(config, "Route /", "App");
+        if (routed && routed[0] != '\0')
+                return routed;
+        return count == 1 && !settings_get(config, "Route /", "Root") ? only : plan->layout->name;
+}
+
 static void recall_app(Plan *plan, const Files *files) {
         CLEANUP(strings_release) Strings words = { 0 };
         settings_get_words(&files->config, files->app, "ExecStart", &words);
@@ -124,6 +143,7 @@ static void recall_app(Plan *plan, const Files *files) {
                 recall_command(plan, files, &words);
         else
                 take(plan, FLAG_CONNECT, config_text(files, files->app, "Connect"));
+        plan->lacks_app = !flags_have_app(&plan->flags) && !settings_get(&files->config, "Route /", "Root");
         if (flags_have_app(&plan->flags))
                 take(plan, FLAG_READY_PATH, config_text(files, files->app, "ReadyPath"));
         else
@@ -149,7 +169,7 @@ static void recall_program_settings(Plan *plan, const Files *files) {
         take(plan, FLAG_REPLACE, settings_get(&files->config, files->app, "Replace"));
 
         Buffer text = { 0 };
-        shorthand_write(&plan->app, plan->layout->name, &text);
+        shorthand_write(&plan->app, plan->app_name, &text);
         SettingsFile usual = settings_parse(plan->pool, pool_adopt(plan->pool, buffer_steal(&text)));
         CLEANUP(strings_release) Strings own = { 0 }, variables = { 0 }, secrets = { 0 };
         settings_get_words(&usual, files->app, "Environment", &own);
@@ -185,7 +205,7 @@ static int read_file(const Plan *plan, FileRole role, SettingsFile *file, Error 
 
 int plan_recall(Plan *plan, Error *error) {
         const Layout *layout = plan->layout;
-        Files files = { .app = pool_printf(plan->pool, "App %s", layout->name) };
+        Files files = { 0 };
         int r = layout_require_units(layout, error);
         if (r >= 0)
                 r = read_file(plan, FILE_SOCKET_UNIT, &files.socket, error);
@@ -202,6 +222,8 @@ int plan_recall(Plan *plan, Error *error) {
                                  "%s has Format=%s, which a newer lull wrote; use that version",
                                  layout->files[FILE_SERVICE_UNIT], format);
         plan->first_format = !format;
+        plan->app_name = find_app_name(plan, &files.config);
+        files.app = pool_printf(plan->pool, "App %s", plan->app_name);
         recall_proxy(plan, &files);
         recall_sandbox(plan, &files);
         recall_app(plan, &files);

@@ -3,6 +3,7 @@
 
 #include "base/filesystem.h"
 #include "cli/exec/timers.h"
+#include "cli/new/install.h"
 #include "cli/new/recall.h"
 #include "cli/selinux.h"
 #include "cli/service.h"
@@ -13,7 +14,7 @@
 static const char help[] =
         "Usage: lull remove NAME [FLAG]...\n\n"
         "Stops a service and deletes what `lull new` wrote. The app, its data, the account that\n"
-        "owns them and your drop-ins stay.\n\n"
+        "owns them and your drop-ins stay, and so does a copy of each file that you have edited.\n\n"
         "  --user      A service of your own systemd\n"
         "  --root DIR  Delete below DIR, and leave systemd alone\n";
 
@@ -149,6 +150,18 @@ static void list_what_stays(const Plan *plan) {
         mention_proxy(plan);
 }
 
+static int keep_edits(Plan *plan, bool is_recalled, Error *error) {
+        CLEANUP(installation_release) Installation installation = { .plan = plan, .prefix = "" };
+        if (is_recalled && plan_render(plan, &installation.rendered, error) >= 0)
+                installation_tell(&installation, "Before: lull new%s %s%s", layout_scope_flag(plan->layout),
+                                  plan->layout->name, flags_describe(&plan->flags, NULL));
+        else
+                installation.rendered = (Rendering){ 0 };
+        int r = installation_keep_edits(&installation, error);
+        (void) print_buffer(&installation.report);
+        return r;
+}
+
 static int remove_service(Layout *layout, Error *error) {
         CLEANUP(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
         int r = layout_resolve(layout, error);
@@ -159,14 +172,18 @@ static int remove_service(Layout *layout, Error *error) {
 
         /* Files that cannot be read any more are no reason to keep a service. */
         CLEANUP(plan_release) Plan plan = plan_init(layout);
-        if (plan_recall(&plan, error) == -EPROTONOSUPPORT)
-                return -EPROTONOSUPPORT;
+        r = plan_recall(&plan, error);
+        if (r == -EPROTONOSUPPORT)
+                return r;
+        bool is_recalled = r >= 0;
 
         /* Where no systemd runs, there is nothing to stop. */
         if (!layout->root && (r = manager_connect(layout->user, &bus, error)) < 0 &&
             layout_has(layout, layout->socket))
                 return r;
-        r = remove_jobs(layout, bus, error);
+        r = keep_edits(&plan, is_recalled, error);
+        if (r >= 0)
+                r = remove_jobs(layout, bus, error);
         if (r >= 0 && bus)
                 r = stop_unit(layout, bus, "socket", error);
         if (r >= 0 && bus)

@@ -198,7 +198,7 @@ static const char *render_app_settings(const Plan *plan) {
 }
 
 static const char *render_app(const Plan *plan) {
-        const char *name = plan->layout->name;
+        const char *name = plan->app_name;
         Buffer out = { 0 };
         if (plan_flag(plan, FLAG_CONNECT)) {
                 buffer_printf(&out, "[App %s]\nConnect=", name);

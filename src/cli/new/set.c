@@ -7,14 +7,17 @@
 #include "cli/new/advice.h"
 #include "cli/new/arguments.h"
 #include "cli/new/recall.h"
+#include "cli/new/settings.h"
 #include "cli/new/verify.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
+#include "records/records.h"
 
 static const char help[] =
         "Usage: lull set NAME [FLAG]... [APP]\n\n"
         "Changes flags of `lull new`, and keeps the others and your own edits. If the service then does not\n"
-        "serve, the change is undone. A flag that may be repeated adds to its list, except for --domain.\n\n"
+        "serve, the change is undone. A flag that may be repeated adds to its list, except for --domain.\n"
+        "Even without a flag it reads a site's rules again, and moves an old service to a real account.\n\n"
         "  --unset FLAG[=VALUE]  Take a flag away, or one of its values; may be repeated\n"
         "  --now                 Also enable and start a service that is stopped\n"
         "  --user                NAME is a service of your own systemd\n"
@@ -76,6 +79,38 @@ static bool is_listening(sd_bus *bus, const Layout *layout) {
         Error ignored;
         return bus && unit_get_state(bus, layout->name, "socket", &state, &ignored) >= 0 &&
                streq(state.active, "active");
+}
+
+/* No request would reach the app, so no change could be proved. */
+static int refuse_if_paused(const Layout *layout, Error *error) {
+        if (!record_exists(pool_printf(layout->pool, "%s/" RECORDS_SUBFOLDER, layout->state_folder),
+                           &record_pause))
+                return 0;
+        return error_set(error, -EBUSY,
+                         "%s is paused, so a change cannot be tried; first run `lull resume%s %s`",
+                         layout->name, layout_scope_flag(layout), layout->name);
+}
+
+/* Returns the rules of one survey that the other lacks, a line each. */
+static const char *rules_missing(Pool *pool, const char *rules, const char *others) {
+        SettingsFile these = settings_parse(pool, rules ? rules : ""),
+                     those = settings_parse(pool, others ? others : "");
+        Buffer lines = { 0 };
+        for (const Setting *rule = these.items; rule < these.items + these.count; rule++)
+                if (!settings_contain(&those, rule))
+                        buffer_append_text(&lines, rule->text);
+        return pool_adopt(pool, buffer_steal(&lines));
+}
+
+/* No flag asks for these changes, and a rule that goes may lay files open. */
+static void warn_of_site_changes(const Plan *plan, const char *before) {
+        const char *dropped = rules_missing(plan->pool, before, plan->site_settings);
+        const char *added = rules_missing(plan->pool, plan->site_settings, before);
+        if (dropped[0] != '\0')
+                report_warning("the site's files no longer call for these rules, so they are dropped:\n%s",
+                               dropped);
+        if (added[0] != '\0')
+                report_warning("the site's files call for these rules, so they are added:\n%s", added);
 }
 
 static int apply(const ServiceArguments *arguments, Installation *installation, Error *error) {
@@ -147,6 +182,11 @@ static int change_service(ServiceArguments *arguments, Installation *installatio
         if (r >= 0 && !layout_has(layout, layout->files[FILE_CONFIG]))
                 return error_set(error, -ENOENT, "%s is gone; make the service again with `lull new --force`",
                                  layout->files[FILE_CONFIG]);
+        if (r >= 0 && plan->lacks_app)
+                return error_set(
+                        error, -ENOENT,
+                        "cannot tell what %s serves: [Route /] in %s has no Root=, and names no [App] of that file with ExecStart= or Connect=",
+                        layout->name, layout->files[FILE_CONFIG]);
         bool moves = plan->first_format && !layout->user && !plan_flag(plan, FLAG_ACCOUNT);
         if (r >= 0)
                 r = plan_render(plan, &installation->rendered, error);
@@ -160,11 +200,18 @@ static int change_service(ServiceArguments *arguments, Installation *installatio
         if (r < 0 && (arguments->now || layout_has(layout, layout->socket)) && !arguments->dry_run)
                 return r;
         installation->bus = bus;
-        r = plan_verify(plan, bus, error);
+        bool is_live = !arguments->dry_run && (arguments->now || is_listening(bus, layout));
+        r = is_live ? refuse_if_paused(layout, error) : 0;
+        const char *site_settings = plan->site_settings;
+        if (r >= 0)
+                r = plan_verify(plan, bus, error);
+        if (r >= 0)
+                warn_of_site_changes(plan, site_settings);
         if (r >= 0 && moves && !arguments->dry_run)
                 installation_tell(installation,
-                                  "The service runs as %s from now on, with its data in %s itself.",
-                                  plan->sandbox.account.name, layout->state_folder);
+                                  "The service runs as %s from now on, with its data in %s itself.%s",
+                                  plan->sandbox.account.name, layout->state_folder,
+                                  is_live ? " It was restarted for that." : "");
         if (r >= 0)
                 r = apply(arguments, installation, error);
         return r < 0 ? r : pool_error(layout->pool, error);

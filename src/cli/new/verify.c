@@ -202,34 +202,54 @@ static int verify_network(const Plan *plan, Error *error) {
         return 0;
 }
 
+static int get_related(sd_bus *bus, Pool *pool, const char *unit, const char *relation, Strings *units,
+                       Error *error) {
+        CLEANUP(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
+        const char *suffix = strrchr(unit, '.') + 1, *related;
+        int r = unit_get_value(bus, pool_printf(pool, "%.*s", (int) (suffix - 1 - unit), unit), suffix,
+                               "Unit", relation, "as", &reply, error);
+        if (r >= 0 && sd_bus_message_enter_container(reply, 'a', "s") > 0)
+                while (sd_bus_message_read(reply, "s", &related) > 0)
+                        pool->failed |= strings_add(units, related) < 0;
+        return r;
+}
+
+/* Returns 1 if it is, be that only until the next boot. */
+static int is_enabled(sd_bus *bus, Pool *pool, const char *unit, Error *error) {
+        CLEANUP(freep) char *state = NULL;
+        const char *suffix = strrchr(unit, '.') + 1;
+        int r = unit_get_text(bus, pool_printf(pool, "%.*s", (int) (suffix - 1 - unit), unit), suffix, "Unit",
+                              "UnitFileState", &state, error);
+        return r < 0 ? r : streq(state, "enabled") || streq(state, "enabled-runtime");
+}
+
 /* systemd itself spares a unit that an active target wants. It would stop one that is enabled in another way,
- * such as by its socket. */
+ * such as by a socket, whose name may be any. */
 static int find_whether_it_stays(sd_bus *bus, Pool *pool, const char *unit, bool *stays, Error *error) {
         const char *suffix = strrchr(unit, '.') + 1;
         const char *name = pool_printf(pool, "%.*s", (int) (suffix - 1 - unit), unit);
-        CLEANUP(freep) char *load = NULL, *enabled = NULL, *socket_enabled = NULL;
-        CLEANUP(sd_bus_message_unrefp) sd_bus_message *wanters = NULL;
+        CLEANUP(freep) char *load = NULL;
+        CLEANUP(strings_release) Strings wanters = { 0 }, triggers = { 0 };
         int r = unit_get_text(bus, name, suffix, "Unit", "LoadState", &load, error);
         if (r >= 0 && !streq(load, "loaded"))
                 return error_set(error, -ENOENT,
                                  "--with %s: that unit is %s; see `systemctl list-unit-files`", unit,
                                  streq(load, "not-found") ? "not installed" : load);
         if (r >= 0)
-                r = unit_get_text(bus, name, suffix, "Unit", "UnitFileState", &enabled, error);
+                r = get_related(bus, pool, unit, "WantedBy", &wanters, error);
         if (r >= 0)
-                r = unit_get_text(bus, name, "socket", "Unit", "UnitFileState", &socket_enabled, error);
-        if (r >= 0)
-                r = unit_get_value(bus, name, suffix, "Unit", "WantedBy", "as", &wanters, error);
+                r = get_related(bus, pool, unit, "TriggeredBy", &triggers, error);
         if (r < 0)
                 return r;
 
-        *stays = streq(enabled, "enabled") || streq(socket_enabled, "enabled");
-        const char *wanter;
-        if (sd_bus_message_enter_container(wanters, 'a', "s") > 0)
-                while (sd_bus_message_read(wanters, "s", &wanter) > 0)
-                        if (streq(wanter, "multi-user.target") || streq(wanter, "default.target"))
-                                *stays = false;
-        return 0;
+        r = is_enabled(bus, pool, pool_printf(pool, "%s.socket", name), error);
+        for (size_t i = 0; i < triggers.count && r == 0; i++)
+                r = is_enabled(bus, pool, triggers.items[i], error);
+        if (r == 0 && !strings_contain(&wanters, "multi-user.target") &&
+            !strings_contain(&wanters, "default.target"))
+                r = is_enabled(bus, pool, unit, error);
+        *stays = r > 0;
+        return MIN(r, 0);
 }
 
 static int verify_companions(Plan *plan, sd_bus *bus, Error *error) {
