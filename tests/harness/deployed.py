@@ -60,6 +60,10 @@ class Deployed(Endpoint):
         with self.container.path(self.config).open("a") as config:
             config.write(f"{text}\n")
 
+    def forget_last_good(self):
+        """Leaves a sleeping service nothing to fall back on."""
+        self.container.run("rm", f"/var/lib/lull/{self.name}/.lull/release")
+
     def override(self, unit, text, reload=True):
         self.container.write(f"/etc/systemd/system/{unit}.d/override.conf", f"{text}\n")
         if reload:

@@ -107,10 +107,11 @@ def test_a_bad_config_gives_503_without_spinning_and_recovers(new, container):
     inode, good = site.inode, container.path(site.config).read_text()
     site.configure("Rooot=/srv")
     site.systemctl("stop", site.service)
+    site.forget_last_good()
 
     assert [site.get().status for _ in range(2)] == [503, 503]
-    wait_for(lambda: len(pauses_between_runs(site)) >= 2, "two more attempts")
-    assert min(pauses_between_runs(site)) > 0.9
+    site.wait_asleep()
+    assert site.show("NRestarts") in ("0", "1")
     assert re.search(rf"{site.config}:\d+: .*Rooot", site.log) and "status=78" in site.log
 
     container.write(site.config, good)

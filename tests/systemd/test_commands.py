@@ -74,8 +74,10 @@ def test_status_tells_when_a_service_fell_asleep(new):
 def test_status_fails_for_a_stopped_a_failing_and_an_unknown_service(new, container):
     site = asleep(new(name="library"))
     site.configure("Rooot=/srv")
+    site.forget_last_good()
     assert site.get().status == 503
-    wait_for(lambda: status(site)[1]["state"] == "failed", "the failure")
+    site.wait_asleep()
+    assert status(site)[1]["state"] == "failed"
     assert "Rooot" in wait_for(lambda: (seen := status(site))[0] == 1 and seen[1]["last_error"])
 
     site.systemctl("stop", site.socket_unit, site.service)

@@ -80,7 +80,7 @@ int status_pack_absent(const char *state, const char *last_error, const char *co
                 (void) release_read(records, &good, &unused);
                 (void) refusal_read(records, &refusal, &unused);
         }
-        if (!config && release_exists(&good))
+        if (config_path && !config && release_exists(&good))
                 (void) release_load_config(&good, &config, &unused);
 
         const char *degraded = release_exists(&good) && mistake.text[0] ? mistake.text : refusal.reason;
@@ -189,7 +189,7 @@ static int find_records(const char *name, bool user, char **records, Error *erro
         return *records ? 0 : error_set(error, -ENOMEM, "%m");
 }
 
-static int survey_absent(Survey *survey, const Units *units, bool user, Error *error) {
+static int survey_absent(Survey *survey, sd_bus *bus, const Units *units, bool user, Error *error) {
         CLEANUP(config_unrefp) Config *config = NULL;
         CLEANUP(freep) char *path = NULL;
         CLEANUP(freep) char *records = NULL;
@@ -208,6 +208,14 @@ static int survey_absent(Survey *survey, const Units *units, bool user, Error *e
         bool sees_all = user || geteuid() == 0;
         if (config_load(path, &config, error) == -EINVAL && sees_all && streq(units->socket.active, "active"))
                 reason = *error;
+
+        /* A server whose config is wrong ends its restarts by a clean exit, with the mistake as its last
+         * word. */
+        CLEANUP(freep) char *last_word = NULL;
+        if (reason.text[0] &&
+            unit_get_text(bus, survey->name, "service", "Service", "StatusText", &last_word, error) >= 0 &&
+            last_word[0] && after_prefix(reason.text, last_word))
+                state = "failed";
         return survey_set(survey, state, reason.text[0] ? reason.text : NULL, path, records, error);
 }
 
@@ -229,7 +237,7 @@ int survey_service(Survey *survey, sd_bus *bus, const char *name, bool user, Err
         if (streq(units.socket.load, "not-found"))
                 return service_refuse_unknown(name, user, error);
         if (units.pid == 0)
-                return survey_absent(survey, &units, user, error);
+                return survey_absent(survey, bus, &units, user, error);
 
         /* It is coming, going, stuck, or not ours to ask. The records know its release, but not its apps. */
         CLEANUP(freep) char *records = NULL;
