@@ -178,7 +178,8 @@ A deploy waits for any other to the same link.
 # ROLLBACK
 
 Returns to the release that served before this one, as a *deploy* that runs no
-*ExecDeploy=*. A second rollback undoes the first.
+*ExecDeploy=*. A second rollback undoes the first. While the link leads to a
+release that was refused, a rollback points it at the one that serves.
 
 *--control* _PATH_
 	Ask the server at this socket.

@@ -26,7 +26,7 @@ class Shop:
 
     def __init__(self, site, *flags):
         self.site, self.container = site, site.container
-        self.ledger = f"/var/lib/private/lull/{site.name}/ledger"
+        self.ledger = f"/var/lib/lull/{site.name}/ledger"
         site.write("good/start", '#!/bin/sh\n: >> "$STATE_DIRECTORY/ledger"\n'
                    'exec python3 -IS /project/scripts/lib/drilled/ledger.py "$STATE_DIRECTORY/ledger"\n',
                    0o755)

@@ -199,9 +199,11 @@ class Operator:
         self.migrated.append(name)
 
     def rollback(self, name):
+        """From a link to a refused release, one step back is the release that serves."""
         self.shop.mend_config()
+        if self.shop.linked == self.serving:
+            self.serving, self.previous = self.previous, self.serving
         self.site.lull("rollback")
-        self.serving, self.previous = self.previous, self.serving
         assert self.shop.linked == self.serving
 
     def restart(self, name):

@@ -16,6 +16,7 @@ def test_check_knows_of_a_failed_app_in_a_sleeping_service_and_wakes_nothing(new
 
     site.write("start", f'test -e {site.folder}/fixed || exec ls /no/database\nexec "$@"')
     site.configure(f"[App {site.name}]\nExecStart=sh {site.folder}/start {MIRROR}")
+    site.forget_last_good()
     assert site.get().status == 503
     site.wait_asleep()
     started = site.show("ExecMainStartTimestampMonotonic")
