@@ -15,6 +15,9 @@ from harness import BUILD, SOURCE, require
 LAYERS = ["base", "proto", "config", "sys", "records", "apps", "backend", "routing", "http", "server", "api",
           "cli"]
 
+# The linters run under nice, so beside other tiers they may get little of a core until those end.
+pytestmark = pytest.mark.timeout(2400)
+
 
 @functools.cache
 def project_files():
@@ -54,7 +57,6 @@ def test_clang_format():
     expect_none(complaints("clang-format", "--dry-run", "--Werror", *sources(".c", ".h")))
 
 
-@pytest.mark.timeout(900)
 def test_clang_tidy():
     commands = json.loads((BUILD / "compile_commands.json").read_text())
     compiled = {Path(command["directory"], command["file"]).resolve() for command in commands}
