@@ -394,12 +394,14 @@ likely cut short.
 	except to dot files. A relative path starts at *Root=*, so _.._ is the
 	project around a _public_ folder. Any other link is logged once.
 
-*FileAccess=*deny|allow _/folder_ [_pattern_] (list)
+*FileAccess=*deny|allow _/folder_ [_pattern_ [and|unless _pattern_]...] (list)
 	Answer 404 for the files and scripts in this folder of *Root=* and below
 	it, or make an exception. The last line that matches decides. The pattern
 	is for a file's name: a *glob*(7), or an extended *regex*(7) after _~_, or
-	after _~\*_ for any letter case. Unlike *Deny=*, it leaves alone an app's
-	pages with similar addresses.
+	after _~\*_ for any letter case. With _path_ before the _~_, it is for the
+	path below _folder_, and with _url_ for the whole path. A line with no
+	pattern for the name also holds where there is no file. Unlike *Deny=*, it
+	leaves alone an app's pages with similar addresses.
 
 *Header=*_Name_: _value_ (list)
 	Set this field on all of the route's responses, in place of the app's or

@@ -10,6 +10,8 @@
 #include "config/words.h"
 
 #define PORT_VARIABLE "${PORT}"
+#define PACKAGED_WORDPRESS "/usr/share/wordpress"
+#define PACKAGED_WORDPRESS_CONTENT "/var/lib/wordpress/wp-content"
 
 enum {
         PHP_WORKERS_PER_CPU = 2,
@@ -233,6 +235,10 @@ void shorthand_write(const Shorthand *shorthand, const char *name, Buffer *confi
         bool php = shorthand->program && shorthand_is_php_pool(shorthand);
         if (shorthand->program)
                 write_app(shorthand, name, config);
+        /* Debian keeps this folder outside the root. Without an app on the route, no upload can run. */
+        if (php && streq(shorthand->folder, PACKAGED_WORDPRESS) &&
+            folder_check(PACKAGED_WORDPRESS_CONTENT) == 0)
+                buffer_append_text(config, "[Route /wp-content]\nRoot=" PACKAGED_WORDPRESS_CONTENT "\n\n");
         buffer_append_text(config, "[Route /]\n");
         if (php || !shorthand->program)
                 write_path("Root", shorthand->folder, config);

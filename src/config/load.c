@@ -76,6 +76,7 @@ static void config_take_section(Config *config, Section *section) {
                 config->jobs[config->n_jobs++] = section->settings.job;
         } else if (section->type == &section_route) {
                 section->settings.route.prefix = TAKE(section->name);
+                section->settings.route.file_rules.prefix = section->settings.route.prefix;
                 config->routes[config->n_routes++] = section->settings.route;
         } else
                 config->server = section->settings.server;

@@ -110,39 +110,34 @@ static void error_pages_release(void *field) {
 }
 
 static int file_rule_parse(const Assignment *assignment, void *field, Error *error) {
-        CLEANUP(buffer_release) Buffer verb = { 0 }, raw = { 0 }, pattern = { 0 }, folder = { 0 };
+        CLEANUP(buffer_release) Buffer verb = { 0 }, raw = { 0 }, folder = { 0 };
         const char *rest = assignment->text;
         int r = word_read(&rest, &verb, error);
         if (r > 0)
                 r = word_read(&rest, &raw, error);
-        if (r > 0)
-                r = word_read(&rest, &pattern, error);
         if (r < 0)
                 return r;
 
         bool allows = strcaseeq(buffer_data(&verb), "allow");
-        if ((!allows && !strcaseeq(buffer_data(&verb), "deny")) || buffer_data(&raw)[0] != '/' || *rest)
+        if ((!allows && !strcaseeq(buffer_data(&verb), "deny")) || buffer_data(&raw)[0] != '/')
                 return error_set(
                         error, -EINVAL,
-                        "expected deny or allow, a /folder and at most one pattern, such as deny / *.sql");
+                        "expected deny or allow, a /folder and perhaps a pattern, such as deny / *.sql");
         if (path_normalize(buffer_data(&raw), buffer_size(&raw), &folder) < 0)
                 return error_set(error, -EINVAL,
                                  "the path leads above /, or has a %% that must be written %%25");
         if (buffer_size(&folder) > 1 && buffer_data(&folder)[buffer_size(&folder) - 1] == '/')
                 buffer_truncate(&folder, buffer_size(&folder) - 1);
 
-        /* Either would match nothing, and leave the files open. */
+        /* It would match nothing, and leave the files open. */
         if (strchr(buffer_data(&raw), '*'))
                 return error_set(error, -EINVAL,
                                  "a pattern follows its folder after a blank, as in /data *.sql");
-        if (buffer_data(&pattern)[0] != '~' && strchr(buffer_data(&pattern), '/'))
-                return error_set(error, -EINVAL, "the pattern is for a file's name, so it cannot hold a /");
 
         FileRules *rules = field;
         if (rules->count >= CONFIG_LIST_MAX)
                 return error_set(error, -E2BIG, "more than %d entries", CONFIG_LIST_MAX);
-        return file_rules_add(rules, allows, buffer_data(&folder),
-                              buffer_size(&pattern) > 0 ? buffer_data(&pattern) : NULL, error);
+        return file_rules_add(rules, allows, buffer_data(&folder), rest, error);
 }
 
 void file_rule_write(const FileRule *rule, Buffer *out) {
@@ -151,9 +146,11 @@ void file_rule_write(const FileRule *rule, Buffer *out) {
         buffer_append_text(out, rule->allows ? "allow " : "deny ");
         for (const char *byte = buffer_data(&encoded); *byte; byte++)
                 buffer_printf(out, strchr("*'", *byte) ? "%%%02X" : "%c", *byte);
-        if (rule->pattern) {
+        for (size_t i = 0; i < rule->n_patterns; i++) {
                 buffer_append_char(out, ' ');
-                word_write(rule->pattern, out);
+                if (i > 0)
+                        buffer_append_text(out, rule->patterns[i].negated ? "unless " : "and ");
+                word_write(rule->patterns[i].text, out);
         }
 }
 

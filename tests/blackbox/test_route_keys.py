@@ -99,6 +99,7 @@ def test_error_pages_are_for_lulls_own_answers(serve, site):
     ("Extensions=html", "with their dot"), ("File=site", "is a folder"), ("File=gone", "No such file"),
     ("FileAccess=deny data", "expected deny or allow"), ("FileAccess=deny /*.sql", "after a blank"),
     ("FileAccess=deny / a/*.sql", "cannot hold a /"), ("FileAccess=deny / ~(", "regex(7)"),
+    ("FileAccess=deny / a b", "its own line"), ("FileAccess=deny / a unless", "a pattern must follow"),
 ])
 def test_a_mistake_is_named(folder, line, words):
     (folder / "a.conf").write_text(SITE + line)
@@ -109,9 +110,9 @@ def test_a_mistake_is_named(folder, line, words):
 def test_the_printed_config_means_the_same(folder):
     (folder / "a.conf").write_text(
         SITE + "Header=A:  b c\nHeader=B:\nErrorPage=404 /404.html\nFile=site/plain\n"
-        "FileAccess=Deny /a%20b%2A/ '~*\\\\.x y$'\nLinksInto=..\nExtensions=.html")
+        "FileAccess=Deny /a%20b%2A/ '~*\\\\.x y$' Unless url~^/a\nLinksInto=..\nExtensions=.html")
     printed = run_lull("check", "--print", "-c", folder / "a.conf").stdout
-    assert 'FileAccess=deny /a%20b%2A "~*\\\\.x y$"\n' in printed
+    assert 'FileAccess=deny /a%20b%2A "~*\\\\.x y$" unless url~^/a\n' in printed
     assert f"ErrorPage=404 {folder}/site/404.html\n" in printed
     (folder / "b.conf").write_text(printed)
     assert run_lull("check", "--print", "-c", folder / "b.conf").stdout == printed

@@ -4,9 +4,10 @@ import re
 import pytest
 
 from harness import require, run_lull
-from harness.sites import statuses, write_files
+from harness.sites import Apache, statuses, write_files
 
 DENIED = "Require all denied\n"
+REWRITE = "RewriteEngine on\n"
 BOTH_VERSIONS = """<IfModule mod_authz_core.c>\n Require all denied\n</IfModule>
 <IfModule !mod_authz_core.c>\n Order allow,deny\n Deny from all\n</IfModule>\n"""
 
@@ -18,10 +19,14 @@ CASES = [
     ("Require \\\n all denied", "a.txt", ""),
     ("Order allow,deny", "a.txt", ""),
     ("Order deny,allow\nDeny from all\nAllow from all", "", "a.txt"),
-    ("Deny from all\nAllow from 127.0.0.1", "a.txt", ""),
+    ("Deny from all\nAllow from 192.0.2.1", "a.txt", ""),
     ("AuthType Basic\nRequire valid-user", "a.txt", ""),
     ("<RequireAll>\nRequire all granted\nRequire not ip 192.0.2.1\n</RequireAll>", "", "a.txt"),
-    ("<RequireAll>\nRequire all granted\nRequire local\n</RequireAll>", "a.txt", ""),
+    ("<RequireAll>\nRequire all granted\nRequire ip 192.0.2.1\n</RequireAll>", "a.txt", ""),
+    ("<RequireAll>\nRequire all granted\n<RequireAny>\nRequire all denied\nRequire all granted\n"
+     "</RequireAny>\n</RequireAll>", "", "a.txt"),
+    ("Require all granted\n<RequireAll>\nRequire all denied\n</RequireAll>", "", "a.txt"),
+    ("# note\rDeny from all\r".encode() + b"\n# caf\xe9\nDeny from all", "a.txt", ""),
     ("# Deny from all\n<IfVersion < 2.4>\nDeny from all\n</IfVersion>", "", "a.txt"),
     ("<IfVersion >= 2.4>\n" + DENIED + "</IfVersion>", "a.txt", ""),
     ("<Limit GET POST>\nDeny from all\n</Limit>", "a.txt", ""),
@@ -33,8 +38,26 @@ CASES = [
     ("<Files a.js>\nRequire all granted\n</Files>\n" + DENIED, "a.txt", "a.js"),
     ("<Files a.js>\nAllow from all\n</Files>\n" + DENIED, "a.js", ""),
     ("<Files *.php>\nDeny from all\n</Files>\n<Files a.php>\nAllow from all\n</Files>", "b.php", "a.php"),
-    ("php_flag engine off", "a.php", "a.png"),
     ("Deny from all".encode("utf-16"), "a.txt", ""),
+    (r'<FilesMatch "\.(yml|inc)$|^(_(?!keep).*|Tag)$">' + f"\n{DENIED}</FilesMatch>", "a.yml _a Tag", "_keep a"),
+    (r"RedirectMatch 403 /private/.*\.txt$", "private/a.txt sub/private/a.txt", "private/a.png a.txt"),
+    (r"RedirectMatch gone (?i)\.log$", "a.LOG", "a.txt"),
+    (REWRITE + "RewriteRule ^(logs|a/b)/ - [F]", "logs/a a/b/run.php", "sub/logs/a a/c logsx"),
+    (REWRITE + "rewriterule ^(?:lib|bin)\\b - [nc,R=404,L]", "LIB/a bin.txt", "library/a"),
+    (REWRITE + "RewriteRule .* - [G]", "a.txt sub/b", ""),
+    (REWRITE + r"RewriteRule !\.(css|png)$ - [forbidden]", "a.txt", "a.css sub/a.png"),
+    (REWRITE + r"RewriteRule ^(?!setup)([^\.]+)$ - [F]", "LICENSE bin/run", "setup/a a.txt"),
+    (REWRITE + "RewriteRule ^data/open - [L]\nRewriteRule ^data/ - [F]", "data/a", "data/open/a"),
+    (REWRITE + "RewriteRule !^inc/ - [S=1]\nRewriteRule txt$ - [F]\nRewriteRule md$ - [F]", "inc/a.txt a.md",
+     "a.txt"),
+    (REWRITE + "RewriteCond %{REQUEST_URI} /a/ [OR]\nRewriteCond %{REQUEST_URI} /b/\n"
+     "RewriteCond %{REQUEST_FILENAME} !png$\nRewriteRule . - [F]", "a/x b/x", "c/x a/x.png"),
+    (REWRITE + "RewriteCond %{HTTP_USER_AGENT} robot\nRewriteRule . - [F]", "", "a.txt"),
+    (REWRITE + "RewriteCond %{REQUEST_FILENAME} !-f\nRewriteRule . index.php [L]", "", "a.txt"),
+    (REWRITE + "RewriteCond %{REQUEST_FILENAME} -f\nRewriteRule ^ - [L]\nRewriteRule ^ index.php", "", "a.txt"),
+    (REWRITE + "RewriteRule ^content/(.*) /index.php?page=$1 [L]", "content/a.txt", "a.txt"),
+    (REWRITE + "RewriteCond %{REQUEST_URI} !css$\nRewriteRule .* /index.php/$0 [PT]", "a.txt", "a.css"),
+    ("RewriteEngine off\nRewriteRule . - [F]", "", "a.txt"),
 ]
 
 
@@ -44,7 +67,22 @@ def site(folder):
     return write_files(folder / "app/public", {"index.php": "front"})
 
 
-def test_what_apache_refuses_is_not_served(runner, site):
+@pytest.fixture
+def compare(runner, site, folder, cleanup):
+    """compare(expected) holds lull to these statuses, and Apache to sending just the files with 200."""
+
+    def compare(expected):
+        server = runner("--php", site)
+        assert statuses(server, expected) == expected
+        folder.chmod(0o755)
+        apache = cleanup.enter_context(Apache(folder / "apache", root=site))
+        assert {path for path in expected if (apache.get(path).body == b"text") != (expected[path] == 200)} == set()
+        return server
+
+    return compare
+
+
+def test_what_apache_refuses_is_not_served(compare, site):
     expected = {}
     for number, (rules, refused, served) in enumerate(CASES):
         here = site / f"it's *{number}%"
@@ -52,29 +90,49 @@ def test_what_apache_refuses_is_not_served(runner, site):
         (here / ".htaccess").write_bytes(rules if isinstance(rules, bytes) else rules.encode())
         for status, names in (404, refused), (200, served):
             expected.update({f"/it's%20*{number}%25/{name}": status for name in names.split()})
-    assert statuses(runner("--php", site), expected) == expected
+    compare(expected)
 
 
-def test_rules_are_inherited_as_in_apache(runner, site):
-    write_files(site, {".htaccess": "<Files *.db>\n" + DENIED + "</Files>", "data/.htaccess": DENIED,
-                       "data/open/.htaccess": "Require all granted", "data/shut/.htaccess": "Allow from all"})
-    expected = {"/data/a": 404, "/data/open/a": 200, "/data/open/a.db": 404, "/data/shut/a": 404}
+def test_rules_are_inherited_as_in_apache(compare, site):
+    write_files(site, {
+        ".htaccess": f"<Files *.db>\n{DENIED}</Files>\nRedirect 404 /old\n{REWRITE}RewriteRule log$ - [F]",
+        "data/.htaccess": DENIED, "data/open/.htaccess": "Require all granted",
+        "data/shut/.htaccess": "Allow from all", "own/.htaccess": REWRITE,
+        "heir/.htaccess": REWRITE + "RewriteOptions Inherit"})
+    expected = {"/data/a": 404, "/data/open/a": 200, "/data/open/a.db": 404, "/data/shut/a": 404, "/old/a": 404,
+                "/older": 200, "/data/open/a.log": 404, "/own/a.log": 200, "/heir/a.log": 404}
     write_files(site, {path[1:]: "text" for path in expected})
     (site / "alias").symlink_to("data")
     (site / "data/circle").symlink_to("..")
-    expected.update({"/alias/a": 404, "/Data": 200, "/index.php/data": 200})
+    (site / "en").symlink_to(".")
+    server = compare({**expected, "/alias/a": 404, "/en/older": 200, "/en/data/a": 404, "/en/en/data/a": 404})
+    assert [server.get(page).text for page in ("/Data", "/index.php/data")] == ["front"] * 2
+
+
+def test_php_that_would_not_run_is_not_shown(runner, site):
+    expected = {"/up/a.php": 404, "/up/a.png": 200, "/up/on/a.php": 200, "/view.phtml": 404, "/old.PHP5": 404}
+    write_files(site, {"up/.htaccess": "php_flag engine off", "up/on/.htaccess": "php_flag engine on",
+                       **{path[1:]: "text" for path in expected}})
+    assert statuses(runner("--php", site), expected) == expected
+
+
+def test_a_refusal_holds_for_the_apps_pages_unless_it_is_about_files(runner, site):
+    write_files(site, {".htaccess": f"{REWRITE}RewriteRule ^admin - [F]\nRewriteRule ^api/ index.php [L]\n"
+                                    "RewriteCond %{REQUEST_FILENAME} -f\nRewriteRule xml$ - [F]", "a.xml": ""})
+    expected = {"/admin/users": 404, "/api/users": 200, "/a.xml": 404, "/sitemap.xml": 200}
     assert statuses(runner("--php", site), expected) == expected
 
 
 def test_what_is_not_understood_is_named(runner, site):
-    unknown = ["RewriteRule ^logs/ - [F]", "Require ip 192.0.2.1", '<FilesMatch "^(?!index)">']
+    unknown = ["RewriteRule (?<=a)b - [F]", "RewriteRule (.*) public/$1 [L]", "Require ip 192.0.2.1",
+               r'<FilesMatch "(?=index)">']
     write_files(site, {"a/.htaccess": "\n".join([*unknown, "</FilesMatch>", "AddType a/b .c"])})
     server = runner("--php", site)
     server.wait_log("AddType")
     guards, others = server.log.split("have no effect")
     for number, line in enumerate(unknown, 1):
         assert f"{site}/a/.htaccess:{number}: {line}" in guards
-    assert ".htaccess:5: AddType" in others
+    assert ".htaccess:6: AddType" in others
 
 
 def test_links_into_the_project_and_to_packaged_files_work(runner, site, folder):
@@ -126,6 +184,45 @@ def test_set_renews_the_sites_rules_and_keeps_the_users(folder, site):
     service.config.write_text(service.config.read_text().replace("FileAccess=allow /b *.png\n", ""))
     service.lull("set", "--chdir", "/usr", "--", "sh")
     assert service.rules() == []
+
+
+def test_set_follows_the_order_of_the_sites_rules(folder, site):
+    blocks = [f"<Files *.txt>\n{DENIED}</Files>\n", "<Files a.*>\nRequire all granted\n</Files>\n"]
+    write_files(site, {".htaccess": DENIED + "".join(blocks)})
+    service = Service(folder)
+    service.lull("new", "--php", site)
+    service.config.write_text(service.config.read_text() + "FileAccess=deny /mine\n")
+    write_files(site, {".htaccess": DENIED + "".join(reversed(blocks))})
+    service.lull("set")
+    assert service.rules() == [f"FileAccess={rule}" for rule in ("deny /", "allow / a.*", "deny / *.txt", "deny /mine")]
+
+
+def test_set_keeps_the_users_lines_and_comments_among_the_sites(folder, site):
+    write_files(site, {"a/.htaccess": DENIED, "b/.htaccess": DENIED})
+    service = Service(folder)
+    service.lull("new", "--php", site)
+    service.config.write_text(service.config.read_text().replace(
+        "FileAccess=deny /b", "#FileAccess=deny /b\nFileAccess=deny /mine").replace(
+        "# Found in the site: a/", "# My note.\n# Found in the site: a/"))
+    (site / "a/.htaccess").unlink()
+    service.lull("set")
+    assert service.rules() == ["FileAccess=deny /b", "FileAccess=deny /mine"]
+    assert "# My note." in service.config.read_text() and "a/.htaccess" not in service.config.read_text()
+
+
+def test_set_gives_other_routes_their_rules(folder, site, serve):
+    expected = {"/up/shut/a": 404, "/up/old/a": 404, "/up/shut/a.png": 200, "/up/a": 200}
+    write_files(folder, {"up/shut/.htaccess": DENIED, "up/.htaccess": "RedirectMatch 403 ^/up/old/",
+                         **{path[1:]: "text" for path in expected}})
+    service = Service(folder)
+    service.lull("new", "--php", site)
+    service.config.write_text(f"{service.config.read_text()}[Route /up]\nRoot={folder}/up\n"
+                              "FileAccess=allow /shut *.png\n")
+    service.lull("set")
+    config = service.config.read_text()
+    assert statuses(serve(config), expected) == expected
+    service.lull("set")
+    assert service.config.read_text() == config
 
 
 def test_set_gives_an_older_service_the_rules_and_leaves_it_php_cgi(folder, site):

@@ -21,6 +21,8 @@ pm.max_children = 2
 """
 
 APACHE_MODULES = ["mpm_event", "authz_core", "headers", "proxy", "proxy_http"]
+SITE_MODULES = ["access_compat", "alias", "auth_basic", "authn_core", "authz_host", "authz_user", "rewrite"]
+BUILT_IN = ["unixd", "version"]  # on Debian
 APACHE_CONFIG = """
 ServerName localhost
 Listen {listen}
@@ -145,15 +147,19 @@ class PhpFpm(Daemon):
 
 
 class Apache(Daemon, Endpoint):
-    """Forwards everything to a Unix socket. `settings` are further directives."""
+    """Forwards everything to a Unix socket, or serves `root` by its .htaccess files, but runs no script.
+    `settings` are further directives."""
 
-    def __init__(self, folder, upstream, *, settings=""):
+    def __init__(self, folder, upstream=None, *, root=None, settings=""):
         debian = os.path.isdir("/usr/lib/apache2/modules")
         program = require("apache2" if debian else "httpd")
         super().__init__(folder, tcp=True)
         modules = "/usr/lib/apache2/modules" if debian else "/etc/httpd/modules"
         lines = [f"LoadModule {name}_module {modules}/mod_{name}.so"
-                 for name in APACHE_MODULES + ([] if debian else ["unixd"])]
-        lines += [f'ProxyPass "/" "unix:{upstream}|http://localhost/" nocanon', "ProxyPreserveHost On"]
+                 for name in APACHE_MODULES + (SITE_MODULES if root else []) + ([] if debian else BUILT_IN)]
+        if root:
+            lines += [f'DocumentRoot "{root}"', f'<Directory "{root}">', "AllowOverride All", "</Directory>"]
+        else:
+            lines += [f'ProxyPass "/" "unix:{upstream}|http://localhost/" nocanon', "ProxyPreserveHost On"]
         config = self._write_config(APACHE_CONFIG, "\n".join([*lines, settings]))
         self._run(program, "-DFOREGROUND", "-d", folder, "-f", config)

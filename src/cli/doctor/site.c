@@ -27,7 +27,7 @@ static const struct {
         { "a backup",
           { "*.bak", "*.old", "*.orig", "*.save", "*.swp", "*~", "*.backup", "*backup*.zip", "*backup*.tar*",
             "*backup*.tgz" } },
-        { "an include file", { "*.inc", "*.phtml", "*.php[3-8]", "*.php.txt" } },
+        { "an include file", { "*.inc", "*.phtml", "*.pht", "*.php[s3-8]", "*.php.txt" } },
 };
 
 typedef struct Listing {
@@ -121,6 +121,7 @@ static void check_route(Exam *exam, const RouteConfig *route) {
         /* A route that only serves a PHP site's uploads has these Scripts= too. */
         bool is_php = scripts_resemble(route->scripts, "/index.php");
         int r = site_survey(&search.survey, route->root, is_php, &error);
+        search.survey.rules.prefix = route->prefix;
         if (r >= 0)
                 r = site_walk(route->root, SITE_ENTRIES_MAX, visit, &search);
         if (r < 0)
@@ -131,9 +132,7 @@ static void check_route(Exam *exam, const RouteConfig *route) {
                 exam_text(exam, "add FileAccess= to [Route %s]; see lull.conf(5)", route->prefix);
         if (search.denied.count > 0)
                 exam_report(exam, LEVEL_WARNING,
-                            streq(route->prefix, "/") ? exam_text(exam, "lull set%s %s",
-                                                                  exam->user ? " --user" : "", exam->name)
-                                                      : rules_fix,
+                            exam_text(exam, "lull set%s %s", exam->user ? " --user" : "", exam->name),
                             "anyone can fetch %zu of the files that an .htaccess in %s denies%s",
                             search.denied.count, route->root, search.denied.text);
         if (search.private.count > 0)

@@ -16,5 +16,6 @@ cli_sources += files(
         'render.c',
         'set.c',
         'settings.c',
+        'site-lines.c',
         'verify.c',
 )

@@ -5,7 +5,7 @@
 #include "base/value.h"
 #include "cli/new/render.h"
 #include "cli/new/settings.h"
-#include "cli/site/survey.h"
+#include "cli/new/site-lines.h"
 #include "config/keys.h"
 
 typedef struct Files {
@@ -187,15 +187,6 @@ static void recall_program_settings(Plan *plan, const Files *files) {
         }
 }
 
-static void recall_site(Plan *plan, const SettingsFile *config) {
-        Buffer lines = { 0 };
-        for (const Setting *setting = config->items; setting < config->items + config->count; setting++)
-                if (streq(setting->section, "Route /") && strstr(setting->comment, SURVEY_MARK) &&
-                    (streq(setting->key, "FileAccess") || streq(setting->key, "LinksInto")))
-                        buffer_printf(&lines, "%s%s", setting->comment, setting->text);
-        plan->site_settings = pool_adopt(plan->pool, buffer_steal(&lines));
-}
-
 static int read_file(const Plan *plan, FileRole role, SettingsFile *file, Error *error) {
         *file = settings_parse(plan->pool, "");
         int r = settings_read(plan->pool, layout_on_disk(plan->layout, plan->layout->files[role]), file,
@@ -227,7 +218,7 @@ int plan_recall(Plan *plan, Error *error) {
         recall_proxy(plan, &files);
         recall_sandbox(plan, &files);
         recall_app(plan, &files);
-        recall_site(plan, &files.config);
+        plan->site_settings = site_lines_get(&files.config, "Route /");
         r = plan_decide(plan, error);
         if (r < 0 || !plan->app.program)
                 return r;

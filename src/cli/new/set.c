@@ -7,7 +7,7 @@
 #include "cli/new/advice.h"
 #include "cli/new/arguments.h"
 #include "cli/new/recall.h"
-#include "cli/new/settings.h"
+#include "cli/new/site-lines.h"
 #include "cli/new/verify.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
@@ -89,28 +89,6 @@ static int refuse_if_paused(const Layout *layout, Error *error) {
         return error_set(error, -EBUSY,
                          "%s is paused, so a change cannot be tried; first run `lull resume%s %s`",
                          layout->name, layout_scope_flag(layout), layout->name);
-}
-
-/* Returns the rules of one survey that the other lacks, a line each. */
-static const char *rules_missing(Pool *pool, const char *rules, const char *others) {
-        SettingsFile these = settings_parse(pool, rules ? rules : ""),
-                     those = settings_parse(pool, others ? others : "");
-        Buffer lines = { 0 };
-        for (const Setting *rule = these.items; rule < these.items + these.count; rule++)
-                if (!settings_contain(&those, rule))
-                        buffer_append_text(&lines, rule->text);
-        return pool_adopt(pool, buffer_steal(&lines));
-}
-
-/* No flag asks for these changes, and a rule that goes may lay files open. */
-static void warn_of_site_changes(const Plan *plan, const char *before) {
-        const char *dropped = rules_missing(plan->pool, before, plan->site_settings);
-        const char *added = rules_missing(plan->pool, plan->site_settings, before);
-        if (dropped[0] != '\0')
-                report_warning("the site's files no longer call for these rules, so they are dropped:\n%s",
-                               dropped);
-        if (added[0] != '\0')
-                report_warning("the site's files call for these rules, so they are added:\n%s", added);
 }
 
 static int apply(const ServiceArguments *arguments, Installation *installation, Error *error) {
@@ -206,7 +184,7 @@ static int change_service(ServiceArguments *arguments, Installation *installatio
         if (r >= 0)
                 r = plan_verify(plan, bus, error);
         if (r >= 0)
-                warn_of_site_changes(plan, site_settings);
+                site_lines_warn(plan->pool, "Route /", site_settings, plan->site_settings);
         if (r >= 0 && moves && !arguments->dry_run)
                 installation_tell(installation,
                                   "The service runs as %s from now on, with its data in %s itself.%s",

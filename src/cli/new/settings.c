@@ -188,8 +188,10 @@ static void erase(SettingsFile *file, Setting *setting, const char *own_comment)
         const char *comment = setting->comment;
         memmove(setting, setting + 1, (size_t) (end - setting) * sizeof(Setting));
         const char **next = setting < end ? &setting->comment : &file->last_comment;
-        if (!streq(comment, own_comment))
-                *next = pool_printf(file->pool, "%s%s", comment, *next);
+        size_t length = strlen(comment), own_length = strlen(own_comment);
+        if (length >= own_length && streq(comment + length - own_length, own_comment))
+                length -= own_length;
+        *next = pool_printf(file->pool, "%.*s%s", (int) length, comment, *next);
 }
 
 /* Takes the old setting's words out of a line that holds others beside them. */

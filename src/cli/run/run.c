@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 
 #include "base/log.h"
+#include "cli/new/site-lines.h"
 #include "cli/run/supervisor.h"
 #include "cli/service.h"
 #include "cli/shorthand.h"
@@ -140,8 +141,15 @@ static int config_from_shorthand(Arguments *arguments, Error *error) {
         if (buffer_error(&text) < 0)
                 return error_set(error, -ENOMEM, "%m");
 
+        CLEANUP(pool_release) Pool pool = { 0 };
+        SettingsFile file = settings_parse(&pool, buffer_data(&text));
+        r = site_lines_renew_others(&file, "/", false, error);
+        const char *config = settings_format(&file);
+        if (r < 0 || (r = pool_error(&pool, error)) < 0)
+                return r;
+
         CLEANUP(closep) int fd = memfd_create("lull.conf", MFD_CLOEXEC);
-        if (fd < 0 || write(fd, buffer_data(&text), buffer_size(&text)) != (ssize_t) buffer_size(&text))
+        if (fd < 0 || write(fd, config, strlen(config)) != (ssize_t) strlen(config))
                 return error_set(error, negative_errno(), "cannot keep the configuration in memory: %m");
         return take_fd(&fd);
 }

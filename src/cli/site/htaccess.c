@@ -2,8 +2,8 @@
 #include "cli/site/htaccess.h"
 
 #include "cli/site/expression.h"
+#include "cli/site/rewrite.h"
 #include "config/environment.h"
-#include "config/file-rules.h"
 
 #define BLANKS " \t\f"
 #define APACHE_VERSION "2.4.99"
@@ -12,18 +12,25 @@ enum {
         DEPTH_MAX = 32,
 };
 
+/* What the Require lines of a scope or of one group have said. */
+typedef struct Votes {
+        bool granted, refused;
+} Votes;
+
 /* The access directives of the folder, or of a <Files> block. */
 typedef struct Scope {
-        char *pattern;
-        bool granted, refused, vetoed; /* by Require; a veto is a refusal inside <RequireAll> */
+        char *terms; /* NULL for the folder */
+        Votes votes;
         bool allows_all, denies_all, denies_by_default;
-        bool satisfy_any, engine_off;
+        bool satisfy_any, engine_off, engine_on;
 } Scope;
 
 typedef struct Block {
         size_t scope;
-        bool skipped; /* Apache would not apply it, or it has been reported as a whole */
-        bool needs_all;
+        bool skipped;   /* Apache would not apply it, or it has been reported as a whole */
+        size_t group;   /* the depth of the nearest <RequireAll> or <RequireAny>, or 0 */
+        bool needs_all; /* in such a group */
+        Votes votes;
 } Block;
 
 typedef struct Parser {
@@ -31,6 +38,8 @@ typedef struct Parser {
         Buffer scopes; /* an array of Scope; the first is the folder's */
         Block blocks[DEPTH_MAX];
         size_t depth, excess_depth;
+        Rewrites rewrites;
+        Strings redirects; /* the terms of each one that refuses */
 
         unsigned number; /* of the present line */
         const char *line;
@@ -48,7 +57,9 @@ static size_t parser_count_scopes(const Parser *parser) {
 
 static void parser_release(Parser *parser) {
         for (size_t i = 0; i < parser_count_scopes(parser); i++)
-                free(parser_scopes(parser)[i].pattern);
+                free(parser_scopes(parser)[i].terms);
+        rewrites_release(&parser->rewrites);
+        strings_release(&parser->redirects);
         buffer_release(&parser->scopes);
         strings_release(&parser->words);
 }
@@ -106,30 +117,41 @@ static bool version_test_holds(const Parser *parser) {
         return holds != (relation[0] == '!');
 }
 
+static bool version_test_is_known(const Parser *parser) {
+        const char *version = word_at(parser, parser->words.count - 1);
+        return parser->words.count > 1 && version[strspn(version, "0123456789.")] == '\0' &&
+               !strchr(word_at(parser, 1), '~');
+}
+
 static bool open_files_block(Parser *parser, Block *block) {
         bool has_tilde = word_is(parser, 1, "~");
         const char *argument = word_at(parser, has_tilde ? 2 : 1);
-        CLEANUP(buffer_release) Buffer pattern = { 0 };
+        if (block->scope != 0 || !argument[0])
+                return false;
+
+        CLEANUP(buffer_release) Buffer terms = { 0 }, glob = { 0 };
         if (has_tilde || word_is(parser, 0, "FilesMatch")) {
-                if (!expression_translate(argument, &pattern))
+                Fidelity fidelity = expression_translate((Expression){ argument, .subject = "" }, &terms);
+                if (fidelity == FIDELITY_NONE)
                         return false;
+                if (fidelity == FIDELITY_PARTLY)
+                        report(parser, true);
         } else if (strchr(argument, '/'))
                 return false;
-        else
-                buffer_printf(&pattern, "%s%s", argument[0] == '~' ? "\\" : "", argument);
-
-        CLEANUP(file_rules_release) FileRules trial = { 0 };
-        Error ignored;
-        if (block->scope != 0 || !argument[0] ||
-            file_rules_add(&trial, false, "/", buffer_data(&pattern), &ignored) < 0)
-                return false;
+        else {
+                /* FileAccess= would take the glob for an expression. */
+                bool is_marked = argument[0] == '~' || after_prefix(argument, "path~") ||
+                                 after_prefix(argument, "url~");
+                buffer_printf(&glob, "%s%s", is_marked ? "\\" : "", argument);
+                terms_add(&terms, false, buffer_data(&glob));
+        }
 
         Scope *scope = (Scope *) (void *) buffer_reserve(&parser->scopes, sizeof(Scope));
         if (!scope)
                 return false;
-        *scope = (Scope){ .pattern = buffer_steal(&pattern) };
-        parser->failed |= !scope->pattern;
-        block->scope = parser_count_scopes(parser);
+        *scope = (Scope){ .terms = buffer_steal(&terms) };
+        parser->failed |= !scope->terms || glob.failed;
+        *block = (Block){ .scope = parser_count_scopes(parser) };
         buffer_commit(&parser->scopes, sizeof(Scope));
         return true;
 }
@@ -148,14 +170,15 @@ static void open_block(Parser *parser) {
         bool understood = true;
         if (word_is(parser, 0, "IfModule"))
                 block->skipped = !module_test_holds(word_at(parser, 1));
-        else if (word_is(parser, 0, "IfVersion"))
+        else if (word_is(parser, 0, "IfVersion") && version_test_is_known(parser))
                 block->skipped = !version_test_holds(parser);
         else if (word_is(parser, 0, "Files") || word_is(parser, 0, "FilesMatch"))
                 understood = open_files_block(parser, block);
         else if (word_is(parser, 0, "Limit") || word_is(parser, 0, "LimitExcept"))
                 understood = has_argument(parser, "GET") == word_is(parser, 0, "Limit");
         else if (word_is(parser, 0, "RequireAll") || word_is(parser, 0, "RequireAny"))
-                block->needs_all = word_is(parser, 0, "RequireAll");
+                *block = (Block){ block->scope, .group = parser->depth,
+                                  .needs_all = word_is(parser, 0, "RequireAll") };
         else
                 understood = false;
 
@@ -165,16 +188,58 @@ static void open_block(Parser *parser) {
         }
 }
 
-static void take_require(const Parser *parser, const Block *block, Scope *scope) {
+static void cast_vote(Parser *parser, bool grants) {
+        const Block *block = &parser->blocks[parser->depth];
+        Votes *votes = block->group > 0 ? &parser->blocks[block->group].votes
+                                        : &parser_scopes(parser)[block->scope].votes;
+        *(grants ? &votes->granted : &votes->refused) = true;
+}
+
+/* A group has one vote in what is around it. */
+static void close_block(Parser *parser) {
+        const Block *block = &parser->blocks[parser->depth];
+        bool is_group = block->group == parser->depth--;
+        if (is_group && (block->votes.granted || block->votes.refused))
+                cast_vote(parser, block->needs_all ? !block->votes.refused : block->votes.granted);
+}
+
+static void take_require(Parser *parser) {
         bool for_all = word_is(parser, 1, "all");
-        if (for_all && word_is(parser, 2, "granted"))
-                scope->granted = true;
-        else if (!word_is(parser, 1, "not")) {
-                scope->refused = true;
-                scope->vetoed |= block->needs_all;
-        }
+        if (!word_is(parser, 1, "not"))
+                cast_vote(parser, for_all && word_is(parser, 2, "granted"));
         if (!for_all)
                 report(parser, true);
+}
+
+/* As in "RedirectMatch 404 \.log$" and "Redirect gone /old". */
+static void take_redirect(Parser *parser) {
+        const char *status = word_at(parser, 1), *path = word_at(parser, 2);
+        if (!*path || (status[0] != '4' && status[0] != '5' && !word_is(parser, 1, "gone"))) {
+                report(parser, false);
+                return;
+        }
+
+        CLEANUP(buffer_release) Buffer terms = { 0 }, prefix = { 0 };
+        Fidelity fidelity = FIDELITY_EXACT;
+        if (word_is(parser, 0, "RedirectMatch"))
+                fidelity = expression_translate((Expression){ path, .subject = "url" }, &terms);
+        else {
+                buffer_append_text(&prefix, "url~^");
+                expression_quote(path, &prefix);
+                buffer_append_text(&prefix, path[strlen(path) - 1] == '/' ? "" : "(/|$)");
+                terms_add(&terms, false, buffer_data(&prefix));
+        }
+        if (fidelity != FIDELITY_EXACT)
+                report(parser, true);
+        if (fidelity != FIDELITY_NONE)
+                parser->failed |= terms.failed || prefix.failed ||
+                                  strings_add(&parser->redirects, buffer_data(&terms)) < 0;
+}
+
+static void take_rewrite(Parser *parser) {
+        RewriteOutcome outcome = rewrites_take(&parser->rewrites, &parser->words);
+        if (outcome != REWRITE_UNDERSTOOD)
+                report(parser, outcome == REWRITE_UNKNOWN_GUARD);
 }
 
 static bool directive_is_one_of(const Parser *parser, const char *const *names) {
@@ -203,7 +268,11 @@ static void take_directive(Parser *parser) {
         bool is_allow = word_is(parser, 0, "Allow");
 
         if (word_is(parser, 0, "Require"))
-                take_require(parser, block, scope);
+                take_require(parser);
+        else if (block->scope == 0 && strncasecmp(word_at(parser, 0), "Rewrite", strlen("Rewrite")) == 0)
+                take_rewrite(parser);
+        else if (block->scope == 0 && (word_is(parser, 0, "Redirect") || word_is(parser, 0, "RedirectMatch")))
+                take_redirect(parser);
         else if ((is_allow || word_is(parser, 0, "Deny")) && has_argument(parser, "all"))
                 *(is_allow ? &scope->allows_all : &scope->denies_all) = true;
         else if (is_allow || word_is(parser, 0, "Deny"))
@@ -213,9 +282,10 @@ static void take_directive(Parser *parser) {
         else if (word_is(parser, 0, "Satisfy"))
                 scope->satisfy_any = word_is(parser, 1, "any");
         else if ((word_is(parser, 0, "php_flag") || word_is(parser, 0, "php_value")) &&
-                 word_is(parser, 1, "engine") && (word_is(parser, 2, "off") || word_is(parser, 2, "0")))
-                scope->engine_off = true;
-        else if (!directive_is_one_of(parser, idle))
+                 word_is(parser, 1, "engine")) {
+                scope->engine_on = word_is(parser, 2, "on") || word_is(parser, 2, "1");
+                scope->engine_off = !scope->engine_on;
+        } else if (!directive_is_one_of(parser, idle))
                 report(parser, directive_refuses(parser));
 }
 
@@ -227,7 +297,7 @@ static void take_line(Parser *parser, const char *line) {
                 if (parser->excess_depth > 0)
                         parser->excess_depth--;
                 else if (parser->depth > 0)
-                        parser->depth--;
+                        close_block(parser);
         } else if (line[0] == '<') {
                 const char *end = strrchr(line, '>');
                 split_words(parser, line + 1, end ? end : line + strlen(line));
@@ -238,13 +308,19 @@ static void take_line(Parser *parser, const char *line) {
         }
 }
 
-static void announce(const Parser *parser, const Scope *scope) {
-        const HtaccessListener *listener = parser->listener;
-        Restriction restriction = { .pattern = scope->pattern };
-        if (scope->vetoed || (scope->refused && !scope->granted))
-                restriction.raises |= BARRIER_REQUIRE;
-        else if (scope->granted)
+static void announce_restriction(Parser *parser, const char *terms, Restriction restriction) {
+        CLEANUP(freep) char *patterns = terms ? terms_finish(terms) : NULL;
+        parser->failed |= terms && !patterns;
+        restriction.pattern = patterns;
+        parser->listener->restriction(&restriction, parser->listener->userdata);
+}
+
+static void announce_scope(Parser *parser, const Scope *scope) {
+        Restriction restriction = { 0 };
+        if (scope->votes.granted)
                 restriction.lifts |= BARRIER_REQUIRE;
+        else if (scope->votes.refused)
+                restriction.raises |= BARRIER_REQUIRE;
 
         if (scope->denies_by_default ? scope->denies_all || !scope->allows_all
                                      : scope->denies_all && !scope->allows_all)
@@ -253,16 +329,33 @@ static void announce(const Parser *parser, const Scope *scope) {
                 restriction.lifts |= BARRIER_ORDER;
 
         if (scope->satisfy_any && restriction.lifts)
-                restriction = (Restriction){ scope->pattern, .lifts = BARRIER_REQUIRE | BARRIER_ORDER };
+                restriction = (Restriction){ .lifts = BARRIER_REQUIRE | BARRIER_ORDER };
         if (restriction.raises || restriction.lifts)
-                listener->restriction(&restriction, listener->userdata);
+                announce_restriction(parser, scope->terms, restriction);
+        if (!scope->engine_off && !scope->engine_on)
+                return;
 
         /* Apache would send the source; here the scripts are refused. */
-        bool covers_all = !scope->pattern || streq(scope->pattern, "*");
-        if (scope->engine_off)
-                listener->restriction(
-                        &(Restriction){ covers_all ? "*.php" : scope->pattern, .raises = BARRIER_ENGINE },
-                        listener->userdata);
+        CLEANUP(buffer_release) Buffer scripts = { 0 };
+        terms_add(&scripts, false, "*.php");
+        buffer_append_text(&scripts, scope->terms ? scope->terms : "");
+        parser->failed |= scripts.failed;
+        announce_restriction(parser, buffer_data(&scripts),
+                             scope->engine_off ? (Restriction){ .raises = BARRIER_ENGINE }
+                                               : (Restriction){ .lifts = BARRIER_ENGINE });
+}
+
+static void announce(Parser *parser) {
+        const HtaccessListener *listener = parser->listener;
+        const Rewrites *rewrites = &parser->rewrites;
+        for (size_t i = 0; i < parser_count_scopes(parser); i++)
+                announce_scope(parser, &parser_scopes(parser)[i]);
+        if (rewrites->is_used && !rewrites->inherits)
+                listener->own_rewrites(listener->userdata);
+        for (size_t i = 0; i < rewrites->refusals.count && !rewrites->is_off; i++)
+                listener->refusal(rewrites->refusals.items[i], true, listener->userdata);
+        for (size_t i = 0; i < parser->redirects.count; i++)
+                listener->refusal(parser->redirects.items[i], false, listener->userdata);
 }
 
 int htaccess_parse(const char *text, const HtaccessListener *listener) {
@@ -281,9 +374,10 @@ int htaccess_parse(const char *text, const HtaccessListener *listener) {
                 parser.failed |= buffer_error(&line) < 0;
                 buffer_clear(&line);
         }
-        if (parser.failed || buffer_error(&parser.scopes) < 0)
+        if (parser.failed || parser.rewrites.failed || buffer_error(&parser.scopes) < 0)
                 return -ENOMEM;
-        for (size_t i = 0; i < parser_count_scopes(&parser); i++)
-                announce(&parser, &parser_scopes(&parser)[i]);
-        return 0;
+        while (parser.depth > 0)
+                close_block(&parser);
+        announce(&parser);
+        return parser.failed ? -ENOMEM : 0;
 }

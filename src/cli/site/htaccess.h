@@ -12,13 +12,20 @@ typedef enum Barrier {
 
 /* What is said about the folder, or about the files of one <Files> block. */
 typedef struct Restriction {
-        const char *pattern;    /* as in FileAccess=, or NULL for the folder */
+        const char *pattern;    /* all that follows the folder in FileAccess=, or NULL for the folder */
         unsigned raises, lifts; /* sets of Barrier */
 } Restriction;
 
 typedef struct HtaccessListener {
         /* In the order in which they take effect: the folder's first. */
         void (*restriction)(const Restriction *restriction, void *userdata);
+
+        /* The folder has rules for mod_rewrite, so those of the folders around it do not apply. */
+        void (*own_rewrites)(void *userdata);
+
+        /* Files that mod_rewrite or mod_alias refuses, whatever the restrictions. `terms` are those of
+         * expression.h. */
+        void (*refusal)(const char *terms, bool by_rewrite, void *userdata);
 
         /* A line that has no effect, or another than in Apache. `guards` if it may be there to keep visitors
          * out. */

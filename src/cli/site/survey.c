@@ -3,6 +3,7 @@
 
 #include "base/filesystem.h"
 #include "cli/host/pool.h"
+#include "cli/site/expression.h"
 #include "cli/site/htaccess.h"
 #include "cli/site/walk.h"
 #include "cli/terminal.h"
@@ -13,6 +14,7 @@
 #include "proto/target.h"
 
 #define PACKAGED_FOLDER "/usr/share"
+#define OTHER_PHP_PATTERN "~*[.](phar|phps|pht|phtml|php[3-8])$"
 
 enum {
         GUARDS_NAMED_MAX = 100,
@@ -26,13 +28,24 @@ typedef struct Placed {
         Restriction restriction;
 } Placed;
 
+/* No exception lifts it, so it is written after all of them. */
+typedef struct Refusal {
+        const char *folder;
+        const char *terms; /* NULL for a circle of links */
+        bool by_rewrite;
+        const char *spared; /* "a|b/c": the folders below that have their own rewrite rules, or NULL */
+} Refusal;
+
 typedef struct Surveyor {
         SiteSurvey *survey;
         Pool pool;
         bool is_php;
         const char *root; /* without links */
         Strings link_folders;
-        Buffer placed; /* an array of Placed, with every folder before those inside it */
+        Buffer placed;   /* an array of Placed, with every folder before those inside it */
+        Buffer refusals; /* an array of Refusal */
+        FileRules other_php;
+        bool has_other_php;
         size_t n_guards, n_others;
 
         const char *folder, *file; /* the .htaccess being read: below the root, and on disk */
@@ -42,6 +55,8 @@ static void surveyor_release(Surveyor *surveyor) {
         pool_release(&surveyor->pool);
         strings_release(&surveyor->link_folders);
         buffer_release(&surveyor->placed);
+        buffer_release(&surveyor->refusals);
+        file_rules_release(&surveyor->other_php);
 }
 
 static void write_mark(Surveyor *surveyor, const char *source) {
@@ -51,18 +66,24 @@ static void write_mark(Surveyor *surveyor, const char *source) {
         buffer_append_text(settings, ".\n");
 }
 
+static void write_rule(Surveyor *surveyor, const FileRule *rule, const char *source) {
+        Buffer *settings = &surveyor->survey->settings;
+        write_mark(surveyor, source);
+        buffer_append_text(settings, "FileAccess=");
+        file_rule_write(rule, settings);
+        buffer_append_char(settings, '\n');
+}
+
 static void add_rule(Surveyor *surveyor, bool allows, const char *pattern, const char *source_folder) {
-        SiteSurvey *survey = surveyor->survey;
+        FileRules *rules = &surveyor->survey->rules;
         Error ignored;
-        if (file_rules_add(&survey->rules, allows, surveyor->folder, pattern, &ignored) < 0) {
+        if (file_rules_add(rules, allows, surveyor->folder, pattern, &ignored) < 0) {
                 surveyor->pool.failed = true;
                 return;
         }
-        write_mark(surveyor, pool_printf(&surveyor->pool, "%s%s.htaccess", source_folder + 1,
-                                         source_folder[1] ? "/" : ""));
-        buffer_append_text(&survey->settings, "FileAccess=");
-        file_rule_write(&survey->rules.items[survey->rules.count - 1], &survey->settings);
-        buffer_append_char(&survey->settings, '\n');
+        write_rule(surveyor, &rules->items[rules->count - 1],
+                   pool_printf(&surveyor->pool, "%s%s.htaccess", source_folder + 1,
+                               source_folder[1] ? "/" : ""));
 }
 
 /* FileAccess= knows one kind of refusal, and its last line wins. In Apache, an exception lifts only its own
@@ -104,6 +125,65 @@ static void take_restriction(const Restriction *restriction, void *userdata) {
         buffer_append(&surveyor->placed, &placed, sizeof(placed));
 }
 
+static Refusal *surveyor_refusals(const Surveyor *surveyor, size_t *count) {
+        *count = buffer_size(&surveyor->refusals) / sizeof(Refusal);
+        return (Refusal *) (void *) surveyor->refusals.memory;
+}
+
+static void take_refusal(const char *terms, bool by_rewrite, void *userdata) {
+        Surveyor *surveyor = userdata;
+        Refusal refusal = { pool_printf(&surveyor->pool, "%s", surveyor->folder),
+                            pool_printf(&surveyor->pool, "%s", terms), .by_rewrite = by_rewrite };
+        buffer_append(&surveyor->refusals, &refusal, sizeof(refusal));
+}
+
+static void take_circle(Surveyor *surveyor, const SiteEntry *circle) {
+        Refusal refusal = { .folder = pool_printf(&surveyor->pool, "%s", circle->path) };
+        buffer_append(&surveyor->refusals, &refusal, sizeof(refusal));
+}
+
+static void take_own_rewrites(void *userdata) {
+        Surveyor *surveyor = userdata;
+        size_t count;
+        Refusal *refusals = surveyor_refusals(surveyor, &count);
+        for (size_t i = 0; i < count; i++) {
+                const char *rest = path_after_prefix(surveyor->folder, refusals[i].folder);
+                if (!refusals[i].by_rewrite || !rest || !*rest)
+                        continue;
+                Buffer spared = { 0 };
+                if (refusals[i].spared)
+                        buffer_printf(&spared, "%s|", refusals[i].spared);
+                expression_quote(rest + 1, &spared);
+                refusals[i].spared = pool_adopt(&surveyor->pool, buffer_steal(&spared));
+        }
+}
+
+static void write_refusals(Surveyor *surveyor) {
+        size_t count;
+        const Refusal *refusals = surveyor_refusals(surveyor, &count);
+        for (size_t i = 0; i < count; i++) {
+                if (!refusals[i].terms)
+                        continue;
+                CLEANUP(buffer_release) Buffer terms = { 0 };
+                buffer_append_text(&terms, refusals[i].terms);
+                if (refusals[i].spared)
+                        terms_add(&terms, true,
+                                  pool_printf(&surveyor->pool, "path~^(%s)/", refusals[i].spared));
+                surveyor->pool.failed |= terms.failed;
+                surveyor->folder = refusals[i].folder;
+                add_rule(surveyor, false, pool_adopt(&surveyor->pool, terms_finish(buffer_data(&terms))),
+                         surveyor->folder);
+        }
+
+        /* Behind a circle, each file has endless paths, and the rules name only some. */
+        for (size_t i = 0; i < count && surveyor->survey->rules.count > 0; i++)
+                if (!refusals[i].terms)
+                        write_rule(surveyor, &(FileRule){ .folder = (char *) refusals[i].folder },
+                                   "a link that leads around these rules");
+        if (surveyor->has_other_php)
+                write_rule(surveyor, &surveyor->other_php.items[0], "PHP code under other extensions");
+}
+
 static void note_unknown(unsigned line, const char *text, bool guards, void *userdata) {
         Surveyor *surveyor = userdata;
         if (guards ? surveyor->n_guards++ < GUARDS_NAMED_MAX : surveyor->n_others++ < OTHERS_NAMED_MAX)
@@ -133,7 +213,8 @@ static void read_htaccess(Surveyor *surveyor, const SiteEntry *folder) {
                 take_restriction(&(Restriction){ .raises = BARRIER_REQUIRE }, surveyor);
                 return;
         }
-        HtaccessListener listener = { take_restriction, note_unknown, surveyor };
+        HtaccessListener listener = { take_restriction, take_own_rewrites, take_refusal, note_unknown,
+                                      surveyor };
         surveyor->pool.failed |= htaccess_parse(buffer_data(&text), &listener) < 0;
 }
 
@@ -183,6 +264,10 @@ static void visit(const SiteEntry *entry, void *userdata) {
                 take_link(surveyor, entry);
         else if (entry->kind == ENTRY_FOLDER && surveyor->is_php)
                 read_htaccess(surveyor, entry);
+        else if (entry->kind == ENTRY_FILE && !surveyor->has_other_php)
+                surveyor->has_other_php = file_rules_deny(&surveyor->other_php, entry->path);
+        else if (entry->kind == ENTRY_CIRCLE)
+                take_circle(surveyor, entry);
         else if (entry->kind == ENTRY_UNREADABLE && surveyor->is_php)
                 note_unread(surveyor,
                             pool_printf(&surveyor->pool, "any in the folders of %s, which cannot be listed",
@@ -195,18 +280,25 @@ int site_survey(SiteSurvey *survey, const char *root, bool is_php, Error *error)
         if (root_lies_in_project(&surveyor))
                 admit_links(&surveyor, "..", "a project around the root");
 
-        int r = site_walk(root, is_php ? SITE_ENTRIES_MAX : STATIC_ENTRIES_MAX, visit, &surveyor);
+        /* Apache runs or refuses these, and lull would send them as they are. */
+        int r = is_php ? file_rules_add(&surveyor.other_php, false, "/", OTHER_PHP_PATTERN, error) : 0;
+        if (r < 0)
+                return r;
+
+        r = site_walk(root, is_php ? SITE_ENTRIES_MAX : STATIC_ENTRIES_MAX, visit, &surveyor);
         if (r == -E2BIG && is_php)
                 buffer_printf(&survey->guards, "\nany beyond the first %d files of %s", SITE_ENTRIES_MAX,
                               root);
         else if (r < 0 && r != -E2BIG && r != -ENOENT)
                 return error_set(error, r, "cannot look through %s: %m", root);
+        write_refusals(&surveyor);
 
         if (surveyor.n_guards > GUARDS_NAMED_MAX)
                 buffer_printf(&survey->guards, "\nand %zu more", surveyor.n_guards - GUARDS_NAMED_MAX);
         if (surveyor.n_others > OTHERS_NAMED_MAX)
                 buffer_printf(&survey->others, "\nand %zu more", surveyor.n_others - OTHERS_NAMED_MAX);
-        surveyor.pool.failed |= survey->settings.failed || survey->guards.failed || surveyor.placed.failed;
+        surveyor.pool.failed |= survey->settings.failed || survey->guards.failed || surveyor.placed.failed ||
+                                surveyor.refusals.failed;
         return pool_error(&surveyor.pool, error);
 }
 

@@ -13,10 +13,12 @@ typedef struct SiteEntry {
                 ENTRY_FILE,
                 ENTRY_FOLDER, /* before what it holds */
                 ENTRY_LINK,   /* before the visit to what it leads to, under the same path */
+                ENTRY_CIRCLE, /* a folder that is not entered, as it leads back to the site */
                 ENTRY_UNREADABLE,
         } kind;
 } SiteEntry;
 
-/* Goes in the order of names, through links, and past dot files. -E2BIG after `limit` entries. */
+/* Goes in the order of names, through links, and past dot files. A link to a folder that it lies in, such as
+ * en -> ., is gone through once, at the end. -E2BIG after `limit` entries. */
 int site_walk(const char *root, size_t limit, void (*visit)(const SiteEntry *entry, void *userdata),
               void *userdata);
