@@ -39,7 +39,9 @@ CASES = [
     ("<Files a.js>\nAllow from all\n</Files>\n" + DENIED, "a.js", ""),
     ("<Files *.php>\nDeny from all\n</Files>\n<Files a.php>\nAllow from all\n</Files>", "b.php", "a.php"),
     ("Deny from all".encode("utf-16"), "a.txt", ""),
-    (r'<FilesMatch "\.(yml|inc)$|^(_(?!keep).*|Tag)$">' + f"\n{DENIED}</FilesMatch>", "a.yml _a Tag", "_keep a"),
+    (r'<FilesMatch "\.(yml|inc)$|^(_(?!keep).*|Tag)$">' + f"\n{DENIED}</FilesMatch>",
+     "a.yml _a Tag", "_keep a"),
+    (r'<FilesMatch "\.log|(?<!robots)\.txt">' + f"\n{DENIED}</FilesMatch>", "a.log a.txt", "robots.txt"),
     (r"RedirectMatch 403 /private/.*\.txt$", "private/a.txt sub/private/a.txt", "private/a.png a.txt"),
     (r"RedirectMatch gone (?i)\.log$", "a.LOG", "a.txt"),
     (REWRITE + "RewriteRule ^(logs|a/b)/ - [F]", "logs/a a/b/run.php", "sub/logs/a a/c logsx"),
@@ -54,7 +56,8 @@ CASES = [
      "RewriteCond %{REQUEST_FILENAME} !png$\nRewriteRule . - [F]", "a/x b/x", "c/x a/x.png"),
     (REWRITE + "RewriteCond %{HTTP_USER_AGENT} robot\nRewriteRule . - [F]", "", "a.txt"),
     (REWRITE + "RewriteCond %{REQUEST_FILENAME} !-f\nRewriteRule . index.php [L]", "", "a.txt"),
-    (REWRITE + "RewriteCond %{REQUEST_FILENAME} -f\nRewriteRule ^ - [L]\nRewriteRule ^ index.php", "", "a.txt"),
+    (REWRITE + "RewriteCond %{REQUEST_FILENAME} -f\nRewriteRule ^ - [L]\nRewriteRule ^ index.php",
+     "", "a.txt"),
     (REWRITE + "RewriteRule ^content/(.*) /index.php?page=$1 [L]", "content/a.txt", "a.txt"),
     (REWRITE + "RewriteCond %{REQUEST_URI} !css$\nRewriteRule .* /index.php/$0 [PT]", "a.txt", "a.css"),
     ("RewriteEngine off\nRewriteRule . - [F]", "", "a.txt"),
@@ -76,7 +79,8 @@ def compare(runner, site, folder, cleanup):
         assert statuses(server, expected) == expected
         folder.chmod(0o755)
         apache = cleanup.enter_context(Apache(folder / "apache", root=site))
-        assert {path for path in expected if (apache.get(path).body == b"text") != (expected[path] == 200)} == set()
+        sent = {path for path in expected if apache.get(path).body == b"text"}
+        assert sent == {path for path in expected if expected[path] == 200}
         return server
 
     return compare
@@ -99,8 +103,9 @@ def test_rules_are_inherited_as_in_apache(compare, site):
         "data/.htaccess": DENIED, "data/open/.htaccess": "Require all granted",
         "data/shut/.htaccess": "Allow from all", "own/.htaccess": REWRITE,
         "heir/.htaccess": REWRITE + "RewriteOptions Inherit"})
-    expected = {"/data/a": 404, "/data/open/a": 200, "/data/open/a.db": 404, "/data/shut/a": 404, "/old/a": 404,
-                "/older": 200, "/data/open/a.log": 404, "/own/a.log": 200, "/heir/a.log": 404}
+    expected = {"/data/a": 404, "/data/open/a": 200, "/data/open/a.db": 404, "/data/shut/a": 404,
+                "/old/a": 404, "/older": 200, "/data/open/a.log": 404, "/own/a.log": 200,
+                "/heir/a.log": 404}
     write_files(site, {path[1:]: "text" for path in expected})
     (site / "alias").symlink_to("data")
     (site / "data/circle").symlink_to("..")
@@ -118,7 +123,8 @@ def test_php_that_would_not_run_is_not_shown(runner, site):
 
 def test_a_refusal_holds_for_the_apps_pages_unless_it_is_about_files(runner, site):
     write_files(site, {".htaccess": f"{REWRITE}RewriteRule ^admin - [F]\nRewriteRule ^api/ index.php [L]\n"
-                                    "RewriteCond %{REQUEST_FILENAME} -f\nRewriteRule xml$ - [F]", "a.xml": ""})
+                                    "RewriteCond %{REQUEST_FILENAME} -f\nRewriteRule xml$ - [F]",
+                       "a.xml": ""})
     expected = {"/admin/users": 404, "/api/users": 200, "/a.xml": 404, "/sitemap.xml": 200}
     assert statuses(runner("--php", site), expected) == expected
 
@@ -194,7 +200,8 @@ def test_set_follows_the_order_of_the_sites_rules(folder, site):
     service.config.write_text(service.config.read_text() + "FileAccess=deny /mine\n")
     write_files(site, {".htaccess": DENIED + "".join(reversed(blocks))})
     service.lull("set")
-    assert service.rules() == [f"FileAccess={rule}" for rule in ("deny /", "allow / a.*", "deny / *.txt", "deny /mine")]
+    expected = "deny /", "allow / a.*", "deny / *.txt", "deny /mine"
+    assert service.rules() == [f"FileAccess={rule}" for rule in expected]
 
 
 def test_set_keeps_the_users_lines_and_comments_among_the_sites(folder, site):

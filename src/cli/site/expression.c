@@ -102,6 +102,9 @@ static const char *translate_group(Translation *translation, const char *text, c
                 return text + strlen("(?i)");
         if (after_prefix(text, "(?!"))
                 return translate_lookahead(translation, text + strlen("(?!"), lead, depth);
+        /* "(?<!X)" spares all that has an X anywhere. */
+        if (after_prefix(text, "(?<!"))
+                return translate_lookahead(translation, text + strlen("(?<!"), "", depth);
         if (after_prefix(text, "(?i:") || after_prefix(text, "(?:"))
                 text = strchr(text, ':');
         else if (text[1] == '?')

@@ -153,7 +153,9 @@ static RewriteOutcome take_diversion(Rewrites *rewrites, const char *pattern, co
         terms_add(&rule->terms, true, "index.php");
         if (!streq(page, "index.php"))
                 terms_add(&rule->terms, true, page);
-        return add_refusals(rewrites, rule) ? REWRITE_UNKNOWN : REWRITE_UNKNOWN_GUARD;
+        if (!add_refusals(rewrites, rule))
+                return REWRITE_UNKNOWN_GUARD;
+        return streq(target + (target[0] == '/'), "index.php") ? REWRITE_UNDERSTOOD : REWRITE_UNKNOWN;
 }
 
 static RewriteOutcome apply_rule(Rewrites *rewrites, const char *pattern, const char *target,
@@ -182,7 +184,7 @@ static RewriteOutcome apply_rule(Rewrites *rewrites, const char *pattern, const 
                 rewrites->n_skipped = MAX(rewrites->n_skipped, strtoul(skip, NULL, DECIMAL) + 1);
         } else if (!stays && !flag_find(flags, "R", "redirect") && !strstr(target, "://"))
                 return take_diversion(rewrites, pattern, target);
-        return REWRITE_UNKNOWN;
+        return stays && (is_last || skip) ? REWRITE_UNDERSTOOD : REWRITE_UNKNOWN;
 }
 
 static RewriteOutcome take_rule(Rewrites *rewrites, const char *pattern, const char *target,
