@@ -405,9 +405,9 @@ likely cut short.
 
 *Header=*_Name_: _value_ (list)
 	Set this field on all of the route's responses, in place of the app's or
-	lull's. *Set-Cookie* is added instead, and an empty value removes the
-	field. One field on each line, up to 16 KiB for a route. The fields that
-	frame a response, and *Date*, cannot be set.
+	lull's. *Set-Cookie* and *Vary* are added instead, and an empty value
+	removes the field. One field on each line, up to 16 KiB for a route. The
+	fields that frame a response, and *Date*, cannot be set.
 
 *ErrorPage=*_status_ _path_ (list)
 	The body, of up to 1 MiB, for a status from 400 to 599 that lull itself

@@ -5,10 +5,11 @@
 #include "base/filesystem.h"
 #include "proto/mime.h"
 
-/* A cookie stands beside the others, and to replace them would end the app's sessions. */
+/* To replace Set-Cookie would end the app's sessions, and without the response's own Vary a cache would give
+ * it to the wrong clients. */
 static bool field_is_replaced(const char *name, const Buffer *replacements) {
         const char *value = fields_get(replacements, name);
-        return value && (!*value || !strcaseeq(name, "Set-Cookie"));
+        return value && (!*value || (!strcaseeq(name, "Set-Cookie") && !strcaseeq(name, "Vary")));
 }
 
 /* An empty value only removes its field. */

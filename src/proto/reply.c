@@ -176,26 +176,34 @@ static void note_bad_field(Reply *reply, Slice name) {
         buffer_append_char(&reply->bad_fields, '\0');
 }
 
+/* For a script's field that has been refused, or not, with `r`. */
+static int blame_field(Reply *reply, Slice name, int r) {
+        if (r == -EBADMSG && reply->protocol != PROTOCOL_HTTP) {
+                note_bad_field(reply, name);
+                reply->blames_field = true;
+        }
+        return r;
+}
+
 /* Other servers let a script get away with much, so scripts have come to rely on it. A line is not dropped if
- * some reader could take it for two, if it was meant to give the status, or if it shows that there is no
- * head. */
+ * some reader could take it for two, or if it was meant to give the status. */
 static int take_sloppy_line(Reply *reply, Slice text) {
         const char *colon = memchr(text.data, ':', text.size);
         Slice name = { text.data, colon ? (size_t) (colon - text.data) : text.size };
-        bool is_first = reply->head.n_fields == 1;
         bool splits = memchr(text.data, '\r', text.size) || memchr(text.data, '\0', text.size);
 
         const char *blank = memchr(text.data, ' ', text.size);
         if (!splits && blank && text.size > strlen("HTTP/") &&
             memcmp(text.data, "HTTP/", strlen("HTTP/")) == 0) {
                 slice_take(&text, (size_t) (blank - text.data));
-                return take_status_field(reply, slice_trim(text));
+                return blame_field(reply, name, take_status_field(reply, slice_trim(text)));
         }
 
+        if (splits || slice_is(slice_trim(name), "status"))
+                return blame_field(reply, name, reply_refuse(reply, "a malformed header field"));
         note_bad_field(reply, name);
-        reply->blames_field = splits || slice_is(slice_trim(name), "status") || (is_first && !colon);
-        return reply->blames_field ? reply_refuse(reply, "a malformed header field")
-                                   : buffer_error(&reply->bad_fields);
+        reply->head.may_be_text |= reply->head.n_fields == 1 && !colon;
+        return buffer_error(&reply->bad_fields);
 }
 
 static int take_line(Reply *reply, const Line *line) {
@@ -205,6 +213,10 @@ static int take_line(Reply *reply, const Line *line) {
                 if (reply->status == 0)
                         return take_status_line(reply, line->text);
         }
+        if (line->text.size == 0 && reply->head.may_be_text) {
+                reply->blames_field = true;
+                return reply_refuse(reply, "a malformed header field");
+        }
         if (line->text.size == 0)
                 return take_end(reply);
 
@@ -212,8 +224,10 @@ static int take_line(Reply *reply, const Line *line) {
         Slice value;
         if (++reply->head.n_fields > REPLY_FIELDS_MAX)
                 return reply_refuse(reply, "a head with too many fields");
-        if (line_split_field(line, &name, &value))
-                return take_field(reply, name, value);
+        if (line_split_field(line, &name, &value)) {
+                reply->head.may_be_text = false;
+                return blame_field(reply, name, take_field(reply, name, value));
+        }
         return reply->protocol == PROTOCOL_HTTP ? reply_refuse(reply, "a malformed header field")
                                                 : take_sloppy_line(reply, line->text);
 }

@@ -13,6 +13,7 @@ typedef struct HeadState {
         LineReader lines;
         Buffer hop_names; /* a list of the fields that Connection names */
         unsigned n_fields;
+        bool may_be_text; /* its first line has no colon, and none since is a field */
         bool http_1_0, has_length, chunked, closes, has_location, has_upgrade;
 } HeadState;
 

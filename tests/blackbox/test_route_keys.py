@@ -61,6 +61,12 @@ def test_header_is_set_for_every_back_end(serve):
     assert "Link" not in service.get("/~/health").headers
 
 
+def test_header_leaves_caches_what_a_response_varies_by(serve, site):
+    write_files(site, {"plain.gz": "zipped"})
+    response = serve(SITE + "Header=Vary: Origin").get("/plain", {"Accept-Encoding": "gzip"})
+    assert response.headers.get_all("Vary") == ["Accept-Encoding", "Origin"]
+
+
 def test_header_is_on_cached_responses_once(serve):
     connection = serve(SITE + "Header=X-A: b").connect()
     connection.send(encode_request("GET", "/") * 400)
@@ -160,10 +166,13 @@ def test_a_scripts_bad_field_is_dropped_with_one_warning(serve, site):
         assert "X-Step[1]" not in response.headers
 
     for head, status in {"HTTP/1.0 403 Forbidden\r\n": 403, "HTTP/1.1 404\nA: b\n": 404,
-                         "A: b\n folded\n": 200, "Content-Length : 1\n": 200, "A: \x01\n": 200}.items():
+                         "A: b\n folded\n": 200, "Content-Length : 1\n": 200, "A: \x01\n": 200,
+                         "charset=utf-8\nContent-Type: text/html\n": 200}.items():
         response = service.post("/app", head + "\npage")
         assert (response.status, response.text) == (status, "page"), head
-    for head in "HTTP/1.1 101 Go\n", "Status : 403\n", "A[: b\0\n", "Split: b\rC: d\n":
+    for head in ("HTTP/1.1 101 Go\n", "Status : 403\n", "A[: b\0\n", "<html>\n<p a=b:c>\n", "Status: ok\n",
+                 "Content-Length: \n", "Split: b\rC: d\n"):
         assert service.post("/app", head + "\npage").status == 502, head
     service.wait_log('"Split", so its answer is 502')
+    assert '"Status", so its answer is 502' in service.log and '"Content-Length", so its' in service.log
     assert service.log.count('site/a.php sent the malformed field "X-Step[1]"') == 1
