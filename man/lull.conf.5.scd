@@ -142,6 +142,13 @@ _words_
 	variables too, then means that one release. Environment files are read at
 	the same moment.
 
+*NoWakeAgents=*_words_ (list)
+	Patterns, as in *glob*(7), for the whole *User-Agent* in any letter case,
+	such as *\*bot\* "Uptime Kuma/\*"*. A request that matches is treated as on
+	a route with *Wake=no*. The pattern *""* is for a request without an agent;
+	*[\*]* and *[,]* are those characters themselves. *lull history* suggests
+	patterns.
+
 # [App NAME]
 
 _NAME_ has up to 40 letters, digits, -, \_ and dots. The app starts with the
@@ -337,7 +344,8 @@ timers, and *lull job* lists and runs them. _NAME_ is written as an app's.
 
 The longest prefix of whole segments wins, once the request's path is decoded
 and normalised: _/api_ takes _/api_ and _/api/users_, but not _/apiary_. A path
-that no route takes is 404. A route needs *Root=*, *File=*, *App=* or *Deny=yes*. A reload
+that no route takes is 404. A route needs *Root=*, *File=*, *App=* or *Deny=yes*,
+unless it sets nothing but *Wake=*. A reload
 that would leave *lull serve* without any route fails, as the file is most
 likely cut short.
 
@@ -415,6 +423,18 @@ likely cut short.
 	answers stay as they are. If there is no such file, _path_ is looked for
 	below *Root=*. A route with *Deny=yes* and neither this key nor *Header=*
 	takes both from the route around it.
+
+*Wake=*_boolean_
+	With *no*, a request reaches the app only while that runs. While it sleeps
+	or naps, the answer is 503 with *Retry-After*. Such a request keeps neither
+	the app nor lull awake. Files are served as ever, and a server with
+	*Connect=* gets every request. A route with no other key leaves the rest to
+	the route around it. Default: yes.
+
+	When the app is due to sleep, an event stream ends and a WebSocket is closed
+	with status 1001. Another request is given 5s from its start, or
+	*ResponseTimeoutSec=* if it has a body or a method other than GET, HEAD and
+	OPTIONS. Then it gets 503, or its answer is cut.
 
 # LIMITS
 

@@ -79,11 +79,12 @@ static const char *app_awake_because(const App *app) {
                 return "hold";
         if (app->state == APP_ON_TRIAL)
                 return "readiness check";
-        if (app_has_work(app)) {
+        if (app_is_in_use(app)) {
                 TicketKind kind = TICKET_REQUEST;
                 INSTANCES_FOREACH (instance, &app->queue)
                         TICKETS_FOREACH (ticket, &instance->slots)
-                                kind = MAX(kind, ticket->kind);
+                                if (!ticket->passive)
+                                        kind = MAX(kind, ticket->kind);
                 return names[kind];
         }
         if (app->config->always_on)

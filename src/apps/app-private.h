@@ -26,10 +26,11 @@ struct App {
         AppState state;
         Timer timer; /* of the state */
         Timer deadline;
-        bool suspended;    /* its pause has no foreseeable end */
-        Usec patience;     /* of the last pause or retirement */
-        Usec marked_at;    /* requests up to this time are the earlier ones */
-        Usec last_work_at; /* of a request or a hold */
+        bool suspended;       /* its pause has no foreseeable end */
+        Usec patience;        /* of the last pause or retirement */
+        Usec marked_at;       /* requests up to this time are the earlier ones */
+        Usec last_work_at;    /* of a request or a hold */
+        Usec last_passive_at; /* when such a request ended */
         Usec measured_at, measured_cpu;
         Task review;
 
@@ -44,7 +45,7 @@ struct App {
 };
 
 /* A request has come, and may be granted at once. */
-void app_take_demand(App *app);
+void app_take_demand(App *app, const Ticket *ticket);
 
 /* A request is over. */
 void app_note_work(App *app);
@@ -65,6 +66,23 @@ static inline bool app_has_work(const App *app) {
                (app->queue.n_waiting > 0 && !app_is_holding_back(app));
 }
 
+/* The first in its queue that is not passive, or NULL. */
+static inline Ticket *app_first_demand(const App *app) {
+        TICKETS_FOREACH (ticket, &app->queue.waiting)
+                if (!ticket->passive)
+                        return ticket;
+        return NULL;
+}
+
+/* Work that keeps it awake: any but passive requests. */
+static inline bool app_is_in_use(const App *app) {
+        INSTANCES_FOREACH (instance, &app->queue)
+                TICKETS_FOREACH (ticket, &instance->slots)
+                        if (!ticket->passive && !ticket->slot.is_probe)
+                                return true;
+        return !app_is_holding_back(app) && app_first_demand(app);
+}
+
 /* Every instance has failed or hangs. */
 static inline bool app_is_sick(const App *app) {
         INSTANCES_FOREACH (instance, &app->queue)
@@ -82,5 +100,5 @@ static inline Usec app_idle_span(const App *app) {
 /* For how long its CPU time is measured. */
 static inline Usec app_measure_span(const App *app) {
         Usec span = MIN(app_idle_span(app) / 2, MEASURE_MAX);
-        return app->state == APP_COMPUTING ? MAX(span, MEASURE_MIN) : span;
+        return app->state == APP_COMPUTING || app->state == APP_SETTLING ? MAX(span, MEASURE_MIN) : span;
 }

@@ -9,6 +9,8 @@ typedef enum AppState {
         APP_DROWSY,    /* the last moments of that span, in which its CPU time is measured */
         APP_HELD,      /* the span is over, but a job holds it */
         APP_COMPUTING, /* the span is over, but it is busy */
+        APP_SETTLING,  /* the span is over: passive requests finish, and new ones wait while it is measured
+                          without them */
         APP_DRAINING,  /* it is to pause, and serves on until its earlier work is done */
         APP_PAUSING,   /* new requests queue, while the last ones finish */
         APP_PAUSED,
@@ -23,11 +25,12 @@ typedef enum AppEvent {
         APP_PAUSE,
         APP_RETIRE,
         APP_WANTED,
-        APP_QUIET,       /* what this state waits for has passed: the idle timer, or the earlier work */
-        APP_FOUND_IDLE,  /* it has no request, and nothing in the background */
-        APP_FOUND_HELD,  /* it has no request, but a hold */
-        APP_FOUND_BUSY,  /* it has no request or hold, but uses the CPU */
-        APP_OUT_OF_TIME, /* DrainTimeoutSec is over */
+        APP_QUIET,         /* what this state waits for has passed: the idle timer, or the earlier work */
+        APP_FOUND_IDLE,    /* it has no request, and nothing in the background */
+        APP_FOUND_HELD,    /* it has no request, but a hold */
+        APP_FOUND_BUSY,    /* it has no request or hold, but uses the CPU */
+        APP_OUT_OF_TIME,   /* DrainTimeoutSec is over */
+        APP_FOUND_PASSIVE, /* it has passive requests to finish, or may have used the CPU only for such */
         APP_EVENTS,
 } AppEvent;
 

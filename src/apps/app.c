@@ -5,6 +5,7 @@
 
 #include "apps/app-private.h"
 #include "apps/launch.h"
+#include "apps/passive.h"
 #include "apps/private-folder.h"
 #include "apps/readiness.h"
 #include "base/log.h"
@@ -98,6 +99,7 @@ static void app_handle(App *app, AppEvent event) {
                 app->state = step.state;
                 timer_stop(&app->timer);
                 task_post(&app->review);
+                hooks.moved();
         }
 
         if (step.actions & APP_BEGIN_TRIAL)
@@ -120,6 +122,8 @@ static void app_handle(App *app, AppEvent event) {
                 if (app->queue.instances->child)
                         log_info("stopping app %s: idle for %s", app->config->name,
                                  format_span(app_idle_span(app)).text);
+                /* Now: the app's end must not reach a stream before its cut does. */
+                app_review_passive(app);
                 app_stop(app, app->config->idle_stop_timeout);
         }
         if (step.actions & APP_CUT)
@@ -145,18 +149,28 @@ static bool app_is_computing(const App *app) {
                app->measured_cpu + (loop_now() - app->measured_at) / BUSY_SHARE;
 }
 
+/* For an app that has neither work nor a hold. */
+static AppEvent app_judge_idleness(App *app) {
+        app_review_passive(app);
+        bool busy = app_is_computing(app);
+        bool last_look = app->state == APP_DROWSY || app->state == APP_SETTLING;
+        if (last_look && (app_awaits_passive(app) || (busy && app->last_passive_at >= app->measured_at)))
+                return APP_FOUND_PASSIVE;
+        return busy ? APP_FOUND_BUSY : APP_FOUND_IDLE;
+}
+
 static void app_timer_expired(Timer *timer) {
         App *app = CONTAINER_OF(timer, App, timer);
         if (app->state >= APP_DRAINING)
                 task_post(&app->review);
-        else if (app_has_work(app))
+        else if (app_is_in_use(app))
                 return;
         else if (app->state == APP_AWAKE)
                 app_handle(app, APP_QUIET);
         else if (hold_is_taken(&app->children.hold))
                 app_handle(app, APP_FOUND_HELD);
         else
-                app_handle(app, app_is_computing(app) ? APP_FOUND_BUSY : APP_FOUND_IDLE);
+                app_handle(app, app_judge_idleness(app));
 }
 
 static void app_deadline_expired(Timer *timer) {
@@ -192,7 +206,8 @@ static bool app_may_start(App *app) {
 }
 
 static void app_dispatch(App *app) {
-        bool has_demand = app->queue.n_waiting > 0 && !app_is_holding_back(app);
+        bool has_queue = app->queue.n_waiting > 0 && !app_is_holding_back(app);
+        bool has_demand = has_queue && app_first_demand(app);
         bool stays_up = app->state == APP_ON_TRIAL || (app_is_in_service(app) && app->config->always_on);
 
         /* An instance with requests but no process has been recycled, and they wait in its listener. */
@@ -202,18 +217,32 @@ static void app_dispatch(App *app) {
                      (instance->failed_starts > 0 && app_is_in_service(app))) &&
                     app_may_start(app))
                         instance_handle(instance, INSTANCE_NEEDED);
-        if (has_demand)
+        if (has_demand || (has_queue && app->state != APP_SETTLING && app_takes_passive(app)))
                 queue_dispatch(&app->queue);
 }
 
+/* The request keeps the entry until it is answered, perhaps by a successor. */
+static void app_note_wake(App *app, WakeKind kind) {
+        Ticket *ticket = app_first_demand(app);
+        if (ticket && !ticket->woke && ticket->forward && ticket->forward->request &&
+            app->config->connect.length == 0)
+                ticket->woke = wake_log_begin(kind, app->config->name, ticket->forward->request,
+                                              ticket->forward->peer, loop_now());
+}
+
 static void app_want(App *app) {
-        if (app->state == APP_ASLEEP)
+        if (app->state == APP_ASLEEP) {
+                app_note_wake(app, WAKE_COLD);
                 hooks.waking(app);
+        }
         app_handle(app, APP_WANTED);
 }
 
-void app_take_demand(App *app) {
-        app_want(app);
+void app_take_demand(App *app, const Ticket *ticket) {
+        if (ticket->passive)
+                task_post(&app->review);
+        else
+                app_want(app);
         app_dispatch(app);
 }
 
@@ -273,7 +302,7 @@ static void app_pass_queue_on(App *app) {
                 ticket->app = app_ref(successor);
                 ticket->has_moved = true;
                 queue_append(&successor->queue, ticket);
-                app_take_demand(successor);
+                app_take_demand(successor, ticket);
         }
 }
 
@@ -297,10 +326,11 @@ static void app_free(App *app) {
 /* Follows every change to the app, its instances or its processes. */
 static void app_review(Task *task) {
         App *app = CONTAINER_OF(task, App, review);
-        if (app->state == APP_ASLEEP && (app->config->always_on || app->queue.n_waiting > 0))
+        if (app->state == APP_ASLEEP && (app->config->always_on || app_first_demand(app)))
                 app_want(app);
         if (app->successor)
                 app_pass_queue_on(app);
+        app_review_passive(app);
         app_dispatch(app);
         app_tend(app);
         if (app->state >= APP_DRAINING)
@@ -462,6 +492,14 @@ bool apps_are_at_rest(void) {
                 if (!app_is_at_rest(app))
                         return false;
         return true;
+}
+
+Activity apps_activity(void) {
+        Activity most = ACTIVITY_ASLEEP;
+        LIST_FOREACH (App, app, &apps, link)
+                if (!app_is_stopped(app) && app->config->connect.length == 0)
+                        most = ACTIVITY_AWAKE;
+        return most;
 }
 
 bool apps_are_held(void) {

@@ -4,8 +4,9 @@
 #include "apps/app-info.h"
 #include "apps/commands.h"
 #include "apps/instance.h"
+#include "apps/wake-log.h"
 
-/* How the server hears of its apps. All but `waking` are called from the loop. */
+/* How the server hears of its apps. All but the last two are called from the loop. */
 typedef struct AppHooks {
         void (*changed)(void); /* an app may have come to rest, failed or finished its work */
 
@@ -14,6 +15,9 @@ typedef struct AppHooks {
 
         /* It sleeps, and is about to start. This may pause it, and do nothing else to it. */
         void (*waking)(App *app);
+
+        /* Some app is in another state. This may only post a task. */
+        void (*moved)(void);
 } AppHooks;
 
 /* Before the first app is made. */
@@ -58,6 +62,7 @@ bool app_is_at_rest(const App *app); /* no process, no request, and no idle time
 
 /* Over all apps, retired ones too. */
 bool apps_are_at_rest(void);
+Activity apps_activity(void); /* of the liveliest that lull starts itself */
 bool apps_are_held(void);
 void apps_mark_holds(void); /* those that exist now are the earlier ones */
 bool apps_have_earlier_holds(void);

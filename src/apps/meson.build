@@ -13,6 +13,7 @@ core_sources += files(
         'launch.c',
         'link.c',
         'output.c',
+        'passive.c',
         'php-fpm.c',
         'private-folder.c',
         'queue.c',
@@ -20,5 +21,6 @@ core_sources += files(
         'slot.c',
         'ticket.c',
         'traffic.c',
+        'wake-log.c',
         'workers.c',
 )

@@ -4,6 +4,7 @@
 #include "apps/instance.h"
 
 typedef struct App App;
+typedef struct WakeEntry WakeEntry;
 
 typedef enum TicketState {
         TICKET_NONE,
@@ -26,6 +27,9 @@ typedef struct Ticket {
         Task *wake;     /* posted when the state changes, and by the connection */
         bool may_reuse; /* it can travel on a kept connection */
         bool has_moved; /* to a successor of the app that it was taken for; its owner may clear this */
+        bool passive;   /* see passive.h */
+        const Forward *forward; /* the request; or NULL */
+        WakeEntry *woke;        /* while the app that it has woken has not answered; else NULL */
         TicketKind kind;
         TicketState state;
         int error; /* why it could not be connected; 0 if the app has failed */

@@ -6,6 +6,7 @@
 #include "apps/cgi.h"
 #include "apps/php-fpm.h"
 #include "apps/traffic.h"
+#include "apps/wake-log.h"
 
 int ticket_take(Ticket *ticket, App *app) {
         ticket->has_moved = app->successor != NULL;
@@ -13,7 +14,7 @@ int ticket_take(Ticket *ticket, App *app) {
                 app = app->successor;
         ticket->app = app_ref(app);
         queue_append(&app->queue, ticket);
-        app_take_demand(app);
+        app_take_demand(app, ticket);
         if (ticket->state == TICKET_WAITING && app->queue.n_waiting > app->config->max_queue) {
                 ticket_release(ticket);
                 return -ENOBUFS;
@@ -66,6 +67,8 @@ void ticket_note_miss(Ticket *ticket, int error) {
 }
 
 void ticket_note_output(Ticket *ticket, bool is_head) {
+        if (ticket->woke && is_head)
+                wake_log_end(TAKE(ticket->woke), true);
         if (ticket->state == TICKET_GRANTED)
                 traffic_note_output(ticket->instance, &ticket->slot, is_head);
 }
@@ -135,9 +138,13 @@ void ticket_release(Ticket *ticket) {
         App *app = TAKE(ticket->app);
         queue_remove(&app->queue, ticket, TICKET_NONE);
         ticket->slot.connection = link_free(ticket->slot.connection);
+        if (ticket->woke)
+                wake_log_end(TAKE(ticket->woke), false);
 
         /* A probe does not restart the idle timer, or retries would keep a broken app awake for ever. */
-        if (!ticket->slot.is_probe)
+        if (ticket->passive)
+                app->last_passive_at = loop_now();
+        else if (!ticket->slot.is_probe)
                 app_note_work(app);
         app_unref(app);
 }

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "apps/app-info.h"
+#include "apps/passive.h"
 #include "apps/queue.h"
 
-/* Queues the ticket, whose `wake`, `may_reuse` and slot.has_effects are set, and grants it at once if it can.
- * It may end up with a successor of the app. -ENOBUFS: the queue is full. */
+/* Queues the ticket, whose `wake`, `forward`, `passive`, `may_reuse` and slot.has_effects are set, and grants
+ * it at once if it can. It may end up with a successor of the app. -ENOBUFS: the queue is full. */
 int ticket_take(Ticket *ticket, App *app);
 
 /* Grants or refuses it at once. A probe is not counted as use. */

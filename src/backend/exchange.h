@@ -54,6 +54,7 @@ typedef struct Routing {
         uint64_t identified_under; /* the config under which the peer and `allowed` were set */
         bool allowed;
         bool monitoring; /* the request is for health or metrics */
+        bool passive;    /* it falls under Wake=no or NoWakeAgents= */
         Buffer log_entry;
 
         Admission admission;

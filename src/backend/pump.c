@@ -233,8 +233,19 @@ static void pump_report_bad_fields(const Pump *pump) {
                                                                                 : "which is dropped");
 }
 
+/* The body has grown from `before` bytes. A tunnel's is all in memory. */
+static void pump_follow_frames(Pump *pump, size_t before, bool is_head) {
+        const char *protocol = is_head ? fields_get(&pump->reply.fields, "Upgrade") : NULL;
+        if (protocol && field_has_token(protocol, "websocket"))
+                pump->frames = calloc(1, sizeof(Frames));
+        if (pump->frames)
+                frames_follow(pump->frames, buffer_data(&pump->body.memory) + before,
+                              buffer_size(&pump->body.memory) - before);
+}
+
 static void pump_take(Pump *pump, const char *data, size_t size) {
         bool had_head = pump->reply.has_head;
+        size_t before = buffer_size(&pump->body.memory);
         pump->heard = true;
         int r = reply_feed(&pump->reply, data, size, &pump->body.memory, &pump->diagnostics);
         if (buffer_size(&pump->diagnostics) > 0)
@@ -243,6 +254,8 @@ static void pump_take(Pump *pump, const char *data, size_t size) {
         if (is_head || pump->reply.blames_field)
                 pump_report_bad_fields(pump);
         ticket_note_output(&pump->ticket, is_head);
+        if (pump->ticket.passive && pump_is_tunnel(pump))
+                pump_follow_frames(pump, before, is_head);
         const Request *request = pump->forward.request;
         if (is_head && request && request->host && pump->reply.status / 100 == 2 &&
             !pump->ticket.slot.is_probe)
@@ -309,6 +322,20 @@ static void pump_take_refusal(Pump *pump) {
                 pump_fail(pump, -EIO, 502, "The app cannot be reached.");
 }
 
+/* An event stream or a tunnel is whole wherever it ends. Any other answer must not pass for that. */
+static void pump_take_cut(Pump *pump) {
+        if (!pump->ticket.passive) {
+                pump_fail(pump, -EAGAIN, 503, "The app was stopped.");
+        } else if (pump->ticket.kind < TICKET_STREAM) {
+                pump_fail(pump, -EAGAIN, 503, PASSIVE_REFUSAL);
+                pump->retry_after = PASSIVE_RETRY_AFTER;
+        } else {
+                if (pump->frames)
+                        frames_close(pump->frames, &pump->body.memory);
+                pump_finish(pump);
+        }
+}
+
 static void pump_await_worker(Pump *pump) {
         if (pump->heard || pump_link(pump)->reused || timer_remaining(&pump->delay) != FOREVER)
                 return;
@@ -343,7 +370,7 @@ void pump_advance(Pump *pump) {
         if (pump->reply.complete)
                 pump_conclude(pump);
         else if (ticket->state == TICKET_CUT)
-                pump_fail(pump, -EAGAIN, 503, "The app was stopped.");
+                pump_take_cut(pump);
         else if (ticket->state == TICKET_REFUSED && !pump->reply.has_head)
                 pump_take_refusal(pump);
 }
@@ -383,6 +410,7 @@ void pump_init(Pump *pump, void (*step)(Task *task), int (*moved)(Pump *pump)) {
         pump->moved = moved;
         pump->step.run = step;
         pump->ticket.wake = &pump->step;
+        pump->ticket.forward = &pump->forward;
         pump->deadline.expired = pump_deadline_expired;
         pump->delay.expired = pump_delay_expired;
 }
@@ -415,4 +443,5 @@ void pump_release(Pump *pump) {
         buffer_release(&pump->variables);
         buffer_release(&pump->out);
         buffer_release(&pump->diagnostics);
+        free(TAKE(pump->frames));
 }

@@ -3,6 +3,7 @@
 
 #include "apps/ticket.h"
 #include "proto/reply.h"
+#include "proto/websocket.h"
 #include "sys/spool.h"
 
 /* How far each direction may run ahead of its reader. */
@@ -37,8 +38,9 @@ typedef struct Pump {
         Spool body;
         uint64_t body_max; /* what may pile up while the client is still uploading */
         Buffer diagnostics;
-        bool heard;    /* the app has sent a byte */
-        bool finished; /* all is over; `body` may still hold bytes */
+        Frames *frames; /* of a passive WebSocket; else NULL */
+        bool heard;     /* the app has sent a byte */
+        bool finished;  /* all is over; `body` may still hold bytes */
 
         int error;            /* the cause of a failure, as a negative errno */
         int failure;          /* 0, or the status that stands for what went wrong */

@@ -187,6 +187,7 @@ static void upstream_give_reply(Upstream *upstream, Response *response) {
         timer_stop(&pump->deadline);
         buffer_release(&pump->variables);
         ticket_set_kind(&pump->ticket, stream_kind(response));
+        response->closes = pump->ticket.passive && pump->ticket.kind == TICKET_STREAM;
         if (response_length(response) == LENGTH_UNKNOWN || pump_is_tunnel(pump))
                 watch_for_vanishing(upstream->exchange);
 }
@@ -341,6 +342,7 @@ int upstream_attach(Exchange *exchange, Destination *destination) {
                 .length = request->length,
                 .php = app_config_runs_php(config),
         };
+        pump->ticket.passive = destination->passive;
         pump->uploading = request->length > 0;
         pump->body_max = usec_add(exchange->config->server.max_body_size, EARLY_REPLY_SLACK);
 

@@ -9,6 +9,7 @@ typedef struct Destination {
         App *app;
         const RouteConfig *route; /* NULL for a probe of an HTTP app */
         Script script;            /* from files_serve(), or empty; upstream_attach() takes it over */
+        bool passive;             /* it must neither start the app nor keep it awake */
         Instance *probed;         /* if set, the request is a probe of this instance */
 } Destination;
 

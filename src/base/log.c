@@ -65,6 +65,15 @@ static void sink_open(void) {
                 closep(&sink.journal);
 }
 
+bool log_goes_to_journal(void) {
+        pthread_mutex_lock(&lock);
+        if (!sink.opened)
+                sink_open();
+        bool journal = sink.journal >= 0;
+        pthread_mutex_unlock(&lock);
+        return journal;
+}
+
 /* Returns how much of the entry is dealt with: 0 if the reader is not ready, all of it if there is none. */
 static size_t sink_write(const char *entry, size_t size, int patience_ms) {
         struct pollfd out = { .fd = sink.journal >= 0 ? sink.journal : STDERR_FILENO, .events = POLLOUT };

@@ -16,6 +16,7 @@ typedef struct LogField {
 /* Accepts debug, info, notice, warning and error. */
 int log_set_level(const char *name);
 bool log_enabled(int level);
+bool log_goes_to_journal(void);
 
 /* `source` is the name to log under, or NULL for the program's own. A field without a value is left out. */
 void log_entry(int level, const char *source, const char *message, const LogField *fields, size_t n_fields);

@@ -56,8 +56,9 @@ static void complete_list(Draft *draft, const Section *section, char ***list) {
                 draft_complain(draft, section->header, "out of memory");
 }
 
-static void complete_server(Draft *draft, const Section *section) {
-        const ServerConfig *server = &section->settings.server;
+static void complete_server(Draft *draft, Section *section) {
+        ServerConfig *server = &section->settings.server;
+        complete_list(draft, section, &server->no_wake_agents);
         if (server->max_header_size < REQUEST_HEAD_LEAST || server->max_header_size > REQUEST_HEAD_MOST)
                 draft_complain(draft, origin_of(section, "MaxHeaderSize"),
                                "MaxHeaderSize= must be from %s to %s", format_size(REQUEST_HEAD_LEAST).text,
@@ -261,7 +262,9 @@ static void inspect_file(Draft *draft, const Section *section, const char *file)
 
 static void complete_route(Draft *draft, Section *section) {
         RouteConfig *route = &section->settings.route;
-        if (!route->root && !route->file && !route->app_name && !route->deny)
+        bool only_sets_wake = !takes_default(section, "Wake") && route->error_pages.count == 0 &&
+                              buffer_size(&route->headers) == 0;
+        if (!route_serves(route) && !only_sets_wake)
                 draft_complain(draft, section->header,
                                "[Route %s] serves nothing; add Root=, App= or Deny=yes", section->name);
 

@@ -1,6 +1,8 @@
 /* Questions to a loaded configuration. */
 #include "config/config.h"
 
+#include <fnmatch.h>
+
 #include "base/filesystem.h"
 
 const AppConfig *config_find_app(const Config *config, const char *name) {
@@ -44,17 +46,34 @@ static size_t routes_search(const Config *config, const char *path, size_t lengt
 }
 
 /* Goes down segment by segment, and stops where no prefix goes on, so a deep path costs no more. */
-const RouteConfig *config_find_route(const Config *config, const char *path) {
+static const RouteConfig *routes_descend(const Config *config, const char *path, bool must_serve) {
         const RouteConfig *longest = NULL;
         for (size_t length = 1;; length += 1 + strcspn(path + length + 1, "/")) {
                 size_t i = routes_search(config, path, length);
                 if (i == config->n_routes || strncmp(config->routes[i].prefix, path, length) != 0)
                         return longest;
-                if (config->routes[i].prefix[length] == '\0')
+                if (config->routes[i].prefix[length] == '\0' &&
+                    (route_serves(&config->routes[i]) || !must_serve))
                         longest = &config->routes[i];
                 if (path[length] == '\0')
                         return longest;
         }
+}
+
+const RouteConfig *config_find_route(const Config *config, const char *path) {
+        return routes_descend(config, path, true);
+}
+
+bool config_path_wakes(const Config *config, const char *path) {
+        const RouteConfig *route = routes_descend(config, path, false);
+        return !route || route->wake;
+}
+
+bool config_agent_wakes(const Config *config, const char *agent) {
+        for (char **pattern = config->server.no_wake_agents; *pattern; pattern++)
+                if (fnmatch(*pattern, agent, FNM_CASEFOLD | FNM_NOESCAPE) == 0)
+                        return false;
+        return true;
 }
 
 bool app_config_runs_php(const AppConfig *app) {

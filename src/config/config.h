@@ -62,7 +62,8 @@ typedef struct ServerConfig {
         NetworkList trusted_proxies;
         char *health_path, *metrics_path; /* NULL when off */
         bool access_log;
-        char *release_link; /* or NULL */
+        char *release_link;    /* or NULL */
+        char **no_wake_agents; /* fnmatch(3) patterns */
 } ServerConfig;
 
 typedef struct AppConfig {
@@ -116,7 +117,7 @@ typedef struct RouteConfig {
         char *root;           /* or NULL */
         char *app_name;       /* or NULL */
         const AppConfig *app; /* an element of Config.apps, or NULL */
-        bool strip_prefix, follow_symlinks, deny;
+        bool strip_prefix, follow_symlinks, deny, wake;
         char *file; /* for exactly the prefix; or NULL */
         char **index, **extensions;
         char **links_into; /* as written: a relative path starts at the root */
@@ -128,6 +129,11 @@ typedef struct RouteConfig {
         char *cache_control; /* or NULL */
         const struct RouteConfig *next_with_scripts;
 } RouteConfig;
+
+/* Else it only sets Wake= for some paths of the route around it. */
+static inline bool route_serves(const RouteConfig *route) {
+        return route->root || route->app_name || route->file || route->deny;
+}
 
 typedef struct JobConfig {
         char *name;
@@ -175,8 +181,13 @@ static inline void config_unrefp(Config **config) {
         config_unref(*config);
 }
 
-/* The route with the longest prefix of a normalised path, or NULL. Logarithmic in the number of routes. */
+/* The route that serves a normalised path: the one with the longest prefix, or NULL. Logarithmic in the
+ * number of routes. */
 const RouteConfig *config_find_route(const Config *config, const char *path);
+
+/* What Wake= says of a normalised path, and NoWakeAgents= of a User-Agent, which is "" if there is none. */
+bool config_path_wakes(const Config *config, const char *path);
+bool config_agent_wakes(const Config *config, const char *agent);
 
 /* NULL if there is none of that name. */
 const AppConfig *config_find_app(const Config *config, const char *name);

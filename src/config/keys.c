@@ -72,6 +72,7 @@ static const Key server_keys[] = {
         { "MetricsPath", &type_endpoint, SERVER(metrics_path), .preset = "off" },
         { "AccessLog", &type_boolean, SERVER(access_log), .preset = "no" },
         { "ReleaseLink", &type_link, .offset = SERVER(release_link) },
+        { "NoWakeAgents", &type_agents, .offset = SERVER(no_wake_agents) },
 };
 
 static const Key app_keys[] = {
@@ -128,6 +129,7 @@ static const Key route_keys[] = {
         { "FileAccess", &type_file_rules, ROUTE(file_rules), .condition = &if_root },
         { "Header", &type_headers, .offset = ROUTE(headers) },
         { "ErrorPage", &type_error_pages, .offset = ROUTE(error_pages) },
+        { "Wake", &type_boolean, ROUTE(wake), .preset = "yes" },
 };
 
 _Static_assert(MAX(ELEMENTS(server_keys), MAX(ELEMENTS(app_keys), ELEMENTS(route_keys))) <= SECTION_KEYS_MAX,

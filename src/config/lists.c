@@ -241,6 +241,16 @@ static int patterns_parse(const Assignment *assignment, void *field, Error *erro
         return words_parse(assignment, pattern_take, field, error);
 }
 
+/* Agents have commas of their own, but only among blanks. The empty pattern is for a request without one. */
+static int agent_take(const Assignment *assignment, const char *word, void *field, Error *error) {
+        int r = word[0] && !strpbrk(word, " [") ? word_check_plain(word, error) : 0;
+        return r < 0 ? r : strings_extend(field, strings_add, word, error);
+}
+
+static int agents_parse(const Assignment *assignment, void *field, Error *error) {
+        return words_parse(assignment, agent_take, field, error);
+}
+
 static int extension_take(const Assignment *assignment, const char *word, void *field, Error *error) {
         int r = word_check_plain(word, error);
         if (r < 0)
@@ -349,6 +359,7 @@ const ValueType type_environment_files =
         LIST_TYPE(char **, environment_file_parse, environment_files_print, strings_field_release);
 const ValueType type_file_names = LIST_TYPE(char **, file_names_parse, words_print, strings_field_release);
 const ValueType type_patterns = LIST_TYPE(char **, patterns_parse, words_print, strings_field_release);
+const ValueType type_agents = LIST_TYPE(char **, agents_parse, words_print, strings_field_release);
 const ValueType type_extensions = LIST_TYPE(char **, extensions_parse, words_print, strings_field_release);
 const ValueType type_link_folders =
         LIST_TYPE(char **, link_folders_parse, words_print, strings_field_release);

@@ -20,4 +20,5 @@ core_sources += files(
         'syntax.c',
         'target.c',
         'variables.c',
+        'websocket.c',
 )

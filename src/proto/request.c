@@ -308,3 +308,9 @@ const char *request_field(const Request *request, const char *name) {
                         return request->fields[i].value;
         return NULL;
 }
+
+void request_append_agent(const Request *request, Buffer *out) {
+        const char *field = request_field(request, "User-Agent");
+        Slice agent = slice_trim(slice_of(field ? field : ""));
+        buffer_append(out, agent.data, agent.size);
+}

@@ -45,6 +45,9 @@ int request_check(Request *request, Buffer *storage, const char **reason);
 /* The first field of that name, or NULL. */
 const char *request_field(const Request *request, const char *name);
 
+/* Appends the User-Agent without its trailing blanks, or nothing if there is none. */
+void request_append_agent(const Request *request, Buffer *out);
+
 /* Splits a host that request_check() accepted: returns the length of its name and sets *port, to 0 if there
  * is none. */
 size_t host_split(const char *host, uint16_t *port);

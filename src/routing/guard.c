@@ -58,7 +58,7 @@ static int path_is_denied(const char *path, const void *userdata) {
         size_t exact = best ? strlen(best->prefix) : 0;
         size_t longest = exact;
         for (const RouteConfig *route = config->routes; route < config->routes + config->n_routes; route++) {
-                size_t length = match_any_case(path, route->prefix);
+                size_t length = route_serves(route) ? match_any_case(path, route->prefix) : 0;
                 if (length > longest || (length == longest && length > exact && route->deny)) {
                         best = route;
                         longest = length;

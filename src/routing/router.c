@@ -3,6 +3,8 @@
 
 #include <assert.h>
 
+#include "apps/passive.h"
+#include "apps/wake-log.h"
 #include "backend/files.h"
 #include "backend/upstream.h"
 #include "base/log.h"
@@ -16,7 +18,8 @@ static struct {
         Config *config;
         App *const *apps;
         uint64_t serial; /* of the config */
-        bool has_deny, refuses_all;
+        bool has_deny, has_passive, refuses_all;
+        Usec woken_at; /* 0 unless the next request is to be logged as the wake */
         RouterCounters counters;
 } router;
 
@@ -24,6 +27,7 @@ void router_open(const RouterHooks *hooks) {
         router.hooks = *hooks;
         admission_open(hooks->capacity);
         router.refuses_all = false;
+        router.woken_at = 0;
         router.counters = (RouterCounters){ 0 };
 }
 
@@ -32,8 +36,15 @@ void router_use(Config *config, App *const *apps) {
         router.apps = apps;
         router.serial++;
         router.has_deny = false;
-        for (size_t i = 0; i < config->n_routes; i++)
+        router.has_passive = config->server.no_wake_agents[0] != NULL;
+        for (size_t i = 0; i < config->n_routes; i++) {
                 router.has_deny |= config->routes[i].deny;
+                router.has_passive |= !config->routes[i].wake;
+        }
+}
+
+void router_log_next_as_wake(Usec started_at) {
+        router.woken_at = started_at;
 }
 
 void router_refuse_all(void) {
@@ -101,7 +112,7 @@ static const RouteConfig *route_for_response(const Config *config, const RouteCo
                 return route;
         for (const RouteConfig *outer = route; outer > config->routes;) {
                 outer--;
-                if (!outer->deny && path_after_prefix(route->prefix, outer->prefix))
+                if (!outer->deny && route_serves(outer) && path_after_prefix(route->prefix, outer->prefix))
                         return outer;
         }
         return route;
@@ -128,12 +139,21 @@ static void screen_checked_request(Exchange *exchange) {
                 refuse_large_body(exchange);
 }
 
+static void log_wake_of_server(Exchange *exchange) {
+        identify_peer(exchange);
+        wake_log_end(wake_log_begin(WAKE_SERVER, NULL, &exchange->request, &exchange->peer, router.woken_at),
+                     true);
+        router.woken_at = 0;
+}
+
 void router_screen(Exchange *exchange) {
         assert(!exchange->config);
         exchange->config = config_ref(router.config);
-        exchange->routing.monitoring = false;
+        exchange->routing.monitoring = exchange->routing.passive = false;
 
         bool checked = exchange->response.status == 0;
+        if (router.woken_at != 0 && checked)
+                log_wake_of_server(exchange);
         if (checked)
                 screen_checked_request(exchange);
         if (exchange->routing.monitoring)
@@ -156,6 +176,13 @@ static int dispatch_to_app(Exchange *exchange, Destination *destination) {
                 return MIN(r, 0);
 
         size_t index = (size_t) (route->app - router.config->apps);
+        /* A server that someone else runs is not lull's to wake. */
+        destination->passive = exchange->routing.passive && route->app->connect.length == 0;
+        if (destination->passive && !app_takes_passive(router.apps[index])) {
+                exchange_answer_unavailable(exchange, PASSIVE_RETRY_AFTER, PASSIVE_REFUSAL);
+                return 0;
+        }
+
         r = admission_ask(exchange, index);
         if (r == -EBUSY) {
                 exchange_answer_unavailable(exchange, 1, "The app is overloaded.");
@@ -179,16 +206,17 @@ static int dispatch_to_route(Exchange *exchange, const RouteConfig *route) {
         return MIN(r, 0);
 }
 
-int router_dispatch(Exchange *exchange) {
-        assert(!exchange->ops && exchange->response.status == 0);
-        if (exchange->config != router.config) {
-                /* A reload came while the request waited. */
-                if (exchange->routing.admission == ADMISSION_WAITING)
-                        admission_release(exchange, 0);
-                config_unref(exchange->config);
-                exchange->config = config_ref(router.config);
-        }
+static bool request_is_passive(const Config *config, const Request *request) {
+        if (!config_path_wakes(config, request->path))
+                return true;
+        if (!config->server.no_wake_agents[0])
+                return false;
+        CLEANUP(buffer_release) Buffer agent = { 0 };
+        request_append_agent(request, &agent);
+        return buffer_error(&agent) == 0 && !config_agent_wakes(config, buffer_data(&agent));
+}
 
+static int dispatch_to_owner(Exchange *exchange) {
         const RouteConfig *route = config_find_route(exchange->config, exchange->request.path);
         exchange->route = route_for_response(exchange->config, route);
         bool denied = route && route->deny;
@@ -208,6 +236,26 @@ int router_dispatch(Exchange *exchange) {
         return r;
 }
 
+int router_dispatch(Exchange *exchange) {
+        assert(!exchange->ops && exchange->response.status == 0);
+        if (exchange->config != router.config) {
+                /* A reload came while the request waited. */
+                if (exchange->routing.admission == ADMISSION_WAITING)
+                        admission_release(exchange, 0);
+                config_unref(exchange->config);
+                exchange->config = config_ref(router.config);
+        }
+
+        bool passive = router.has_passive && request_is_passive(router.config, &exchange->request);
+        exchange->routing.passive = passive;
+        int r = dispatch_to_owner(exchange);
+
+        /* A kept connection would be all that keeps the server awake. */
+        if (passive && exchange->response.status != 0 && apps_are_at_rest())
+                exchange->response.closes = true;
+        return r;
+}
+
 bool router_finish(Exchange *exchange, const Outcome *outcome) {
         if (exchange->routing.monitoring)
                 return false;
@@ -215,5 +263,5 @@ bool router_finish(Exchange *exchange, const Outcome *outcome) {
         access_log_write(exchange, outcome);
         router.counters.responses[MIN(outcome->status / 100, STATUS_CLASSES - 1)]++;
         router.counters.last_request = loop_now();
-        return true;
+        return !exchange->routing.passive;
 }

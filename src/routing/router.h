@@ -30,6 +30,10 @@ void router_open(const RouterHooks *hooks);
  * until the next call. */
 void router_use(Config *config, App *const *apps);
 
+/* A client has started this server at that time, and there is no app to start: the next request is logged as
+ * the wake. */
+void router_log_next_as_wake(Usec started_at);
+
 /* From now on every request gets 503. */
 void router_refuse_all(void);
 

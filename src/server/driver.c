@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/value.h"
 #include "http/http.h"
+#include "server/activity.h"
 #include "server/control.h"
 #include "server/drain.h"
 #include "server/fallback.h"
@@ -325,7 +326,10 @@ static void on_app_waking(App *app) {
 }
 
 void driver_open(void) {
-        apps_open(&(AppHooks){ .changed = on_apps_changed, .probe = probe_start, .waking = on_app_waking });
+        apps_open(&(AppHooks){ .changed = on_apps_changed,
+                               .probe = probe_start,
+                               .waking = on_app_waking,
+                               .moved = activity_review_soon });
 }
 
 void driver_start(void) {
@@ -336,6 +340,7 @@ void driver_start(void) {
         }
         generation_resume(server.generation);
         (void) pause_enforce();
+        activity_open();
         driver_note_activity();
         notify_ready();
 }
@@ -345,6 +350,7 @@ void driver_close(void) {
         for (size_t i = 0; i < ELEMENTS(timers); i++)
                 timer_stop(timers[i]);
         task_cancel(&driver.review);
+        activity_close();
         notify_close();
 }
 

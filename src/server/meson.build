@@ -1,4 +1,5 @@
 core_sources += files(
+        'activity.c',
         'app-record.c',
         'control.c',
         'drain.c',

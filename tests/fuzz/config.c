@@ -52,17 +52,22 @@ static void check_route_of(const Config *config, const char *prefix, const char 
         CLEANUP(buffer_release) Buffer path = { 0 };
         buffer_printf(&path, "%s%s", prefix, streq(prefix, "/") && rest[0] == '/' ? rest + 1 : rest);
         const RouteConfig *longest = NULL;
-        for (const RouteConfig *route = config->routes; route < config->routes + config->n_routes; route++)
-                if (path_after_prefix(buffer_data(&path), route->prefix) &&
-                    (!longest || strlen(route->prefix) > strlen(longest->prefix)))
+        bool wakes = true;
+        for (const RouteConfig *route = config->routes; route < config->routes + config->n_routes; route++) {
+                if (!path_after_prefix(buffer_data(&path), route->prefix))
+                        continue;
+                wakes = route->wake; /* a longer prefix sorts later */
+                if (route_serves(route) && (!longest || strlen(route->prefix) > strlen(longest->prefix)))
                         longest = route;
+        }
+        INVARIANT(config_path_wakes(config, buffer_data(&path)) == wakes);
         INVARIANT(config_find_route(config, buffer_data(&path)) == longest);
 }
 
 static void check_config(const Config *config) {
         static const char *const rests[] = { "", "/", "a", "/a/b" };
         for (const RouteConfig *route = config->routes; route < config->routes + config->n_routes; route++) {
-                INVARIANT((route->root || route->app || route->deny) && route->index && route->scripts);
+                INVARIANT(route->index && route->scripts);
                 INVARIANT(!route->root || route->root[0] == '/');
                 INVARIANT(!route->cache_control || !strpbrk(route->cache_control, "\r\n"));
                 for (size_t i = 0; i < ELEMENTS(rests); i++)

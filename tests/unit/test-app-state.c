@@ -4,24 +4,27 @@
 #include "dice.h"
 #include "unit.h"
 
-/* New, on Trial, aSleep, Awake, Drowsy, Held, Computing, draIning, Pausing, paUsed, Retiring, retirEd. */
-static const char state_letters[] = "NTSADHCIPURE";
+/* New, on Trial, aSleep, Awake, Drowsy, Held, Computing, settLing, draIning, Pausing, paUsed, Retiring,
+ * retirEd. */
+static const char state_letters[] = "NTSADHCLIPURE";
 
-/* Columns: try, resume, pause, retire, wanted, quiet, found idle, found held, found busy, out of time. */
+/* Columns: try, resume, pause, retire, wanted, quiet, found idle, found held, found busy, out of time, found
+ * passive. */
 /* clang-format off */
 static const char *const next_states[APP_STATES] = {
-        [APP_NEW]       = "TS.R......",
-        [APP_ON_TRIAL]  = ".A.R......",
-        [APP_ASLEEP]    = "..URA.....",
-        [APP_AWAKE]     = "..IRAD.H..",
-        [APP_DROWSY]    = "..IRA.SHC.",
-        [APP_HELD]      = "..IRA.AH..",
-        [APP_COMPUTING] = "..IRA.AHC.",
-        [APP_DRAINING]  = ".A.R.P.I.P",
-        [APP_PAUSING]   = ".A.R..UP.U",
-        [APP_PAUSED]    = ".S.R......",
-        [APP_RETIRING]  = "......ER.E",
-        [APP_RETIRED]   = "....R.....",
+        [APP_NEW]       = "TS.R.......",
+        [APP_ON_TRIAL]  = ".A.R.......",
+        [APP_ASLEEP]    = "..URA......",
+        [APP_AWAKE]     = "..IRAD.H...",
+        [APP_DROWSY]    = "..IRA.SHC.L",
+        [APP_HELD]      = "..IRA.AH...",
+        [APP_COMPUTING] = "..IRA.AHC..",
+        [APP_SETTLING]  = "..IRA.SHC.L",
+        [APP_DRAINING]  = ".A.R.P.I.P.",
+        [APP_PAUSING]   = ".A.R..UP.U.",
+        [APP_PAUSED]    = ".S.R.......",
+        [APP_RETIRING]  = "......ER.E.",
+        [APP_RETIRED]   = "....R......",
 };
 /* clang-format on */
 

@@ -89,6 +89,12 @@ def behave(method, target, body, connection):
         note("worked")
     elif path == "/compute":
         threading.Thread(target=compute_until, args=[argument], daemon=True).start()
+    elif path == "/burn":
+        until = time.thread_time() + 0.02
+        while time.thread_time() < until:
+            pass
+    elif path == "/leave":
+        threading.Timer(0.05, os._exit, [0]).start()
     elif path == "/brief-job":
         hold = open(os.environ["LULL_HOLD"])
         fcntl.flock(hold, fcntl.LOCK_SH)
@@ -148,6 +154,10 @@ def serve_http(connection, stream):
             body += chunk
         if target == "/garbage":
             return connection.sendall(b"this is no head\r\n\r\n")
+        if target.startswith("/socket?"):
+            connection.sendall(head_of("HTTP/1.1 101 Puppet", [("Upgrade", "websocket")])
+                               + bytes.fromhex(target.partition("?")[2]))
+            return stream.read()
 
         steps = behave(method, target, body, connection)
         status, fields = next(steps), next(steps)

@@ -1,0 +1,16 @@
+/* Passive requests: those under Wake=no or NoWakeAgents=. They start no process and keep no app awake. */
+#pragma once
+
+#include "apps/queue.h"
+
+#define PASSIVE_REFUSAL "The app is asleep, and this request does not wake it."
+#define PASSIVE_RETRY_AFTER 60 /* seconds */
+
+/* Whether it runs, or a reload is about to have it run again. */
+bool app_takes_passive(const App *app);
+
+/* Whether it has one that is still worth waiting for. A stream never is. */
+bool app_awaits_passive(const App *app);
+
+/* Cuts what the app's state has no room for. */
+void app_review_passive(App *app);
