@@ -7,13 +7,18 @@
 #include "config/words.h"
 #include "proto/target.h"
 
-static int expression_compile(const char *text, regex_t **result, Error *error) {
-        CLEANUP(freep) regex_t *expression = malloc(sizeof(regex_t));
-        if (!expression)
-                return error_set(error, -ENOMEM, "%m");
+/* A path is the client's, and may be long. regexec() would go through it anew from each place where a match
+ * could begin, but takes one pass after "^.*". */
+static int expression_compile(const char *text, bool is_for_paths, regex_t **result, Error *error) {
         bool any_case = text[0] == '*';
-        int code =
-                regcomp(expression, text + any_case, REG_EXTENDED | REG_NOSUB | (any_case ? REG_ICASE : 0));
+        text += any_case;
+        CLEANUP(buffer_release) Buffer source = { 0 };
+        buffer_printf(&source, is_for_paths && text[0] != '^' ? "^.*(%s)" : "%s", text);
+        CLEANUP(freep) regex_t *expression = malloc(sizeof(regex_t));
+        if (!expression || source.failed)
+                return error_set(error, -ENOMEM, "%m");
+        int code = regcomp(expression, buffer_data(&source),
+                           REG_EXTENDED | REG_NOSUB | (any_case ? REG_ICASE : 0));
         if (code != 0) {
                 char reason[128];
                 (void) regerror(code, expression, reason, sizeof(reason));
@@ -50,7 +55,8 @@ static int rule_add_pattern(FileRule *rule, const char *text, bool negated, Erro
         for (unsigned subject = 0; subject < ELEMENTS(marks); subject++)
                 if (after_prefix(text, marks[subject])) {
                         pattern->subject = subject;
-                        return expression_compile(text + strlen(marks[subject]), &pattern->expression, error);
+                        return expression_compile(text + strlen(marks[subject]), subject != SUBJECT_NAME,
+                                                  &pattern->expression, error);
                 }
 
         /* It would match nothing, and leave the files open. */

@@ -122,10 +122,18 @@ def test_php_that_would_not_run_is_not_shown(runner, site):
 
 
 def test_a_refusal_holds_for_the_apps_pages_unless_it_is_about_files(runner, site):
-    write_files(site, {".htaccess": f"{REWRITE}RewriteRule ^admin - [F]\nRewriteRule ^api/ index.php [L]\n"
-                                    "RewriteCond %{REQUEST_FILENAME} -f\nRewriteRule xml$ - [F]",
-                       "a.xml": ""})
-    expected = {"/admin/users": 404, "/api/users": 200, "/a.xml": 404, "/sitemap.xml": 200}
+    write_files(site, {"a.xml": "", "logs/a": "", ".htaccess": REWRITE + """
+        RewriteRule ^admin - [F]
+        RewriteRule ([^/]+)/(.*)[.]rss$ - [F]
+        RewriteRule ^api/ index.php [L]
+        RewriteCond %{REQUEST_FILENAME} -f
+        RewriteRule xml$ - [F]
+        RewriteCond %{REQUEST_FILENAME} !-f
+        RewriteRule .* index.php [L]
+        RewriteRule ^logs/ - [F]"""})
+    long = "/a" + "/a" * 1500
+    expected = {"/admin/users": 404, "/api/users": 200, "/a.xml": 404, "/sitemap.xml": 200, "/logs/a": 404,
+                "/logs/today": 200, long: 200, f"{long}.rss": 404}
     assert statuses(runner("--php", site), expected) == expected
 
 

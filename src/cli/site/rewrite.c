@@ -128,7 +128,7 @@ static bool add_refusals(Rewrites *rewrites, const Conditions *rule) {
                 CLEANUP(buffer_release) Buffer terms = { 0 };
                 buffer_printf(&terms, "%s%s%s%s", buffer_data(&rule->terms), word_at(&rule->choices, i),
                               buffer_data(&ended->terms), buffer_data(&skipped->terms));
-                if (rule->needs_file)
+                if (rule->needs_file || rewrites->took_missing)
                         terms_add(&terms, false, "*");
                 rewrites->failed |= terms.failed || rule->terms.failed || ended->terms.failed ||
                                     skipped->terms.failed ||
@@ -162,8 +162,14 @@ static RewriteOutcome apply_rule(Rewrites *rewrites, const char *pattern, const 
                                  const char *flags) {
         Conditions *rule = &rewrites->conditions;
         bool refuses = flags_refuse(flags);
-        if (rule->never)
+        bool is_last = flag_find(flags, "L", "last") || flag_find(flags, "END", "END") ||
+                       flag_find(flags, "PT", "passthrough");
+        bool stays = streq(target, "-") || streq(target, "$0");
+        if (rule->never) {
+                rewrites->took_missing |= is_last && !stays && !refuses &&
+                                          !flag_find(flags, "R", "redirect") && matches_anything(pattern);
                 return refuses ? REWRITE_UNKNOWN_GUARD : REWRITE_UNKNOWN;
+        }
 
         Fidelity fidelity = translate(pattern, "path", flags, &rule->terms);
         rule->unsure |= fidelity == FIDELITY_NONE;
@@ -171,9 +177,6 @@ static RewriteOutcome apply_rule(Rewrites *rewrites, const char *pattern, const 
         if (refuses)
                 return add_refusals(rewrites, rule) ? REWRITE_UNDERSTOOD : REWRITE_UNKNOWN_GUARD;
 
-        bool is_last = flag_find(flags, "L", "last") || flag_find(flags, "END", "END") ||
-                       flag_find(flags, "PT", "passthrough");
-        bool stays = streq(target, "-") || streq(target, "$0");
         const char *skip = flag_find(flags, "S", "skip");
         if (stays && is_last)
                 bypass_add(&rewrites->ended, rule);

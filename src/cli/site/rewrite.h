@@ -36,6 +36,7 @@ typedef struct Rewrites {
         Conditions conditions; /* for the next rule */
         Conditions group;      /* an unfinished run of [OR] */
         Bypass ended, skipped;
+        bool took_missing; /* paths without a file have gone to the site's front page */
         unsigned long n_skipped;
 } Rewrites;
 
