@@ -85,7 +85,7 @@ _lull_offer_values() {
         --unset) _lull_offer_flag_names ;;
         --with) _lull_offer_units ;;
         --allow-call | --env | --host | --memory-max | --port | --ready-path) ;;
-        --concurrency | --cycles | --domain | --idle | --max-stall | --path | --time-limit | --timeout | --url) ;;
+        --concurrency | --cycles | --domain | --idle | --max-stall | --path | --since | --time-limit | --timeout | --url) ;;
         *) return 1 ;;
         esac
         return 0

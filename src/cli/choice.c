@@ -28,7 +28,7 @@ int choice_take_name(Choice *choice, int argc, char **argv, const char *path_fla
         char *ending = strrchr(name, '.');
         if (ending && !strchr(name, '/') && (streq(ending, ".service") || streq(ending, ".socket")))
                 *ending = '\0';
-        if (strpbrk(name, "/."))
+        if (path_flag && strpbrk(name, "/."))
                 return usage_error(verb, "%s is not a service name; for a path write %s %s", name, path_flag,
                                    name);
         if (!service_name_is_valid(name))

@@ -23,8 +23,8 @@ typedef struct ChoiceFlags {
 /* Reads the whole command line of such a verb. Returns the status to exit with, or -1 to go on. */
 int choice_parse(Choice *choice, bool *toggled, const ChoiceFlags *flags, int argc, char **argv);
 
-/* For a verb with flags of its own: takes the operand that is left after them, if any. Returns 0, or
- * EXIT_USAGE. */
+/* For a verb with flags of its own: takes the operand that is left after them, if any. `path_flag` may be
+ * NULL. Returns 0, or EXIT_USAGE. */
 int choice_take_name(Choice *choice, int argc, char **argv, const char *path_flag);
 
 /* If nothing is chosen and $RUNTIME_DIRECTORY has a control socket, chooses that. Returns the path for

@@ -1,0 +1,94 @@
+/* lull history: who has woken a service. It asks the journal, and never the service. */
+#include "cli/choice.h"
+#include "cli/history/forms.h"
+#include "cli/service.h"
+#include "cli/terminal.h"
+#include "cli/verbs.h"
+
+#define USUAL_SPAN (30 * DAY)
+
+enum {
+        OPTION_JSON = OPTION_LONG_ONLY,
+        OPTION_SINCE,
+        OPTION_USER,
+};
+
+static const char help[] =
+        "Usage: lull history [NAME] [--since SPAN] [--json]\n\n"
+        "Shows how often a service was woken, by whom, how long it slept, and the config lines that\n"
+        "would stop crawlers and polls. It reads the journal and wakes nothing. NAME is app unless given.\n\n"
+        "  --since SPAN          How far to look back, such as 12h or 1w. Default: 30d\n"
+        "  --json                Print an object, with every wake\n"
+        "  --user                NAME is a service of your own systemd\n";
+
+static int find_service(const Choice *choice, bool *is_running, Error *error) {
+        CLEANUP(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
+        UnitState state;
+        int r = manager_connect(choice->user, &bus, error);
+        if (r >= 0)
+                r = unit_get_state(bus, choice->name, "service", &state, error);
+        if (r < 0)
+                return r;
+        if (streq(state.load, "not-found"))
+                return service_refuse_unknown(choice->name, choice->user, error);
+        *is_running = !streq(state.active, "inactive") && !streq(state.active, "failed");
+        return 0;
+}
+
+static int report_gather(HistoryReport *report, Usec span, bool is_running, Error *error) {
+        int r = history_read(&report->history, report->name, report->user, span, is_running, error);
+        if (r < 0)
+                return r;
+        CLEANUP(config_unrefp) Config *config = NULL;
+        if (report->history.n_wakes > 0 && config_load_without_roots(report->config_path, &config, error) < 0)
+                report_warning("the advice does not know what the config has already:\n%s", error->text);
+        r = causes_find(&report->history, config, &report->causes);
+        return r < 0 ? error_set(error, r, "%m") : 0;
+}
+
+static int show_history(const Choice *choice, Usec span, bool as_json) {
+        CLEANUP(freep) char *config_path = NULL;
+        CLEANUP(buffer_release) Buffer out = { 0 };
+        bool is_running = false;
+        Error error;
+        if (find_service(choice, &is_running, &error) < 0 ||
+            service_config_path(choice->name, choice->user, &config_path, &error) < 0)
+                return report_failure("%s", error.text);
+
+        HistoryReport report = { .name = choice->name, .config_path = config_path, .user = choice->user };
+        int r = report_gather(&report, span, is_running, &error);
+        if (r >= 0 && as_json)
+                history_write_json(&report, &out);
+        else if (r >= 0)
+                history_write_text(&report, &out);
+        history_release(&report.history);
+        return r < 0 ? report_failure("%s", error.text) : print_buffer(&out);
+}
+
+int verb_history(int argc, char **argv) {
+        static const struct option options[] = {
+                { "json", no_argument, NULL, OPTION_JSON },
+                { "since", required_argument, NULL, OPTION_SINCE },
+                { "user", no_argument, NULL, OPTION_USER },
+                { "help", no_argument, NULL, 'h' },
+                { 0 },
+        };
+        Choice choice = { .name = SERVICE_DEFAULT };
+        Usec span = USUAL_SPAN;
+        bool as_json = false;
+        for (int option; (option = option_next(argc, argv, options)) != OPTION_END;) {
+                if (option == OPTION_WRONG)
+                        return EXIT_USAGE;
+                if (option == 'h') {
+                        (void) fputs(help, stdout);
+                        return EXIT_SUCCESS;
+                }
+                if (option == OPTION_SINCE && (parse_span(optarg, &span) < 0 || span == 0))
+                        return usage_error(argv[0], "--since %s: expected a span, such as 12h or 1w", optarg);
+                as_json |= option == OPTION_JSON;
+                choice.user |= option == OPTION_USER;
+        }
+        if (choice_take_name(&choice, argc, argv, NULL) != 0)
+                return EXIT_USAGE;
+        return show_history(&choice, span, as_json);
+}

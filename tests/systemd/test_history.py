@@ -1,0 +1,77 @@
+"""lull history, and the journal's entries behind it."""
+import json
+import signal
+import time
+from datetime import datetime
+
+from harness import wait_for
+
+FIREFOX = "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0"
+ODD = "a\\x41 \"b\" [*],#\u009b%s/1"
+NUISANCES = [("/page", "Mozilla/5.0 (compatible; ExampleBot/2.1)"), ("/", ODD), ("/robots.txt", "curl/8"),
+             ("/tab/%0A%5D%1B", FIREFOX)]
+
+
+def history(site, wakes, *flags):
+    def read():
+        report = json.loads(site.lull("history", "--json", *flags).stdout)
+        return report if len(report["wakes"]) == wakes else None
+
+    return wait_for(read, f"{wakes} wakes in the journal")
+
+
+def test_history_names_who_woke_the_app_and_its_lines_stop_them(new, container):
+    site = new("--idle", "300ms", mirror=True)
+    site.write("static/robots.txt", "User-agent: *\n")
+    for path, agent in NUISANCES:
+        site.wait_asleep()
+        headers = {"User-Agent": agent, "X-Forwarded-For": "192.0.2.7"}
+        assert site.get(f"{path}?token=secret", headers).status == 200
+    site.wait_asleep()
+
+    report = history(site, 1 + len(NUISANCES))
+    assert [(wake["path"], wake["agent"], wake["from"], wake["kind"]) for wake in report["wakes"][1:]] == [
+        (path, agent, "192.0.2.7", "cold") for path, agent in NUISANCES]
+    assert all(wake["took_ms"] > 0 and wake["answered"] for wake in report["wakes"])
+    assert abs(datetime.fromisoformat(report["wakes"][-1]["at"]).timestamp() - time.time()) < 600
+    assert report["awake_ms"] >= 5 * 300 and report["asleep_ms"] > 0 and report["wakes_per_day"] == 5
+    assert "secret" not in json.dumps(container.journal(site.service))
+
+    text = site.lull("history").stdout
+    assert text.endswith(report["config"]) and "\u009b" not in text and "5 wakes in" in text
+    assert f"File={site.folder}/static/robots.txt\n" in text
+    assert site.show("ActiveState") == "inactive"
+
+    site.configure(report["config"])
+    site.lull("reload")
+    site.wait_asleep()
+    assert [site.get(path, {"User-Agent": agent}).status for path, agent in NUISANCES] == [503, 503, 200, 503]
+    assert site.get("/visit", {"User-Agent": FIREFOX, "Accept": "text/html"}).status == 200
+    report = history(site, 2 + len(NUISANCES))
+    assert report["config"] is None
+    assert [cause["subject"] for cause in report["causes"] if not cause["stopped"]] == ["/visit"]
+    assert history(site, 0, "--since", "1ms")["causes"] == []
+
+
+def test_a_killed_service_is_not_counted_as_awake(new, container):
+    site = new(mirror=True)
+    site.override(site.service, "[Service]\nRestartSec=100ms")
+    pid = site.pid
+    site.systemctl("kill", f"--signal={signal.SIGKILL.name}", site.service)
+    wait_for(lambda: site.pid not in (0, pid), "the next server")
+    container.run("journalctl", "--sync")
+    before, after = history(site, 1), history(site, 1)
+    assert after["awake_ms"] == before["awake_ms"] and after["asleep_ms"] > before["asleep_ms"]
+
+
+def test_a_site_of_files_has_a_history_and_a_stranger_is_told_why_not(new, container):
+    site = new("--idle", "300ms")
+    site.wait_asleep()
+    site.get("/", {"User-Agent": "ExampleBot"})
+    report = history(site, 2)
+    assert (report["wakes"][1]["kind"], report["wakes"][1]["app"], report["config"]) == ("server", None, None)
+
+    refused = site.lull("history", user="www-data", check=False)
+    assert refused.returncode == 1 and "cannot read the journal" in refused.stderr
+    assert container.run("lull", "history", "nothing", check=False).returncode == 1
+    assert site.lull("history", "--since", "yesterday", check=False).returncode == 2
