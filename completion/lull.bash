@@ -84,7 +84,7 @@ _lull_offer_values() {
         --replace) _lull_offer overlap stop-first ;;
         --unset) _lull_offer_flag_names ;;
         --with) _lull_offer_units ;;
-        --allow-call | --env | --host | --memory-max | --port | --ready-path) ;;
+        --allow-call | --env | --host | --memory-max | --nap | --port | --ready-path) ;;
         --concurrency | --cycles | --domain | --idle | --max-stall | --path | --since | --time-limit | --timeout | --url) ;;
         *) return 1 ;;
         esac

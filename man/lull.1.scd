@@ -258,7 +258,8 @@ shop  serving  41.3M   12s ago           4min 48s   idle timer
 
 A service is _asleep_, _serving_, _paused_, _draining_, _failed_, or _stopped_ if its
 socket unit is not listening. An app is _asleep_, _starting_, _running_,
-_stopping_ or _failed_. The memory is the proportional set size of the server
+_napping_, _stopping_ or _failed_. The table says _napping_ for a service that only
+naps keep awake. The memory is the proportional set size of the server
 and all its descendants. The exit status is 1 if a service has failed, or if the
 named one is stopped.
 
@@ -283,8 +284,9 @@ named one is stopped.
 	*apps*.
 
 	An app has *name*, *state*, *awake_because*, *last_error*, *pid*,
-	*instances*, *active*, *queued*, *requests*, *starts*, *failures* and
-	*sleeps_in_ms*.
+	*instances*, *active*, *queued*, *requests*, *starts*, *failures*,
+	*sleeps_in_ms*, *naps* and *nap_obstacle* (why it sleeps in spite of
+	*NapSec=*).
 
 # NEW
 
@@ -362,6 +364,12 @@ prints the lines for the proxy; the rest of its output is comments.
 
 *--idle* _SPAN_
 	Sleep after this long without a request. Default: 5min.
+
+*--nap* _SPAN_
+	Before that sleep, keep the app alive for this long with its memory paged
+	out; see *NapSec=* in *lull.conf*(5). The unit gets a delegated cgroup for
+	it. 0 turns it off. Where the host cannot page out, a warning says why, and
+	the app sleeps instead.
 
 *--always-on*
 	Start at boot, and never sleep.
@@ -530,6 +538,11 @@ and path that do no harm.
 
 *XDG_CONFIG_HOME*, *XDG_RUNTIME_DIR*
 	With *--user*, these take the place of _/etc_ and _/run_.
+
+*LULL_DELEGATED*
+	With 1, the server may divide its cgroup for *NapSec=*; with 0 it may not.
+	Without the variable it may if its account owns that cgroup and not the one
+	above, as with *Delegate=* and *User=*.
 
 *NO_COLOR*
 	Turns off colour, which is only ever used on a terminal.

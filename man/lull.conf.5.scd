@@ -122,7 +122,7 @@ _words_
 	fields are believed. Those of a peer on a Unix socket always are.
 
 *HealthPath=*_/path_
-	Answers 200 while every app is asleep or running and 503 while one has
+	Answers 200 while every app is asleep, napping or running, and 503 while one has
 	failed or hangs, with the apps' states as JSON. *off* or an empty value turns it
 	off. Here and in *MetricsPath=*, a slash that is sent as %2F does not match.
 	Default: /~/health.
@@ -265,6 +265,16 @@ first request that a route sends to it.
 *IdleTimeoutSec=*_span_
 	Stop the app after this long without work. Requests, downloads,
 	WebSockets, event streams and holds are work. Default: that of [Server].
+
+*NapSec=*_span_
+	Once the app is idle, page its memory out and keep it alive for this long
+	before it is stopped. A request ends the nap. That memory, secrets included,
+	goes to the swap device. What a garbage collector brings back is paged out
+	again, with writes of up to 2 GiB a day beyond the first 512 MiB.
+
+	It takes swap, cgroup v2, Linux 5.19 and the unit that *lull set --nap*
+	writes; without them the app is stopped at once. Not for *Connect=* or
+	*Protocol=cgi*. Default: 0.
 
 *StartTimeoutSec=*_span_
 	The time until the app must be ready. Default: 60s; with *Connect=*, 20s.

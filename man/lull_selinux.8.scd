@@ -62,6 +62,9 @@ _M_*\_connect_tcp*
 _M_*\_execmem*
 	Compile code in memory. On at first for Node, PHP and Java.
 
+A service with *--nap* also has the line *lull_service_naps(*_M_*)* in its module,
+which lets it make cgroups and write to them.
+
 # SEE ALSO
 
 *lull*(1), *restorecon*(8), *semanage-fcontext*(8), *setsebool*(8)

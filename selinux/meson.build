@@ -28,6 +28,7 @@ endforeach
 templates += {
         'selinux_contexts': fs.read('service.fc.in'),
         'selinux_drop_in': fs.read('service.conf.in'),
+        'selinux_nap': fs.read('nap.te.in'),
         'selinux_rules': fs.read('service.te.in'),
         'selinux_secrets': fs.read('secrets.fc.in'),
 }

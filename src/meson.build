@@ -7,13 +7,13 @@ foreach layer : ['base', 'proto', 'config', 'sys', 'records', 'apps', 'backend',
 endforeach
 
 core_library = static_library('core', core_sources,
-        dependencies: [libsystemd, libmicrohttpd],
+        dependencies: [libsystemd, libmicrohttpd, dependency('threads')],
         gnu_symbol_visibility: 'hidden',
         pic: true)
 core = declare_dependency(
         link_with: core_library,
         include_directories: src_include,
-        dependencies: [libsystemd, libmicrohttpd])
+        dependencies: [libsystemd, libmicrohttpd, dependency('threads')])
 
 subdir('api')
 if not meson.is_subproject()

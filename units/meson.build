@@ -32,6 +32,8 @@ foreach part : [
         'parts/account-static',
         'parts/mail-none',
         'parts/mail-postfix',
+        'parts/nap',
+        'parts/nap-system',
         'parts/network-local',
         'parts/network-none',
         'parts/network-open',

@@ -52,6 +52,8 @@ void app_set_good_host(App *app, const char *host) {
 static const char *app_state_name(const App *app) {
         if (app_is_sick(app))
                 return "failed";
+        if (app_is_in_nap(app))
+                return "napping";
         bool starting = false;
         INSTANCES_FOREACH (instance, &app->queue) {
                 if (instance_has_answered(instance) && !app_is_stopped(app))
@@ -87,6 +89,8 @@ static const char *app_awake_because(const App *app) {
                                         kind = MAX(kind, ticket->kind);
                 return names[kind];
         }
+        if (app_is_in_nap(app))
+                return "nap";
         if (app->config->always_on)
                 return "always on";
         return app->state == APP_COMPUTING ? "computing" : "idle timer";
@@ -104,6 +108,10 @@ void app_get_status(const App *app, AppStatus *status) {
                 .starts = app->starts,
                 .failures = app->failures,
                 .sleeps_in = FOREVER,
+                .napping = app_is_in_nap(app),
+                .naps = app->nap.count,
+                .swap_written = app->nap.written,
+                .nap_obstacle = paging_words(app->nap.obstacle)->name,
         };
         LIST_FOREACH (Child, child, &app->children.all, link)
                 if (child->role == CHILD_SERVER && (child->wake || !child->exited)) {
@@ -115,8 +123,10 @@ void app_get_status(const App *app, AppStatus *status) {
 
         if (status->awake_because && streq(status->awake_because, "idle timer")) {
                 Usec last_span = app->state == APP_AWAKE ? app_measure_span(app) : 0;
-                status->sleeps_in = usec_add(timer_remaining(&app->timer), last_span);
-        }
+                Usec nap = app->nap.cgroup && app->nap.obstacle == PAGING_POSSIBLE ? app->config->nap : 0;
+                status->sleeps_in = usec_add(usec_add(timer_remaining(&app->timer), last_span), nap);
+        } else if (status->awake_because && streq(status->awake_because, "nap"))
+                status->sleeps_in = nap_remaining(&app->nap);
 }
 
 void app_restore_failure(App *app, const char *last_error) {

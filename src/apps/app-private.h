@@ -3,6 +3,7 @@
 
 #include "apps/app-state.h"
 #include "apps/commands.h"
+#include "apps/nap.h"
 #include "apps/queue.h"
 #include "apps/workers.h"
 
@@ -11,6 +12,8 @@
 #define CONNECT_IDLE_MAX (100 * MSEC)
 #define MEASURE_MIN (100 * MSEC)
 #define MEASURE_MAX SECOND
+/* How often a napping app is looked at. */
+#define NAP_POLL (2 * SECOND)
 
 enum {
         HOST_MAX = 255,
@@ -38,6 +41,7 @@ struct App {
         Children children;
         Commands preparation;
         Workers workers;
+        Nap nap;
 
         char good_host[HOST_MAX + 1];
         char *last_error;
@@ -54,6 +58,10 @@ void app_note_work(App *app);
 static inline bool app_is_stopped(const App *app) {
         return app->state == APP_NEW || app->state == APP_ASLEEP || app->state == APP_PAUSED ||
                app->state == APP_RETIRED;
+}
+
+static inline bool app_is_in_nap(const App *app) {
+        return app->state == APP_PAGING_OUT || app->state == APP_NAPPING;
 }
 
 /* Its queue waits for a resume. */
@@ -99,6 +107,8 @@ static inline Usec app_idle_span(const App *app) {
 
 /* For how long its CPU time is measured. */
 static inline Usec app_measure_span(const App *app) {
+        if (app->state == APP_NAPPING)
+                return MAX(MIN(nap_remaining(&app->nap), NAP_POLL), MEASURE_MIN);
         Usec span = MIN(app_idle_span(app) / 2, MEASURE_MAX);
         return app->state == APP_COMPUTING || app->state == APP_SETTLING ? MAX(span, MEASURE_MIN) : span;
 }

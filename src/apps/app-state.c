@@ -15,6 +15,13 @@
         [APP_RETIRE]     = RETIRE, \
         [APP_FOUND_HELD] = GO(HELD, APP_TIME_HOLD)
 
+/* The ways out of a nap. The app itself knows of none, so it has nothing to do to come back. */
+#define LEAVE_NAP(actions) \
+        [APP_WANTED]     = GO(AWAKE, actions), \
+        [APP_PAUSE]      = GO(DRAINING, (actions) | APP_MARK_EARLIER | APP_SET_DEADLINE), \
+        [APP_RETIRE]     = GO(RETIRING, (actions) | APP_SET_DEADLINE), \
+        [APP_NAP_OVER]   = GO(ASLEEP, (actions) | APP_STOP_PATIENTLY)
+
 static const struct {
         bool listed;
         AppStep step;
@@ -40,6 +47,7 @@ static const struct {
                 [APP_FOUND_IDLE]  = GO(ASLEEP, APP_STOP_PATIENTLY),
                 [APP_FOUND_BUSY]  = GO(COMPUTING, APP_MEASURE),
                 [APP_FOUND_PASSIVE] = GO(SETTLING, APP_MEASURE),
+                [APP_FOUND_READY_TO_NAP] = GO(PAGING_OUT, APP_PAGE_OUT),
         },
         [APP_HELD] = { IN_SERVICE,
                 [APP_FOUND_IDLE]  = GO(AWAKE, APP_TIME_IDLE),
@@ -52,6 +60,16 @@ static const struct {
                 [APP_FOUND_IDLE]  = GO(ASLEEP, APP_STOP_PATIENTLY),
                 [APP_FOUND_BUSY]  = GO(COMPUTING, APP_MEASURE),
                 [APP_FOUND_PASSIVE] = GO(SETTLING, APP_MEASURE),
+                [APP_FOUND_READY_TO_NAP] = GO(PAGING_OUT, APP_PAGE_OUT),
+        },
+        [APP_PAGING_OUT] = { LEAVE_NAP(APP_STOP_PAGING),
+                [APP_QUIET]       = GO(NAPPING, APP_STOP_PAGING | APP_MEASURE),
+        },
+        [APP_NAPPING] = { LEAVE_NAP(0),
+                [APP_FOUND_IDLE]  = GO(NAPPING, APP_MEASURE),
+                [APP_FOUND_HELD]  = GO(NAPPING, APP_MEASURE),
+                [APP_FOUND_BUSY]  = GO(NAPPING, APP_MEASURE),
+                [APP_FOUND_READY_TO_NAP] = GO(PAGING_OUT, APP_PAGE_OUT),
         },
         [APP_DRAINING] = {
                 [APP_RESUME]      = RESUME,

@@ -4,6 +4,7 @@
 #include <assert.h>
 
 #include "apps/app-private.h"
+#include "apps/idleness.h"
 #include "apps/launch.h"
 #include "apps/passive.h"
 #include "apps/private-folder.h"
@@ -13,8 +14,6 @@
 
 /* The kernel announces no release of a lock, so a held app asks again. */
 #define HOLD_POLL (100 * MSEC)
-/* An app is computing if it uses a twentieth of a core. Timers and garbage collectors take less. */
-#define BUSY_SHARE 20
 /* For requests that came while a pause was waiting in vain for earlier ones. */
 #define LAST_PATIENCE (2 * SECOND)
 
@@ -41,12 +40,6 @@ bool app_is_asleep(const App *app) {
 
 bool app_is_at_rest(const App *app) {
         return app_is_stopped(app) && children_are_gone(&app->children) && !app_has_work(app);
-}
-
-/* Until computing no longer keeps it awake. */
-static Usec app_time_to_compute(const App *app) {
-        Usec end = usec_add(usec_add(app->last_work_at, app_idle_span(app)), app->config->idle_stop_timeout);
-        return end - MIN(end, loop_now());
 }
 
 static void app_time_idle(App *app) {
@@ -93,6 +86,8 @@ static void app_start_trial(App *app) {
 
 static void app_handle(App *app, AppEvent event) {
         AppStep step = app_state_step(app->state, event);
+        if (!app_is_in_nap(app) && step.state == APP_PAGING_OUT)
+                log_info("app %s naps: idle for %s", app->config->name, format_span(app_idle_span(app)).text);
         if (step.state != app->state) {
                 if (app->state == APP_ASLEEP && step.state == APP_AWAKE)
                         buffer_release(&app->children.output.tail);
@@ -119,7 +114,9 @@ static void app_handle(App *app, AppEvent event) {
         if (step.actions & APP_STOP)
                 app_stop(app, app->config->stop_timeout);
         if (step.actions & APP_STOP_PATIENTLY) {
-                if (app->queue.instances->child)
+                if (app->queue.instances->child && event == APP_NAP_OVER)
+                        log_info("stopping app %s: its nap is over", app->config->name);
+                else if (app->queue.instances->child)
                         log_info("stopping app %s: idle for %s", app->config->name,
                                  format_span(app_idle_span(app)).text);
                 /* Now: the app's end must not reach a stream before its cut does. */
@@ -139,24 +136,15 @@ static void app_handle(App *app, AppEvent event) {
                 app->measured_cpu = children_cpu_time(&app->children);
                 timer_start(&app->timer, app_measure_span(app));
         }
+        if (step.actions & APP_STOP_PAGING)
+                nap_interrupt(&app->nap);
+        if (step.actions & APP_PAGE_OUT)
+                timer_start(&app->timer, nap_page_out(&app->nap) ? nap_remaining(&app->nap) : 0);
 }
 
-/* The sum can also fall, when a process ends that nobody in the app waits for. */
-static bool app_is_computing(const App *app) {
-        if (app->state == APP_HELD || app_is_sick(app) || app_time_to_compute(app) == 0)
-                return false;
-        return children_cpu_time(&app->children) >
-               app->measured_cpu + (loop_now() - app->measured_at) / BUSY_SHARE;
-}
-
-/* For an app that has neither work nor a hold. */
-static AppEvent app_judge_idleness(App *app) {
-        app_review_passive(app);
-        bool busy = app_is_computing(app);
-        bool last_look = app->state == APP_DROWSY || app->state == APP_SETTLING;
-        if (last_look && (app_awaits_passive(app) || (busy && app->last_passive_at >= app->measured_at)))
-                return APP_FOUND_PASSIVE;
-        return busy ? APP_FOUND_BUSY : APP_FOUND_IDLE;
+/* If that has failed, the next look at the app ends its nap, unless it has found work meanwhile. */
+static void app_paged_out(Nap *nap) {
+        app_handle(CONTAINER_OF(nap, App, nap), APP_QUIET);
 }
 
 static void app_timer_expired(Timer *timer) {
@@ -165,7 +153,7 @@ static void app_timer_expired(Timer *timer) {
                 task_post(&app->review);
         else if (app_is_in_use(app))
                 return;
-        else if (app->state == APP_AWAKE)
+        else if (app->state == APP_AWAKE || app->state == APP_PAGING_OUT)
                 app_handle(app, APP_QUIET);
         else if (hold_is_taken(&app->children.hold))
                 app_handle(app, APP_FOUND_HELD);
@@ -231,6 +219,8 @@ static void app_note_wake(App *app, WakeKind kind) {
 }
 
 static void app_want(App *app) {
+        if (app_is_in_nap(app))
+                app_note_wake(app, WAKE_NAP);
         if (app->state == APP_ASLEEP) {
                 app_note_wake(app, WAKE_COLD);
                 hooks.waking(app);
@@ -312,6 +302,7 @@ static void app_free(App *app) {
         INSTANCES_FOREACH (instance, &app->queue)
                 instance_release(instance);
         children_release(&app->children);
+        nap_release(&app->nap);
         timer_stop(&app->timer);
         timer_stop(&app->deadline);
         task_cancel(&app->review);
@@ -326,6 +317,8 @@ static void app_free(App *app) {
 /* Follows every change to the app, its instances or its processes. */
 static void app_review(Task *task) {
         App *app = CONTAINER_OF(task, App, review);
+        if (app_is_in_nap(app) && !app_has_sound_instance(app) && !hold_is_taken(&app->children.hold))
+                app_handle(app, APP_NAP_OVER);
         if (app->state == APP_ASLEEP && (app->config->always_on || app_first_demand(app)))
                 app_want(app);
         if (app->successor)
@@ -440,6 +433,7 @@ void app_retire(App *app, App *successor, Usec patience) {
         successor->requests += app->requests;
         successor->starts += app->starts;
         successor->failures += app->failures;
+        nap_inherit(&successor->nap, &app->nap);
         app_pass_queue_on(app);
 }
 
@@ -461,6 +455,8 @@ int app_new(Config *owner, const AppConfig *config, App **result) {
         if (workers_init(&app->workers, &app->children, app_hear_worker) < 0)
                 return -ENOMEM;
 
+        nap_init(&app->nap, config, app_paged_out);
+        app->children.cgroup = app->nap.cgroup;
         list_init(&app->queue.waiting);
         INSTANCES_FOREACH (instance, &app->queue)
                 instance_init(instance, &app->children, app_hear_instance);
@@ -498,8 +494,18 @@ Activity apps_activity(void) {
         Activity most = ACTIVITY_ASLEEP;
         LIST_FOREACH (App, app, &apps, link)
                 if (!app_is_stopped(app) && app->config->connect.length == 0)
-                        most = ACTIVITY_AWAKE;
+                        most = MAX(most, app_is_in_nap(app) ? ACTIVITY_NAPPING : ACTIVITY_AWAKE);
         return most;
+}
+
+bool apps_are_napping(void) {
+        bool found = false;
+        LIST_FOREACH (App, app, &apps, link) {
+                if (!app_is_in_nap(app) && !app_is_at_rest(app))
+                        return false;
+                found |= app_is_in_nap(app);
+        }
+        return found;
 }
 
 bool apps_are_held(void) {

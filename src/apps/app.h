@@ -63,6 +63,7 @@ bool app_is_at_rest(const App *app); /* no process, no request, and no idle time
 /* Over all apps, retired ones too. */
 bool apps_are_at_rest(void);
 Activity apps_activity(void); /* of the liveliest that lull starts itself */
+bool apps_are_napping(void);  /* one is, and the others are at rest */
 bool apps_are_held(void);
 void apps_mark_holds(void); /* those that exist now are the earlier ones */
 bool apps_have_earlier_holds(void);

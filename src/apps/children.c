@@ -57,6 +57,7 @@ int children_start(Children *children, ChildRole role, const Spawn *plan, Task *
         *child = (Child){ children, role, { .exited = child_exited, .gone = child_gone }, .wake = wake };
         Spawn marked = *plan;
         marked.expendable = children->unproven;
+        marked.cgroup = children->cgroup;
         int r = process_start(&child->process, &marked, error);
         if (r < 0)
                 return r;

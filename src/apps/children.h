@@ -8,7 +8,8 @@
 
 typedef struct Children {
         const AppConfig *config;
-        Task *changed; /* posted when one is gone */
+        Task *changed;      /* posted when one is gone */
+        const char *cgroup; /* the folder of the one that they start in, or NULL */
         Output output;
         Hold hold;
         List all;       /* oldest first */

@@ -11,7 +11,7 @@
 static bool is_for_lull_alone(const char *assignment) {
         static const char *const prefixes[] = {
                 "LISTEN_",  "NOTIFY_SOCKET=",    "WATCHDOG_",        "FDSTORE=", "JOURNAL_STREAM=",
-                "MAINPID=", "SYSTEMD_EXEC_PID=", "MEMORY_PRESSURE_", "PWD=",
+                "MAINPID=", "SYSTEMD_EXEC_PID=", "MEMORY_PRESSURE_", "PWD=",     "LULL_DELEGATED=",
         };
         for (size_t i = 0; i < ELEMENTS(prefixes); i++)
                 if (after_prefix(assignment, prefixes[i]))

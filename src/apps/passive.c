@@ -16,7 +16,8 @@ static bool app_has_a_live_instance(const App *app) {
 bool app_takes_passive(const App *app) {
         if (app_is_holding_back(app))
                 return !app->suspended;
-        return !app_is_stopped(app) && (app->config->always_on || app_has_a_live_instance(app));
+        return !app_is_stopped(app) && !app_is_in_nap(app) &&
+               (app->config->always_on || app_has_a_live_instance(app));
 }
 
 static bool ticket_is_worth_waiting_for(const Ticket *ticket) {
@@ -48,7 +49,8 @@ void app_review_passive(App *app) {
                         if (ticket->passive)
                                 queue_turn_away(&app->queue, ticket, TICKET_CUT);
 
-        if (!app_is_stopped(app) && app->state != APP_RETIRING && app->state != APP_SETTLING)
+        if (!app_is_stopped(app) && !app_is_in_nap(app) && app->state != APP_RETIRING &&
+            app->state != APP_SETTLING)
                 return;
         INSTANCES_FOREACH (instance, &app->queue)
                 TICKETS_FOREACH (ticket, &instance->slots)

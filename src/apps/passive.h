@@ -6,7 +6,7 @@
 #define PASSIVE_REFUSAL "The app is asleep, and this request does not wake it."
 #define PASSIVE_RETRY_AFTER 60 /* seconds */
 
-/* Whether it runs, or a reload is about to have it run again. */
+/* Whether it runs, or a reload is about to have it run again. In a nap they would bring its pages back. */
 bool app_takes_passive(const App *app);
 
 /* Whether it has one that is still worth waiting for. A stream never is. */

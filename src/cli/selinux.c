@@ -163,6 +163,8 @@ int selinux_files(const SelinuxService *service, SelinuxFiles *files) {
         template_expand(TEMPLATE_SELINUX_DROP_IN, values, &files->drop_in);
         template_expand(TEMPLATE_SELINUX_RULES, values, &files->rules);
         template_expand(TEMPLATE_SELINUX_CONTEXTS, values, &files->contexts);
+        if (service->naps)
+                template_expand(TEMPLATE_SELINUX_NAP, values, &files->rules);
         if (service->has_secrets)
                 template_expand(TEMPLATE_SELINUX_SECRETS, values, &files->contexts);
         int r = add_folders(service, module.name, files);

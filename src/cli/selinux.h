@@ -29,6 +29,7 @@ typedef struct SelinuxService {
         bool bind_tcp;         /* Listen=port */
         bool connect_tcp;      /* --network outbound */
         bool execmem;          /* the runtime compiles code in memory */
+        bool naps;             /* it divides its cgroup */
         bool has_secrets;      /* copies of an --env-file */
 } SelinuxService;
 

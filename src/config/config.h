@@ -84,6 +84,7 @@ typedef struct AppConfig {
         char *ready_host;           /* or NULL */
         StatusSet ready_statuses;
         bool always_on;
+        Usec nap; /* 0 if it goes straight to sleep */
         Usec idle_timeout, start_timeout, response_timeout, stop_timeout, idle_stop_timeout, deploy_timeout;
         unsigned instances;
         unsigned concurrency; /* per instance; UINT_MAX for no limit */

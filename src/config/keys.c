@@ -93,6 +93,7 @@ static const Key app_keys[] = {
         { "ReadyStatus", &type_statuses, APP(ready_statuses), .preset = "200-499" },
         { "AlwaysOn", &type_boolean, APP(always_on), "no", .condition = &if_child_server },
         { "IdleTimeoutSec", &type_span, APP(idle_timeout), .least = MSEC },
+        { "NapSec", &type_span, APP(nap), "0", .condition = &if_child_server },
         { "StartTimeoutSec", &type_span, APP(start_timeout), .least = MSEC },
         { "DeployTimeoutSec", &type_span, APP(deploy_timeout), "15min", .least = MSEC },
         { "ResponseTimeoutSec", &type_span, APP(response_timeout), "60s", .least = MSEC },

@@ -45,14 +45,17 @@ int control_answer_parse(const Buffer *message, ControlVerdict *verdict, const c
 
 typedef struct AppStatus {
         const char *name;
-        const char *state;         /* asleep, starting, running, stopping or failed */
+        const char *state;         /* asleep, starting, running, napping, stopping or failed */
         const char *awake_because; /* NULL while it is not awake */
         const char *last_error;    /* NULL if there was none; may hold several lines */
         pid_t pid;                 /* of the first instance, or 0 */
         uint64_t instances;        /* that have a process */
         uint64_t active, queued;   /* requests */
         uint64_t requests, starts, failures;
-        Usec sleeps_in; /* FOREVER while something keeps it awake, or while it is asleep */
+        Usec sleeps_in;   /* FOREVER while something keeps it awake, or while it is asleep */
+        uint64_t napping; /* 1 or 0 */
+        uint64_t naps, swap_written;
+        const char *nap_obstacle; /* a few words on why it sleeps in spite of NapSec=, or NULL */
 } AppStatus;
 
 typedef struct Status {

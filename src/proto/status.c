@@ -9,7 +9,7 @@ enum {
         WORD_MAX = 32,
         PHRASE_MAX = 256,
         ERROR_MAX = 8 * 1024,
-        RECORD_MAX = 1024, /* all lines of the server or of an app, less its errors and paths */
+        RECORD_MAX = 1216, /* all lines of the server or of an app, less its errors and paths */
         APPS_ROOM = CONTROL_MESSAGE_MAX - 2 * ERROR_MAX - 3 * PATH_MAX - 2 * RECORD_MAX,
 };
 
@@ -63,6 +63,10 @@ static const Key app_keys[] = {
         { "app.starts", KEY_NUMBER, offsetof(AppStatus, starts) },
         { "app.failures", KEY_NUMBER, offsetof(AppStatus, failures) },
         { "app.sleeps_in", KEY_NUMBER, offsetof(AppStatus, sleeps_in) },
+        { "app.napping", KEY_NUMBER, offsetof(AppStatus, napping) },
+        { "app.naps", KEY_NUMBER, offsetof(AppStatus, naps) },
+        { "app.swap_written", KEY_NUMBER, offsetof(AppStatus, swap_written) },
+        { "app.nap_obstacle", KEY_WORD, offsetof(AppStatus, nap_obstacle) },
         { 0 },
 };
 

@@ -364,7 +364,7 @@ const char *driver_awake_because(void) {
         if (server.holds > 0 || apps_are_held())
                 return "hold";
         if (!apps_are_at_rest())
-                return "app";
+                return apps_are_napping() ? "nap" : "app";
         if (!server_may_sleep())
                 return server.hooks.supervised ? "supervised" : pause_is_set() ? "pause" : "--listen";
         return driver.idle_elapsed && http_count_connections() > 0 ? "connection" : "idle timer";

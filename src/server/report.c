@@ -82,6 +82,10 @@ static void add_app_metrics(Buffer *out) {
                 { "app_requests_total", "Requests for the app.", offsetof(AppStatus, requests) },
                 { "app_starts_total", "Starts of the app.", offsetof(AppStatus, starts) },
                 { "app_failures_total", "Crashes and failed starts.", offsetof(AppStatus, failures) },
+                { "app_napping", "1 while the app naps.", offsetof(AppStatus, napping) },
+                { "app_naps_total", "Naps that the app has begun.", offsetof(AppStatus, naps) },
+                { "app_swap_written_bytes_total", "The most that its naps can have written to swap.",
+                  offsetof(AppStatus, swap_written) },
         };
         AppStatus apps[CONFIG_APPS_MAX];
         size_t count = collect_apps(apps);

@@ -2,7 +2,7 @@
  * descendants is always a child itself, and its exit is heard.
  *
  * An orphan has to be traced back to the child that it came from. It may have left the group and the session,
- * closed its descriptors and overwritten its environment, and the sandbox allows no cgroup. So each child is
+ * closed its descriptors and overwritten its environment, and most apps have no cgroup. So each child is
  * given a tag that all its descendants inherit: see Spawn.tag. */
 #include "sys/process.h"
 

@@ -137,6 +137,14 @@ static void child_mark(const Spawn *plan) {
                 (void) !write(fd, highest_score, strlen(highest_score));
 }
 
+/* What the child allocates from now on counts there. */
+static void child_enter_cgroup(const char *folder) {
+        CLEANUP(closep) int cgroup = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        CLEANUP(closep) int fd = cgroup < 0 ? -1 : openat(cgroup, "cgroup.procs", O_WRONLY | O_CLOEXEC);
+        if (fd >= 0)
+                (void) !write(fd, "0", 1);
+}
+
 static void child_write_own_pid(char *assignment) {
         char *digits = strchr(assignment, '=') + 1;
         size_t length = 0;
@@ -152,6 +160,8 @@ static _Noreturn void child_run(const Spawn *plan, const char *program, char **e
         child_reset_signals(parent);
         child_arrange_descriptors(plan);
         child_mark(plan);
+        if (plan->cgroup)
+                child_enter_cgroup(plan->cgroup);
         if (plan->directory && chdir(plan->directory) < 0)
                 child_fail("cannot enter the working directory ", plan->directory);
 

@@ -10,6 +10,7 @@ typedef struct Spawn {
         char *const *command;     /* a bare program name is looked up in the environment's PATH */
         char *const *environment; /* without LISTEN_PID, which is added with a listener */
         const char *directory;    /* or NULL */
+        const char *cgroup;       /* the folder of one to enter, if that is allowed; or NULL */
         int input;                /* -1 for /dev/null */
         int output, diagnostics;
         int listener;    /* becomes descriptor 3; or -1 */

@@ -96,6 +96,54 @@ def test_every_flag_can_be_set_around_edits(roots):
     assert settings(edited.files()) == settings(before)
 
 
+@pytest.mark.parametrize("off", [["--unset", "nap"], ["--nap", "0"]], ids=" ".join)
+def test_a_nap_comes_and_goes_around_edits(roots, off):
+    flags = [word for flag in FLAGS if flag != ["--always-on"] for word in flag]
+    changed, fresh = next(roots), next(roots)
+    for root, nap in (changed, []), (fresh, ["--nap", "480min"]):
+        (root.folder / "etc/selinux").mkdir(parents=True)
+        (root.folder / "etc/selinux/config").write_text("SELINUX=enforcing\n")
+        root.lull("new", *flags, *nap, *APP)
+        root.edit(UNIT, "UMask=0077\n", "# Ours.\nUMask=0027\nEnvironment=TZ=UTC\n")
+        root.edit(CONFIG, "App=shop\n", "App=shop\n\n[Route /admin]\nDeny=yes\n")
+    without = changed.files()
+    assert not [name for name, text in without.items() if "Nap" in text or "Delegate" in text]
+
+    assert "--writable '/srv/a b%c' --allow-call" in changed.lull("set", "--nap", "8h").stdout
+    assert changed.files() == fresh.files()
+    assert "NapSec=8h\n" in changed.files()[CONFIG] and "Delegate=memory\n" in changed.files()[UNIT]
+    assert "lull_service_naps(lull_shop)" in changed.files()["etc/lull/selinux/lull_shop.te"]
+    assert changed.lull("set").stdout.startswith("Unchanged")
+
+    changed.lull("set", *off)
+    assert changed.files() == without
+
+
+def test_a_nap_that_was_written_by_hand_gets_its_cgroup(root):
+    root.lull("new", *APP)
+    root.edit(CONFIG, "[App shop]\n", "[App shop]\nNapSec=1h\n")
+    root.lull("set", "--nap", "1h")
+    assert root.files()[CONFIG].count("NapSec=") == 1 and "Delegate=memory\n" in root.files()[UNIT]
+
+    # As when the key has moved to a drop-in.
+    root.edit(CONFIG, "NapSec=1h\n", "")
+    root.lull("set", "--idle", "1h")
+    assert "Delegate=memory\n" in root.files()[UNIT]
+    root.lull("set", "--unset", "nap")
+    assert "Delegate" not in root.files()[UNIT]
+
+
+@pytest.mark.parametrize("flags, words", [
+    (["--nap", "soon", *APP], "--nap takes a span"),
+    (["--nap", "1h", "--always-on", *APP], "never idle"),
+    (["--nap", "1h", "--static", "/usr"], "--nap goes only with"),
+    (["--nap", "1h", "--connect", "127.0.0.1:81"], "--nap goes only with"),
+])
+def test_a_nap_that_could_never_begin_is_refused(root, flags, words):
+    assert words in root.lull("new", *flags, status=2).stderr
+    assert root.files() == {}
+
+
 def test_the_kind_of_app_can_change(roots):
     changed = next(roots)
     changed.lull("new", "--static", "/usr")

@@ -1,6 +1,7 @@
 """A Debian guest under QEMU that enforces SELinux, with no network and a shell on its second serial port.
 
 It is of this machine's release. With LULL_TEST_POLICY=whole it has all of the distribution's policy modules.
+A subclass can add packages, memory and a second disk, or leave SELinux off.
 """
 import base64
 import inspect
@@ -81,19 +82,19 @@ CLOCK = "shift=0"
 KERNEL_OPTIONS = [
     "norandmaps", "init_on_alloc=0", "systemd.show_status=error",
     "root=/dev/nvme0n1", "rw", "console=ttyS0", "quiet", "panic=-1", "mitigations=off", "cryptomgr.notests",
-    "security=selinux", "enforcing=1", "sysctl.kernel.printk_ratelimit=0", "log_buf_len=4M",
+    "sysctl.kernel.printk_ratelimit=0", "log_buf_len=4M",
     "systemd.unit=shell.service", "systemd.mask=ldconfig.service", "systemd.mask=systemd-sysusers.service",
     "systemd.mask=systemd-journal-catalog-update.service",
 ]
 
 
-def build_base(folder):
+def build_base(folder, packages):
     root = folder / "root"
     for name in ["bin", "sbin", "lib", "lib64"]:
         (root / "usr" / name).mkdir(parents=True)
         (root / name).symlink_to(f"usr/{name}")
     debian.bootstrap(root, RELEASE, "--variant=extract", "--skip=check/empty",
-                     "--include=" + ",".join(PACKAGES))
+                     "--include=" + ",".join(packages))
     chroot(root, CONFIGURE)
 
     # This kernel has NVMe and ext4 built in, so it needs neither modules nor an initrd.
@@ -106,9 +107,16 @@ def build_base(folder):
 class Guest:
     """Change `root` at will, then boot(). close() ends the guest; `folder` is the caller's to remove."""
 
+    name = "selinux"
+    packages = PACKAGES
+    enforces = True
+    memory = disk_size = "1G"
+    spare_disk_size = None  # of an empty /dev/nvme0n2
+
     def __init__(self, folder):
-        self.base = debian.cached(f"selinux-{RELEASE}", [PACKAGES, CONFIGURE, inspect.getsource(build_base)],
-                                  build_base)
+        recipe = [self.packages, CONFIGURE, inspect.getsource(build_base)]
+        self.base = debian.cached(f"{self.name}-{RELEASE}", recipe,
+                                  lambda base: build_base(base, self.packages))
         self.folder = Path(folder)
         self.root = self.folder / "root"
         self.qemu = self.line = None
@@ -124,15 +132,15 @@ class Guest:
         path.write_text(text)
         path.chmod(mode)
 
-    def boot(self):
+    def boot(self, *kernel_options):
         self._make_disk()
+        security = ["security=selinux", "enforcing=1"] if self.enforces else ["selinux=0", "apparmor=0"]
         ours, theirs = socket.socketpair()
         with ours, theirs, open(self.folder / "console", "w") as console:
             self.qemu = subprocess.Popen([
-                "qemu-system-x86_64", "-accel", "tcg", "-icount", CLOCK, "-m", "1G", "-nodefaults",
+                "qemu-system-x86_64", "-accel", "tcg", "-icount", CLOCK, "-m", self.memory, "-nodefaults",
                 "-nic", "none", "-display", "none", "-no-reboot", "-kernel", self.base / "kernel",
-                "-append", " ".join(KERNEL_OPTIONS), "-device", "nvme,drive=disk,serial=lull",
-                "-drive", f"id=disk,file={self.folder}/disk,format=raw,if=none,cache=unsafe",
+                "-append", " ".join([*KERNEL_OPTIONS, *security, *kernel_options]), *self._disk_options(),
                 "-chardev", f"socket,id=shell,fd={theirs.fileno()}", "-serial", "stdio",
                 "-serial", "chardev:shell",
             ], pass_fds=[theirs.fileno()], stdin=subprocess.DEVNULL, stdout=console, stderr=console)
@@ -142,11 +150,21 @@ class Guest:
 
     def _make_disk(self):
         # Labelling happens inside, because only there do the tools match the policy.
-        chroot(self.root, """
-            cd /etc/selinux/default
-            setfiles -F -m -e /proc -c policy/policy.* contexts/files/file_contexts /
-        """)
-        run("mkfs.ext4", "-q", "-O", "^has_journal", "-d", self.root, self.folder / "disk", "1G")
+        if self.enforces:
+            chroot(self.root, """
+                cd /etc/selinux/default
+                setfiles -F -m -e /proc -c policy/policy.* contexts/files/file_contexts /
+            """)
+        run("mkfs.ext4", "-q", "-O", "^has_journal", "-d", self.root, self.folder / "disk", self.disk_size)
+        if self.spare_disk_size:
+            run("truncate", "--size", self.spare_disk_size, self.folder / "spare")
+
+    def _disk_options(self):
+        options = ["-device", "nvme,serial=lull"]
+        for name in ["disk", "spare"] if self.spare_disk_size else ["disk"]:
+            options += ["-drive", f"id={name},file={self.folder}/{name},format=raw,if=none,cache=unsafe",
+                        "-device", f"nvme-ns,drive={name}"]
+        return options
 
     def _read_line(self):
         try:

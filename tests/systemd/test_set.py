@@ -66,6 +66,19 @@ def test_an_older_service_moves_to_a_real_account_with_its_data(old, container):
     container.run("systemd-analyze", "security", "--threshold=10", old.service)
 
 
+def test_an_older_service_learns_to_nap_and_forgets_it_again(old, container):
+    unit = container.path(f"/etc/systemd/system/{old.service}")
+    unit.write_text(unit.read_text().replace("UMask=0077", "# For the backup.\nUMask=0027"))
+    for change, delegates in (["--nap", "8h"], "yes"), (["--unset", "nap"], "no"):
+        with Traffic(old.address, clients=1) as traffic:
+            traffic.wait_progress()
+            old.lull("set", *change)
+        assert traffic.failed == [] and old.show("Delegate") == delegates
+        assert ("NapSec=8h\n" in files_of(old)[2]) == (delegates == "yes")
+        assert "# For the backup.\nUMask=0027\n" in unit.read_text()
+        assert attempt(old, write=f"{old.folder}/media/x") == "done"
+
+
 def test_the_app_can_write_all_through_the_move(old):
     results = set()
     with ThreadPoolExecutor() as pool:

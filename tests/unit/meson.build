@@ -33,6 +33,7 @@ foreach name : [
         'request',
         'target',
         'value',
+        'wear',
 ]
         test(name, executable('test-' + name, 'test-' + name + '.c', link_with: unit_main,
                 dependencies: [support, core, check]))

@@ -4,27 +4,29 @@
 #include "dice.h"
 #include "unit.h"
 
-/* New, on Trial, aSleep, Awake, Drowsy, Held, Computing, settLing, draIning, Pausing, paUsed, Retiring,
- * retirEd. */
-static const char state_letters[] = "NTSADHCLIPURE";
+/* New, on Trial, aSleep, Awake, Drowsy, Held, Computing, settLing, paging Out, napping (Z), draIning,
+ * Pausing, paUsed, Retiring, retirEd. */
+static const char state_letters[] = "NTSADHCLOZIPURE";
 
 /* Columns: try, resume, pause, retire, wanted, quiet, found idle, found held, found busy, out of time, found
- * passive. */
+ * passive, found ready to nap, nap over. */
 /* clang-format off */
 static const char *const next_states[APP_STATES] = {
-        [APP_NEW]       = "TS.R.......",
-        [APP_ON_TRIAL]  = ".A.R.......",
-        [APP_ASLEEP]    = "..URA......",
-        [APP_AWAKE]     = "..IRAD.H...",
-        [APP_DROWSY]    = "..IRA.SHC.L",
-        [APP_HELD]      = "..IRA.AH...",
-        [APP_COMPUTING] = "..IRA.AHC..",
-        [APP_SETTLING]  = "..IRA.SHC.L",
-        [APP_DRAINING]  = ".A.R.P.I.P.",
-        [APP_PAUSING]   = ".A.R..UP.U.",
-        [APP_PAUSED]    = ".S.R.......",
-        [APP_RETIRING]  = "......ER.E.",
-        [APP_RETIRED]   = "....R......",
+        [APP_NEW]        = "TS.R.........",
+        [APP_ON_TRIAL]   = ".A.R.........",
+        [APP_ASLEEP]     = "..URA........",
+        [APP_AWAKE]      = "..IRAD.H.....",
+        [APP_DROWSY]     = "..IRA.SHC.LO.",
+        [APP_HELD]       = "..IRA.AH.....",
+        [APP_COMPUTING]  = "..IRA.AHC....",
+        [APP_SETTLING]   = "..IRA.SHC.LO.",
+        [APP_PAGING_OUT] = "..IRAZ......S",
+        [APP_NAPPING]    = "..IRA.ZZZ..OS",
+        [APP_DRAINING]   = ".A.R.P.I.P...",
+        [APP_PAUSING]    = ".A.R..UP.U...",
+        [APP_PAUSED]     = ".S.R.........",
+        [APP_RETIRING]   = "......ER.E...",
+        [APP_RETIRED]    = "....R........",
 };
 /* clang-format on */
 
@@ -42,7 +44,7 @@ END_TEST
 /* What the actions have done so far. */
 typedef struct World {
         AppState state;
-        bool running, unproven, deadline, was_retired;
+        bool running, paging, unproven, deadline, was_retired;
 } World;
 
 static void world_step(World *world, AppEvent event) {
@@ -55,6 +57,9 @@ static void world_step(World *world, AppEvent event) {
         world->deadline &= event != APP_OUT_OF_TIME && !(step.actions & APP_CLEAR_DEADLINE);
         world->deadline |= step.actions & (APP_SET_DEADLINE | APP_SET_LAST_DEADLINE);
         world->running &= !(step.actions & (APP_STOP | APP_STOP_PATIENTLY));
+        ck_assert_msg(!(step.actions & APP_PAGE_OUT) || !world->paging, "two reclaims run at once");
+        world->paging = (world->paging && !(step.actions & APP_STOP_PAGING)) || step.actions & APP_PAGE_OUT;
+        ck_assert_msg(world->paging == (state == APP_PAGING_OUT), "an app that is needed is being paged out");
 
         bool stopped = state == APP_NEW || state == APP_ASLEEP || state == APP_PAUSED || state == APP_RETIRED;
         bool retired = state == APP_RETIRING || state == APP_RETIRED;

@@ -35,7 +35,8 @@ END_TEST
 
 START_TEST(a_status_comes_back_as_it_was) {
         AppStatus apps[] = {
-                { "shop", "failed", NULL, "C:\\new\napp=forged\n", 7, 1, 2, 3, 4, 5, 6, FOREVER },
+                { "shop", "failed", NULL, "C:\\new\napp=forged\n", 7, 1, 2, 3, 4, 5, 6, FOREVER, 1, 8, 9,
+                  "no swap" },
                 { .name = "blog", .state = "running", .awake_because = "a=b" },
         };
         const Status status = { "serving", "a request", NULL, 42,   1, 2,    3,
@@ -59,6 +60,8 @@ START_TEST(a_status_comes_back_as_it_was) {
         ck_assert(shop->pid == 7 && shop->instances == 1 && shop->active == 2 && shop->queued == 3);
         ck_assert(shop->requests == 4 && shop->starts == 5 && shop->failures == 6 &&
                   shop->sleeps_in == FOREVER);
+        ck_assert(shop->napping == 1 && shop->naps == 8 && shop->swap_written == 9);
+        ck_assert_str_eq(shop->nap_obstacle, "no swap");
         ck_assert_str_eq(parsed.apps[1].awake_because, "a=b");
 }
 END_TEST
@@ -116,8 +119,8 @@ START_TEST(the_largest_status_fits_and_keeps_both_ends_of_an_error) {
         const uint64_t most = UINT64_MAX;
         AppStatus apps[STATUS_APPS_MAX];
         for (size_t i = 0; i < ELEMENTS(apps); i++)
-                apps[i] = (AppStatus){ text, text, text, text, INT_MAX, most,
-                                       most, most, most, most, most,    most };
+                apps[i] = (AppStatus){ text, text, text, text, INT_MAX, most, most, most,
+                                       most, most, most, most, most,    most, most, text };
         const Status status = { text, text, text,           INT_MAX, most, most, most, most, most,
                                 most, apps, ELEMENTS(apps), NULL,    text, text, text, text };
 

@@ -30,6 +30,7 @@ void check_request(Exam *exam);
 void check_release(Exam *exam);
 void check_data(Exam *exam);
 void check_app(Exam *exam);
+void check_nap(Exam *exam);
 void check_labels(Exam *exam);
 void check_denials(Exam *exam);
 void check_exposure(Exam *exam);

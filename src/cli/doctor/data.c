@@ -4,6 +4,8 @@
 
 #include "base/filesystem.h"
 #include "cli/doctor/checks.h"
+#include "cli/host/sandbox.h"
+#include "sys/cgroup.h"
 
 enum {
         ENTRIES_MAX = 100000, /* in each folder's tree */
@@ -103,7 +105,8 @@ void check_data(Exam *exam) {
         for (size_t i = 0; i < names.count; i++)
                 folder = check_state_folder(exam, &account, names.items[i]);
         for (size_t i = 0; i < writable.count; i++)
-                check_writable(exam, &account, writable.items[i]);
+                if (!path_is_within(writable.items[i] + strspn(writable.items[i], "-+"), CGROUP_TOP))
+                        check_writable(exam, &account, writable.items[i]);
         if (!exam_has_spoken(exam) && folder)
                 exam_report(exam, LEVEL_OK, NULL, "the data lies in %s, and is %s's", folder, account.name);
         else if (!exam_has_spoken(exam))

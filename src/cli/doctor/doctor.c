@@ -40,6 +40,7 @@ static const struct {
         { "request", check_request },   { "app", check_app },
         { "denials", check_denials },   { "exposure", check_exposure },
         { "network", check_network },   { "site", check_site },
+        { "nap", check_nap },
 };
 
 static int examine(Exam *exam, const char *client, Error *error) {

@@ -7,6 +7,7 @@ cli_sources += files(
         'exam.c',
         'exposure.c',
         'labels.c',
+        'nap.c',
         'network.c',
         'path.c',
         'properties.c',

@@ -6,6 +6,7 @@
 #include "base/filesystem.h"
 #include "cli/host/stream.h"
 #include "cli/terminal.h"
+#include "sys/paging.h"
 
 enum {
         ENTRIES_MAX = 256,
@@ -161,10 +162,24 @@ static void check_site_names(const Plan *plan) {
                                 name);
 }
 
+/* An image will run on another host. */
+static void check_paging(const Plan *plan) {
+        if (!plan_flag(plan, FLAG_NAP) || plan->layout->root)
+                return;
+        PagingObstacle obstacle = paging_check_host(PAGING_USUAL_NEED);
+        if (obstacle == PAGING_POSSIBLE)
+                return;
+        CLEANUP(buffer_release) Buffer advice = { 0 };
+        paging_write_advice(obstacle, &advice);
+        report_warning("the app will sleep instead of napping, because %s.\n%s",
+                       paging_words(obstacle)->cause, buffer_data(&advice));
+}
+
 void advise_on_files(const Plan *plan, const char *selinux_warnings) {
         check_files(plan);
         check_account(plan);
         check_site_names(plan);
+        check_paging(plan);
         if (selinux_warnings)
                 report_warning("%s", selinux_warnings);
 

@@ -19,6 +19,7 @@
         "  --memory-max SIZE     The most memory that the service may use\n\n"                           \
         "Waking and sleeping:\n"                                                                         \
         "  --idle SPAN           Sleep after this long without a request (default: 5min)\n"              \
+        "  --nap SPAN            Before that sleep, stay alive but paged out for this long\n"            \
         "  --always-on           Start at boot, and never sleep\n"                                       \
         "  --with UNIT           Wake this unit first, and let it sleep too; may be repeated\n"          \
         "  --ready-path PATH     A wake waits for as long as this path answers 503\n"                    \

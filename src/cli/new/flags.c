@@ -62,6 +62,11 @@ static const char *read_span(Pool *pool, const char *value) {
         return pool_printf(pool, "%s", format_span(span).text);
 }
 
+static const char *read_span_or_zero(Pool *pool, const char *value) {
+        Usec span;
+        return parse_span(value, &span) >= 0 && span == 0 ? "0" : read_span(pool, value);
+}
+
 static const char *read_unit(Pool *pool, const char *value) {
         static const char *const suffixes[] = { ".service", ".socket", ".target", ".mount" };
         if (!has_only(value, ":-_.@") || !isalnum((unsigned char) value[0]) || strlen(value) > UNIT_NAME_MAX)
@@ -111,6 +116,8 @@ static const FlagType types[N_FLAGS] = {
         [FLAG_MAIL] = { "mail", .kind = SWITCH },
         [FLAG_MEMORY_MAX] = { "memory-max", SINGLE, "a size from 8M up, such as 512M", .read = read_memory },
         [FLAG_IDLE] = { "idle", SINGLE, "a span such as 30s, 5min or infinity", .read = read_span },
+        [FLAG_NAP] = { "nap", SINGLE, "a span such as 8h or infinity, or 0 for none",
+                       .read = read_span_or_zero },
         [FLAG_ALWAYS_ON] = { "always-on", .kind = SWITCH },
         [FLAG_WITH] = { "with", REPEATED, "the name of a unit", .read = read_unit },
         [FLAG_ENV] = { "env", REPEATED, "NAME=VALUE", .read = read_assignment },
@@ -130,7 +137,7 @@ static const FlagType types[N_FLAGS] = {
 
 static const Flag app_kinds[] = { FLAG_STATIC, FLAG_PHP, FLAG_CONNECT, FLAG_COMMAND };
 static const Flag for_commands[] = { FLAG_CHDIR, FLAG_APP_LISTEN, FLAG_PORT };
-static const Flag for_programs[] = { FLAG_ENV, FLAG_ENV_FILE, FLAG_REPLACE, FLAG_MAIL };
+static const Flag for_programs[] = { FLAG_ENV, FLAG_ENV_FILE, FLAG_REPLACE, FLAG_MAIL, FLAG_NAP };
 
 const char *flag_name(Flag flag) {
         return types[flag].name;
@@ -234,6 +241,8 @@ void flags_update(Flags *flags, const Flags *changes) {
         for (Flag flag = 0; flag < N_FLAGS; flag++)
                 for (size_t i = 0; i < changes->values[flag].count; i++)
                         flags_put(flags, flag, changes->values[flag].items[i]);
+        if (flag_is(flags, FLAG_NAP, "0"))
+                flags_clear(flags, FLAG_NAP);
 }
 
 int flags_check(const Flags *flags, bool user, Error *error) {
@@ -252,6 +261,12 @@ int flags_check(const Flags *flags, bool user, Error *error) {
                                          flag_name(for_programs[i]));
         if (flag_value(flags, FLAG_STATIC) && flag_value(flags, FLAG_READY_PATH))
                 return error_set(error, -EINVAL, "--ready-path does not go with --static, which has no app");
+
+        if (flag_value(flags, FLAG_ALWAYS_ON) && flag_value(flags, FLAG_NAP) &&
+            !flag_is(flags, FLAG_NAP, "0"))
+                return error_set(
+                        error, -EINVAL,
+                        "an app that is --always-on is never idle, so it cannot --nap; drop one of them");
 
         bool port = flag_value(flags, FLAG_PORT);
         if (port && flag_value(flags, FLAG_APP_LISTEN) && !flag_is(flags, FLAG_APP_LISTEN, "port"))

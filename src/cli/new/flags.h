@@ -21,6 +21,7 @@ typedef enum Flag {
         FLAG_MAIL,
         FLAG_MEMORY_MAX,
         FLAG_IDLE,
+        FLAG_NAP,
         FLAG_ALWAYS_ON,
         FLAG_WITH,
         FLAG_ENV,

@@ -137,6 +137,7 @@ static int make_service(ServiceArguments *arguments, Installation *installation,
 
         Rendering wanted;
         flags_update(&plan->flags, &arguments->flags);
+        plan->delegates = plan_flag(plan, FLAG_NAP);
         r = plan_decide(plan, error);
         if (r >= 0)
                 r = plan_verify(plan, bus, error);

@@ -12,6 +12,7 @@ typedef struct Plan {
         const Layout *layout;
         Flags flags;
         bool first_format; /* its units have no [X-Lull], and DynamicUser= unless there is an --account */
+        bool delegates;    /* its unit gives lull the cgroup that a nap needs */
 
         /* Set by plan_init(), and then by plan_recall(). */
         const char *app_name; /* of its [App] section, which the user may have renamed */

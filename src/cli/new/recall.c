@@ -7,6 +7,7 @@
 #include "cli/new/settings.h"
 #include "cli/new/site-lines.h"
 #include "config/keys.h"
+#include "sys/cgroup.h"
 
 typedef struct Files {
         SettingsFile socket, service, config;
@@ -93,10 +94,11 @@ static void recall_sandbox(Plan *plan, const Files *files) {
         settings_get_words(unit, "Service", "ReadWritePaths", &paths);
         for (size_t i = 0; i < paths.count && !plan->layout->user; i++) {
                 const char *path = paths.items[i] + (paths.items[i][0] == '-');
-                if (path[0] == '/' &&
+                if (path[0] == '/' && !path_is_within(path, CGROUP_TOP) &&
                     !(plan_flag(plan, FLAG_MAIL) && path_is_within(path, "/var/spool/postfix")))
                         take(plan, FLAG_WRITABLE, undouble(plan->pool, path, '%'));
         }
+        plan->delegates = is_on(unit, RECORD_SECTION, "Nap");
         take(plan, FLAG_MEMORY_MAX, settings_get(unit, "Service", "MemoryMax"));
         take_words(plan, FLAG_ALLOW_CALL, unit, RECORD_SECTION, "AllowCall");
         take_words(plan, FLAG_WITH, unit, RECORD_SECTION, "With");
@@ -167,6 +169,9 @@ static void recall_program_settings(Plan *plan, const Files *files) {
                 shorthand_identify(&plan->app);
         }
         take(plan, FLAG_REPLACE, settings_get(&files->config, files->app, "Replace"));
+        take(plan, FLAG_NAP, settings_get(&files->config, files->app, "NapSec"));
+        if (flag_is(&plan->flags, FLAG_NAP, "0") || plan_flag(plan, FLAG_ALWAYS_ON))
+                flags_clear(&plan->flags, FLAG_NAP);
 
         Buffer text = { 0 };
         shorthand_write(&plan->app, plan->app_name, &text);

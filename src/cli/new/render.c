@@ -107,6 +107,26 @@ static void write_program_needs(const Plan *plan, Buffer *out) {
                               plan_flag(plan, FLAG_MAIL) ? TEMPLATE_MAIL_POSTFIX : TEMPLATE_MAIL_NONE);
 }
 
+/* systemd puts _ before a name that could be taken for one of the kernel's files. */
+static const char *cgroup_escape(const char *name) {
+        static const char *const reserved[] = {
+                "blkio",   "bpf-devices", "bpf-firewall", "bpf-foreign", "bpf-socket-bind", "cgroup", "cpu",
+                "cpuacct", "cpuset",      "devices",      "io",          "memory",          "pids"
+        };
+        for (size_t i = 0; i < ELEMENTS(reserved); i++)
+                if (streq(name, reserved[i]))
+                        return "_";
+        return "";
+}
+
+static void write_delegation(const Plan *plan, Buffer *out) {
+        const char *name = plan->layout->name;
+        const Placeholder values[] = { { "NAME", pool_printf(plan->pool, "%s%s", cgroup_escape(name), name) },
+                                       { 0 } };
+        template_expand(plan->layout->user ? "\n" TEMPLATE_NAP : "\n" TEMPLATE_NAP TEMPLATE_NAP_SYSTEM,
+                        values, out);
+}
+
 static const char *render_runtime(const Plan *plan) {
         Buffer out = { 0 };
         if (plan->app.program || !plan->first_format)
@@ -118,6 +138,8 @@ static const char *render_runtime(const Plan *plan) {
                 buffer_append_text(&out, plan->layout->user ? "MemoryDenyWriteExecute=yes\n"
                                                             : TEMPLATE_RUNTIME_FILES);
 
+        if (plan->delegates)
+                write_delegation(plan, &out);
         if (plan_flag(plan, FLAG_ALLOW_CALL))
                 buffer_append_char(&out, '\n');
         write_flag(plan, "SystemCallFilter", FLAG_ALLOW_CALL, &out);
@@ -172,6 +194,8 @@ static const char *render_ending(const Plan *plan) {
         write_flag(plan, "With", FLAG_WITH, &out);
         if (plan_flag(plan, FLAG_MAIL))
                 buffer_append_text(&out, "Mail=yes\n");
+        if (plan->delegates)
+                buffer_append_text(&out, "Nap=yes\n");
         buffer_truncate(&out, MAX(buffer_size(&out), 1) - 1); /* the template ends the last line */
         return finish(plan, &out);
 }
@@ -185,6 +209,8 @@ static const char *render_app_settings(const Plan *plan) {
                 buffer_printf(&out, "ReadyHost=%s\n", plan_host(plan));
         if (plan_flag(plan, FLAG_ALWAYS_ON) && plan->app.program)
                 buffer_append_text(&out, "AlwaysOn=yes\n");
+        if (plan_flag(plan, FLAG_NAP))
+                buffer_printf(&out, "NapSec=%s\n", plan_flag(plan, FLAG_NAP));
         write_flag(plan, "Environment", FLAG_ENV, &out);
 
         const Strings *files = &plan->flags.values[FLAG_ENV_FILE];
@@ -239,6 +265,7 @@ static int render_selinux(const Plan *plan, Rendering *rendering, Error *error) 
                 .bind_tcp = plan_needs_port(plan),
                 .connect_tcp = plan_is_outbound(plan) || plan_connects_by_network(plan),
                 .execmem = runtime == RUNTIME_NODE || runtime == RUNTIME_PHP || runtime == RUNTIME_JAVA,
+                .naps = plan->delegates,
                 .has_secrets = rendering->files[FILE_SECRETS_UNIT].text != NULL,
         };
         int r = selinux_files(&service, &files);

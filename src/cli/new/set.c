@@ -44,6 +44,7 @@ static void catch_interruptions(void) {
 /* Returns -EDOM for wrong usage. */
 static int change_flags(ServiceArguments *arguments, Plan *plan, Error *error) {
         Flags *typed = &arguments->flags;
+        bool napped = plan_flag(plan, FLAG_NAP);
         for (size_t i = 0; i < arguments->unset.count; i++)
                 if (flags_unset(&plan->flags, arguments->unset.items[i], error) < 0)
                         return -EDOM;
@@ -56,6 +57,13 @@ static int change_flags(ServiceArguments *arguments, Plan *plan, Error *error) {
         if (flag_value(&plan->flags, FLAG_COMMAND) && !plan_flag(plan, FLAG_CHDIR))
                 flags_put(&plan->flags, FLAG_CHDIR, plan->layout->state_folder);
         plan->first_format = false;
+
+        /* A unit may also delegate for a NapSec= that no flag shows, as in a drop-in. */
+        bool ends_naps = napped || flag_value(typed, FLAG_NAP) ||
+                         !(plan_flag(plan, FLAG_COMMAND) || plan_flag(plan, FLAG_PHP)) ||
+                         strings_contain(&arguments->unset, "nap") ||
+                         strings_contain(&arguments->unset, "--nap");
+        plan->delegates = plan_flag(plan, FLAG_NAP) || (plan->delegates && !ends_naps);
         return plan_decide(plan, error);
 }
 

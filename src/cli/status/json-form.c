@@ -27,6 +27,8 @@ static void write_app(Json *json, const AppStatus *app) {
         json_number(json, "starts", app->starts);
         json_number(json, "failures", app->failures);
         write_span(json, "sleeps_in_ms", app->sleeps_in);
+        json_number(json, "naps", app->naps);
+        json_string(json, "nap_obstacle", app->nap_obstacle);
         json_end_object(json);
 }
 

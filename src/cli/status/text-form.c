@@ -27,7 +27,7 @@ static Style state_style(const char *state) {
                 return STYLE_RED;
         if (streq(state, "serving") || streq(state, "running"))
                 return STYLE_GREEN;
-        return streq(state, "asleep") ? STYLE_PLAIN : STYLE_YELLOW;
+        return streq(state, "asleep") || streq(state, "napping") ? STYLE_PLAIN : STYLE_YELLOW;
 }
 
 /* The cells are empty where there is nothing to say. */
@@ -76,6 +76,11 @@ static void print_app(const AppStatus *app) {
                 print_field("Starts", cell("%" PRIu64 ", with %" PRIu64 " failure%s", app->starts,
                                            app->failures, app->failures == 1 ? "" : "s")
                                               .text);
+        if (app->naps > 0)
+                print_field("Naps", cell("%" PRIu64 ", with up to %s written to swap", app->naps,
+                                         describe_size(app->swap_written).text)
+                                            .text);
+        print_field("Cannot nap", app->nap_obstacle);
         print_field("Awake because", app->awake_because);
         print_field("Sleeps in", span_cell(app->sleeps_in).text);
         print_field("Last error", app->last_error);
@@ -122,9 +127,12 @@ typedef struct Row {
 
 static Row survey_row(const Survey *survey) {
         const Status *status = &survey->status;
-        Row row = { .state_style = state_style(status->state) };
+        bool naps = streq(status->state, "serving") && status->awake_because &&
+                    streq(status->awake_because, "nap");
+        const char *state = naps ? "napping" : status->state;
+        Row row = { .state_style = state_style(state) };
         row.cells[COLUMN_NAME] = cell("%s", survey->name);
-        row.cells[COLUMN_STATE] = cell("%s%s", status->state, status->degraded ? ", degraded" : "");
+        row.cells[COLUMN_STATE] = cell("%s%s", state, status->degraded ? ", degraded" : "");
         row.cells[COLUMN_MEMORY] = memory_cell(survey);
         row.cells[COLUMN_LAST_REQUEST] = last_request_cell(survey);
         row.cells[COLUMN_SLEEPS_IN] = span_cell(status->sleeps_in);
