@@ -60,6 +60,7 @@ def test_the_mix_finds_nothing():
 
 if not SANITIZED:  # valgrind and AddressSanitizer exclude each other
 
+    @pytest.mark.plain
     def test_the_mix_finds_nothing_under_valgrind():
         require("valgrind")
         assert run_mix("--seed", 2, "--requests", 600, "--valgrind").returncode == 0

@@ -116,10 +116,11 @@ def test_overload_queues_in_order_and_then_gets_503(serve, folder):
     assert runs(folder) == ["0", "1", "2", "3"]
 
 
-def test_100_reloads_under_post_traffic_lose_nothing(serve, nginx, folder):
+@pytest.mark.parametrize("reloads", [pytest.param(100, marks=pytest.mark.full), 15])
+def test_reloads_under_post_traffic_lose_nothing(serve, nginx, folder, reloads):
     service = serve(php_pool() + ROUTE)
     with Traffic(nginx(service).address, pause=0.01) as traffic:
-        for _ in range(100):
+        for _ in range(reloads):
             traffic.wait_progress()
             result = service.reload()
             assert result.returncode == 0, result.stderr
@@ -127,7 +128,7 @@ def test_100_reloads_under_post_traffic_lose_nothing(serve, nginx, folder):
 
     assert traffic.failed == []
     assert sorted(runs(folder)) == sorted(traffic.answered)
-    assert service.status()["generation"] == 101
+    assert service.status()["generation"] == reloads + 1
     wait_for(lambda: len(service.processes()) == 4, "lull, one php-cgi and its two workers to remain")
 
 

@@ -54,6 +54,7 @@ def receipt(content):
     return f"{len(content)} {hashlib.md5(content).hexdigest()}"
 
 
+@pytest.mark.plain
 def test_a_large_upload_waits_in_an_unlinked_file(spooling, folder):
     service = spooling()
     assert upload(service, 1).status == 200

@@ -1,8 +1,10 @@
 """Debian roots, made from this machine's apt sources and kept under ~/.cache/lull."""
 import fcntl
 import hashlib
+import inspect
 import os
 import platform
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,6 +12,7 @@ from pathlib import Path
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "lull"
 OUTPUT_SHOWN = 8000
 PATH = "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+SERVER_PACKAGES = ["curl", "dbus", "nginx", "systemd-sysv"]
 
 
 def run(*words, **options):
@@ -50,3 +53,25 @@ def cached(name, recipe, build):
             build(partial)
             partial.rename(folder)
     return folder
+
+
+def server_root(release=None):
+    """A fresh system with systemd and nginx. Bootstrapping is slow, so other roots are copies of this one."""
+    release = release or own_release()
+    recipe = [release, "--variant=apt", "--include=" + ",".join(SERVER_PACKAGES), "--skip=cleanup/apt/lists",
+              "--dpkgopt=force-unsafe-io", '--customize-hook=systemd-id128 new > "$1/etc/machine-id"']
+    return cached(f"server_{release}", recipe, lambda root: bootstrap(root, *recipe))
+
+
+def root_with(name, packages, release=None):
+    """A server_root() on which apt has installed the packages, with their accounts and settings."""
+    server = server_root(release)
+
+    def build(root):
+        run("cp", "--archive", "--reflink=auto", f"{server}/.", root)
+        chroot(root, "apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -qq "
+               f"--no-install-recommends {shlex.join(packages)}; apt-get clean")
+        # Without a network, apt would only fail to fetch what it knows of.
+        run("find", root / "var/lib/apt/lists", "-type", "f", "-delete")
+
+    return cached(name, (server.name, sorted(packages), inspect.getsource(build)), build)

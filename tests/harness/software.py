@@ -3,34 +3,16 @@ import os
 import shutil
 from pathlib import Path
 
-from .debian import bootstrap, cached, chroot, own_release, run
+from .debian import cached, root_with, run
 
 # What a small server has before its first app.
-HOST_PACKAGES = ["systemd", "systemd-sysv", "dbus", "libnss-systemd", "libmicrohttpd12", "nginx", "curl",
-                 "iproute2", "procps", "media-types"]
+HOST_PACKAGES = ["libnss-systemd", "libmicrohttpd12", "iproute2", "procps", "media-types"]
 NODE = "nodejs=22"
 
 
-def host_root() -> Path:
-    """Of this machine's Debian release, so that the build runs in it."""
-
-    def build(root: Path) -> None:
-        bootstrap(root, own_release(), "--variant=apt", "--skip=cleanup/apt/lists",
-                  "--include=" + ",".join(HOST_PACKAGES))
-
-    return cached("host", (own_release(), HOST_PACKAGES), build)
-
-
 def debian(name: str, packages: list[str]) -> Path:
-    """The root of a host on which apt has installed the packages, with their accounts and settings."""
-    host = host_root()
-
-    def build(root: Path) -> None:
-        run("cp", "--archive", "--reflink=auto", f"{host}/.", root)
-        chroot(root, "apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -qq "
-               f"--no-install-recommends {' '.join(packages)}; apt-get clean")
-
-    return cached(f"debian_{name}", (host.name, packages), build) if packages else host
+    """The root of a host with the packages. It is of this machine's release, so that the build runs in it."""
+    return root_with(f"app_{name}" if packages else "app", HOST_PACKAGES + packages)
 
 
 def conda(name: str, packages: list[str]) -> Path:

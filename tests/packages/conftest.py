@@ -1,4 +1,5 @@
 """The Debian packages, built once from this checkout, and fresh systems to install them in."""
+import contextlib
 import re
 import shutil
 import tempfile
@@ -10,8 +11,10 @@ from harness import SOURCE, debian, require
 from harness.container import Container, why_unavailable
 from harness.debian import run
 
-# All that a system has beyond Debian's essentials and what the packages say they depend on.
-TOOLS = ["curl", "dbus", "libc6-dev", "nginx-light", "systemd-sysv"]
+# All that a system has beyond a bare server and what the packages say they depend on.
+TOOLS = ["libc6-dev"]
+
+PREVIOUS_RELEASE = "aebbea9"
 
 
 class FreshSystem(Container):
@@ -37,17 +40,27 @@ class FreshSystem(Container):
 
 
 @pytest.fixture(scope="session")
-def workshop():
-    """The folder with the source package, the binary packages and their .changes file."""
-    for program in ["dpkg-buildpackage", "dh"]:
-        require(program)
-    with tempfile.TemporaryDirectory(prefix="lull-packages-") as folder:
-        tree = Path(folder) / "lull"
+def copy_checkout():
+    """copy_checkout(folder) fills it with the tracked files, and the new ones that are not ignored."""
+
+    def copy_checkout(tree):
         names = run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=SOURCE)
         for name in names.split("\0"):
             if (SOURCE / name).is_file():
                 (tree / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(SOURCE / name, tree / name)
+
+    return copy_checkout
+
+
+@contextlib.contextmanager
+def building_packages(fill):
+    """Yields a folder with the packages of the tree that fill(tree) makes, and their .changes file."""
+    for program in ["dpkg-buildpackage", "dh"]:
+        require(program)
+    with tempfile.TemporaryDirectory(prefix="lull-packages-") as folder:
+        tree = Path(folder) / "lull"
+        fill(tree)
         # The unit tier has run the tests already.
         run("dpkg-buildpackage", "--no-sign", "--build-profiles=nocheck", cwd=tree,
             env={"PATH": debian.PATH, "DEB_BUILD_OPTIONS": "nocheck noautodbgsym"})
@@ -55,9 +68,29 @@ def workshop():
         yield Path(folder)
 
 
+def packages_in(folder):
+    return {package.name.split("_")[0]: package for package in folder.glob("*.deb")}
+
+
+@pytest.fixture(scope="session")
+def workshop(copy_checkout):
+    with building_packages(copy_checkout) as folder:
+        yield folder
+
+
 @pytest.fixture(scope="session")
 def packages(workshop):
-    return {package.name.split("_")[0]: package for package in workshop.glob("*.deb")}
+    return packages_in(workshop)
+
+
+@pytest.fixture(scope="session")
+def previous_packages():
+    def check_out(tree):
+        run("git", "clone", "--quiet", "--no-checkout", SOURCE, tree)
+        run("git", "checkout", "--quiet", PREVIOUS_RELEASE, cwd=tree)
+
+    with building_packages(check_out) as folder:
+        yield packages_in(folder)
 
 
 @pytest.fixture(scope="session")
@@ -67,16 +100,19 @@ def base(packages):
     require("mmdebstrap")
     depends = ",".join(run("dpkg-deb", "--field", package, "Depends") for package in packages.values())
     wanted = sorted(set(TOOLS + re.findall(r"(?:^|,) *([\w.+-]+)", depends)) - set(packages))
-    recipe = [debian.own_release(), "--variant=apt", "--include=" + ",".join(wanted),
-              '--customize-hook=systemd-id128 new > "$1/etc/machine-id"']
-    return debian.cached("packages", recipe, lambda root: debian.bootstrap(root, *recipe))
+    return debian.root_with("depends", wanted)
 
 
 @pytest.fixture
-def system(base, packages):
-    """A booted system without lull. The packages are in /root, as NAME.deb."""
-    with FreshSystem(base, packages) as booted:
-        yield booted
+def boot(cleanup):
+    """boot(root, packages) returns a FreshSystem. The packages are in its /root, as NAME.deb."""
+    return lambda root, packages={}: cleanup.enter_context(FreshSystem(root, packages))
+
+
+@pytest.fixture
+def system(boot, base, packages):
+    """A booted system without lull."""
+    return boot(base, packages)
 
 
 def pytest_collection_modifyitems(items):

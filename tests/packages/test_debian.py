@@ -11,15 +11,19 @@ HERE = Path(__file__).parent
 WELCOME = (200, (SOURCE / "site/index.html").read_text())
 
 
-@pytest.fixture
-def installed(system):
-    """A system with the package lull, the service app, and a service orders that `lull new` made."""
-    system.apt("install", "./lull.deb")
+def install(system, package):
+    """Gives the system the package, the service app, and a service orders that `lull new` made."""
+    system.apt("install", package)
     system.systemctl("enable", "--now", "app.socket")
     system.write("/srv/orders/orders.pl", (HERE / "orders.pl").read_text(), 0o755)
     made = system.run("lull", "new", "orders", "--now", "--", "./orders.pl", cwd="/srv/orders")
     system.snippet = made.stdout
     return system
+
+
+@pytest.fixture
+def installed(system):
+    return install(system, "./lull.deb")
 
 
 def make_next_version(system):
@@ -60,29 +64,47 @@ def test_installation_opens_nothing_until_the_socket_is_enabled(system):
         assert system.path(f"/usr/share/man/{page}.gz").exists()
 
 
-def test_an_upgrade_under_traffic_loses_no_request(installed):
-    system = installed
-    make_next_version(system)
+def upgrade_under_traffic(system, package):
     system.write("/etc/nginx/conf.d/orders.conf",
                  re.sub(r"listen .*;", "listen unix:/run/front.sock;", system.snippet, count=1))
     system.systemctl("restart", "nginx")
     system.run("sh", "-c", "echo '# mine' >> /etc/lull/app.conf")
-    socket, before = system.path("/run/orders/orders.sock").stat(), system.show("orders", "MainPID")
+    socket = system.path("/run/orders/orders.sock").stat()
+    system.run("lull", "new", "closed", "--now", "--static", "/srv/orders")
+    system.systemctl("stop", "closed.socket")
 
     with Traffic(system.path("/run/front.sock")) as traffic:
         traffic.wait_progress(20)
-        system.apt("install", "./next.deb")
+        before = system.show("orders", "MainPID")
+        system.apt("install", package)
         traffic.wait_progress(20)
 
     assert traffic.failed == []
     assert sorted(system.run("cat", "/var/lib/lull/orders/orders").stdout.split()) == sorted(traffic.answered)
     after = system.show("orders", "MainPID")
-    assert after != before and system.run("readlink", f"/proc/{after}/exe").stdout == "/usr/bin/lull\n"
+    # The path of a program that was replaced ends in " (deleted)".
+    program = system.run("readlink", f"/proc/{after}/exe").stdout.strip()
+    assert after != before and program in system.run("dpkg", "--listfiles", "lull").stdout.splitlines()
     assert system.path("/run/orders/orders.sock").stat().st_ino == socket.st_ino
 
     assert system.show("app", "ExecMainPID") == "0", "the upgrade woke a service"
+    assert system.show("closed.socket", "ActiveState") == "inactive", "the upgrade opened a stopped socket"
     assert system.path("/etc/lull/app.conf").read_text().endswith("# mine\n")
     assert system.get("app") == WELCOME
+
+
+def test_an_upgrade_under_traffic_loses_no_request(installed):
+    make_next_version(installed)
+    upgrade_under_traffic(installed, "./next.deb")
+
+
+@pytest.mark.full
+def test_nor_does_an_upgrade_from_the_previous_release(boot, base, packages, previous_packages):
+    system = install(boot(base, packages | {"previous": previous_packages["lull"]}), "./previous.deb")
+    upgrade_under_traffic(system, "./lull.deb")
+    assert system.run("dpkg", "--verify", "lull").stdout.split()[1:] == ["c", "/etc/lull/app.conf"]
+    for verb in ["reload", "status", "doctor"]:
+        system.run("lull", verb, "orders")
 
 
 def test_removal_closes_the_sockets_and_installing_again_opens_them(installed):

@@ -1,4 +1,6 @@
 """lull exec and jobs under the policy, without a single denial, which the guest fixture checks."""
+import pytest
+
 LABEL = "system_u:system_r:lull_probe_t:s0"
 
 AT_A_TERMINAL = """
@@ -25,6 +27,7 @@ def test_a_command_can_use_its_terminal(guest):
     assert guest.run(f"python3 -IS -c '{AT_A_TERMINAL}' {command}") == "typed 0\n"
 
 
+@pytest.mark.full
 def test_a_job_runs_in_the_domain_of_the_service(guest):
     output = guest.run("""
         cp /etc/lull/probe.conf /root/probe.conf

@@ -1,6 +1,8 @@
 """What `lull doctor` says about SELinux, and whether its fixes work."""
 import json
 
+import pytest
+
 
 def examine(guest, name):
     status, output = guest.attempt(f"lull doctor {name} --json")
@@ -50,6 +52,7 @@ def test_a_site_that_was_moved_in_with_its_old_label(guest):
     assert guest.get("my-site")[0] == 200
 
 
+@pytest.mark.full
 def test_a_service_in_the_domain_of_another(guest):
     drop_in = "/etc/systemd/system/wiki.service.d/selinux.conf"
     apply = "systemctl daemon-reload; systemctl stop wiki; systemctl restart wiki.socket"
@@ -62,6 +65,7 @@ def test_a_service_in_the_domain_of_another(guest):
     assert guest.denials()
 
 
+@pytest.mark.full
 def test_a_module_that_was_never_loaded(guest):
     guest.run("lull new --root / unloaded --static /usr/share/misc; systemctl daemon-reload")
     try:

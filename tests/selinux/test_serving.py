@@ -73,7 +73,7 @@ def test_an_app_keeps_state_and_runs_helpers(guest, target):
     assert guest.get("probe", target) == (200, "done")
 
 
-@pytest.mark.parametrize("name", ["my-site", "wiki"])
+@pytest.mark.parametrize("name", [pytest.param("my-site", marks=pytest.mark.full), "wiki"])
 def test_reload_restart_idle_exit_and_wake(guest, name):
     assert guest.get(name)[0] == 200
     first = main_pid(guest, name)
@@ -126,6 +126,7 @@ def test_a_deploy_script_that_systemd_runs_can_reload(guest):
     guest.run("systemd-run --wait sh -ec 'lull reload my-site'")
 
 
+@pytest.mark.full
 def test_lull_new_confines_a_service_on_a_running_system_and_remove_undoes_it(guest):
     guest.run("""
         mkdir /srv/fresh

@@ -9,8 +9,8 @@ from harness.deployed import Deployed
 
 
 def pytest_collection_modifyitems(items):
-    """xdist deals out runs of neighbours, at first an eighth of the tests each. Part the three long ones."""
-    for number, item in enumerate([item for item in items if item.name.startswith("test_200_")]):
+    """xdist deals out runs of neighbours, at first an eighth of the tests each. Part the long ones."""
+    for number, item in enumerate([item for item in items if item.get_closest_marker("full")]):
         items.remove(item)
         items.insert(number * (len(items) // 8 + 1), item)
 

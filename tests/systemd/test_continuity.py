@@ -8,6 +8,7 @@ from harness import Connection, Traffic, wait_for
 
 CYCLES = 200
 pytestmark = pytest.mark.timeout(600)
+short_and_long = pytest.mark.parametrize("cycles", [20, pytest.param(CYCLES, marks=pytest.mark.full)])
 
 # nginx repeats no POST.
 PROXY = """
@@ -71,9 +72,10 @@ def shop(reserve, front):
     return shop
 
 
-def test_200_deploys_some_of_them_broken_lose_and_repeat_nothing(shop):
+@short_and_long
+def test_deploys_some_of_them_broken_lose_and_repeat_nothing(shop, cycles):
     site = shop.site
-    releases = list(itertools.islice(itertools.cycle(["good", "good", "broken", "good"]), CYCLES))
+    releases = list(itertools.islice(itertools.cycle(["good", "good", "broken", "good"]), cycles))
     with Traffic(shop.front, clients=2, pause=0.01) as traffic:
         for release in releases:
             shop.switch(release)
@@ -86,10 +88,10 @@ def test_200_deploys_some_of_them_broken_lose_and_repeat_nothing(shop):
     assert "SyntaxError: in this release" in site.log
 
 
-def restart_under_traffic(site, address):
+def restart_under_traffic(site, address, cycles=CYCLES):
     """Ends at the first failure."""
     with Traffic(address, clients=3, pause=0.005) as traffic:
-        for _ in range(CYCLES):
+        for _ in range(cycles):
             traffic.wait_progress(4)
             if traffic.failed:
                 break
@@ -97,9 +99,10 @@ def restart_under_traffic(site, address):
     return traffic
 
 
-def test_200_restarts_lose_and_repeat_nothing(shop):
+@short_and_long
+def test_restarts_lose_and_repeat_nothing(shop, cycles):
     inode = shop.site.inode
-    assert shop.audit(restart_under_traffic(shop.site, shop.front))[0] >= CYCLES
+    assert shop.audit(restart_under_traffic(shop.site, shop.front, cycles))[0] >= cycles
     assert shop.site.inode == inode
 
 
@@ -112,13 +115,14 @@ def test_the_same_restarts_catch_a_server_that_closes_idle_connections(new, fron
     assert traffic.answered and {reason for _, reason in traffic.failed} == {"status 502"}
 
 
-def test_200_idle_exits_lose_and_repeat_nothing(reserve, front):
+@short_and_long
+def test_idle_exits_lose_and_repeat_nothing(reserve, front, cycles):
     """The pauses sweep across the moment of the exit, so that POSTs come before, during and after it."""
     shop = Shop(reserve(), "--idle", "5ms")
     inode, sent = shop.site.inode, []
     pauses = itertools.cycle(range(4, 40, 3))
     with Connection(front(shop.site, keepalive="5ms")) as client:
-        while len({server for server, _, _ in shop.entries()}) <= CYCLES:
+        while len({server for server, _, _ in shop.entries()}) <= cycles:
             sent.append(str(len(sent)))
             assert client.post("/", sent[-1]).status == 200
             time.sleep(next(pauses) / 1000)

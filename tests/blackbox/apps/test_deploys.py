@@ -217,8 +217,9 @@ def test_stop_first_brings_the_old_code_back_only_when_the_refused_code_is_gone(
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize("keys, deploys", [("", 200), ("Replace=stop-first", 20)],
-                         ids=["overlap", "stop-first"])
+@pytest.mark.parametrize("keys, deploys", [
+    pytest.param("", 200, marks=pytest.mark.full), ("", 20), ("Replace=stop-first", 20),
+], ids=["overlap, long", "overlap", "stop-first"])
 def test_deploys_behind_nginx_lose_and_repeat_nothing(stage, puppet, nginx, keys, deploys):
     service = stage(keys)
     assert release_of(service) == "one"

@@ -13,7 +13,7 @@ collect_ignore = ["test_linking.py"] if SANITIZED else []
 def pytest_generate_tests(metafunc):
     if "build" in metafunc.fixturenames and getattr(metafunc.module, "THREADED", False) and not SANITIZED:
         # The first of these tests waits for the compiler.
-        tsan = pytest.param("tsan", marks=pytest.mark.timeout(900))
+        tsan = pytest.param("tsan", marks=[pytest.mark.plain, pytest.mark.timeout(900)])
         metafunc.parametrize("build", ["plain", tsan], indirect=True)
 
 

@@ -8,6 +8,8 @@ import pytest
 from harness import SOURCE, require
 from harness.library import Installation, program, run
 
+pytestmark = pytest.mark.plain
+
 # A name may be added in a new version. None may ever be removed or moved.
 EXPORTS = {"LULL_0.1": """
     add_header request_address request_body request_defer request_finish request_form request_header
