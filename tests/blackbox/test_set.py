@@ -147,8 +147,9 @@ def test_a_nap_that_could_never_begin_is_refused(root, flags, words):
 def test_the_kind_of_app_can_change(roots):
     changed = next(roots)
     changed.lull("new", "--static", "/usr")
-    for app in [APP, ["--php", "/usr/share"], ["--connect", "127.0.0.1:81"], ["--connect", "/run/x.sock"],
-                ["--port", "3000", "--chdir", "/", "--", "sh"], ["--static", "/usr/share"]]:
+    for app in [APP, ["--php", "/usr/share/misc"], ["--connect", "127.0.0.1:81"],
+                ["--connect", "/run/x.sock"], ["--port", "3000", "--chdir", "/", "--", "sh"],
+                ["--static", "/usr/share"]]:
         fresh = next(roots)
         fresh.lull("new", *app)
         changed.lull("set", *app)
