@@ -184,7 +184,9 @@ def test_head_ends_an_endless_stream(launch, side):
     connection = probe.connect()
     assert connection.request("HEAD", f"{side}/stream?endless&count=1").status == 200
     assert events(probe)[-1] == "FREE"
-    assert connection.is_quiet() or connection.read_to_end() == b""
+
+    # A byte of the stream would stand before the next response.
+    assert connection.get("/loop/answer").status == 200
 
 
 def test_a_stop_tells_streams_to_end(launch, side):

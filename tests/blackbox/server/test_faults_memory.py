@@ -137,12 +137,26 @@ def test_a_reload_takes_effect_wholly_or_not_at_all(serve_starved, plan, site, o
 
 
 def test_the_start_of_an_app_succeeds_or_leaves_nothing_behind(serve_starved, plan, puppet):
+    def answer_once_rested():
+        response = service.get()
+        assert response.status in (200, 503)
+        return response.status == 200 and int(response.text)
+
+    failed = 0
     for failure in plan.each_allocation(lasting=False):
         service = serve_starved(puppet.config)
         with failure:
             response = outcome(service, encode_request())
-        assert not response or response.status in (200, 500, 502, 503)
-        assert service.stop() == 0
+        succeeded = response and response.status == 200
+        assert succeeded or (plan.was_reached and (not response or response.status in (500, 502, 503)))
+        failed += not succeeded
+
+        # Whatever became of that start, one copy serves now, and no other is left.
+        pid = wait_for(answer_once_rested, "the app to answer")
+        assert not succeeded or int(response.text) == pid
+        wait_for(lambda: set(service.processes()) == {service.pid, pid}, "only one copy to be left")
+        assert service.stop() == 0 and service.processes() == []
+    assert failed > 0
 
 
 @failures

@@ -57,7 +57,10 @@ def test_a_request_that_its_client_abandons_is_logged_too(serve, app):
     service = serve(app.config + ACCESS_LOG)
     with service.connect().send(encode_request(target="/slow")):
         app.take()
-    service.wait_log("GET /slow")
+        assert "/slow" not in service.log
+    entry = service.wait_log(r"^lull: \S+ GET /slow (\d+) (\d+) [\d.]+ms(.*)\n")
+    assert entry.groups() == ("0", "0", " (cut)")
+    assert service.stop() == 0 and service.log.count("GET /slow") == 1
 
 
 def test_a_client_s_text_stays_text(serve, site):
