@@ -17,6 +17,7 @@ lull - run a web application on demand behind a systemd socket
 *lull exec* (_NAME_ | *-c* _FILE_) [*--app* _APP_] *--* _COMMAND_...++
 *lull job* _NAME_ [_JOB_ [*--foreground*]]++
 *lull status* [_NAME_ | *--control* _PATH_] [*--json*] [*--check*]++
+*lull history* [_NAME_] [*--since* _SPAN_] [*--json*]++
 *lull new* _NAME_ [_FLAG_]... (_APP_ | *--connect* _ADDR_)++
 *lull set* _NAME_ [_FLAG_]... [_APP_]++
 *lull proxy* _NAME_++
@@ -287,6 +288,42 @@ named one is stopped.
 	*instances*, *active*, *queued*, *requests*, *starts*, *failures*,
 	*sleeps_in_ms*, *naps* and *nap_obstacle* (why it sleeps in spite of
 	*NapSec=*).
+
+# HISTORY
+
+Shows how often _NAME_, by default _app_, was woken, how long it slept, the ten
+most frequent causes and the latest wakes. It ends with the config lines that
+would stop crawlers and polls; see *NoWakeAgents=*, *Wake=* and *File=* in
+*lull.conf*(5). It reads the journal and wakes nothing, so it needs root or the
+group _systemd-journal_.
+
+A wake is a request that finds its app asleep or napping. In a service that has
+no app to start, it is the request that starts lull. The service counts as awake
+while any of its apps is, and as asleep while the host is off.
+
+*--since* _SPAN_
+	How far to look back, for up to 100,000 wakes. Default: 30d.
+
+*--json*
+	Print an object with *name*, *since*, *until*, *wakes_per_day*, *asleep_ms*,
+	*napping_ms*, *awake_ms*, *cold_median_ms*, *nap_median_ms*, *causes*,
+	*config* (the suggested lines, or null) and *wakes*. Times are in UTC, as in
+	RFC 3339. A history of less than a day counts as one day.
+
+	A cause has *kind* (file, crawler, program, poll, visitor or lull),
+	*subject*, *wakes*, *stopped* (by the present configuration) and *config*.
+	One wake can count for two: for an agent and for a path.
+
+	A wake has *at*, *from*, *method*, *path*, *agent*, *took_ms* (until the
+	head of the answer), *answered*, *app* and *kind* (cold, nap or server).
+	The oldest comes first.
+
+In the journal, a wake has the fields *LULL_APP*, *LULL_WAKE* (the kind),
+*LULL_WAKE_USEC*, *LULL_WAKE_ANSWERED*, *HTTP_CLIENT*, *HTTP_METHOD*, *HTTP_PATH*
+(up to 1024 bytes, without the query), *HTTP_USER_AGENT* (up to 512 bytes) and
+*HTTP_WANTS_PAGE*. A byte that cannot be printed is written \\xNN. Other entries
+have *LULL_ACTIVITY*: awake, napping or asleep. *LULL_RECORD* is the version of
+both, and *--log-level* must be info or debug for them to be written.
 
 # NEW
 

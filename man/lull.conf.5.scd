@@ -147,7 +147,8 @@ _words_
 	such as *\*bot\* "Uptime Kuma/\*"*. A request that matches is treated as on
 	a route with *Wake=no*. The pattern *""* is for a request without an agent;
 	*[\*]* and *[,]* are those characters themselves. *lull history* suggests
-	patterns.
+	patterns. The requests of *lull new*, *set* and *doctor*, whose agent starts
+	with _lull/_, wake an app in spite of both keys.
 
 # [App NAME]
 

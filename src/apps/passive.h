@@ -6,6 +6,9 @@
 #define PASSIVE_REFUSAL "The app is asleep, and this request does not wake it."
 #define PASSIVE_RETRY_AFTER 60 /* seconds */
 
+/* The User-Agent of `lull new`, `set` and `doctor` starts with this. They are never passive. */
+#define OWN_AGENT "lull/"
+
 /* Whether it runs, or a reload is about to have it run again. In a nap they would bring its pages back. */
 bool app_takes_passive(const App *app);
 

@@ -207,13 +207,14 @@ static int dispatch_to_route(Exchange *exchange, const RouteConfig *route) {
 }
 
 static bool request_is_passive(const Config *config, const Request *request) {
-        if (!config_path_wakes(config, request->path))
-                return true;
-        if (!config->server.no_wake_agents[0])
+        bool wakes = config_path_wakes(config, request->path);
+        if (wakes && !config->server.no_wake_agents[0])
                 return false;
         CLEANUP(buffer_release) Buffer agent = { 0 };
         request_append_agent(request, &agent);
-        return buffer_error(&agent) == 0 && !config_agent_wakes(config, buffer_data(&agent));
+        if (after_prefix(buffer_data(&agent), OWN_AGENT))
+                return false;
+        return !wakes || (buffer_error(&agent) == 0 && !config_agent_wakes(config, buffer_data(&agent)));
 }
 
 static int dispatch_to_owner(Exchange *exchange) {

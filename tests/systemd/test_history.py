@@ -49,13 +49,45 @@ def test_history_names_who_woke_the_app_and_its_lines_stop_them(new, container):
     assert site.get("/visit", {"User-Agent": FIREFOX, "Accept": "text/html"}).status == 200
     report = history(site, 2 + len(NUISANCES))
     assert report["config"] is None
-    assert [cause["subject"] for cause in report["causes"] if not cause["stopped"]] == ["/visit"]
+    assert [cause["kind"] for cause in report["causes"] if not cause["stopped"]] == ["visitor", "lull"]
     assert history(site, 0, "--since", "1ms")["causes"] == []
+
+
+def test_the_doctor_gets_through_where_nobody_else_wakes_the_app(new):
+    site = new(mirror=True)
+    site.configure("[Server]\nNoWakeAgents=*\n[Route /]\nWake=no")
+    site.lull("reload")
+    site.systemctl("stop", site.service)
+    assert site.get().status == 503
+    assert site.doctor() == [] and site.get().status == 200
+
+
+def test_naps_are_told_from_cold_wakes_and_unknown_entries_are_skipped(new, container):
+    """A container cannot page out, so a worker of the app writes the entries that lull would."""
+    site = new(mirror=True)
+    history(site, 1)
+    own = {entry.get("LULL_WAKE") or entry.get("LULL_ACTIVITY"): entry
+           for entry in container.journal(site.service)}
+    changes = [("awake", "LULL_ACTIVITY", "napping"), ("cold", "LULL_RECORD", "2"),
+               ("cold", "LULL_WAKE_USEC", "-1"), ("cold", "LULL_WAKE", "nap")]
+    entries = ["".join(f"{name}={value}\n" for name, value in {**own[kind], field: other}.items()
+                       if not name.startswith("_")).encode() for kind, field, other in changes]
+    site.write("worker.py", "import signal, socket\n"
+               "journal = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)\n"
+               f"for entry in {entries}: journal.sendto(entry, '/run/systemd/journal/socket')\n"
+               "signal.pause()")
+    site.configure(f"[App {site.name}]\nExecWorker=python3 -IS worker.py")
+    site.lull("reload")
+
+    report = history(site, 2)
+    assert [wake["kind"] for wake in report["wakes"]] == ["cold", "nap"]
+    assert report["nap_median_ms"] == report["wakes"][1]["took_ms"]
+    wait_for(lambda: history(site, 2)["napping_ms"] > report["napping_ms"], "the nap to be counted")
+    assert "1 from a nap" in site.lull("history").stdout
 
 
 def test_a_killed_service_is_not_counted_as_awake(new, container):
     site = new(mirror=True)
-    site.override(site.service, "[Service]\nRestartSec=100ms")
     pid = site.pid
     site.systemctl("kill", f"--signal={signal.SIGKILL.name}", site.service)
     wait_for(lambda: site.pid not in (0, pid), "the next server")

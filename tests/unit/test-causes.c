@@ -42,6 +42,7 @@ static const struct {
         { "GET", "/", "Mozilla/5.0", false, AGENTS "Mozilla/5.0\n" },
         { "GET", "/", "*", false, AGENTS "[*]\n" },
         { "GET", "/", "", false, AGENTS "\"\"\n" },
+        { "GET", "/ready", "lull/0.1.0", false, "" },
         { "POST", "/hook", "GitHub-Hookshot/1a", false, "" },
         { "GET", "/login", FIREFOX, true, "" },
         { "GET", "/login", PHONE, true, "" },

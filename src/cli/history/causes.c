@@ -4,11 +4,12 @@
 #include <fnmatch.h>
 #include <sys/stat.h>
 
+#include "apps/passive.h"
 #include "cli/history/agents.h"
 #include "config/words.h"
 #include "proto/target.h"
 
-const char *const cause_kind_names[] = { "file", "crawler", "program", "poll", "visitor" };
+const char *const cause_kind_names[] = { "file", "crawler", "program", "poll", "visitor", "lull" };
 
 /* One cause of one wake. */
 typedef struct Blame {
@@ -79,6 +80,11 @@ static void inquiry_add(Inquiry *inquiry, const Wake *wake, CauseKind kind, cons
 
 /* Adds one or two. */
 static void inquiry_take(Inquiry *inquiry, const Wake *wake) {
+        if (after_prefix(wake->agent, OWN_AGENT) || after_prefix(wake->agent, "lull-drill/")) {
+                inquiry_add(inquiry, wake, CAUSE_LULL, "new, set, doctor or drill", NULL, false);
+                return;
+        }
+
         Buffer name = { 0 }, pattern = { 0 };
         AgentKind agent = agent_classify(wake->agent, &name, &pattern);
         const char *who = pool_adopt(inquiry->pool, buffer_steal(&name));

@@ -14,6 +14,7 @@ typedef enum CauseKind {
         CAUSE_PROGRAM,
         CAUSE_POLL,
         CAUSE_VISITOR,
+        CAUSE_LULL, /* one of its own commands */
 } CauseKind;
 
 extern const char *const cause_kind_names[];

@@ -3,6 +3,7 @@
 
 #include <poll.h>
 
+#include "apps/passive.h"
 #include "base/clock.h"
 #include "cli/client.h"
 #include "cli/host/hints.h"
@@ -129,8 +130,8 @@ int probe_explain(ServiceProbe *probe, int code, Error *error) {
 
 int probe_ask(ServiceProbe *probe, const char *path, Error *error) {
         const char *request = pool_printf(
-                probe->pool, "GET %s HTTP/1.1\r\nHost: %s\r\nUser-Agent: lull/" LULL_VERSION "\r\n\r\n", path,
-                probe->host ? probe->host : "localhost");
+                probe->pool, "GET %s HTTP/1.1\r\nHost: %s\r\nUser-Agent: " OWN_AGENT LULL_VERSION "\r\n\r\n",
+                path, probe->host ? probe->host : "localhost");
         probe->path = path;
         int r = exchange(probe, request, error);
         probe->took = clock_now(CLOCK_MONOTONIC) - probe->began;

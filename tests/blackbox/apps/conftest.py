@@ -64,6 +64,11 @@ def other_puppet(folder):
 
 
 @pytest.fixture
+def new_puppet(folder):
+    return lambda name: Puppet(folder, name)
+
+
+@pytest.fixture
 def stage(serve, puppet):
     """stage(keys) serves the puppet at /. `server` holds [Server] keys and perhaps further sections.
 

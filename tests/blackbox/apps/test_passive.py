@@ -45,7 +45,8 @@ def test_the_empty_pattern_is_for_a_request_without_an_agent(stage):
 
 def test_a_route_that_only_sets_wake_changes_nothing_else(stage, puppet):
     service = stage(server="[Route /api]\nApp=app\nStripPrefix=yes\nHeader=X-Route: api\nWake=no\n"
-                           "[Route /api/login]\nWake=yes\n[Route /admin]\nDeny=yes\n[Route /admin/x]\nWake=no")
+                           "[Route /api/login]\nWake=yes\n"
+                           "[Route /admin]\nDeny=yes\n[Route /admin/x]\nWake=no")
     assert [service.get(path).status for path in ["/api/a", "/admin/x", "/ADMIN/x"]] == [503, 404, 404]
     assert service.get("/api/login").headers["X-Route"] == "api"
     assert puppet.journal[-1][1] == "GET /login"
