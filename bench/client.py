@@ -42,11 +42,11 @@ def send_head(peer: socket.socket, target: str, method: str = "GET", fields: str
     peer.sendall(f"{method} {target} HTTP/1.1\r\nHost: localhost\r\n{fields}\r\n".encode())
 
 
-def receive_head(peer: socket.socket, target: str) -> http.client.HTTPResponse:
+def receive_head(peer: socket.socket, target: str, status: int = 200) -> http.client.HTTPResponse:
     response = http.client.HTTPResponse(peer)
     response.begin()
-    if response.status != 200:
-        raise BenchError(f"{target} gave status {response.status} instead of 200")
+    if response.status != status:
+        raise BenchError(f"{target} gave status {response.status} instead of {status}")
     return response
 
 
@@ -56,10 +56,14 @@ def expect_body(received: bytes, body: bytes, target: str) -> None:
                          f"starting {received[:60]!r}")
 
 
-def check(address: Address, target: str, body: bytes) -> None:
+def ask(peer: socket.socket, target: str, body: bytes, status: int = 200) -> None:
+    send_head(peer, target)
+    expect_body(receive_head(peer, target, status).read(), body, target)
+
+
+def check(address: Address, target: str, body: bytes, status: int = 200) -> None:
     with connect(address) as peer:
-        send_head(peer, target)
-        expect_body(receive_head(peer, target).read(), body, target)
+        ask(peer, target, body, status)
 
 
 class Recording(io.BytesIO):

@@ -9,12 +9,12 @@ import sys
 import tempfile
 import textwrap
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from . import client
+from . import client, confine
 from .client import PATIENCE, Address
 from .errors import BenchError
 
@@ -42,6 +42,16 @@ def locate(name: str) -> str:
 
 def pinned(core: int, command: Command) -> list[str]:
     return ["taskset", "--cpu-list", str(core), *map(str, command)]
+
+
+@contextlib.contextmanager
+def on_core(core: int) -> Iterator[None]:
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {core})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 @dataclass
@@ -163,13 +173,18 @@ class Lab(contextlib.ExitStack):
         server.wait_listening()
         return server
 
+    def confined(self, command: Command) -> list[str]:
+        """The filter that lull has in its unit, if the command starts lull. No peer pays for one."""
+        return confine.prefix() if command[0] in (self.settings.lull, self.settings.program("handler")) else []
+
     def activate(self, name: str, command: Command, tcp: bool = False, core: int | None = None) -> Server:
         """Starts a server on a listener that it inherits."""
         address = self.new_address(tcp)
         with socket.socket(socket.AF_INET if tcp else socket.AF_UNIX) as listener:
             listener.bind(("127.0.0.1", address) if tcp else str(address))
             listener.listen(4096)
-            words = pinned(self.server_core if core is None else core, [*ACTIVATE, *command])
+            words = pinned(self.server_core if core is None else core,
+                           [*self.confined(command), *ACTIVATE, *command])
             return self._spawn(name, address, words, listener.fileno())
 
     def show_logs(self) -> None:

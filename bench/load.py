@@ -3,6 +3,7 @@ import functools
 import random
 import re
 import subprocess
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 from . import client, procfs
 from .client import KIB_BODY, PATIENCE
 from .errors import BenchError
-from .lab import ROUNDS, Lab, Server, locate, pinned
+from .lab import ROUNDS, Lab, Server, locate, on_core, pinned
 from .results import Samples
 
 WARM_UP = 1000
@@ -24,6 +25,8 @@ class Load:
     targets: tuple[str, ...] = ("/1k.txt",)
     body: bytes = KIB_BODY
     reconnect: bool = False
+    status: int = 200
+    rate: int | None = None  # requests a second, on one connection; else as many as the server takes
 
 
 @dataclass
@@ -69,8 +72,8 @@ def h2load_command(lab: Lab, server: Server, load: Load) -> list[str]:
 
 def checked_seconds(report: str, load: Load) -> float:
     """h2load exits with 0 whatever the server answers, so its counts decide."""
-    expected = {"succeeded": load.requests, "2xx": load.requests, "data": load.requests * len(load.body),
-                "failed": 0, "errored": 0, "timeout": 0}
+    expected = {"succeeded": load.requests, f"{load.status // 100}xx": load.requests,
+                "data": load.requests * len(load.body), "failed": 0, "errored": 0, "timeout": 0}
     for name, count in expected.items():
         match = re.search(rf"(\d+)\)? {name}\b", report)
         if not match or int(match[1]) != count:
@@ -95,18 +98,32 @@ def drive(lab: Lab, server: Server, load: Load) -> Run:
     cpu_seconds = procfs.cpu_seconds(pids) - before
     try:
         seconds = max(checked_seconds(report, share) for report in reports)
-        client.check(server.address, random.choice(load.targets), load.body)
+        client.check(server.address, random.choice(load.targets), load.body, load.status)
     except BenchError as error:
         raise BenchError(f"{server.name}: {error}") from None
     requests = share.requests * clients
     return Run(requests, requests * len(load.body), seconds, cpu_seconds)
 
 
+def trickle(lab: Lab, server: Server, load: Load) -> Run:
+    """h2load sends in bursts at such rates. Here the server falls idle after each request."""
+    assert load.rate and load.connections == 1
+    pids = procfs.family(server.process.pid)
+    with on_core(lab.client_core), client.connect(server.address) as peer:
+        started, before = time.monotonic(), procfs.cpu_seconds(pids)
+        for number in range(1, load.requests + 1):
+            client.ask(peer, load.targets[0], load.body, load.status)
+            time.sleep(max(0, started + number / load.rate - time.monotonic()))
+        return Run(load.requests, load.requests * len(load.body), time.monotonic() - started,
+                   procfs.cpu_seconds(pids) - before)
+
+
 def trial(lab: Lab, server: Server, load: Load) -> Callable[[], Run]:
     """Warms the server up, and returns what measures one round."""
     load = replace(load, requests=lab.amount(load.requests))
-    drive(lab, server, replace(load, requests=max(min(load.requests, WARM_UP), 3 * len(load.targets))))
-    return functools.partial(drive, lab, server, load)
+    run = trickle if load.rate else drive
+    run(lab, server, replace(load, requests=max(min(load.requests, WARM_UP), 3 * len(load.targets))))
+    return functools.partial(run, lab, server, load)
 
 
 def race(lab: Lab, servers: Iterable[Server], load: Load, rounds: int = ROUNDS) -> dict[str, list[Run]]:

@@ -16,7 +16,8 @@ def checked_milliseconds(output: bytes, target: str) -> float:
 
 def first_byte(lab: Lab, address: Address, target: str, command: Command) -> float:
     """In milliseconds. The command is started on a new listener at `address` once the request waits."""
-    words = pinned(lab.server_core, [lab.settings.program("first-byte"), str(address), target, *command])
+    timer = lab.settings.program("first-byte")
+    words = pinned(lab.server_core, [*lab.confined(command), timer, str(address), target, *command])
     result = subprocess.run(words, env=lab.environment(), capture_output=True, timeout=2 * PATIENCE)
     Path(str(address)).unlink(missing_ok=True)
     if result.returncode != 0:

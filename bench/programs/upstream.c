@@ -1,5 +1,6 @@
-/* The least that a server can do: on the listener at descriptor 3, it answers each request head with 1 KiB,
- * and GET /stream with an event stream that falls silent. It takes no bodies and no pipelined requests. */
+/* The least that a server can do: on the listener at descriptor 3, it answers each request head with 1 KiB.
+ * /unchanged gets 304, /page 30 KiB in chunks, and /stream an event stream that falls silent. It takes no
+ * bodies and no pipelined requests. */
 #include <err.h>
 #include <errno.h>
 #include <stdbool.h>
@@ -15,6 +16,7 @@ enum {
         LISTENER = 3,
         EVENTS_MAX = 256,
         HEAD_MAX = 2048,
+        PIECES_MAX = 8,
 };
 
 typedef struct Connection {
@@ -23,11 +25,22 @@ typedef struct Connection {
         char head[HEAD_MAX];
 } Connection;
 
-static const char plain[] =
-        "HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nContent-Length: 1024\r\n\r\n" BODY;
-static const char stream[] = "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n"
-                             "Transfer-Encoding: chunked\r\n\r\nc\r\ndata: open\n\n\r\n";
-static const char stream_request[] = "GET /stream ";
+#define OK "HTTP/1.1 200 OK\r\nContent-Type: "
+#define CHUNKED "Transfer-Encoding: chunked\r\n\r\n"
+#define CHUNK                           \
+        "c00\r\n" BODY BODY BODY "\r\n" \
+        "c00\r\n" BODY BODY BODY "\r\n"
+
+/* Each piece is one write. The last entry fits any request. */
+static const struct {
+        const char *request;
+        const char *pieces[PIECES_MAX];
+} answers[] = {
+        { "GET /unchanged ", { "HTTP/1.1 304 Not Modified\r\nETag: \"1\"\r\n\r\n" } },
+        { "GET /page ", { OK "text/plain\r\n" CHUNKED CHUNK, CHUNK, CHUNK, CHUNK, CHUNK "0\r\n\r\n" } },
+        { "GET /stream ", { OK "text/event-stream\r\n" CHUNKED "c\r\ndata: open\n\n\r\n" } },
+        { "", { OK "text/plain\r\nContent-Length: 1024\r\n\r\n" BODY } },
+};
 
 static void watch(int epoll, int fd, Connection *connection) {
         struct epoll_event event = { .events = EPOLLIN, .data.ptr = connection };
@@ -58,10 +71,13 @@ static bool connection_serve(Connection *connection) {
                 return true;
 
         connection->filled = 0;
-        const char *answer = strncmp(head, stream_request, strlen(stream_request)) == 0 ? stream : plain;
-        size_t size = strlen(answer);
-        return send(connection->fd, answer, size, MSG_NOSIGNAL) == (ssize_t) size &&
-               !strstr(head, "Connection: close");
+        size_t i = 0;
+        while (strncmp(head, answers[i].request, strlen(answers[i].request)) != 0)
+                i++;
+        for (const char *const *piece = answers[i].pieces; *piece; piece++)
+                if (send(connection->fd, *piece, strlen(*piece), MSG_NOSIGNAL) != (ssize_t) strlen(*piece))
+                        return false;
+        return !strstr(head, "Connection: close");
 }
 
 int main(void) {

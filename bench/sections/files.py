@@ -12,8 +12,9 @@ SMALL = [
     ("16 connections", Load(16, 50_000), 0.9),
     ("256 connections", Load(256, 50_000), 0.9),
     ("1 connection", Load(1, 15_000), 1.0),
-    ("A new connection each time", Load(16, 15_000, reconnect=True), 1.0),
+    ("A new connection each time", Load(16, 15_000, reconnect=True), 0.9),
 ]
+TRICKLE = Load(1, 200, rate=200)
 LARGE = [(1, 4, 1000), (100, 2, 10)]  # MiB, connections, requests
 
 
@@ -23,6 +24,8 @@ def measure(lab: Lab) -> list[Table]:
     contenders = [servers.lull(lab, servers.files_route(root)), *peers]
     small = [Row(work, figures(race(lab, contenders, load), cpu_per_request), [peer.name for peer in peers],
                  target) for work, load, target in SMALL]
+    runs = race(lab, contenders, TRICKLE, rounds=9)
+    small.append(Row("200 requests a second", figures(runs, cpu_per_request), ["lighttpd"], 1.0))
     large = []
     for size, connections, requests in LARGE:
         body = random.randbytes(size * MIB)

@@ -1,5 +1,6 @@
 """Proxy"""
 import contextlib
+from dataclasses import replace
 
 from .. import client, servers
 from ..lab import Lab, Server
@@ -7,12 +8,18 @@ from ..load import Load, cpu_per_request, figures, race
 from ..results import Row, Table
 
 STREAMS = 5000
+SMALL = Load(16, 30_000)
+REPLIES = [
+    ("1 KiB", SMALL, 1.0),
+    ("304", Load(16, 30_000, ("/unchanged",), b"", status=304), 1.0),
+    ("30 KiB in chunks", Load(16, 10_000, ("/page",), client.text_of(30 * 1024)), 0.9),
+]
 
 
-def compare(lab: Lab, contenders: list[Server], circumstance: str) -> list[Row]:
-    return [Row(f"{connections} connections{circumstance}",
-                figures(race(lab, contenders, Load(connections, 30_000)), cpu_per_request), ["nginx"], 1.15)
-            for connections in (16, 256)]
+def compare(lab: Lab, contenders: list[Server], work: str, load: Load, target: float) -> list[Row]:
+    return [Row(f"{work}, {count} connections",
+                figures(race(lab, contenders, replace(load, connections=count), rounds=9), cpu_per_request),
+                ["nginx"], target) for count in (16, 256)]
 
 
 def measure(lab: Lab) -> list[Table]:
@@ -22,12 +29,11 @@ def measure(lab: Lab) -> list[Table]:
         servers.nginx_proxy(lab, servers.upstream(lab)),
         servers.haproxy(lab, servers.upstream(lab)),
     ]
-    relay = lab.activate("systemd-socket-proxyd", servers.socket_proxyd_command(servers.upstream(lab)))
-    rows = compare(lab, [*proxies, relay], "")
-
-    # The relay needs six descriptors for each stream, more than a process is commonly allowed.
+    rows = [row for reply in REPLIES for row in compare(lab, proxies, *reply)]
+    rows.append(Row("1 KiB, 200 requests a second",
+                    figures(race(lab, proxies, Load(1, 200, rate=200), rounds=5), cpu_per_request), ["nginx"]))
     with contextlib.ExitStack() as streams:
         for proxy in proxies:
             streams.enter_context(client.quiet_streams(proxy.address, STREAMS))
-        rows += compare(lab, proxies, f", {STREAMS:,} quiet streams")
-    return [Table("1 KiB through a proxy", "µs of CPU a request", rows)]
+        rows += compare(lab, proxies, f"1 KiB beside {STREAMS:,} quiet streams", SMALL, 1.15)
+    return [Table("Through a proxy", "µs of CPU a request", rows)]

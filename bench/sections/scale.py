@@ -7,7 +7,7 @@ from ..lab import Lab, Server
 from ..load import Load, cpu_per_request, figures, trial
 from ..results import Row, Table
 
-# Long enough for lull to forget its remembered responses, and so to pay for reading the files again.
+# Long enough for lull to pay for looking at each file again.
 REQUESTS = 160_000
 SMALLER, LARGER = "the smaller", "the larger"
 

@@ -18,8 +18,12 @@ def measure(lab: Lab) -> list[Table]:
     trivial = inside(lab.settings.program("upstream"))
     host.write("/etc/systemd/system/bare.service",
                f"[Unit]\nStartLimitIntervalSec=0\n[Service]\nExecStart={trivial}\n")
+    host.run("lull", "new", "trivial", "--proxy-group", "www-data", "--app-listen", "fds", "--", trivial)
     host.run("systemctl", "daemon-reload")
-    host.run("systemctl", "start", "app.socket", "bare.socket")
-    times = lab.interleave({"lull": functools.partial(host.wake, "app"),
-                            BARE: functools.partial(host.wake, "bare")}, rounds=51)
-    return [Table("Connect to first byte under systemd", "ms", [Row("The shipped unit", times, [BARE], 3.5)])]
+    host.run("systemctl", "start", "app.socket", "trivial.socket", "bare.socket")
+    times = lab.interleave({name: functools.partial(host.wake, name) for name in ("app", "trivial", "bare")},
+                           rounds=51)
+    return [Table("Connect to first byte under systemd", "ms", [
+        Row("A file, in the shipped unit", {"lull": times["app"], BARE: times["bare"]}, [BARE], 3.5),
+        Row("A trivial app, in its generated unit", {"lull": times["trivial"], BARE: times["bare"]}, [BARE], 3),
+    ])]

@@ -129,6 +129,7 @@ bench     gunicorn                  python3-gunicorn
 bench     uvicorn                   python3-uvicorn
 bench     python3-flask             python3-flask
 bench     python3-pytest            python3-pytest
+bench     python3-seccomp           python3-libseccomp
 bench     systemd                   systemd
 bench     systemd-container         systemd-container
 bench     dbus                      dbus
