@@ -4,6 +4,7 @@ api_library = static_library('api',
         files(
                 'call.c',
                 'defer.c',
+                'event.c',
                 'form.c',
                 'handler.c',
                 'holds.c',

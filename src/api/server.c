@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "api/defer.h"
+#include "api/event.h"
 #include "api/handler.h"
 #include "base/log.h"
 
@@ -43,7 +44,7 @@ int lull_server_new(lull_server **server) {
         Dispatcher *dispatcher = &fresh->dispatcher;
         int r = mailbox_init(&dispatcher->mailbox);
         if (r >= 0)
-                r = loop_open();
+                r = event_open();
         if (r < 0) {
                 mailbox_release(&dispatcher->mailbox);
                 return r;
@@ -70,7 +71,7 @@ void lull_server_free(lull_server *server) {
         pool_release(&server->dispatcher.pool);
         mailbox_release(&server->dispatcher.mailbox);
         route_tree_release(&server->routes);
-        loop_close();
+        event_close();
         free(server);
         the_server = NULL;
 }
@@ -122,7 +123,7 @@ int lull_server_set_hook(lull_server *server, lull_stage stage, lull_hook hook, 
 }
 
 struct sd_event *lull_server_event(lull_server *server) {
-        return server ? loop_event() : NULL;
+        return server ? event_use() : NULL;
 }
 
 int lull_server_hold(lull_server *server) {

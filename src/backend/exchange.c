@@ -16,6 +16,7 @@ static void buffer_recycle(Buffer *buffer) {
 void exchange_forget_response(Exchange *exchange) {
         Response *response = &exchange->response;
         closep(&response->fd);
+        stock_unref(response->stock);
         buffer_recycle(&response->fields);
         buffer_recycle(&response->bytes);
         *response = (Response){ .fields = response->fields, .bytes = response->bytes, .fd = -1 };
@@ -42,6 +43,15 @@ void exchange_answer_too_large(Exchange *exchange) {
         exchange_answer(exchange, 413, NULL);
         buffer_printf(&exchange->response.bytes, "The body is larger than MaxBodySize=%s.\n",
                       format_size(exchange->config->server.max_body_size).text);
+}
+
+void response_unpack(Response *response) {
+        const Stock *stock = response->stock;
+        if (!stock)
+                return;
+        buffer_append(&response->bytes, stock->data, stock->body_size);
+        buffer_append(&response->fields, stock->data + stock->body_size, stock->fields_size);
+        response->stock = stock_unref(response->stock);
 }
 
 bool response_is_endless(const Response *response) {

@@ -7,6 +7,7 @@
 
 #include <sys/types.h>
 
+#include "backend/stock.h"
 #include "config/config.h"
 #include "proto/fields.h"
 #include "sys/loop.h"
@@ -27,11 +28,9 @@ typedef struct Response {
         uint64_t offset; /* BODY_FILE */
         uint64_t length; /* BODY_FILE and BODY_STREAM; a stream's may be LENGTH_UNKNOWN */
 
-        /* The bytes answer every unconditional GET of this path and Accept-Encoding, whoever asks, so a busy
-         * server may repeat them for up to a second. */
-        bool repeatable;
-        bool closes; /* the client's connection is to end with it */
-        bool is_own; /* it comes from exchange_answer(), so ErrorPage= may replace its body */
+        Stock *stock; /* a reference, in place of `fields` and `bytes`; only for a request without a body */
+        bool closes;  /* the client's connection is to end with it */
+        bool is_own;  /* it comes from exchange_answer(), so ErrorPage= may replace its body */
 } Response;
 
 /* How an exchange ended. */
@@ -114,6 +113,9 @@ void exchange_answer_unavailable(Exchange *exchange, unsigned retry_after, const
 
 /* The same with 413, for a body above MaxBodySize=. */
 void exchange_answer_too_large(Exchange *exchange);
+
+/* Copies the stock, if there is one, into `fields` and `bytes`. */
+void response_unpack(Response *response);
 
 static inline uint64_t response_length(const Response *response) {
         return response->kind == BODY_BYTES ? buffer_size(&response->bytes) : response->length;

@@ -1,21 +1,12 @@
 /* Turns what a path stands for beneath a route's Root into a response, or into a script for its app. */
 #include "backend/files.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-#include <time.h>
-
 #include "backend/locate.h"
 #include "backend/scripts.h"
 #include "backend/warn-once.h"
 #include "base/log.h"
-#include "proto/coding.h"
-#include "proto/conditional.h"
 #include "proto/mime.h"
 #include "proto/target.h"
-
-/* Up to here, one write of head and body together is cheaper than sendfile(). */
-#define SMALL_FILE_MAX (16 * KIB)
 
 /* The file that is sent: the one that was asked for, or its compressed sibling. */
 typedef struct Variant {
@@ -94,104 +85,28 @@ static int variant_choose(Variant *variant, const Exchange *exchange, const Rout
         return 0;
 }
 
-/* The inode tells releases apart whose build gives all files one date. It is hashed to keep it private. */
-static Representation represent(const struct stat *status, const Coding *coding) {
-        static const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
-        const uint64_t facts[] = {
-                status->st_ino,
-                (uint64_t) status->st_size,
-                (uint64_t) status->st_mtim.tv_sec,
-                (uint64_t) status->st_mtim.tv_nsec,
-        };
-        uint64_t hash = 0;
-        for (size_t i = 0; i < ELEMENTS(facts); i++) {
-                hash = (hash ^ facts[i]) * golden_ratio;
-                hash ^= hash >> 32;
-        }
-
-        /* time() may lag behind the clock that stamps files, and would then date a new file too early. */
-        struct timespec now;
-        (void) clock_gettime(CLOCK_REALTIME, &now);
-        Representation representation = {
-                .modified = MIN(status->st_mtim.tv_sec, now.tv_sec),
-                .size = (uint64_t) status->st_size,
-        };
-        (void) snprintf(representation.etag, sizeof(representation.etag), "\"%016" PRIx64 "%s\"", hash,
-                        coding ? coding->suffix : "");
-        return representation;
-}
-
-static int attach_body(Response *response, Node *file, Range range) {
-        /* A 304 has no body, but any length that it states must be the file's. */
-        if (range.length > SMALL_FILE_MAX || response->status == 304) {
-                response->kind = BODY_FILE;
-                response->fd = take_fd(&file->fd);
-                response->offset = range.offset;
-                response->length = range.length;
-                return 0;
-        }
-
-        char *room = buffer_reserve(&response->bytes, (size_t) range.length);
-        if (!room)
-                return -ENOMEM;
-        ssize_t length = pread(file->fd, room, (size_t) range.length, (off_t) range.offset);
-        if (length < 0)
-                return negative_errno();
-        buffer_commit(&response->bytes, (size_t) length);
-
-        /* The file has just shrunk. What is left is still the whole, but not the part that the head names. */
-        bool complete = (uint64_t) length == range.length;
-        if (!complete && response->status == 206)
-                return -ESTALE;
-        response->kind = BODY_BYTES;
-        response->repeatable = complete && response->status == 200;
-        return 0;
-}
-
-static void add_content_range(Response *response, Range range, uint64_t size) {
-        char text[sizeof("bytes -/") + 3 * sizeof("18446744073709551615")];
-        if (response->status == 416)
-                (void) snprintf(text, sizeof(text), "bytes */%" PRIu64, size);
-        else
-                (void) snprintf(text, sizeof(text), "bytes %" PRIu64 "-%" PRIu64 "/%" PRIu64, range.offset,
-                                range.offset + range.length - 1, size);
-        fields_add(&response->fields, "Content-Range", text);
-}
-
-static int send_variant(Exchange *exchange, const RouteConfig *route, Location *location, Variant *variant) {
-        Response *response = &exchange->response;
+static int send_variant(Exchange *exchange, const RouteConfig *route, const Root *root, Location *location,
+                        Variant *variant, Findings *findings) {
+        const char *path = buffer_data(&location->path);
         Node *file = variant->coding ? &variant->sibling : &location->node;
-        Representation representation = represent(&file->status, variant->coding);
+        findings->facts = (FileFacts){
+                .representation = file_represent(&file->status, variant->coding),
+                .type = mime_type(path),
+                .coding = variant->coding ? variant->coding->name : mime_coding(path),
+                .varies = variant->varies,
+        };
+        buffer_printf(&findings->file, "%s%c%s%s", root->path, '\0', path,
+                      variant->coding ? variant->coding->suffix : "");
+
         Range range;
-        int status = conditional_evaluate(&exchange->request, &representation, &range);
-
-        if (status >= 400)
-                exchange_answer(exchange, status, NULL);
-        response->status = status;
-        if (variant->varies)
-                fields_add(&response->fields, "Vary", "Accept-Encoding");
-        if (status == 206 || status == 416)
-                add_content_range(response, range, representation.size);
-        if (status >= 400)
+        if (!file_response_begin(exchange, route, &findings->facts, &range))
                 return FILES_ANSWERED;
-
-        fields_add(&response->fields, "ETag", representation.etag);
-        fields_add(&response->fields, "Last-Modified", date_format(representation.modified).text);
-        if (route->cache_control)
-                fields_add(&response->fields, "Cache-Control", route->cache_control);
-        if (status != 304) {
-                fields_add(&response->fields, "Content-Type", mime_type(buffer_data(&location->path)));
-                fields_add(&response->fields, "Accept-Ranges", "bytes");
-                const char *coding =
-                        variant->coding ? variant->coding->name : mime_coding(buffer_data(&location->path));
-                if (coding)
-                        fields_add(&response->fields, "Content-Encoding", coding);
-        }
-        int r = attach_body(response, file, range);
+        int r = file_response_attach(&exchange->response, file, range);
         return r < 0 ? r : FILES_ANSWERED;
 }
 
-static int send_file(Exchange *exchange, const RouteConfig *route, Root *root, Location *location) {
+static int send_file(Exchange *exchange, const RouteConfig *route, Root *root, Location *location,
+                     Findings *findings) {
         const char *path = buffer_data(&location->path);
         int r = scripts_withhold(exchange->config, route, root, path, &location->node);
         if (r != 0)
@@ -203,7 +118,7 @@ static int send_file(Exchange *exchange, const RouteConfig *route, Root *root, L
 
         CLEANUP(variant_release) Variant variant = { .sibling = NODE_CLOSED };
         r = mime_coding(path) ? 0 : variant_choose(&variant, exchange, route, root, path);
-        return r < 0 ? r : send_variant(exchange, route, location, &variant);
+        return r < 0 ? r : send_variant(exchange, route, root, location, &variant, findings);
 }
 
 static char *path_join(const char *folder, const Buffer *path) {
@@ -219,6 +134,12 @@ static int describe_script(Script *script, const RouteConfig *route, Root *root,
         int r = root_resolve(root);
         if (r < 0)
                 return r;
+
+        if (!streq(root->real_path, root->path)) {
+                /* Two releases may share the script, by a hard link. */
+                trail_mark_above(root->trail, root->path, "");
+                trail_mark_above(root->trail, root->real_path, "");
+        }
 
         Script described = {
                 .root = strdup(root->real_path),
@@ -249,7 +170,8 @@ static bool rules_refuse(const RouteConfig *route, const char *path, int located
         return (!found || location->is_fallback) && file_rules_deny_folder(rules, path);
 }
 
-static int serve_beneath(Exchange *exchange, const RouteConfig *route, Root *root, Script *script) {
+static int serve_beneath(Exchange *exchange, const RouteConfig *route, Root *root, Script *script,
+                         Findings *findings) {
         const char *path = path_after_prefix(exchange->request.path, route->prefix);
         CLEANUP(location_release) Location location = LOCATION_EMPTY;
         int r = path ? locate(route, root, path, &location) : LOCATED_NOTHING;
@@ -263,7 +185,7 @@ static int serve_beneath(Exchange *exchange, const RouteConfig *route, Root *roo
 
         switch (r) {
         case LOCATED_FILE:
-                return send_file(exchange, route, root, &location);
+                return send_file(exchange, route, root, &location, findings);
         case LOCATED_SCRIPT:
                 return describe_script(script, route, root, &location);
         case LOCATED_FOLDER:
@@ -293,7 +215,7 @@ static bool request_suits_a_file(const Request *request) {
         return request->is_get || request->is_head;
 }
 
-static int send_named_file(Exchange *exchange, const RouteConfig *route) {
+static int send_named_file(Exchange *exchange, const RouteConfig *route, Findings *findings) {
         const char *name = strrchr(route->file, '/');
         CLEANUP(freep) char *folder = strndup(route->file, MAX((size_t) (name - route->file), 1));
         CLEANUP(location_release) Location location = LOCATION_EMPTY;
@@ -303,45 +225,85 @@ static int send_named_file(Exchange *exchange, const RouteConfig *route) {
 
         CLEANUP(root_close) Root root = ROOT_CLOSED;
         int r = root_open(&root, folder, true);
+        root.trail = &findings->trail;
         if (r >= 0)
                 r = node_open(&location.node, &root, name);
         if (r < 0)
                 return r;
-        return S_ISREG(location.node.status.st_mode) ? send_file(exchange, route, &root, &location) : -ENOENT;
+        return S_ISREG(location.node.status.st_mode) ? send_file(exchange, route, &root, &location, findings)
+                                                     : -ENOENT;
 }
 
-static int serve_named_file(Exchange *exchange, const RouteConfig *route) {
-        int r = send_named_file(exchange, route);
+static int serve_named_file(Exchange *exchange, const RouteConfig *route, Findings *findings) {
+        int r = send_named_file(exchange, route, findings);
         if (r >= 0)
                 return buffer_error(&exchange->response.fields) < 0 ? -ENOMEM : r;
         if (error_is_shortage(r))
                 return r;
+        trail_spoil(&findings->trail);
         warn_once("cannot read File=%s of [Route %s]: %s", route->file, route->prefix, strerror(-r));
         if (error_is_absence(r))
                 return answer(exchange, 404);
         return answer(exchange, r == -EACCES ? 403 : 500);
 }
 
-int files_serve(Exchange *exchange, const RouteConfig *route, Script *script) {
-        if (route_passes_on(route) && !request_suits_a_file(&exchange->request))
-                return FILES_PASS;
-        if (route->file && streq(exchange->request.path, route->prefix))
-                return serve_named_file(exchange, route);
-        if (!route->root)
+static bool request_names_file(const Request *request, const RouteConfig *route) {
+        return route->file && streq(request->path, route->prefix);
+}
+
+bool files_are_skipped(const Request *request, const RouteConfig *route) {
+        return (!route->root && !request_names_file(request, route)) ||
+               (route_passes_on(route) && !request_suits_a_file(request));
+}
+
+int files_search(Exchange *exchange, const RouteConfig *route, Script *script, Findings *findings) {
+        if (files_are_skipped(&exchange->request, route))
                 return route->app ? FILES_PASS : answer(exchange, 404);
+        if (request_names_file(&exchange->request, route))
+                return serve_named_file(exchange, route, findings);
 
         CLEANUP(root_close) Root root = ROOT_CLOSED;
         int r = root_open(&root, route->root, route->follow_symlinks);
-        if (r < 0)
+        if (r < 0) {
+                trail_spoil(&findings->trail);
                 return error_is_shortage(r) ? r : serve_without_root(exchange, route, r);
+        }
 
         root.link_folders = route->links_into;
-        r = serve_beneath(exchange, route, &root, script);
+        root.trail = &findings->trail;
+        r = serve_beneath(exchange, route, &root, script, findings);
         if (r >= 0)
                 return buffer_error(&exchange->response.fields) < 0 ? -ENOMEM : r;
         if (error_is_shortage(r))
                 return r;
 
+        trail_spoil(&findings->trail);
         log_format(LOG_WARNING, r, "cannot read %s from Root=%s: %m", exchange->request.path, route->root);
         return answer(exchange, r == -EACCES ? 403 : 500);
+}
+
+void findings_release(Findings *findings) {
+        trail_release(&findings->trail);
+        buffer_release(&findings->file);
+}
+
+int files_serve(Exchange *exchange, const RouteConfig *route, Script *script) {
+        CLEANUP(findings_release) Findings unwanted = { .trail.spoilt = true };
+        return files_search(exchange, route, script, &unwanted);
+}
+
+int files_reopen(const Request *request, const RouteConfig *route, const char *file, const FileFacts *facts,
+                 Node *node) {
+        CLEANUP(root_close) Root root = ROOT_CLOSED;
+        int r = root_open(&root, file, route->follow_symlinks || request_names_file(request, route));
+        root.link_folders = route->links_into;
+        if (r >= 0)
+                r = node_open(node, &root, fields_after(file));
+        if (r < 0)
+                return r;
+
+        /* A sibling's tag goes on with its suffix, before the closing quote. */
+        Representation now = file_represent(&node->status, NULL);
+        bool same = strncmp(now.etag, facts->representation.etag, strlen(now.etag) - 1) == 0;
+        return same && node->fd >= 0 && S_ISREG(node->status.st_mode) ? 0 : -ESTALE;
 }

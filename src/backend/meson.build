@@ -1,10 +1,13 @@
 core_sources += files(
         'exchange.c',
+        'file-response.c',
         'files.c',
         'locate.c',
+        'lookups.c',
         'pump.c',
         'route-response.c',
         'scripts.c',
+        'stock.c',
         'upstream.c',
         'warn-once.c',
 )

@@ -44,6 +44,11 @@ static void use_error_page(Response *response, const ErrorPage *page) {
         fields_replace(&response->fields, &type);
 }
 
+void route_fields_apply(const RouteConfig *route, Buffer *fields) {
+        if (buffer_size(&route->headers) > 0)
+                fields_replace(fields, &route->headers);
+}
+
 void route_response_apply(Exchange *exchange) {
         const RouteConfig *route = exchange->route;
         Response *response = &exchange->response;
@@ -53,6 +58,5 @@ void route_response_apply(Exchange *exchange) {
                 response->is_own ? error_pages_find(&route->error_pages, response->status) : NULL;
         if (page)
                 use_error_page(response, page);
-        if (buffer_size(&route->headers) > 0)
-                fields_replace(&response->fields, &route->headers);
+        route_fields_apply(route, &response->fields);
 }

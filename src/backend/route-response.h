@@ -5,3 +5,6 @@
 
 /* Call it once, when the response's head is about to be sent. A lack of memory shows in its buffers. */
 void route_response_apply(Exchange *exchange);
+
+/* Header= alone. */
+void route_fields_apply(const RouteConfig *route, Buffer *fields);

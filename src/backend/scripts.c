@@ -101,6 +101,7 @@ static int belongs_to(const RouteConfig *owner, Root *root, const char *path, co
         if (r != 0)
                 return r;
 
+        trail_spoil(root->trail);
         CLEANUP(freep) char *owner_root = realpath(owner->root, NULL);
         if (!owner_root)
                 return errno == ENOMEM ? -ENOMEM : 0;

@@ -14,6 +14,9 @@
 /* A chunked body that takes longer may be a live stream, which its app wants to see as it comes. */
 #define STREAM_UPLOAD_AFTER SECOND
 
+/* A reply that is whole by then is sent with its length and in one write, however its app has framed it. */
+#define GATHER_REPLY_FOR (10 * MSEC)
+
 /* An app that goes on sending what nobody will get is most likely sending a stream. */
 #define ORPHAN_OUTPUT_MAX MIB
 #define HEAD_PATIENCE SECOND
@@ -25,6 +28,8 @@ typedef struct Upstream {
         Script script;
         App *collecting_for; /* a reference, while the app gets nothing until the body is whole */
         Timer stream_upload;
+        Timer gather;
+        bool gathering_began;
         bool responded;
         bool awaits_room, awaits_reply;
         List orphan_link;
@@ -39,6 +44,7 @@ static List orphans = { &orphans, &orphans };
 static void upstream_free(Upstream *upstream) {
         list_remove(&upstream->orphan_link);
         timer_stop(&upstream->stream_upload);
+        timer_stop(&upstream->gather);
         pump_release(&upstream->pump);
         script_release(&upstream->script);
         app_unref(upstream->collecting_for);
@@ -61,15 +67,37 @@ static bool upstream_can_write(const Upstream *upstream) {
                (spool_size(&pump->upload) == 0 && buffer_size(&pump->out) < PUMP_AHEAD_MAX);
 }
 
-static bool upstream_can_read(const Upstream *upstream) {
-        if (!upstream->responded)
-                return upstream_has_head(upstream);
-        return upstream->pump.finished || spool_size(&upstream->pump.body) > 0;
-}
-
 static bool reply_is_event_stream(const Reply *reply) {
         Response view = { reply->status, reply->fields, BODY_STREAM, .length = reply->length };
         return reply->has_head && response_is_endless(&view);
+}
+
+static bool reply_is_worth_gathering(const Reply *reply) {
+        const char *buffering = fields_get(&reply->fields, "X-Accel-Buffering");
+        return (reply->length <= PUMP_AHEAD_MAX || reply->length == LENGTH_UNKNOWN) &&
+               !reply_is_event_stream(reply) && !(buffering && strcaseeq(buffering, "no"));
+}
+
+static void upstream_stop_gathering(Timer *timer) {
+        task_post(&CONTAINER_OF(timer, Upstream, gather)->pump.step);
+}
+
+static bool upstream_can_respond(Upstream *upstream) {
+        const Pump *pump = &upstream->pump;
+        if (pump->finished || !upstream_has_head(upstream))
+                return pump->finished;
+        if (!upstream->gathering_began && reply_is_worth_gathering(&pump->reply)) {
+                upstream->gather.expired = upstream_stop_gathering;
+                timer_start(&upstream->gather, GATHER_REPLY_FOR);
+        }
+        upstream->gathering_began = true;
+        return timer_remaining(&upstream->gather) == FOREVER || spool_size(&pump->body) >= PUMP_AHEAD_MAX;
+}
+
+static bool upstream_can_read(Upstream *upstream) {
+        if (!upstream->responded)
+                return upstream_can_respond(upstream);
+        return upstream->pump.finished || spool_size(&upstream->pump.body) > 0;
 }
 
 static void upstream_step(Task *task) {
@@ -197,7 +225,7 @@ static int upstream_respond(Exchange *exchange) {
         Pump *pump = &upstream->pump;
         if (!pump->body_over)
                 upstream_end_body(upstream);
-        upstream->awaits_reply = !upstream_has_head(upstream);
+        upstream->awaits_reply = !upstream_can_respond(upstream);
         if (upstream->awaits_reply)
                 return -EAGAIN;
 

@@ -84,8 +84,14 @@ static void connection_time_transfer(Connection *connection) {
                     connection->phase == PHASE_SENDING ? MIN(timeout / 2, CHECK_SENDING_EVERY) : timeout);
 }
 
+static bool phase_transfers(Phase phase) {
+        return phase == PHASE_BODY || phase == PHASE_SENDING;
+}
+
 void connection_enter(Connection *connection, Phase phase) {
         assert(connection->phase != PHASE_OVER);
+        http.n_transferring += phase_transfers(phase);
+        http.n_transferring -= phase_transfers(connection->phase);
         connection->phase = phase;
         connection->extended = false;
         if (phase == PHASE_IDLE) {
@@ -93,7 +99,7 @@ void connection_enter(Connection *connection, Phase phase) {
                 connection->read_ahead_seen = 0;
                 connection->idle_until = usec_add(loop_now(), http_settings()->keep_alive_timeout);
                 connection_time_idleness(connection);
-        } else if (phase == PHASE_BODY || phase == PHASE_SENDING)
+        } else if (phase_transfers(phase))
                 connection_time_transfer(connection);
         else if (phase != PHASE_WAITING)
                 timer_stop(&connection->timer);
@@ -115,6 +121,7 @@ void connection_end_request(Connection *connection, bool delivered) {
         if (!progress.begun)
                 return;
 
+        (void) parking_leave(connection);
         bool answered = connection->phase != PHASE_BODY && connection->phase != PHASE_WAITING;
         Outcome outcome = {
                 .status = answered ? connection->exchange.response.status : 0,
@@ -177,7 +184,7 @@ static void connection_resume(Connection *connection) {
         if (!connection->suspended)
                 return;
         watch_stop(&connection->hangup);
-        if (connection->phase == PHASE_BODY || connection->phase == PHASE_SENDING)
+        if (phase_transfers(connection->phase))
                 connection_time_transfer(connection);
         library_resume(connection);
 }
@@ -225,6 +232,8 @@ static void connection_woken(Task *task) {
         Connection *connection = CONTAINER_OF(task, Connection, exchange.wake);
         if (connection->direct)
                 direct_advance(connection);
+        else if (parking_leave(connection))
+                library_visit_first(connection);
         else if (request_pass_held_body(connection))
                 connection_resume(connection);
 }

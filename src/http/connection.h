@@ -47,6 +47,8 @@ typedef struct Connection {
         int fd;
         List link;
         List reading_link; /* for parsers.c */
+        List parking_link;
+        unsigned visits; /* by the library, while it is parked */
 
         Daemon *daemon;
         Direct *direct;
@@ -56,6 +58,9 @@ typedef struct Connection {
         bool suspended;
         unsigned library_timeout; /* seconds */
         Task apply_timeout;
+        bool watched; /* it is in the library's epoll set, as far as that is known */
+        bool muted;   /* and there without EPOLLOUT */
+        Task unmute;
 
         Timer timer;   /* of the phase */
         bool extended; /* the timer has run out once, while input was waiting to be read */
@@ -73,11 +78,19 @@ typedef struct Connection {
         Buffer held_body;               /* taken from the library, and not yet by the back end */
 } Connection;
 
+/* The requests of one daemon that wait for their response, and are not suspended. */
+typedef struct Parking {
+        List connections;
+        Timer timer;
+        bool has_resumed; /* a connection, which the library then has to read in a further run */
+} Parking;
+
 typedef struct Http {
         HttpHooks hooks;
         Config *config;   /* a reference */
         List connections; /* all that are not over, oldest first */
         size_t n_connections;
+        size_t n_transferring; /* in PHASE_BODY or PHASE_SENDING */
         uint64_t n_accepted;
         size_t head_room; /* for a request's head, as the library was started with */
         bool draining, crowded;
@@ -144,6 +157,8 @@ void crowding_close(void);
 /* daemon.c: accepting, and running the library */
 
 void daemon_adopt(Daemon *daemon, int fd);
+Parking *daemon_parking(Daemon *daemon);
+int daemon_epoll(const Daemon *daemon);
 void daemon_run_soon(Daemon *daemon);
 void daemons_run_soon(void);
 void daemons_update_gates(void);
@@ -172,11 +187,32 @@ void library_suspend(Connection *connection);
 void library_resume(Connection *connection);
 void library_read_again(Connection *connection);
 
+/* Whether room in the socket wakes the library. The first is for a response that has just been queued. */
+void library_mute_output(Connection *connection);
+void library_watch_output(Connection *connection);
+
+/* The library has sent a whole response, and keeps the connection. */
+void library_note_kept(Connection *connection);
+
 /* All three take the place of each other, until library_clear_timeout(). */
 void library_visit_first(Connection *connection);
 void library_close_soon(Connection *connection);
 void library_time_sending(Connection *connection, Usec timeout, bool anew);
 void library_clear_timeout(Connection *connection);
+
+/* parking.c: short waits for a response */
+
+void parking_init(Parking *parking);
+
+/* For the library's last call for a request, in place of connection_suspend(). */
+void parking_enter(Connection *connection);
+
+/* Both return whether it was parked. */
+bool parking_note_visit(Connection *connection);
+bool parking_leave(Connection *connection);
+
+/* After a run: whether the library's wish for the next one is to be ignored. */
+bool parking_lets_rest(Parking *parking);
 
 /* parsers.c: keeps the query and the cookies from the library */
 
@@ -207,13 +243,10 @@ bool request_pass_held_body(Connection *connection);
 /* The library is about to give up on some request. */
 void requests_answer_overflowed(void);
 
-/* response.c. Both are for the library's last call for a request. */
+/* response.c */
 
-/* Sends the exchange's response, and returns what that call should. */
+/* For the library's last call for a request: sends the response, and returns what that call should. */
 enum MHD_Result response_send(Connection *connection);
-
-/* For a request that is not routed yet. True if the cache had its response. */
-bool response_send_cached(Connection *connection);
 
 /* direct.c: streams, tunnels, and what the library cannot send */
 

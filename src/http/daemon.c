@@ -12,7 +12,6 @@
 #include <sys/resource.h>
 
 #include "base/log.h"
-#include "http/response-cache.h"
 
 #define PAUSE (100 * MSEC)
 
@@ -29,10 +28,10 @@ struct Daemon {
         int epoll;
         bool blanked;
         bool stuck; /* an accept has failed, and no connection has closed since */
-        sd_event_source *source;
-        Watch backlog;
+        Watch events, backlog;
         Task run;
         Timer timer;
+        Parking parking;
 };
 
 static void pause_over(Timer *timer);
@@ -295,6 +294,8 @@ static void daemon_run(Task *task) {
                 daemon_set_gate(daemon, daemons.open);
         }
 
+        if (parking_lets_rest(&daemon->parking))
+                return;
         MHD_UNSIGNED_LONG_LONG timeout = 0;
         if (MHD_get_timeout(daemon->mhd, &timeout) == MHD_NO)
                 timer_stop(&daemon->timer);
@@ -304,8 +305,16 @@ static void daemon_run(Task *task) {
                 timer_start(&daemon->timer, timeout * MSEC);
 }
 
+Parking *daemon_parking(Daemon *daemon) {
+        return &daemon->parking;
+}
+
+int daemon_epoll(const Daemon *daemon) {
+        return daemon->epoll;
+}
+
 void daemon_run_soon(Daemon *daemon) {
-        task_post(&daemon->run);
+        task_post_late(&daemon->run);
 }
 
 void daemons_run_soon(void) {
@@ -313,9 +322,8 @@ void daemons_run_soon(void) {
                 daemon_run_soon(&daemons.all[i]);
 }
 
-static int on_ready(sd_event_source *source, int fd, uint32_t events, void *userdata) {
-        daemon_run_soon(userdata);
-        return 0;
+static void daemon_ready(Watch *watch, uint32_t events) {
+        daemon_run_soon(CONTAINER_OF(watch, Daemon, events));
 }
 
 static void daemon_expired(Timer *timer) {
@@ -329,9 +337,11 @@ static size_t keep_escapes(void *userdata, struct MHD_Connection *mhd, char *tex
 
 static int daemon_start(Daemon *daemon, const Listener *listener) {
         *daemon = (Daemon){ .listener = listener,
+                            .events.ready = daemon_ready,
                             .backlog.ready = daemon_backlog_ready,
                             .run.run = daemon_run,
                             .timer.expired = daemon_expired };
+        parking_init(&daemon->parking);
         daemon->gate = fcntl(listener->fd, F_DUPFD_CLOEXEC, 3);
         if (daemon->gate < 0)
                 return negative_errno();
@@ -356,7 +366,7 @@ static int daemon_start(Daemon *daemon, const Listener *listener) {
         daemons.count++;
         daemon->epoll = MHD_get_daemon_info(daemon->mhd, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
         daemon_run_soon(daemon);
-        return sd_event_add_io(loop_event(), &daemon->source, daemon->epoll, EPOLLIN, on_ready, daemon);
+        return watch_start(&daemon->events, daemon->epoll, EPOLLIN);
 }
 
 uint64_t http_head_room(void) {
@@ -367,7 +377,6 @@ void http_configure(Config *config) {
         Config *previous = http.config;
         http.config = config_ref(config);
         config_unref(previous);
-        response_cache_clear();
         daemons_update_gates();
 }
 
@@ -397,7 +406,7 @@ void http_close(void) {
         connections_close();
         for (size_t i = 0; i < daemons.count; i++) {
                 Daemon *daemon = &daemons.all[i];
-                sd_event_source_disable_unref(daemon->source);
+                watch_stop(&daemon->events);
                 watch_stop(&daemon->backlog);
                 /* Or the library might shut the listener down, for every process that holds it. */
                 MHD_quiesce_daemon(daemon->mhd);
@@ -405,12 +414,12 @@ void http_close(void) {
                 closep(&daemon->gate);
                 task_cancel(&daemon->run);
                 timer_stop(&daemon->timer);
+                timer_stop(&daemon->parking.timer);
         }
         daemons.count = 0;
         free(TAKE(daemons.all));
         closep(&daemons.blank);
         timer_stop(&daemons.pause);
         connections_close();
-        response_cache_clear();
         http.config = config_unref(http.config);
 }

@@ -170,6 +170,18 @@ static void direct_conclude(Direct *direct) {
         }
 }
 
+static int direct_watch(Direct *direct, int fd) {
+        uint32_t input = direct->ending == DIRECT_LINGER ? EPOLLIN : 0;
+        return direct->watch.active
+                       ? 0
+                       : watch_start(&direct->watch, fd, EPOLLOUT | EPOLLRDHUP | EPOLLET | input);
+}
+
+/* A bare head mostly leaves in the first write, and then its socket need never be watched. */
+static bool direct_is_brief(const Direct *direct) {
+        return direct->body_over && direct->ending == DIRECT_KEEP;
+}
+
 void direct_advance(Connection *connection) {
         Direct *direct = connection->direct;
         int input = 1;
@@ -182,7 +194,8 @@ void direct_advance(Connection *connection) {
 
         /* What a client sent before it left is still passed on, as long as the app takes it. */
         bool sent_all = direct_has_sent_all(direct);
-        if (input < 0 || output < 0 || (direct->hung_up && input == 0 && !sent_all)) {
+        if (input < 0 || output < 0 || (direct->hung_up && input == 0 && !sent_all) ||
+            (!sent_all && direct_watch(direct, connection->fd) < 0)) {
                 direct_close(connection);
                 return;
         }
@@ -227,8 +240,7 @@ static int direct_take(Connection *connection, Direct *plan) {
                 direct->timer.expired = direct_expired;
                 direct->acknowledged.expired = direct_check_acknowledged;
         }
-        uint32_t events = EPOLLOUT | EPOLLRDHUP | EPOLLET | (plan->ending == DIRECT_LINGER ? EPOLLIN : 0);
-        if (!direct || watch_start(&direct->watch, fd, events) < 0) {
+        if (!direct || (!direct_is_brief(direct) && direct_watch(direct, fd) < 0)) {
                 free(direct);
                 buffer_release(&plan->in);
                 buffer_release(&plan->out);

@@ -51,15 +51,49 @@ static void set_timeout(Connection *connection, unsigned seconds) {
                 apply_timeout(&connection->apply_timeout);
 }
 
+/* Undocumented: a connection is in the library's epoll set under its own address, once it has had to wait. */
+static bool set_events(Connection *connection, uint32_t more) {
+        struct epoll_event event = { EPOLLIN | EPOLLPRI | EPOLLET | more, { .ptr = connection->mhd } };
+        return epoll_ctl(daemon_epoll(connection->daemon), EPOLL_CTL_MOD, connection->fd, &event) == 0;
+}
+
+void library_watch_output(Connection *connection) {
+        if (connection->muted)
+                (void) set_events(connection, EPOLLOUT);
+        connection->muted = false;
+}
+
+static void unmute(Task *task) {
+        Connection *connection = CONTAINER_OF(task, Connection, unmute);
+        if (connection->phase == PHASE_SENDING)
+                library_watch_output(connection);
+}
+
+/* The library always asks for EPOLLOUT, so a client's reading of each response would wake the server again.
+ * That is needed only for a response which is not over when the run is. */
+void library_mute_output(Connection *connection) {
+        if (connection->watched && !connection->muted)
+                connection->muted = set_events(connection, 0);
+        if (connection->muted)
+                task_post(&connection->unmute);
+}
+
+void library_note_kept(Connection *connection) {
+        connection->watched = true;
+        task_cancel(&connection->unmute);
+}
+
 void library_attach(Connection *connection, struct MHD_Connection *mhd) {
         assert(!connection->mhd);
         connection->mhd = mhd;
         connection->apply_timeout.run = apply_timeout;
+        connection->unmute.run = unmute;
 }
 
 void library_detach(Connection *connection) {
         connection->mhd = NULL;
         task_cancel(&connection->apply_timeout);
+        task_cancel(&connection->unmute);
 }
 
 /* Undocumented: each run first visits the connections that have a timeout of their own, without reading.
@@ -92,12 +126,15 @@ void library_suspend(Connection *connection) {
         assert(connection->mhd && !connection->suspended && !library.reporting);
         MHD_suspend_connection(connection->mhd);
         connection->suspended = true;
+        connection->watched = false;
+        connection->muted = false;
 }
 
 void library_resume(Connection *connection) {
         assert(connection->mhd && connection->suspended && !library.running);
         connection->suspended = false;
         MHD_resume_connection(connection->mhd);
+        daemon_parking(connection->daemon)->has_resumed = true;
         daemon_run_soon(connection->daemon);
 }
 

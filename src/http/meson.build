@@ -5,9 +5,9 @@ core_sources += files(
         'direct.c',
         'drain.c',
         'library.c',
+        'parking.c',
         'parsers.c',
         'read-ahead.c',
         'request.c',
-        'response-cache.c',
         'response.c',
 )

@@ -145,6 +145,8 @@ static enum MHD_Result take_head(Connection *connection, const char *method, con
                 return answer_early(connection);
 
         const Request *request = &exchange->request;
+        if (request->expects_continue)
+                library_watch_output(connection);
         if (request->length == 0) {
                 connection_enter(connection, PHASE_WAITING);
                 return MHD_YES;
@@ -239,19 +241,21 @@ enum MHD_Result request_on_data(void *userdata, struct MHD_Connection *mhd, cons
          * piece if the next request has come. Only the last call has no `data`. */
         if (connection->phase == PHASE_SENDING || connection->suspended || (data && *size == 0))
                 return MHD_YES;
-        library_clear_timeout(connection);
-        if (!connection->progress.routed && response_send_cached(connection))
+        if (parking_note_visit(connection))
                 return MHD_YES;
+        library_clear_timeout(connection);
 
         Exchange *exchange = &connection->exchange;
-        if (route(connection)) {
-                if (*size > 0)
-                        return take_body(connection, data, size);
-                connection_enter(connection, PHASE_WAITING);
-                if (!exchange->ops || exchange->ops->respond(exchange) == 0)
-                        return response_send(connection);
+        if (!route(connection)) {
+                connection_suspend(connection);
+                return MHD_YES;
         }
-        connection_suspend(connection);
+        if (*size > 0)
+                return take_body(connection, data, size);
+        connection_enter(connection, PHASE_WAITING);
+        if (!exchange->ops || exchange->ops->respond(exchange) == 0)
+                return response_send(connection);
+        parking_enter(connection);
         return MHD_YES;
 }
 
@@ -270,6 +274,7 @@ void request_on_end(void *userdata, struct MHD_Connection *mhd, void **context,
         connection_end_request(connection, delivered);
         if (delivered && !closes) {
                 library_clear_timeout(connection);
+                library_note_kept(connection);
                 connection_enter(connection, PHASE_IDLE);
         } else {
                 if (!delivered)

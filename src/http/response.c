@@ -1,10 +1,7 @@
 /* Sends an exchange's response: through libmicrohttpd where that can do it well, else directly. */
-#include <time.h>
-
 #include "backend/route-response.h"
 #include "base/log.h"
 #include "http/connection.h"
-#include "http/response-cache.h"
 
 #define BLOCK_MAX (64 * KIB)
 
@@ -48,21 +45,39 @@ static void on_upgrade(void *userdata, struct MHD_Connection *mhd, void *context
         daemon_run_soon(connection->daemon);
 }
 
+/* Before version 1.0 the library cannot send a head without a length, if no body is to follow. */
+static bool needs_bare_head(const Exchange *exchange) {
+        const Response *response = &exchange->response;
+        return MHD_VERSION >= 0x01000000 && response_length(response) == LENGTH_UNKNOWN &&
+               (exchange->request.is_head || response->status == 304);
+}
+
+static struct MHD_Response *make_bare_head(void) {
+#if MHD_VERSION >= 0x01000000
+        return MHD_create_response_empty(MHD_RF_HEAD_ONLY_RESPONSE);
+#else
+        return NULL;
+#endif
+}
+
 static struct MHD_Response *make_response(Connection *connection) {
         Response *response = &connection->exchange.response;
         if (response->status == 101)
                 return MHD_create_response_for_upgrade(on_upgrade, connection);
         if (response->status == 204)
                 return MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT);
+        if (needs_bare_head(&connection->exchange))
+                return make_bare_head();
 
         /* The library does not tell how much of a cut body it has sent, which the access log wants to know.
          */
         uint64_t length = response_length(response);
+        bool has_body = !connection->exchange.request.is_head && status_has_body(response->status);
         if (response->kind == BODY_STREAM || (length > BLOCK_MAX && http_settings()->access_log))
-                return MHD_create_response_from_callback(length, MAX(MIN(length, BLOCK_MAX), 1), on_read,
-                                                         connection, NULL);
+                return MHD_create_response_from_callback(
+                        length, has_body ? MAX(MIN(length, BLOCK_MAX), 1) : 1, on_read, connection, NULL);
 
-        if (!connection->exchange.request.is_head && status_has_body(response->status))
+        if (has_body)
                 connection->progress.sent = length;
         if (response->kind == BODY_BYTES)
                 return MHD_create_response_from_buffer(buffer_size(&response->bytes),
@@ -100,7 +115,7 @@ static bool goes_direct(const Connection *connection, bool *clean) {
         const Exchange *exchange = &connection->exchange;
         const Response *response = &exchange->response;
         bool open_ended = response_length(response) == LENGTH_UNKNOWN && response->status != 204 &&
-                          response->status != 101;
+                          response->status != 101 && !needs_bare_head(exchange);
         if (!open_ended && heads_fit(connection))
                 return false;
 
@@ -118,43 +133,51 @@ static void account_for_request(Connection *connection) {
 
 static enum MHD_Result queue(Connection *connection, struct MHD_Response *made) {
         connection_enter(connection, PHASE_SENDING);
+        library_mute_output(connection);
         return MHD_queue_response(connection->mhd, (unsigned) connection->exchange.response.status, made);
 }
 
-bool response_send_cached(Connection *connection) {
-        size_t length = 0;
-        struct MHD_Response *made = http.draining || http.crowded
-                                            ? NULL
-                                            : response_cache_find(&connection->exchange.request, &length);
-        if (!made)
-                return false;
-        connection->exchange.response.status = 200;
-        connection->progress.routed = true;
-        connection->progress.sent = length;
-        account_for_request(connection);
-        return queue(connection, made) == MHD_YES;
+static void release_prepared(void *prepared) {
+        MHD_destroy_response(prepared);
 }
 
-static void offer_to_cache(const Exchange *exchange) {
-        const Response *response = &exchange->response;
-        if (exchange->config != http.config || !response_cache_wants(&exchange->request))
-                return;
-        size_t length = buffer_size(&response->bytes);
-        struct MHD_Response *made = MHD_create_response_from_buffer(
-                length, (void *) buffer_data(&response->bytes), MHD_RESPMEM_MUST_COPY);
-        if (!made)
-                return;
-        if (add_fields(made, &response->fields) &&
-            MHD_add_response_header(made, "Date", date_format(time(NULL)).text) == MHD_YES)
-                response_cache_add(&exchange->request, made, length);
-        else
-                MHD_destroy_response(made);
+/* A stock belongs to one path, and so its route's Header= is the same each time. */
+static struct MHD_Response *prepare(const RouteConfig *route, Stock *stock) {
+        CLEANUP(buffer_release) Buffer fields = { 0 };
+        buffer_append(&fields, stock->data + stock->body_size, stock->fields_size);
+        route_fields_apply(route, &fields);
+        if (buffer_error(&fields) < 0 || buffer_size(&fields) > FIELDS_ALWAYS_FIT)
+                return NULL;
+
+        struct MHD_Response *made =
+                MHD_create_response_from_buffer(stock->body_size, stock->data, MHD_RESPMEM_PERSISTENT);
+        if (made && !add_fields(made, &fields))
+                MHD_destroy_response(TAKE(made));
+        stock->release_prepared = release_prepared;
+        return made;
+}
+
+/* Returns the response's stock in the library's form, if it can be sent as it is. */
+static struct MHD_Response *find_prepared(const Exchange *exchange) {
+        Stock *stock = exchange->response.stock;
+        if (!stock || exchange->response.closes || http.draining || http.crowded)
+                return NULL;
+        if (!stock->prepared)
+                stock->prepared = prepare(exchange->route, stock);
+        return stock->prepared;
 }
 
 enum MHD_Result response_send(Connection *connection) {
         Response *response = &connection->exchange.response;
         Progress *progress = &connection->progress;
         account_for_request(connection);
+        struct MHD_Response *prepared = find_prepared(&connection->exchange);
+        if (prepared) {
+                progress->sent = connection->exchange.request.is_head ? 0 : response->stock->body_size;
+                return queue(connection, prepared);
+        }
+
+        response_unpack(response);
         route_response_apply(&connection->exchange);
         if (response->status == 101 && !heads_fit(connection) &&
             read_ahead_check(&connection->read_ahead, connection->fd) == READ_AHEAD_SOME) {
@@ -172,8 +195,6 @@ enum MHD_Result response_send(Connection *connection) {
         if (sound && goes_direct(connection, &clean) &&
             direct_take_response(connection, clean && !progress->closes ? DIRECT_KEEP : DIRECT_CLOSE) >= 0)
                 return MHD_NO;
-        if (sound && response->repeatable)
-                offer_to_cache(&connection->exchange);
 
         struct MHD_Response *made = sound ? make_response(connection) : NULL;
         sound = made && add_fields(made, &response->fields) &&

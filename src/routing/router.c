@@ -5,7 +5,7 @@
 
 #include "apps/passive.h"
 #include "apps/wake-log.h"
-#include "backend/files.h"
+#include "backend/lookups.h"
 #include "backend/upstream.h"
 #include "base/log.h"
 #include "proto/target.h"
@@ -32,6 +32,7 @@ void router_open(const RouterHooks *hooks) {
 }
 
 void router_use(Config *config, App *const *apps) {
+        lookups_forget();
         router.config = config;
         router.apps = apps;
         router.serial++;
@@ -45,6 +46,10 @@ void router_use(Config *config, App *const *apps) {
 
 void router_log_next_as_wake(Usec started_at) {
         router.woken_at = started_at;
+}
+
+void router_close(void) {
+        lookups_forget();
 }
 
 void router_refuse_all(void) {
@@ -199,7 +204,7 @@ static int dispatch_to_app(Exchange *exchange, Destination *destination) {
 
 static int dispatch_to_route(Exchange *exchange, const RouteConfig *route) {
         Destination destination = { .route = route };
-        int r = files_serve(exchange, route, &destination.script);
+        int r = lookups_serve(exchange, route, &destination.script);
         if (r == FILES_SCRIPT || r == FILES_PASS)
                 r = dispatch_to_app(exchange, &destination);
         script_release(&destination.script);

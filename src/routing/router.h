@@ -25,6 +25,7 @@ typedef struct RouterCounters {
 } RouterCounters;
 
 void router_open(const RouterHooks *hooks);
+void router_close(void);
 
 /* Sends new requests by this config to these apps, which are in the order of config->apps. Both are borrowed
  * until the next call. */

@@ -22,17 +22,18 @@
 #include "server/report.h"
 #include "server/state.h"
 #include "sys/notify.h"
+#include "sys/signals.h"
 
 #define LOG_RETRY (20 * MSEC)
 #define LOG_FLUSH_TIMEOUT SECOND
 
-static const int handled_signals[] = { SIGTERM, SIGINT, SIGHUP };
+static const int handled_signals[] = { SIGTERM, SIGINT, SIGHUP, 0 };
 
 /* What has to be undone at the end. */
 typedef struct Session {
         Options options;
         char *usual_control, *usual_state;
-        sd_event_source *signals[ELEMENTS(handled_signals)];
+        Signals signals;
         bool interrupted, wrote_pidfile, started_program;
         int status;
 } Session;
@@ -41,8 +42,8 @@ void server_block_signals(void) {
         sigset_t set;
         sigemptyset(&set);
         sigaddset(&set, SIGCHLD);
-        for (size_t i = 0; i < ELEMENTS(handled_signals); i++)
-                sigaddset(&set, handled_signals[i]);
+        for (const int *number = handled_signals; *number != 0; number++)
+                sigaddset(&set, *number);
         (void) sigprocmask(SIG_BLOCK, &set, NULL);
 }
 
@@ -57,24 +58,20 @@ void server_set_holds(unsigned count) {
         }
 }
 
-static int on_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *userdata) {
-        Session *session = userdata;
-        if (info->ssi_signo == SIGHUP)
+static void on_signal(Signals *signals, int number) {
+        Session *session = CONTAINER_OF(signals, Session, signals);
+        if (number == SIGHUP)
                 driver_reload(false);
         else
-                driver_handle(info->ssi_signo == SIGINT && session->interrupted ? EVENT_ABORT : EVENT_STOP);
-        session->interrupted |= info->ssi_signo == SIGINT;
-        return 0;
+                driver_handle(number == SIGINT && session->interrupted ? EVENT_ABORT : EVENT_STOP);
+        session->interrupted |= number == SIGINT;
 }
 
 static int handle_signals(Session *session) {
         (void) signal(SIGPIPE, SIG_IGN);
         (void) signal(SIGXFSZ, SIG_IGN);
-        int r = 0;
-        for (size_t i = 0; i < ELEMENTS(handled_signals) && r >= 0; i++)
-                r = sd_event_add_signal(loop_event(), &session->signals[i], handled_signals[i], on_signal,
-                                        session);
-        return r;
+        session->signals.received = on_signal;
+        return signals_start(&session->signals, handled_signals);
 }
 
 /* A server that just exits leaves its clients hanging in the backlog. This one answers them first. */
@@ -218,6 +215,7 @@ static int serve(Error *error) {
 
 static void finish(Session *session) {
         http_close();
+        router_close();
         if (session->started_program && server.hooks.stop)
                 server.hooks.stop(server.hooks.userdata);
         /* Whoever finds the control socket gone can count on the record. */
@@ -234,8 +232,7 @@ static void finish(Session *session) {
 
         if (session->wrote_pidfile)
                 (void) unlink(session->options.pidfile);
-        for (size_t i = 0; i < ELEMENTS(session->signals); i++)
-                sd_event_source_disable_unref(session->signals[i]);
+        signals_stop(&session->signals);
         free(TAKE(server.last_error));
         free(session->usual_control);
         free(session->usual_state);

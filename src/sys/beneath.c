@@ -139,13 +139,8 @@ static int node_open_target(Node *node, const Root *root) {
         return top < 0 ? negative_errno() : node_open_without_links(node, top, node->target);
 }
 
-int node_open(Node *node, Root *root, const char *path) {
-        node_close(node);
-        int r = node_open_without_links(node, root->fd, path);
-        if (r != -ELOOP)
-                return r;
-
-        r = root_resolve(root);
+static int node_open_through_links(Node *node, Root *root, const char *path) {
+        int r = root_resolve(root);
         if (r < 0)
                 return r;
         CLEANUP(buffer_release) Buffer absolute = { 0 };
@@ -155,6 +150,22 @@ int node_open(Node *node, Root *root, const char *path) {
 
         node->target = realpath(buffer_data(&absolute), NULL);
         return node->target ? node_open_target(node, root) : negative_errno();
+}
+
+int node_open(Node *node, Root *root, const char *path) {
+        node_close(node);
+        int r = node_open_without_links(node, root->fd, path);
+        bool missing = r == -ENOENT || r == -ENOTDIR;
+        if (r == -ELOOP)
+                r = node_open_through_links(node, root, path);
+
+        if (r >= 0)
+                trail_mark_found(root->trail, root->path, path, &node->status);
+        else if (missing)
+                trail_mark_above(root->trail, root->path, path);
+        else
+                trail_spoil(root->trail); /* a link's target, for one, can appear anywhere */
+        return r;
 }
 
 void node_close(Node *node) {

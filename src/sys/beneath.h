@@ -1,9 +1,7 @@
 /* Opens what lies beneath a folder, so that no link leads out of it and no special file blocks. */
 #pragma once
 
-#include <sys/stat.h>
-
-#include "base/macro.h"
+#include "sys/trail.h"
 
 /* An open folder. It stays the same folder when a link in its path is switched. */
 typedef struct Root {
@@ -13,6 +11,7 @@ typedef struct Root {
                                       which a relative one starts at the root */
         int fd;
         char *real_path; /* see root_resolve() */
+        Trail *trail;    /* if it is set, node_open() marks what it has depended on */
 } Root;
 
 #define ROOT_CLOSED ((Root){ .fd = -1 })

@@ -1,34 +1,28 @@
-/* The event loop. One sd-event source per upstream connection costs four times nginx's CPU at 256
- * connections, so all watches share one nested epoll, and all timers one pairing heap behind a single time
- * source. */
+/* The event loop: one epoll set for all watches, and one pairing heap for all timers. */
 #include "sys/loop.h"
 
-#include <poll.h>
+#include <limits.h>
 #include <time.h>
 
 enum {
         EVENTS_PER_WAIT = 128,
-        STARVED_PAUSE_MSEC = 10,
 };
 
 static struct {
         unsigned users;
-        sd_event *event;
         Usec now; /* 0 until someone asks */
-
-        sd_event_source *alarm;
-        Usec alarm_time;
         Timer *timers;
 
         int epoll;
-        sd_event_source *epoll_source;
         struct epoll_event ready[EVENTS_PER_WAIT];
         int n_ready;
+        LoopWaiter *waiter;
 
-        List tasks, yielded;
+        List tasks, late, yielded;
 } loop = {
         .epoll = -1,
         .tasks = { &loop.tasks, &loop.tasks },
+        .late = { &loop.late, &loop.late },
         .yielded = { &loop.yielded, &loop.yielded },
 };
 
@@ -117,10 +111,8 @@ Usec timer_remaining(const Timer *timer) {
         return timer->due > loop_now() ? timer->due - loop_now() : 0;
 }
 
-static int on_alarm(sd_event_source *source, uint64_t time, void *userdata) {
-        loop.alarm_time = FOREVER;
-        /* Strictly before now: a timer that its own callback starts with a span of 0 waits for the
-         * next turn. */
+/* Strictly before now: a timer that its own callback starts with a span of 0 waits for the next turn. */
+static void timers_run(void) {
         while (loop.timers && loop.timers->key < loop_now()) {
                 Timer *timer = loop.timers;
                 heap_remove(timer);
@@ -129,16 +121,6 @@ static int on_alarm(sd_event_source *source, uint64_t time, void *userdata) {
                 else
                         timer->expired(timer);
         }
-        return 0;
-}
-
-/* The alarm only ever moves earlier. Going off for nothing is cheaper than a system call per request. */
-static int alarm_update(void) {
-        if (!loop.timers || loop.timers->key >= loop.alarm_time)
-                return 0;
-        loop.alarm_time = loop.timers->key;
-        int r = sd_event_source_set_time(loop.alarm, loop.alarm_time);
-        return r < 0 ? r : sd_event_source_set_enabled(loop.alarm, SD_EVENT_ONESHOT);
 }
 
 int watch_start(Watch *watch, int fd, uint32_t events) {
@@ -160,20 +142,26 @@ void watch_stop(Watch *watch) {
                         loop.ready[i].data.ptr = NULL;
 }
 
-static int on_watches(sd_event_source *source, int fd, uint32_t events, void *userdata) {
-        loop.n_ready = epoll_wait(loop.epoll, loop.ready, EVENTS_PER_WAIT, 0);
+int loop_take_events(int timeout_msec) {
+        loop.n_ready = epoll_wait(loop.epoll, loop.ready, EVENTS_PER_WAIT, timeout_msec);
+        int r = loop.n_ready < 0 ? negative_errno() : 0;
         for (int i = 0; i < loop.n_ready; i++) {
                 Watch *watch = loop.ready[i].data.ptr;
                 if (watch)
                         watch->ready(watch, loop.ready[i].events);
         }
         loop.n_ready = 0;
-        return 0;
+        return r;
 }
 
 void task_post(Task *task) {
         if (!list_is_linked(&task->link))
                 list_append(&loop.tasks, &task->link);
+}
+
+void task_post_late(Task *task) {
+        if (!list_is_linked(&task->link))
+                list_append(&loop.late, &task->link);
 }
 
 void task_yield(Task *task) {
@@ -185,73 +173,63 @@ void task_cancel(Task *task) {
         list_remove(&task->link);
 }
 
+static Task *tasks_first(void) {
+        return LIST_FIRST(Task, list_is_empty(&loop.tasks) ? &loop.late : &loop.tasks, link);
+}
+
 static void tasks_run(void) {
-        while (!list_is_empty(&loop.tasks)) {
-                Task *task = CONTAINER_OF(loop.tasks.next, Task, link);
+        for (Task *task; (task = tasks_first());) {
                 list_remove(&task->link);
                 task->run(task);
         }
 }
 
-int loop_iterate(void) {
-        int r = alarm_update();
-        if (r < 0)
-                return r;
-
-        bool busy = !list_is_empty(&loop.tasks) || !list_is_empty(&loop.yielded);
+static int msec_to_wait(void) {
+        if (tasks_first() || !list_is_empty(&loop.yielded))
+                return 0;
+        if (!loop.timers)
+                return -1;
         loop.now = 0;
-        r = sd_event_run(loop.event, busy ? 0 : FOREVER);
-        if (r == -ENOMEM) /* sd-event could not grow its table of events, and has consumed none */
-                (void) poll(NULL, 0, STARVED_PAUSE_MSEC);
-        else if (r < 0 && r != -EINTR)
+        Usec span = loop.timers->key > loop_now() ? loop.timers->key - loop_now() : 0;
+        return (int) MIN((span + MSEC - 1) / MSEC, INT_MAX);
+}
+
+int loop_iterate(void) {
+        int timeout = msec_to_wait();
+        loop.now = 0;
+        int r = loop.waiter ? loop.waiter(timeout) : loop_take_events(timeout);
+        if (r < 0 && r != -EINTR)
                 return r;
 
         LIST_FOREACH (Task, task, &loop.yielded, link) {
                 task_cancel(task);
                 task_post(task);
         }
+        /* What has arrived is dealt with before anything is found to be late. */
+        tasks_run();
+        timers_run();
         tasks_run();
         return 0;
 }
 
-static int loop_create(void) {
-        int r = sd_event_new(&loop.event);
-        if (r < 0)
-                return r;
-        loop.epoll = epoll_create1(EPOLL_CLOEXEC);
-        if (loop.epoll < 0)
-                return negative_errno();
-        r = sd_event_add_io(loop.event, &loop.epoll_source, loop.epoll, EPOLLIN, on_watches, NULL);
-        if (r < 0)
-                return r;
-        loop.alarm_time = FOREVER;
-        r = sd_event_add_time(loop.event, &loop.alarm, CLOCK_MONOTONIC, 0, 1, on_alarm, NULL);
-        /* sd-event makes its queue for the first event, which it loses if that fails. Let it be this alarm.
-         */
-        if (r >= 0)
-                r = sd_event_run(loop.event, 0);
-        return MIN(r, 0);
-}
-
 int loop_open(void) {
-        if (loop.users++ > 0)
-                return 0;
-        int r = loop_create();
-        if (r < 0)
-                loop_close();
-        return r;
+        if (loop.users == 0 && (loop.epoll = epoll_create1(EPOLL_CLOEXEC)) < 0)
+                return negative_errno();
+        loop.users++;
+        return 0;
 }
 
 void loop_close(void) {
         if (--loop.users > 0)
                 return;
-        loop.alarm = sd_event_source_disable_unref(loop.alarm);
-        loop.epoll_source = sd_event_source_disable_unref(loop.epoll_source);
-        loop.event = sd_event_unref(loop.event);
         loop.now = 0;
         closep(&loop.epoll);
 }
 
-sd_event *loop_event(void) {
-        return loop.event;
+int loop_descriptor(void) {
+        return loop.epoll;
+}
+
+void loop_set_waiter(LoopWaiter *waiter) {
+        loop.waiter = waiter;
 }

@@ -1,22 +1,27 @@
-/* The process's one event loop: sd-event, with timers, descriptor watches and deferred tasks that are
- * embedded in their owners, cannot fail for lack of memory, and cost no sd-event source each.
+/* The process's one event loop. Its timers, descriptor watches and deferred tasks are embedded in their
+ * owners, so none can fail for lack of memory.
  *
  * Zero one and set its callback before use; stop it before its memory goes. Callbacks find their owner with
  * CONTAINER_OF. Everything here is for the loop's thread alone. */
 #pragma once
 
 #include <sys/epoll.h>
-#include <systemd/sd-event.h>
 
 #include "base/list.h"
 
 /* Counted: the loop lasts until every loop_open() has had its loop_close(). */
 int loop_open(void);
 void loop_close(void);
-sd_event *loop_event(void);
 
-/* Waits for one event, unless there are tasks, handles it, and runs the tasks. */
+/* Waits for events, unless there are tasks, and handles them. Then it runs the tasks and the timers. */
 int loop_iterate(void);
+
+/* To live inside another loop. The waiter then does the waiting, for up to `timeout_msec` or with -1 for
+ * ever, and calls loop_take_events(0) when the descriptor is readable. */
+typedef int LoopWaiter(int timeout_msec);
+void loop_set_waiter(LoopWaiter *waiter);
+int loop_descriptor(void);
+int loop_take_events(int timeout_msec);
 
 /* The time at which the present event arrived. */
 Usec loop_now(void);
@@ -50,6 +55,9 @@ typedef struct Task {
 } Task;
 
 void task_post(Task *task);
+
+/* Posts the task for when no other is left, so that it can deal with all that they bring about at once. */
+void task_post_late(Task *task);
 
 /* Posts the task for after the next event, so that one with endless work lets the others have their turn. */
 void task_yield(Task *task);

@@ -9,8 +9,10 @@ core_sources += files(
         'process.c',
         'process-tree.c',
         'reclaim.c',
+        'signals.c',
         'sockets.c',
         'spawn.c',
         'spool.c',
         'tcp-table.c',
+        'trail.c',
 )

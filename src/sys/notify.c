@@ -19,7 +19,6 @@ static void reserve_descriptor(void) {
                 spare = eventfd(0, EFD_CLOEXEC);
 }
 
-/* sd-event could do this, but only while a descriptor is free. */
 static void feed_watchdog(Timer *timer) {
         Usec limit = 0;
         if (sd_watchdog_enabled(0, &limit) <= 0)

@@ -15,6 +15,7 @@
 #include "base/clock.h"
 #include "base/filesystem.h"
 #include "base/log.h"
+#include "sys/signals.h"
 
 /* Only a process stuck in the kernel outlasts SIGKILL. */
 #define KILL_PATIENCE (5 * SECOND)
@@ -33,7 +34,7 @@ static void processes_review(Timer *timer);
 
 static struct {
         List all;
-        sd_event_source *signal;
+        Signals signals;
         Timer review;
         uint64_t last_tag;
         bool claim_all;
@@ -278,7 +279,7 @@ static bool reap(pid_t which) {
         return true;
 }
 
-static int on_child_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *userdata) {
+static void on_child_signal(Signals *signals, int number) {
         while (processes.claim_all && reap(-1))
                 ;
         LIST_FOREACH (Process, process, &processes.all, link)
@@ -287,16 +288,16 @@ static int on_child_signal(sd_event_source *source, const struct signalfd_siginf
                         ;
         /* By way of a timer, so that an answer written just before the exit is read first. */
         timer_start(&processes.review, 0);
-        return 0;
 }
 
 static int processes_open(void) {
-        if (processes.signal)
+        if (signals_are_started(&processes.signals))
                 return 0;
         if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
                 return negative_errno();
         processes.last_tag = (uint64_t) getpid() * TAG_SPACING;
-        return sd_event_add_signal(loop_event(), &processes.signal, SIGCHLD, on_child_signal, NULL);
+        processes.signals.received = on_child_signal;
+        return signals_start(&processes.signals, (int[]){ SIGCHLD, 0 });
 }
 
 int process_start(Process *process, const Spawn *plan, Error *error) {
@@ -341,7 +342,7 @@ static void kill_if_stray(pid_t pid, void *userdata) {
 }
 
 void processes_kill_strays(void) {
-        if (processes.claim_all && processes.signal)
+        if (processes.claim_all && signals_are_started(&processes.signals))
                 own_children_walk(kill_if_stray, NULL);
 }
 
@@ -352,5 +353,5 @@ void processes_close(void) {
         }
         processes_kill_strays();
         timer_stop(&processes.review);
-        processes.signal = sd_event_source_disable_unref(processes.signal);
+        signals_stop(&processes.signals);
 }

@@ -251,34 +251,6 @@ def test_a_switched_root_is_followed_without_a_reload(serve, folder):
     assert connection.get("/v").text == "2"
 
 
-def test_a_busy_server_still_tells_requests_apart_and_sees_a_switch(serve, folder):
-    """Pipelining reaches the rate at which responses are repeated from memory."""
-    write_files(folder, {"one/v": "first", "one/v.gz": "packed", "two/v": "second"})
-    (folder / "current").symlink_to("one")
-    connection = serve("[Route /]\nRoot=current").connect()
-    etag = connection.get("/v").headers["ETag"]
-    kinds = [
-        ("GET", {}, 200, b"first"),
-        ("GET", {"Accept-Encoding": "gzip"}, 200, b"packed"),
-        ("GET", {"Range": "bytes=1-2"}, 206, b"ir"),
-        ("GET", {"If-None-Match": etag}, 304, b""),
-        ("HEAD", {}, 200, b""),
-    ] * 10
-    for _ in range(100):
-        connection.send(b"".join(encode_request(method, "/v", headers) for method, headers, *_ in kinds))
-        for method, _, status, body in kinds:
-            response = connection.read_response(method)
-            assert (response.status, response.body) == (status, body)
-    assert connection.request("DELETE", "/v").status == 405
-
-    def last_of_a_burst():
-        connection.send(encode_request("GET", "/v") * 200)
-        return [connection.read_response() for _ in range(200)][-1].text
-
-    switch_link(folder / "current", "two")
-    wait_for(lambda: last_of_a_burst() == "second", "the new release")
-
-
 def test_a_root_that_vanishes_is_logged_and_may_return(serve, site):
     service = serve(SITE)
     site.rename(site.with_name("away"))

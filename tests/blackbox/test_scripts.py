@@ -4,8 +4,7 @@ from urllib.parse import quote
 
 import pytest
 
-from harness import encode_request, wait_for
-from harness.sites import php_pool, statuses, switch_link, write_files
+from harness.sites import php_pool, statuses, write_files
 
 ROUTE = "[Route /]\nRoot=site\nApp=php\n"
 SCRIPT = """<?php /* SOURCE */
@@ -152,37 +151,9 @@ def test_source_stays_hidden_when_php_cannot_start(serve, site):
     assert service.get("/style.css").text == "css"
 
 
-def test_a_busy_server_runs_no_script_that_is_gone_and_sees_a_switch(serve, folder):
-    for release in ["one", "two"]:
-        script = f"<?php echo '{release}', basename(__FILE__), $_SERVER['PATH_INFO'] ?? '';"
-        write_files(folder / release, {"index.php": script, "page.php": script})
-    (folder / "current").symlink_to("one")
-    connection = serve(php_pool() + "[Route /]\nRoot=current\nApp=php\nFallback=/index.php").connect()
-
-    def burst():
-        connection.send((encode_request("GET", "/page.php") + encode_request("GET", "/page.php/a")) * 150)
-        return [connection.read_response().text for _ in range(300)]
-
-    assert burst() == ["onepage.php", "onepage.php/a"] * 150
-    (folder / "one/page.php").unlink()
-    assert connection.get("/page.php").text == "oneindex.php"
-
-    burst()
-    switch_link(folder / "current", "two")
-    wait_for(lambda: burst()[-1] == "twopage.php/a", "the new release")
-
-
 @pytest.mark.parametrize("protocol", ["fastcgi", "cgi"])
 def test_php_never_runs_the_file_that_the_path_info_names(serve, site, protocol):
     (site / ".env").write_text("SECRET=1")
     service = serve(f"[App php]\nProtocol={protocol}\nExecStart=php-cgi -d cgi.fix_pathinfo=0\n" + ROUTE)
     for path_info in "/uploads/image.png", "/.env":
         assert ran(service, "/index.php" + path_info)[0] == "/index.php"
-
-
-def test_a_busy_server_never_runs_a_script_that_has_become_a_link_out_of_the_root(serve, site, folder):
-    write_files(folder, {"outside.php": "outside"})
-    connection = serve(php_pool() + ROUTE).connect().send(encode_request(target="/page.php") * 300)
-    assert {connection.read_response().status for _ in range(300)} == {200}
-    switch_link(site / "page.php", "../outside.php")
-    assert connection.get("/page.php").status == 404

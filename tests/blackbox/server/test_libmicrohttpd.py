@@ -13,12 +13,17 @@ These have their test beside the feature that needs them:
   it misses a file's early end  test_a_file_that_shrinks_cuts_its_download
   a new timeout counts anew     test_a_slow_but_steady_reader_is_never_cut
 """
+import random
+import re
+import select
 import socket
 import threading
+from pathlib import Path
 
 import pytest
 
-from harness import encode_request, wait_for
+from harness import encode_request, process, wait_for
+from harness.sites import write_files
 
 UPGRADE = {"Connection": "Upgrade", "Upgrade": "websocket"}
 SWITCHING = b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
@@ -146,3 +151,44 @@ def test_what_it_has_read_ahead_keeps_a_connection_with_it(serve, app):
     head = client.read_head()
     request.send_chunk(b"one").end()
     assert (client.read_body(head), client.read_response().text) == (b"one", "/next")
+
+
+def events_watched(service):
+    """Of each connection in the library's epoll set, whether EPOLLOUT is among its events."""
+    listing = "".join(path.read_text() for path in Path(f"/proc/{service.pid}/fdinfo").iterdir())
+    masks = [int(mask, 16) for mask in re.findall(r"^tfd:.* events: +(\w+)", listing, re.MULTILINE)]
+    return [bool(mask & select.EPOLLOUT) for mask in masks if mask & select.EPOLLPRI]
+
+
+def test_a_kept_connection_can_be_muted_in_its_epoll_set_until_a_response_has_to_wait(serve, folder):
+    large = random.randbytes(8 << 20)
+    write_files(folder / "files", {"small": "small", "large": large})
+    service = serve("[Route /]\nRoot=files\n[Server]\nTransferTimeoutSec=infinity")
+    client = service.connect()
+    for _ in range(2):
+        wait_for(lambda: client.get("/small").text == "small" and events_watched(service) == [False])
+        assert client.get("/large").body == large
+
+
+def test_a_muted_connection_outlasts_a_client_that_reads_late(serve, folder):
+    write_files(folder / "files", {"page": "x" * 16_000})
+    client = serve("[Route /]\nRoot=files\n[Server]\nTransferTimeoutSec=infinity").connect()
+    client.get("/page")
+    client.send(encode_request(target="/page") * 100).wait_consumed()
+    assert {len(client.read_response().body) for _ in range(100)} == {16_000}
+
+
+def test_a_request_without_a_response_is_asked_again_and_then_lets_it_rest(serve, upstream):
+    app = upstream()
+    service = serve(app.config)
+    waiting = service.connect().send(encode_request(target="/waiting"))
+    held = app.take()
+    client = service.connect().send(encode_request(target="/1"))
+    first = app.take()
+    client.send(encode_request(target="/2"))
+    first.respond(body="1")
+    app.take().respond(body="2")
+    assert [client.read_response().text for _ in range(2)] == ["1", "2"]
+    process.wait_resting(service.pid)
+    held.respond(body="at last")
+    assert waiting.read_response().text == "at last"

@@ -5,7 +5,7 @@ from email.utils import parsedate_to_datetime
 
 import pytest
 
-from harness import encode_request
+from harness import encode_request, wait_for
 
 HEAD_MAX = 16 * 1024
 SMUGGLED = encode_request(target="/smuggled")
@@ -234,3 +234,23 @@ def test_a_reload_says_when_a_new_limit_for_heads_needs_a_restart(serve, site):
     reload = service.reload()
     assert reload.returncode == 0 and "MaxHeaderSize= takes effect after a restart" in reload.stdout
     assert service.restart().connect().send(head_of_size(30_000)).read_response().status == 200
+
+
+@pytest.mark.parametrize("fields, gathered", [({}, True), ({"X-Accel-Buffering": "no"}, False),
+                                              ({"Content-Type": "text/event-stream"}, False)])
+def test_a_page_that_comes_in_quick_pieces_is_sent_with_its_length(serve, upstream, fields, gathered):
+    app = upstream()
+    client = serve(app.config).connect()
+
+    def has_length():
+        client.send(encode_request())
+        request = app.take().begin(200, fields).send_chunk(b"one")
+        request.wire.wait_consumed()
+        client.is_quiet(0.002)
+        request.send_chunk(b"two").end()
+        response = client.read_response()
+        assert response.text == "onetwo"
+        return "Content-Length" in response.headers
+
+    # On a busy machine the pieces may be too far apart, or lull may read them as one.
+    wait_for(lambda: [has_length() for _ in range(3)] == [gathered] * 3)

@@ -1,0 +1,100 @@
+/* The response for a file that has been chosen: validators, conditions, ranges and the body. */
+#include "backend/file-response.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <time.h>
+
+/* Up to here, one write of head and body together is cheaper than sendfile(). */
+#define SMALL_FILE_MAX (16 * KIB)
+
+/* The inode tells releases apart whose build gives all files one date. It is hashed to keep it private. */
+Representation file_represent(const struct stat *status, const Coding *coding) {
+        static const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
+        const uint64_t facts[] = {
+                status->st_ino,
+                (uint64_t) status->st_size,
+                (uint64_t) status->st_mtim.tv_sec,
+                (uint64_t) status->st_mtim.tv_nsec,
+        };
+        uint64_t hash = 0;
+        for (size_t i = 0; i < ELEMENTS(facts); i++) {
+                hash = (hash ^ facts[i]) * golden_ratio;
+                hash ^= hash >> 32;
+        }
+
+        /* time() may lag behind the clock that stamps files, and would then date a new file too early. */
+        struct timespec now;
+        (void) clock_gettime(CLOCK_REALTIME, &now);
+        Representation representation = {
+                .modified = MIN(status->st_mtim.tv_sec, now.tv_sec),
+                .size = (uint64_t) status->st_size,
+        };
+        (void) snprintf(representation.etag, sizeof(representation.etag), "\"%016" PRIx64 "%s\"", hash,
+                        coding ? coding->suffix : "");
+        return representation;
+}
+
+static void add_content_range(Response *response, Range range, uint64_t size) {
+        char text[sizeof("bytes -/") + 3 * sizeof("18446744073709551615")];
+        if (response->status == 416)
+                (void) snprintf(text, sizeof(text), "bytes */%" PRIu64, size);
+        else
+                (void) snprintf(text, sizeof(text), "bytes %" PRIu64 "-%" PRIu64 "/%" PRIu64, range.offset,
+                                range.offset + range.length - 1, size);
+        fields_add(&response->fields, "Content-Range", text);
+}
+
+bool file_response_begin(Exchange *exchange, const RouteConfig *route, const FileFacts *facts, Range *range) {
+        Response *response = &exchange->response;
+        const Representation *representation = &facts->representation;
+        int status = conditional_evaluate(&exchange->request, representation, range);
+
+        if (status >= 400)
+                exchange_answer(exchange, status, NULL);
+        response->status = status;
+        if (facts->varies)
+                fields_add(&response->fields, "Vary", "Accept-Encoding");
+        if (status == 206 || status == 416)
+                add_content_range(response, *range, representation->size);
+        if (status >= 400)
+                return false;
+
+        fields_add(&response->fields, "ETag", representation->etag);
+        fields_add(&response->fields, "Last-Modified", date_format(representation->modified).text);
+        if (route->cache_control)
+                fields_add(&response->fields, "Cache-Control", route->cache_control);
+        if (status == 304) {
+                /* Nobody reads this body, but any length that a 304 states must be the file's. */
+                response->kind = BODY_STREAM;
+                response->length = representation->size;
+                return false;
+        }
+        fields_add(&response->fields, "Content-Type", facts->type);
+        fields_add(&response->fields, "Accept-Ranges", "bytes");
+        if (facts->coding)
+                fields_add(&response->fields, "Content-Encoding", facts->coding);
+        return true;
+}
+
+int file_response_attach(Response *response, Node *file, Range range) {
+        if (range.length > SMALL_FILE_MAX) {
+                response->kind = BODY_FILE;
+                response->fd = take_fd(&file->fd);
+                response->offset = range.offset;
+                response->length = range.length;
+                return 0;
+        }
+
+        char *room = buffer_reserve(&response->bytes, (size_t) range.length);
+        if (!room)
+                return -ENOMEM;
+        ssize_t length = pread(file->fd, room, (size_t) range.length, (off_t) range.offset);
+        if (length < 0)
+                return negative_errno();
+        buffer_commit(&response->bytes, (size_t) length);
+
+        /* If the file has just shrunk, what is left is still the whole, but not the part that the head names.
+         */
+        return (uint64_t) length < range.length && response->status == 206 ? -ESTALE : 0;
+}

@@ -1,0 +1,92 @@
+/* A trail is a run of stamps, each followed by its path and a NUL. */
+#include "sys/trail.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <time.h>
+
+/* A change to a file, to its mode or to a folder's entries moves the change time, which nobody can set. */
+typedef struct Stamp {
+        uint64_t device, inode;
+        int64_t seconds, nanoseconds;
+} Stamp;
+
+static Stamp stamp_of(const struct stat *status) {
+        return (Stamp){ status->st_dev, status->st_ino, status->st_ctim.tv_sec, status->st_ctim.tv_nsec };
+}
+
+/* A second change within one tick of the file system's clock would leave the same stamp. */
+static bool has_settled(const struct stat *status) {
+        return MAX(status->st_ctim.tv_sec, status->st_mtim.tv_sec) < time(NULL) - 1;
+}
+
+static const char *mark_after(const char *mark) {
+        return mark + sizeof(Stamp) + strlen(mark + sizeof(Stamp)) + 1;
+}
+
+static bool trail_has(const Trail *trail, const char *path) {
+        const char *mark = buffer_data(&trail->marks);
+        for (const char *end = mark + buffer_size(&trail->marks); mark < end; mark = mark_after(mark))
+                if (streq(mark + sizeof(Stamp), path))
+                        return true;
+        return false;
+}
+
+void trail_spoil(Trail *trail) {
+        if (trail)
+                trail->spoilt = true;
+}
+
+/* False if there is no point in going on. */
+static bool trail_join(Trail *trail, const char *folder, const char *path, char joined[PATH_MAX]) {
+        if (trail && (size_t) snprintf(joined, PATH_MAX, "%s%s", folder, path) >= PATH_MAX)
+                trail_spoil(trail);
+        return trail && !trail->spoilt;
+}
+
+static void trail_append(Trail *trail, const char *path, const struct stat *status) {
+        Stamp stamp = stamp_of(status);
+        buffer_append(&trail->marks, &stamp, sizeof(stamp));
+        buffer_append(&trail->marks, path, strlen(path) + 1);
+        trail->spoilt = buffer_error(&trail->marks) < 0 || !has_settled(status);
+}
+
+void trail_mark_found(Trail *trail, const char *folder, const char *path, const struct stat *status) {
+        char joined[PATH_MAX];
+        if (trail_join(trail, folder, path, joined) && !trail_has(trail, joined))
+                trail_append(trail, joined, status);
+}
+
+void trail_mark_above(Trail *trail, const char *folder, const char *path) {
+        char joined[PATH_MAX];
+        for (bool more = trail_join(trail, folder, path, joined); more;) {
+                char *slash = strrchr(joined + strlen(folder), '/');
+                if (slash)
+                        *slash = '\0';
+                if (trail_has(trail, joined))
+                        return;
+                struct stat status;
+                if (stat(joined, &status) == 0) {
+                        trail_append(trail, joined, &status);
+                        return;
+                }
+                more = slash && (errno == ENOENT || errno == ENOTDIR);
+        }
+        trail_spoil(trail);
+}
+
+bool trail_holds(const char *marks, size_t size) {
+        for (const char *mark = marks; mark < marks + size; mark = mark_after(mark)) {
+                struct stat status;
+                if (stat(mark + sizeof(Stamp), &status) < 0)
+                        return false;
+                Stamp stamp = stamp_of(&status);
+                if (memcmp(&stamp, mark, sizeof(stamp)) != 0)
+                        return false;
+        }
+        return true;
+}
+
+void trail_release(Trail *trail) {
+        buffer_release(&trail->marks);
+}

@@ -1,0 +1,24 @@
+/* What a search in the file system has depended on, so that a few stat() calls tell whether it would end the
+ * same way again. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/buffer.h"
+
+/* Zeroed, it is empty. */
+typedef struct Trail {
+        Buffer marks;
+        bool spoilt; /* the search has depended on something that no mark covers */
+} Trail;
+
+/* The path is `folder` followed by `path`, which is empty or starts with a slash. All take a NULL trail. */
+void trail_mark_found(Trail *trail, const char *folder, const char *path, const struct stat *status);
+
+/* Marks the nearest folder above the path, which changes when that appears. For an empty path, `folder`. */
+void trail_mark_above(Trail *trail, const char *folder, const char *path);
+void trail_spoil(Trail *trail);
+
+/* `marks` is a copy of the bytes of a trail that is not spoilt. */
+bool trail_holds(const char *marks, size_t size);
+void trail_release(Trail *trail);
