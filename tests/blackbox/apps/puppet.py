@@ -167,7 +167,8 @@ def serve_http(connection, stream):
         connection.sendall(head_of(f"HTTP/1.1 {status} Puppet", fields))
         for piece in [] if bodiless else filter(None, steps):
             connection.sendall(b"%x\r\n%s\r\n" % (len(piece), piece) if chunked else piece)
-        connection.sendall(b"0\r\n\r\n" * chunked)
+        if chunked:
+            connection.sendall(b"0\r\n\r\n")
 
 
 def decode_pairs(data):
