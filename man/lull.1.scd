@@ -609,11 +609,10 @@ Try an app without systemd:
 lull run --listen 127.0.0.1:8080 --idle 30s -- gunicorn shop:app
 ```
 
-Deploy a release. If it is broken, the old one serves on; switch the link back
-before the service next wakes.
+Deploy a release. If it is broken, the old one serves on and the link stays.
 
 ```
-ln -s releases/42 next && mv -T next current && lull reload shop
+lull deploy shop /srv/shop/releases/42
 ```
 
 Find out whether a restart loses POSTs behind the local proxy:
