@@ -6,19 +6,18 @@ and kept under ~/.cache/lull.
 """
 
 import ctypes
-import fcntl
 import json
 import os
 import shlex
 import shutil
 import subprocess
 import tempfile
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from .build import BUILD, SOURCE
 from .client import Connection
+from .debian import root_with
 from .wait import wait_for
 
 # Seconds, for one command.
@@ -35,9 +34,9 @@ MASKED_UNITS = [
     "systemd-tmpfiles-clean.timer", "polkit.service",
 ]
 DEBIAN_13_PACKAGES = [
-    "systemd", "systemd-sysv", "dbus", "dbus-user-session", "libpam-systemd", "libnss-systemd", "curl",
-    "iproute2", "procps", "libmicrohttpd12t64", "nginx", "apache2", "caddy", "gunicorn", "python3-flask",
-    "nodejs", "php-cgi", "acl", "python3-django", "node-express", "node-ws",
+    "dbus-user-session", "libpam-systemd", "libnss-systemd", "iproute2", "procps", "libmicrohttpd12t64",
+    "apache2", "caddy", "gunicorn", "python3-flask", "nodejs", "php-cgi", "php-fpm", "acl", "python3-django",
+    "node-express", "node-ws",
 ]
 
 
@@ -50,33 +49,10 @@ def why_unavailable():
     return None
 
 
-def debian_mirror():
-    """Where this machine's apt gets Debian from."""
-    targets = ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian", "Identifier: Packages"]
-    mirrors = subprocess.run(targets, check=True, text=True, capture_output=True).stdout.split()
-    assert mirrors, "LULL_TEST_SYSTEMD=257 needs a Debian mirror in apt's sources, and `apt-get update`"
-    return mirrors[0]
-
-
-def debian_13_root():
-    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "lull"
-    cache.mkdir(parents=True, exist_ok=True)
-    packages = "--include=" + ",".join(DEBIAN_13_PACKAGES)
-    root, partial = cache / f"trixie-{zlib.crc32(packages.encode()):08x}", cache / "trixie.partial"
-    with open(cache / "trixie.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not root.exists():
-            shutil.rmtree(partial, ignore_errors=True)
-            subprocess.run(["mmdebstrap", "--variant=apt", packages, "trixie", partial, debian_mirror()],
-                           check=True)
-            partial.rename(root)
-    return root
-
-
 def chosen_system():
     version = os.environ.get("LULL_TEST_SYSTEMD", "")
     assert version in ("", "257"), "LULL_TEST_SYSTEMD is 257, or empty for this machine's systemd"
-    return debian_13_root() if version else Path("/")
+    return root_with("systemd_257", DEBIAN_13_PACKAGES, "trixie") if version else Path("/")
 
 
 def own_cgroups():
