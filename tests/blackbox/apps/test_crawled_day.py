@@ -1,12 +1,13 @@
-"""A made-up day of crawlers, monitors and open tabs, against twenty apps with the lines of docs/waking.md."""
+"""A made-up day of crawlers, monitors and open tabs, against apps with the lines of docs/waking.md."""
 import os
 import random
 import re
 import time
 
+import pytest
+
 from harness import SOURCE, wait_for
 
-APPS = 20
 DAY = 86400
 PLAYED_IN = float(os.environ.get("LULL_TEST_DAY_SEC", 3))
 
@@ -26,28 +27,29 @@ CALLERS = [
 ]
 
 
-def a_day():
+def a_day(apps):
     chance = random.Random(1)
     return sorted((chance.uniform(0, DAY), app, agent, method, chance.choice(paths))
-                  for app in range(APPS) for count, agent, method, paths in CALLERS for _ in range(count))
+                  for app in range(apps) for count, agent, method, paths in CALLERS for _ in range(count))
 
 
-def test_no_app_starts_until_a_visitor_comes(serve, folder, new_puppet):
+@pytest.mark.parametrize("apps", [2, pytest.param(20, marks=[pytest.mark.full, pytest.mark.timeout(900)])])
+def test_no_app_starts_until_a_visitor_comes(serve, folder, new_puppet, apps):
     lines = "".join(re.findall(r"^```ini\n(.*?)^```$", (SOURCE / "docs/waking.md").read_text(), re.M | re.S))
     for name in "robots.txt", "favicon.ico":
         (folder / name).write_text(name)
     config = f"{lines.replace('/srv/shop/static', str(folder))}[Server]\nIdleTimeoutSec={PLAYED_IN / 4}\n"
-    puppets = [new_puppet(f"app{number}") for number in range(APPS)]
+    puppets = [new_puppet(f"app{number}") for number in range(apps)]
     services = [serve(f"{config}[Route /]\nApp={puppet.name}\n{puppet.section()}", on_demand=True)
                 for puppet in puppets]
 
     began = time.monotonic()
-    for second, app, agent, method, path in a_day():
+    for second, app, agent, method, path in a_day(apps):
         time.sleep(max(began + second * PLAYED_IN / DAY - time.monotonic(), 0))
         response = services[app].request(method, path, {"User-Agent": agent})
         assert response.status == (200 if path in ("/robots.txt", "/favicon.ico") else 503), (agent, path)
     wait_for(lambda: not any(service.processes() for service in services), "every service to sleep")
-    assert [puppet.journal for puppet in puppets] == [[]] * APPS
+    assert [puppet.journal for puppet in puppets] == [[]] * apps
 
-    assert [service.get("/", {"User-Agent": BROWSER}).status for service in services] == [200] * APPS
-    assert [len(puppet.pids()) for puppet in puppets] == [1] * APPS
+    assert [service.get("/", {"User-Agent": BROWSER}).status for service in services] == [200] * apps
+    assert [len(puppet.pids()) for puppet in puppets] == [1] * apps

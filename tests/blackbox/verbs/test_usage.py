@@ -9,7 +9,7 @@ from harness import BUILD, LULL, PATIENCE, SOURCE, require, run_lull
 from harness.build import environment
 
 VERBS = ["serve", "run", "check", "reload", "status", "new", "set", "proxy", "remove", "doctor", "drill",
-         "exec", "job", "deploy", "rollback", "pause", "resume"]
+         "exec", "job", "deploy", "rollback", "pause", "resume", "history"]
 RUN = ["run", "--listen", "a.sock"]
 
 
@@ -30,6 +30,8 @@ RUN = ["run", "--listen", "a.sock"]
     (["exec", "--", "ls"], "give the name of a service"),
     (["job"], "give the name of a service"),
     (["job", "shop", "--foreground"], "needs the name of a job"),
+    (["history", "shop.conf"], "not a service name"),
+    (["history", "--since", "yesterday"], "expected a span"),
     (["run", "--static", "."], "give --listen"),
     ([*RUN, "gunicorn"], "a command goes after --"),
     ([*RUN, "--"], "a command must follow"),
