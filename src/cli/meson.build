@@ -36,4 +36,4 @@ subdir('status')
 cli_library = static_library('cli', cli_sources, dependencies: [core, dependency('threads')])
 cli = declare_dependency(link_with: cli_library, dependencies: core)
 
-lull = executable('lull', 'main.c', dependencies: cli, install: true)
+lull = executable('lull', 'main.c', 'no-tls.c', dependencies: cli, install: true)

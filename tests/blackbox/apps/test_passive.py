@@ -155,9 +155,10 @@ def test_a_reload_ends_a_stream_and_loses_no_poll(stage, puppet):
     service.get("/")
     stream = service.ask("/events?never")
     head = stream.read_head()
+    assert stream.read_chunk() == b"first"
     puppet.release("slow")
     service.signal(signal.SIGHUP)
-    assert stream.read_body(head) == b"first"
+    assert stream.read_body(head) == b""
     puppet.wait("start", 2)
     poll = service.ask("/poll")
     wait_for(lambda: service.app()["queued"] == 1)
