@@ -175,7 +175,8 @@ class Lab(contextlib.ExitStack):
 
     def confined(self, command: Command) -> list[str]:
         """The filter that lull has in its unit, if the command starts lull. No peer pays for one."""
-        return confine.prefix() if command[0] in (self.settings.lull, self.settings.program("handler")) else []
+        is_lull = command[0] in (self.settings.lull, self.settings.program("handler"))
+        return confine.prefix() if is_lull else []
 
     def activate(self, name: str, command: Command, tcp: bool = False, core: int | None = None) -> Server:
         """Starts a server on a listener that it inherits."""

@@ -30,8 +30,8 @@ def measure(lab: Lab) -> list[Table]:
         servers.haproxy(lab, servers.upstream(lab)),
     ]
     rows = [row for reply in REPLIES for row in compare(lab, proxies, *reply)]
-    rows.append(Row("1 KiB, 200 requests a second",
-                    figures(race(lab, proxies, Load(1, 200, rate=200), rounds=5), cpu_per_request), ["nginx"]))
+    runs = race(lab, proxies, Load(1, 200, rate=200), rounds=5)
+    rows.append(Row("1 KiB, 200 requests a second", figures(runs, cpu_per_request), ["nginx"]))
     with contextlib.ExitStack() as streams:
         for proxy in proxies:
             streams.enter_context(client.quiet_streams(proxy.address, STREAMS))

@@ -25,5 +25,6 @@ def measure(lab: Lab) -> list[Table]:
                            rounds=51)
     return [Table("Connect to first byte under systemd", "ms", [
         Row("A file, in the shipped unit", {"lull": times["app"], BARE: times["bare"]}, [BARE], 3.5),
-        Row("A trivial app, in its generated unit", {"lull": times["trivial"], BARE: times["bare"]}, [BARE], 3),
+        Row("A trivial app, in its generated unit", {"lull": times["trivial"], BARE: times["bare"]},
+            [BARE], 3),
     ])]
