@@ -10,7 +10,7 @@
 #define REST_MAX (10 * MSEC)
 
 enum {
-        VISITS_MAX = 16, /* so many cost about as much as a suspension */
+        VISITS_MAX = 64, /* so many cost about as much as a suspension */
 };
 
 static void parking_suspend(Connection *connection) {
