@@ -113,7 +113,11 @@ size_t utf8_sequence_length(const char *data, size_t size) {
 static bool is_control(const unsigned char *bytes, size_t length) {
         if (length == 1)
                 return (bytes[0] < ' ' && bytes[0] != '\t') || bytes[0] == 0x7f;
-        return bytes[0] == 0xc2 && bytes[1] < 0xa0;
+        if (length == 2)
+                return bytes[0] == 0xc2 && bytes[1] < 0xa0;
+        /* U+2028 to U+202E and U+2066 to U+2069 break a line, or reorder what follows. */
+        return bytes[0] == 0xe2 && ((bytes[1] == 0x80 && bytes[2] >= 0xa8 && bytes[2] <= 0xae) ||
+                                    (bytes[1] == 0x81 && bytes[2] >= 0xa6 && bytes[2] <= 0xa9));
 }
 
 void buffer_append_printable(Buffer *buffer, const char *data, size_t size) {

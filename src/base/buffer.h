@@ -46,7 +46,7 @@ static inline void buffer_append_text(Buffer *buffer, const char *text) {
 }
 
 /* Appends foreign bytes so that they stay one line of text on a terminal or in a log: control characters
- * other than tab, and invalid UTF-8, become \xNN. */
+ * other than tab, changes of direction and invalid UTF-8 become \xNN. */
 void buffer_append_printable(Buffer *buffer, const char *data, size_t size);
 
 void buffer_consume(Buffer *buffer, size_t size);

@@ -54,7 +54,10 @@ END_TEST
 static const char *const printables[][2] = {
         { "caf\xc3\xa9\t\xf0\x9f\x99\x82", "caf\xc3\xa9\t\xf0\x9f\x99\x82" },
         { "a\r\n\033[2J\x7f", "a\\x0d\\x0a\\x1b[2J\\x7f" },
-        { "\xc2\x9b", "\\xc2\\x9b" },                   /* a terminal's CSI */
+        { "\xc2\x9b", "\\xc2\\x9b" },                                     /* a terminal's CSI */
+        { "\xe2\x80\xa8", "\\xe2\\x80\\xa8" },                            /* a line separator */
+        { "\xe2\x80\xac\xe2\x81\xa9", "\\xe2\\x80\\xac\\xe2\\x81\\xa9" }, /* changes of direction */
+        { "\xe2\x80\xa6\xe2\x80\xaf", "\xe2\x80\xa6\xe2\x80\xaf" },
         { "\xc0\xaf", "\\xc0\\xaf" },                   /* overlong */
         { "\xed\xa0\x80", "\\xed\\xa0\\x80" },          /* a surrogate */
         { "\xf4\x90\x80\x80", "\\xf4\\x90\\x80\\x80" }, /* above U+10FFFF */
