@@ -294,8 +294,9 @@ named one is stopped.
 Shows how often _NAME_, by default _app_, was woken, how long it slept, the ten
 most frequent causes and the latest wakes. It ends with the config lines that
 would stop crawlers and polls; see *NoWakeAgents=*, *Wake=* and *File=* in
-*lull.conf*(5). It reads the journal and wakes nothing, so it needs root or the
-group _systemd-journal_.
+*lull.conf*(5). None is given that would have stopped one of the wakes by a
+visitor, or by a program with a method other than GET and HEAD. It reads the
+journal and wakes nothing, so it needs root or the group _systemd-journal_.
 
 A wake is a request that finds its app asleep or napping. In a service that has
 no app to start, it is the request that starts lull. The service counts as awake

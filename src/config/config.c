@@ -69,9 +69,13 @@ bool config_path_wakes(const Config *config, const char *path) {
         return !route || route->wake;
 }
 
+bool agent_matches(const char *pattern, const char *agent) {
+        return fnmatch(pattern, agent, FNM_CASEFOLD | FNM_NOESCAPE) == 0;
+}
+
 bool config_agent_wakes(const Config *config, const char *agent) {
         for (char **pattern = config->server.no_wake_agents; *pattern; pattern++)
-                if (fnmatch(*pattern, agent, FNM_CASEFOLD | FNM_NOESCAPE) == 0)
+                if (agent_matches(*pattern, agent))
                         return false;
         return true;
 }

@@ -189,6 +189,7 @@ const RouteConfig *config_find_route(const Config *config, const char *path);
 /* What Wake= says of a normalised path, and NoWakeAgents= of a User-Agent, which is "" if there is none. */
 bool config_path_wakes(const Config *config, const char *path);
 bool config_agent_wakes(const Config *config, const char *agent);
+bool agent_matches(const char *pattern, const char *agent); /* as one of NoWakeAgents= does */
 
 /* NULL if there is none of that name. */
 const AppConfig *config_find_app(const Config *config, const char *name);

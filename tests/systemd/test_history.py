@@ -107,3 +107,14 @@ def test_a_site_of_files_has_a_history_and_a_stranger_is_told_why_not(new, conta
     assert refused.returncode == 1 and "cannot read the journal" in refused.stderr
     assert container.run("lull", "history", "nothing", check=False).returncode == 1
     assert site.lull("history", "--since", "yesterday", check=False).returncode == 2
+
+
+def test_a_user_sees_the_history_of_their_own_service_alone(new, container, alice):
+    own = new(mirror=True, owner=alice)
+    namesake = new(mirror=True, name=own.name)
+    with_group = ["setpriv", "--reuid", alice, "--regid", alice, "--groups", "systemd-journal"]
+    command = [*with_group, "env", "XDG_RUNTIME_DIR=/run/user/1000", f"HOME=/home/{alice}",
+               "lull", "history", "--user", own.name, "--json"]
+    container.run("journalctl", "--sync")
+    assert [wake["path"] for wake in json.loads(container.run(*command).stdout)["wakes"]] == ["/"]
+    history(namesake, 1)

@@ -44,6 +44,8 @@ static const struct {
         { "GET", "/", "", false, AGENTS "\"\"\n" },
         { "GET", "/ready", "lull/0.1.0", false, "" },
         { "POST", "/hook", "GitHub-Hookshot/1a", false, "" },
+        { "POST", "/hook", "Payments/1.0 (+https://example.com/webhooks)", false, "" },
+        { "POST", "/command", "Chatbot 1.0", false, "" },
         { "GET", "/login", FIREFOX, true, "" },
         { "GET", "/login", PHONE, true, "" },
         { "GET", "/", FIREFOX, false, "" },
@@ -66,11 +68,41 @@ START_TEST(each_kind_of_wake_gets_its_lines) {
 }
 END_TEST
 
+/* Alone, the first of each pair gets a line. */
+static const struct {
+        Wake nuisance, other;
+        bool is_spared;
+} pairs[] = {
+#define WAKE(verb, target, who, page) \
+        { .app = "a", .method = (verb), .path = (target), .agent = (who), .wants_page = (page) }
+        { WAKE("GET", "/", "curl/8", false), WAKE("POST", "/hook", "Curl/7", false), true },
+        { WAKE("GET", "/", "curl/8", false), WAKE("POST", "/hook", "Wget/1", false), false },
+        { WAKE("GET", "/news", FIREFOX, false), WAKE("GET", "/news/7", PHONE, true), true },
+        { WAKE("GET", "/news", FIREFOX, false), WAKE("GET", "/newsletter", PHONE, true), false },
+        { WAKE("GET", "/api", FIREFOX, false), WAKE("PUT", "/api/x", "Sync/2", false), true },
+};
+
+START_TEST(no_line_stops_a_visitor_or_a_webhook_that_has_come) {
+        CLEANUP(config_unrefp) Config *config = parse("");
+        CLEANUP(buffer_release) Buffer alone = { 0 }, together = { 0 };
+        Wake wakes[] = { pairs[_i].nuisance, pairs[_i].nuisance, pairs[_i].other };
+        History history = { .wakes = wakes, .n_wakes = ELEMENTS(wakes) };
+        Causes causes;
+        advise(wakes[0], config, &alone);
+        ck_assert_str_ne(buffer_data(&alone), "");
+        ck_assert_int_eq(causes_find(&history, config, &causes), 0);
+        causes_write_config(&causes, &together);
+        ck_assert(causes.items[0].is_spared == pairs[_i].is_spared);
+        ck_assert_str_eq(buffer_data(&together), pairs[_i].is_spared ? "" : buffer_data(&alone));
+        pool_release(&history.pool);
+}
+END_TEST
+
 static void append_noise(Dice *dice, Buffer *out, unsigned count) {
         static const char *const pieces[] = {
-                "bot",  "Mozilla/", "compatible; ", "(",        "/", "*", "?",  "[", "]",
-                "[!a]", "\\",       "\\x41",        "\"",       "'", " ", "\t", ",", "#",
-                ";",    "http://",  "\xc2\x9b",     "\xc2\xa0", ".."
+                "bot",  "Mozilla/", "compatible; ", "(",        "/",  "*",           "?",  "[", "]",
+                "[!a]", "\\",       "\\x41",        "\"",       "'",  " ",           "\t", ",", "#",
+                ";",    "http://",  "\xc2\x9b",     "\xc2\xa0", "..", "\xe2\x80\xa8"
         };
         for (; count > 0; count--)
                 if (dice_roll(dice, 2))
@@ -118,6 +150,7 @@ END_TEST
 
 void add_tests(TCase *tests) {
         tcase_add_loop_test(tests, each_kind_of_wake_gets_its_lines, 0, ELEMENTS(cases));
+        tcase_add_loop_test(tests, no_line_stops_a_visitor_or_a_webhook_that_has_come, 0, ELEMENTS(pairs));
         tcase_add_loop_test(tests, whatever_the_bytes_the_lines_load_and_stop_that_request_but_no_visitor, 0,
                             10);
 }

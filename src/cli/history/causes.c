@@ -18,11 +18,17 @@ typedef struct Blame {
         const char *target; /* the pattern or prefix that would stop it; NULL if none should */
 } Blame;
 
+/* A request that no line may stop: a visitor's, or a program's that may bring news, as a webhook does. */
+typedef struct Guest {
+        const char *agent, *prefix;
+} Guest;
+
 typedef struct Inquiry {
         Pool *pool;
         const Config *config;
         Blame *blames;
-        size_t count;
+        Guest *guests;
+        size_t count, n_guests;
 } Inquiry;
 
 static bool is_well_known(const char *path) {
@@ -94,11 +100,10 @@ static void inquiry_take(Inquiry *inquiry, const Wake *wake) {
         bool reads = streq(wake->method, "GET") || streq(wake->method, "HEAD");
         bool wants_file = reads && is_well_known(prefix);
 
-        /* A program that writes may be a webhook, whose news would be lost. */
         if (agent == AGENT_CRAWLER)
                 inquiry_add(inquiry, wake, CAUSE_CRAWLER, who, match, stopped);
         else if (agent == AGENT_PROGRAM && !wants_file)
-                inquiry_add(inquiry, wake, CAUSE_PROGRAM, who, reads ? match : NULL, stopped);
+                inquiry_add(inquiry, wake, CAUSE_PROGRAM, who, match, stopped);
 
         /* A visit begins with a page. A browser that asks a sleeping app for anything else has a tab open. */
         bool polls = !wake->wants_page && !is_front_door(inquiry->config, prefix);
@@ -108,6 +113,20 @@ static void inquiry_take(Inquiry *inquiry, const Wake *wake) {
                 inquiry_add(inquiry, wake, CAUSE_POLL, prefix, prefix, stopped);
         else if (agent == AGENT_BROWSER)
                 inquiry_add(inquiry, wake, CAUSE_VISITOR, prefix, NULL, stopped);
+
+        if (!stopped && (agent == AGENT_BROWSER ? !wants_file && !polls : !reads))
+                inquiry->guests[inquiry->n_guests++] = (Guest){ wake->agent, prefix };
+}
+
+static bool line_would_stop_a_guest(const Inquiry *inquiry, const Blame *blame) {
+        CauseKind kind = blame->cause.kind;
+        for (size_t i = 0; i < inquiry->n_guests && kind != CAUSE_FILE; i++) {
+                const Guest *guest = &inquiry->guests[i];
+                if (kind == CAUSE_POLL ? path_after_prefix(guest->prefix, blame->target) != NULL
+                                       : agent_matches(blame->target, guest->agent))
+                        return true;
+        }
+        return false;
 }
 
 /* A copy that the app ships and that everybody may read, or NULL. */
@@ -186,18 +205,23 @@ static void inquiry_sum_up(Inquiry *inquiry) {
 
 int causes_find(History *history, const Config *config, Causes *causes) {
         CLEANUP(freep) Blame *blames = calloc(2 * history->n_wakes + 1, sizeof(Blame));
-        if (!blames)
+        CLEANUP(freep) Guest *guests = calloc(history->n_wakes + 1, sizeof(Guest));
+        if (!blames || !guests)
                 return -ENOMEM;
-        Inquiry inquiry = { &history->pool, config, .blames = blames };
+        Inquiry inquiry = { &history->pool, config, .blames = blames, .guests = guests };
         for (size_t i = 0; i < history->n_wakes; i++)
                 inquiry_take(&inquiry, &history->wakes[i]);
         inquiry_sum_up(&inquiry);
 
         causes->count = MIN(inquiry.count, CAUSES_MAX);
         for (size_t i = 0; i < causes->count; i++) {
-                causes->items[i] = blames[i].cause;
-                if (blames[i].target && !blames[i].cause.is_stopped)
-                        causes->items[i].lines = inquiry_advise(&inquiry, &blames[i]);
+                Cause *cause = &causes->items[i];
+                *cause = blames[i].cause;
+                if (!blames[i].target || cause->is_stopped)
+                        continue;
+                cause->is_spared = line_would_stop_a_guest(&inquiry, &blames[i]);
+                if (!cause->is_spared)
+                        cause->lines = inquiry_advise(&inquiry, &blames[i]);
         }
         return history->pool.failed ? -ENOMEM : 0;
 }

@@ -25,6 +25,7 @@ typedef struct Cause {
         const char *lines;   /* printable, and a config file of their own; "" if there is nothing to advise */
         size_t count;
         bool is_stopped; /* by the config as it is now */
+        bool is_spared;  /* its lines would have stopped a visitor or a webhook too */
 } Cause;
 
 /* The most frequent first. A wake can have two: a crawler, and the file that it has asked for. */

@@ -54,7 +54,11 @@ static void write_causes(const Causes *causes, Buffer *out) {
         for (const Cause *cause = causes->items; cause < causes->items + causes->count; cause++) {
                 buffer_printf(out, "%5zu  %-8s ", cause->count, cause_kind_names[cause->kind]);
                 append_foreign(out, cause->subject, "(no agent)");
-                buffer_append_text(out, cause->is_stopped ? "  (the config now stops it)\n" : "\n");
+                if (cause->is_stopped)
+                        buffer_append_text(out, "  (the config now stops it)");
+                if (cause->is_spared)
+                        buffer_append_text(out, "  (no line: it could stop a visitor or a webhook)");
+                buffer_append_char(out, '\n');
         }
 }
 
