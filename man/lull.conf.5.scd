@@ -442,10 +442,11 @@ likely cut short.
 	*Connect=* gets every request. A route with no other key leaves the rest to
 	the route around it. Default: yes.
 
-	When the app is due to sleep, an event stream ends and a WebSocket is closed
-	with status 1001. Another request is given 5s from its start, or
-	*ResponseTimeoutSec=* if it has a body or a method other than GET, HEAD and
-	OPTIONS. Then it gets 503, or its answer is cut.
+	When the app is due to sleep, is replaced or stops with lull, an event stream
+	ends and a WebSocket is closed with status 1001. Before a sleep, another
+	request is given 5s from its start, or *ResponseTimeoutSec=* if it has a
+	body or a method other than GET, HEAD and OPTIONS. Then it gets 503, or its
+	answer is cut.
 
 # LIMITS
 

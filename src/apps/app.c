@@ -527,6 +527,11 @@ bool apps_have_earlier_holds(void) {
         return false;
 }
 
+void apps_end_passive_streams(void) {
+        LIST_FOREACH (App, app, &apps, link)
+                app_end_passive_streams(app);
+}
+
 void apps_stop(void) {
         LIST_FOREACH (App, app, &apps, link) {
                 app_handle(app, APP_RETIRE);

@@ -67,5 +67,6 @@ bool apps_are_napping(void);  /* one is, and the others are at rest */
 bool apps_are_held(void);
 void apps_mark_holds(void); /* those that exist now are the earlier ones */
 bool apps_have_earlier_holds(void);
+void apps_end_passive_streams(void);
 void apps_stop(void);
 void apps_close(void);

@@ -46,7 +46,7 @@ AppEvent app_judge_idleness(App *app) {
         app_review_passive(app);
         bool busy = app_is_computing(app);
         bool last_look = app->state == APP_DROWSY || app->state == APP_SETTLING;
-        if (last_look && (app_awaits_passive(app) || (busy && app->last_passive_at >= app->measured_at)))
+        if (last_look && (app_awaits_passive(app) || (busy && app_had_passive_since(app, app->measured_at))))
                 return APP_FOUND_PASSIVE;
         if (busy)
                 return APP_FOUND_BUSY;

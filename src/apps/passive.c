@@ -34,13 +34,24 @@ bool app_awaits_passive(const App *app) {
         return false;
 }
 
-/* A stream ends as soon as its app is replaced, so that its client can go on with the successor. */
-static bool app_cuts_ticket(const App *app, const Ticket *ticket) {
-        if (app->state == APP_RETIRING)
-                return ticket->kind >= TICKET_STREAM;
-        if (app->state == APP_SETTLING)
-                return ticket->kind < TICKET_STREAM && !ticket_is_worth_waiting_for(ticket);
-        return true;
+bool app_had_passive_since(const App *app, Usec since) {
+        INSTANCES_FOREACH (instance, &app->queue)
+                TICKETS_FOREACH (ticket, &instance->slots)
+                        if (ticket->passive)
+                                return true;
+        return app->last_passive_at >= since;
+}
+
+static void app_cut_passive(App *app, Ticket *ticket) {
+        queue_turn_away(&app->queue, ticket, TICKET_CUT);
+        app->last_passive_at = loop_now();
+}
+
+void app_end_passive_streams(App *app) {
+        INSTANCES_FOREACH (instance, &app->queue)
+                TICKETS_FOREACH (ticket, &instance->slots)
+                        if (ticket->passive && ticket->kind >= TICKET_STREAM)
+                                app_cut_passive(app, ticket);
 }
 
 void app_review_passive(App *app) {
@@ -49,13 +60,15 @@ void app_review_passive(App *app) {
                         if (ticket->passive)
                                 queue_turn_away(&app->queue, ticket, TICKET_CUT);
 
-        if (!app_is_stopped(app) && !app_is_in_nap(app) && app->state != APP_RETIRING &&
-            app->state != APP_SETTLING)
+        /* Their clients can go on with the successor. */
+        if (app->state == APP_RETIRING)
+                app_end_passive_streams(app);
+
+        bool has_no_room = app_is_stopped(app) || app_is_in_nap(app);
+        if (!has_no_room && app->state != APP_SETTLING)
                 return;
         INSTANCES_FOREACH (instance, &app->queue)
                 TICKETS_FOREACH (ticket, &instance->slots)
-                        if (ticket->passive && app_cuts_ticket(app, ticket)) {
-                                queue_turn_away(&app->queue, ticket, TICKET_CUT);
-                                app->last_passive_at = loop_now();
-                        }
+                        if (ticket->passive && (has_no_room || !ticket_is_worth_waiting_for(ticket)))
+                                app_cut_passive(app, ticket);
 }

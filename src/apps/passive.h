@@ -15,5 +15,10 @@ bool app_takes_passive(const App *app);
 /* Whether it has one that is still worth waiting for. A stream never is. */
 bool app_awaits_passive(const App *app);
 
+/* Whether one is open or has ended since then, and so may be what the app has used the CPU for. */
+bool app_had_passive_since(const App *app, Usec since);
+
+void app_end_passive_streams(App *app);
+
 /* Cuts what the app's state has no room for. */
 void app_review_passive(App *app);

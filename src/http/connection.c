@@ -30,7 +30,7 @@ bool http_is_crowded(void) {
 
 bool http_has_open_request(void) {
         LIST_FOREACH (Connection, connection, &http.connections, link)
-                if (connection->progress.begun)
+                if (connection->progress.begun && !connection->exchange.routing.passive)
                         return true;
         return false;
 }

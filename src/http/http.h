@@ -50,7 +50,7 @@ bool http_is_crowded(void); /* all are in use, and clients wait */
 
 size_t http_count_connections(void);
 uint64_t http_count_accepted(void);
-bool http_has_open_request(void);
+bool http_has_open_request(void); /* other than a passive one */
 
 /* A stop. docs/zero-downtime.md tells why no idle connection may simply be closed. */
 

@@ -52,6 +52,7 @@ static bool background_work_remains(void) {
 /* Jobs are treated like requests: while new ones are all that is left, no client is accepted. Else a steady
  * flow of requests that each start a job would keep the server until the deadline. */
 ServerEvent drain_assess(void) {
+        apps_end_passive_streams();
         DrainState state = http_drain_assess();
         if (state == DRAIN_WAITING || earlier_work_remains())
                 return EVENTS;

@@ -31,7 +31,7 @@ def wait_at(gate, connection=None):
     if connection:
         poller.register(connection, select.POLLHUP)
     while not os.path.exists(gate):
-        if poller.poll(5):
+        if poller.poll(0 if gate == "spinning" else 5):
             note("left")
             raise ConnectionError
 

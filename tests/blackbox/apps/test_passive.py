@@ -61,6 +61,16 @@ def test_polls_do_not_keep_the_app_awake_whatever_they_cost(stage, puppet, targe
     assert service.get(target, headers).status == 503 and puppet.pids() == [pid]
 
 
+def test_a_costly_stream_does_not_pass_for_computing(stage, puppet):
+    service = stage(BRIEF, server=QUIET)
+    service.ask("/work?done")
+    pid = puppet.wait("GET /work?done")
+    stream = service.ask("/events?spinning")
+    stream.read_until(b"first")
+    puppet.open("done")
+    puppet.wait_gone(pid)
+
+
 def test_polls_do_not_hide_that_the_app_computes(stage, puppet):
     service = stage(BRIEF, server=QUIET)
     service.get("/compute?stop")
@@ -164,6 +174,24 @@ def test_a_reload_ends_a_stream_and_loses_no_poll(stage, puppet):
     wait_for(lambda: service.app()["queued"] == 1)
     puppet.open("boot")
     assert poll.read_response().json()["release"] == "slow"
+
+
+def test_a_stop_ends_their_streams_at_once_but_lets_a_poll_finish(stage, puppet):
+    service = stage(server=f"DrainTimeoutSec=1h\n{QUIET}")
+    service.get("/")
+    stream, tunnel, poll = service.ask("/events?never"), service.connect(), service.ask("/wait?gate")
+    head = stream.read_head()
+    assert stream.read_chunk() == b"first"
+    assert tunnel.get("/socket?", {"Connection": "Upgrade", "Upgrade": "websocket"}).status == 101
+    puppet.wait("GET /wait?gate")
+    status = wait_for(lambda: (status := service.status())["awake_because"] == "app" and status)
+    assert 0 < status["sleeps_in_ms"] <= 300_000
+
+    service.begin_stop()
+    assert stream.read_body(head) == b"" and tunnel.read_to_end().hex() == "880203e9"
+    tunnel.close()
+    puppet.open("gate")
+    assert poll.read_response().status == 200
 
 
 def test_a_server_that_someone_else_runs_gets_them(serve, stage):
