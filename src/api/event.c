@@ -5,7 +5,7 @@
 #include <poll.h>
 #include <stdatomic.h>
 
-#include "sys/loop.h"
+#include "sys/signals.h"
 
 enum {
         STARVED_PAUSE_MSEC = 10,
@@ -58,11 +58,13 @@ int event_open(void) {
         /* Watched from outside, the set would pass on each of its events for nothing. */
         (void) sd_event_source_set_enabled(inner, SD_EVENT_OFF);
         loop_set_waiter(wait_for_events);
+        signals_share(event);
         return 0;
 }
 
 void event_close(void) {
         loop_set_waiter(NULL);
+        signals_share(NULL);
         in_use = false;
         inner = sd_event_source_disable_unref(inner);
         event = sd_event_unref(event);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <spawn.h>
 #include <stdlib.h>
 #include <systemd/sd-event.h>
 #include <unistd.h>
@@ -182,6 +183,26 @@ static int timer(lull_request *request, void *server) {
                                           (uint64_t) number(request, "usec"), 1, on_timer, request);
 }
 
+static int take_signal(lull_request *request, void *server) {
+        return respond_outcome(request, sd_event_add_signal(lull_server_event(server), NULL,
+                                                            (int) number(request, "number"), NULL, NULL));
+}
+
+static int on_child(sd_event_source *source, const siginfo_t *info, void *userdata) {
+        note("child got signal %d", info->si_status);
+        return 0;
+}
+
+/* Answers with the PID of a child. Only SIGCHLD can tell sd-event that it has stopped. */
+static int watch_child(lull_request *request, void *server) {
+        pid_t pid = 0;
+        int r = -posix_spawnp(&pid, "sleep", NULL, NULL, (char *[]){ "sleep", "600", NULL }, environ);
+        if (r >= 0)
+                r = sd_event_add_child(lull_server_event(server), NULL, pid, WEXITED | WSTOPPED, on_child,
+                                       NULL);
+        return r < 0 ? r : lull_respondf(request, 200, "text/plain", "%d", pid);
+}
+
 const Probe probes_later[] = {
         { "open", open_gate },
         { "answer", answer },
@@ -195,5 +216,7 @@ const Probe probes_later[] = {
         { "hold-later", hold_later },
         { "release", release },
         { "timer", timer },
+        { "take-signal", take_signal },
+        { "watch-child", watch_child },
         { NULL, NULL },
 };

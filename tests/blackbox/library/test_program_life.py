@@ -1,10 +1,11 @@
 """Hooks, holds and the server's life, in a program of its own."""
+import os
 import signal
 import time
 
 import pytest
 
-from harness import Traffic, encode_request
+from harness import Traffic, encode_request, wait_for
 from harness.library import notes_of
 
 THREADED = True
@@ -163,3 +164,24 @@ def test_requests_that_always_overlap_do_not_prolong_a_stop(launch):
         traffic.wait_progress(8)
         probe.restart()
     assert not traffic.failed
+
+
+def test_a_program_cannot_take_the_servers_signals_from_its_loop(launch):
+    probe = launch("probe")
+    for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
+        assert probe.get(f"/loop/take-signal?number={number.value}").text == "EBUSY"
+    assert probe.stop() == 0
+    assert "drain" in notes_of(probe)
+
+
+def test_a_program_and_the_server_each_hear_of_their_own_children(launch, folder):
+    (folder / "script").write_text('printf "Content-Type: text/plain\\n\\n$$"')
+    probe = launch("probe", f"[Route /app]\nApp=a\n[App a]\nProtocol=cgi\nExecStart=sh {folder}/script")
+    child = int(probe.get("/loop/watch-child").text)
+    try:
+        for _ in range(5):
+            script = int(probe.get("/app").text)
+            wait_for(lambda: not os.path.exists(f"/proc/{script}"), "the script to be reaped")
+    finally:
+        os.kill(child, signal.SIGKILL)
+    wait_for(lambda: "child got signal 9" in notes_of(probe))
