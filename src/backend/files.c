@@ -137,8 +137,8 @@ static int describe_script(Script *script, const RouteConfig *route, Root *root,
 
         if (!streq(root->real_path, root->path)) {
                 /* Two releases may share the script, by a hard link. */
-                trail_mark_above(root->trail, root->path, "");
-                trail_mark_above(root->trail, root->real_path, "");
+                trail_mark_above(root->trail, root->path, root->fd, "");
+                trail_mark_above(root->trail, root->real_path, root->fd, "");
         }
 
         Script described = {

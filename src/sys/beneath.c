@@ -162,7 +162,7 @@ int node_open(Node *node, Root *root, const char *path) {
         if (r >= 0)
                 trail_mark_found(root->trail, root->path, path, &node->status);
         else if (missing)
-                trail_mark_above(root->trail, root->path, path);
+                trail_mark_above(root->trail, root->path, root->fd, path);
         else
                 trail_spoil(root->trail); /* a link's target, for one, can appear anywhere */
         return r;

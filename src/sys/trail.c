@@ -1,6 +1,7 @@
 /* A trail is a run of stamps, each followed by its path and a NUL. */
 #include "sys/trail.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <time.h>
@@ -57,20 +58,32 @@ void trail_mark_found(Trail *trail, const char *folder, const char *path, const 
                 trail_append(trail, joined, status);
 }
 
-void trail_mark_above(Trail *trail, const char *folder, const char *path) {
+static int stat_beneath(int folder, const char *path, struct stat *status) {
+        return fstatat(folder, *path ? path + 1 : "", status, AT_EMPTY_PATH) < 0 ? negative_errno() : 0;
+}
+
+void trail_mark_above(Trail *trail, const char *folder, int fd, const char *path) {
         char joined[PATH_MAX];
         for (bool more = trail_join(trail, folder, path, joined); more;) {
-                char *slash = strrchr(joined + strlen(folder), '/');
+                char *inside = joined + strlen(folder);
+                char *slash = strrchr(inside, '/');
                 if (slash)
                         *slash = '\0';
                 if (trail_has(trail, joined))
                         return;
                 struct stat status;
-                if (stat(joined, &status) == 0) {
+                int r = stat_beneath(fd, inside, &status);
+                if (r >= 0) {
                         trail_append(trail, joined, &status);
+                        /* Since the miss, a renaming further up may have brought a folder that has the name.
+                         */
+                        if (slash && slash > inside && !trail->spoilt) {
+                                *slash = '/';
+                                trail->spoilt = stat_beneath(fd, inside, &status) >= 0;
+                        }
                         return;
                 }
-                more = slash && (errno == ENOENT || errno == ENOTDIR);
+                more = slash && (r == -ENOENT || r == -ENOTDIR);
         }
         trail_spoil(trail);
 }

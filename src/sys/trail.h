@@ -15,8 +15,9 @@ typedef struct Trail {
 /* The path is `folder` followed by `path`, which is empty or starts with a slash. All take a NULL trail. */
 void trail_mark_found(Trail *trail, const char *folder, const char *path, const struct stat *status);
 
-/* Marks the nearest folder above the path, which changes when that appears. For an empty path, `folder`. */
-void trail_mark_above(Trail *trail, const char *folder, const char *path);
+/* Marks the nearest folder above the path, which changes when that appears. For an empty path, `folder`.
+ * `fd` is the folder that was searched: its name may lead to another by now. */
+void trail_mark_above(Trail *trail, const char *folder, int fd, const char *path);
 void trail_spoil(Trail *trail);
 
 /* `marks` is a copy of the bytes of a trail that is not spoilt. */

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <time.h>
 
 #include "sys/beneath.h"
 #include "unit.h"
@@ -105,10 +106,34 @@ START_TEST(an_open_root_stays_with_its_release) {
 }
 END_TEST
 
+START_TEST(a_miss_in_one_release_says_nothing_of_the_next) {
+        /* Nothing is remembered of a folder that has only just changed. */
+        for (time_t made = time(NULL); time(NULL) < made + 3;)
+                usleep(50000);
+
+        CLEANUP(trail_release) Trail trail = { 0 };
+        CLEANUP(root_close) Root root = ROOT_CLOSED;
+        CLEANUP(node_close) Node node = NODE_CLOSED;
+        ck_assert_int_eq(root_open(&root, "current", false), 0);
+        root.trail = &trail;
+        ck_assert(unlink("current") == 0 && symlink("site2", "current") == 0);
+        ck_assert_int_eq(node_open(&node, &root, "/file"), -ENOENT);
+        ck_assert(!trail.spoilt && !trail_holds(buffer_data(&trail.marks), buffer_size(&trail.marks)));
+
+        ck_assert(unlink("current") == 0 && symlink("site", "current") == 0);
+        ck_assert(trail_holds(buffer_data(&trail.marks), buffer_size(&trail.marks)));
+
+        /* As if the folder had been renamed into place right after the miss. */
+        trail_mark_above(&trail, root.path, root.fd, "/a/file");
+        ck_assert(trail.spoilt);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
         tcase_add_checked_fixture(tests, make_tree, remove_tree);
         tcase_add_loop_test(tests, every_type_of_file_opens_without_blocking, 0, ELEMENTS(refusals));
         tcase_add_loop_test(tests, links_that_end_inside_are_followed, 0, ELEMENTS(refusals));
         tcase_add_loop_test(tests, links_lead_outside_only_with_permission, 0, ELEMENTS(refusals));
         tcase_add_test(tests, an_open_root_stays_with_its_release);
+        tcase_add_test(tests, a_miss_in_one_release_says_nothing_of_the_next);
 }
