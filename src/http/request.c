@@ -34,6 +34,11 @@ void requests_answer_overflowed(void) {
                 connection->overflowed = true;
                 (void) send(connection->fd, response, strlen(response), MSG_DONTWAIT | MSG_NOSIGNAL);
                 (void) shutdown(connection->fd, SHUT_WR);
+                /* Version 1.0 may drop the request without a report, and would then leave the socket unread.
+                 */
+                library_begin_report();
+                library_close_soon(connection);
+                library_end_report();
         }
 }
 

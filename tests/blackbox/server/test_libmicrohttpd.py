@@ -90,6 +90,9 @@ def test_the_decoy_cookie_may_be_the_only_field_of_a_head_that_fills_its_buffer(
                          ids=["path", "query", "rare method", "cookie"])
 def test_its_log_announces_that_a_head_has_overflowed_its_pool(serve, site, start):
     service = serve(site, env=POISONED)
+    # The library looks at its oldest connection in every run, which would hide that it forgets the others.
+    oldest = service.connect()
+    oldest.get("/")
     end = b"\r\n\r\n" if b"Host" in start else b" HTTP/1.1\r\nHost: a\r\n\r\n"
     for size in [*range(32_300, 32_800, 7), 40_000, 2_000_000]:
         with service.connect().send(start.ljust(size, b"a") + end) as client:
