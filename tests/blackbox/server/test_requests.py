@@ -187,7 +187,9 @@ def test_a_client_that_expects_it_is_told_to_continue(serve, app):
 def test_nothing_follows_a_response_that_has_no_body(serve, app, method, status):
     client = serve(app.config).connect().send(encode_request(method, "/slow"))
     app.take().send(b"HTTP/1.1 %d Test\r\nConnection: close\r\n\r\n" % status).close()
-    assert client.read_response(method).status == status
+    response = client.read_response(method)
+    assert response.status == status
+    assert not any(name in response.headers for name in ("Content-Length", "Transfer-Encoding", "Connection"))
     assert client.get("/next").text == "/next"
 
 
