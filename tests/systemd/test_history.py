@@ -4,7 +4,11 @@ import signal
 import time
 from datetime import datetime
 
+import pytest
+
 from harness import wait_for
+from harness.container import Container
+from harness.deployed import Deployed
 
 FIREFOX = "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0"
 ODD = "a\\x41 \"b\" [*],#\u009b%s/1"
@@ -118,3 +122,24 @@ def test_a_user_sees_the_history_of_their_own_service_alone(new, container, alic
     container.run("journalctl", "--sync")
     assert [wake["path"] for wake in json.loads(container.run(*command).stdout)["wakes"]] == ["/"]
     history(namesake, 1)
+
+
+@pytest.mark.full
+def test_a_power_cut_ends_the_time_awake_but_does_not_undo_it(container):
+    with Container() as machine:
+        machine.write("/etc/systemd/journald.conf.d/disk.conf", "[Journal]\nStorage=persistent\n")
+        machine.reboot()
+        site = Deployed(machine)
+        site.lull("new", "--now", "--", "python3", "-IS", "/project/tests/systemd/mirror.py")
+        site.configure("[Route /poll]\nWake=no")
+        site.lull("reload")
+        before = history(site, 1)
+        machine.run("systemd-cat", "echo", "the last words")
+        wait_for(lambda: "the last words" in machine.run("journalctl", "--output=cat").stdout)
+        machine.run("journalctl", "--sync")
+
+        machine.reboot()
+        after = history(site, 1)
+        assert after["awake_ms"] >= before["awake_ms"]
+        wait_for(lambda: site.ask("/poll")[0] == 503, "lull to run without its app")
+        assert history(site, 1)["awake_ms"] == after["awake_ms"]

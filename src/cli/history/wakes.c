@@ -60,10 +60,25 @@ static void reading_advance(Reading *reading, Usec to) {
         reading->changed_at = MAX(reading->changed_at, to);
 }
 
+/* The time of its last entry from anyone, or 0. */
+static Usec boot_find_end(sd_id128_t boot) {
+        CLEANUP(sd_journal_closep) sd_journal *journal = NULL;
+        char match[sizeof("_BOOT_ID=") - 1 + SD_ID128_STRING_MAX] = "_BOOT_ID=";
+        (void) sd_id128_to_string(boot, match + strlen(match));
+        Usec end = 0;
+        if (sd_journal_open(&journal, SD_JOURNAL_LOCAL_ONLY) >= 0 &&
+            sd_journal_add_match(journal, match, 0) >= 0 && sd_journal_seek_tail(journal) >= 0 &&
+            sd_journal_previous(journal) > 0)
+                (void) sd_journal_get_realtime_usec(journal, &end);
+        return end;
+}
+
 /* What was awake when the host went down has left no last word. */
 static void reading_enter_boot(Reading *reading, sd_id128_t boot) {
-        if (!sd_id128_equal(boot, reading->boot))
+        if (!sd_id128_equal(boot, reading->boot) && reading->activity != ACTIVITY_ASLEEP) {
+                reading_advance(reading, boot_find_end(reading->boot));
                 reading->activity = ACTIVITY_ASLEEP;
+        }
         reading->boot = boot;
 }
 
@@ -178,6 +193,9 @@ int history_read(History *history, const char *name, bool user, Usec span, bool 
 
         if (!reading.has_begun)
                 history->since = history->until;
+        sd_id128_t boot;
+        if (sd_id128_get_boot(&boot) >= 0)
+                reading_enter_boot(&reading, boot);
         if (!is_running)
                 reading.activity = ACTIVITY_ASLEEP;
         reading_advance(&reading, history->until);
