@@ -9,6 +9,7 @@
 
 #include "base/filesystem.h"
 
+#define SERVER_CGROUP "server"
 #define KERNEL_FILE_MAX MIB
 /* A process that forks while the others are being moved leaves its child behind. */
 #define MOVE_ROUNDS_MAX 4
@@ -74,8 +75,15 @@ static int find_own_folder(char folder[PATH_MAX]) {
         CLEANUP(freep) char *lines = buffer_steal(&text);
         for (char *rest = lines; rest;) {
                 const char *path = after_prefix(strsep(&rest, "\n"), "0::/");
-                if (path)
-                        return join_path(folder, CGROUP_TOP, path);
+                if (!path)
+                        continue;
+                r = join_path(folder, CGROUP_TOP, path);
+
+                /* Under `lull run`, an earlier server has moved this one's parent. */
+                const char *suffix = strrchr(folder, '.');
+                if (r >= 0 && suffix && streq(suffix, ".service/" SERVER_CGROUP))
+                        *strrchr(folder, '/') = '\0';
+                return r;
         }
         return -ENODATA;
 }
@@ -110,7 +118,7 @@ static int move_processes(const char *from, const char *to) {
 static int divide(const char *folder) {
         static const char enable[] = "+memory";
         char server[PATH_MAX];
-        int r = join_path(server, folder, "server");
+        int r = join_path(server, folder, SERVER_CGROUP);
         if (r >= 0)
                 r = make_folder(server);
         if (r < 0)

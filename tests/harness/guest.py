@@ -132,15 +132,15 @@ class Guest:
         path.write_text(text)
         path.chmod(mode)
 
-    def boot(self, *kernel_options):
+    def boot(self):
         self._make_disk()
-        security = ["security=selinux", "enforcing=1"] if self.enforces else ["selinux=0", "apparmor=0"]
+        security = ["security=selinux", "enforcing=1"] if self.enforces else ["security=apparmor"]
         ours, theirs = socket.socketpair()
         with ours, theirs, open(self.folder / "console", "w") as console:
             self.qemu = subprocess.Popen([
                 "qemu-system-x86_64", "-accel", "tcg", "-icount", CLOCK, "-m", self.memory, "-nodefaults",
                 "-nic", "none", "-display", "none", "-no-reboot", "-kernel", self.base / "kernel",
-                "-append", " ".join([*KERNEL_OPTIONS, *security, *kernel_options]), *self._disk_options(),
+                "-append", " ".join([*KERNEL_OPTIONS, *security]), *self._disk_options(),
                 "-chardev", f"socket,id=shell,fd={theirs.fileno()}", "-serial", "stdio",
                 "-serial", "chardev:shell",
             ], pass_fds=[theirs.fileno()], stdin=subprocess.DEVNULL, stdout=console, stderr=console)

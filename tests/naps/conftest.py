@@ -25,13 +25,23 @@ class SwapGuest(Guest):
     def install(self):
         run("meson", "install", "-C", BUILD, "--no-rebuild", "--quiet", "--destdir", self.root)
         shutil.copytree(Path(__file__).parent / "files", self.root / "srv/files")
-        self.write("/etc/nginx/nginx.conf", "pid /run/nginx.pid;\nevents {}\n")
+        self.write("/etc/nginx/nginx.conf", "user www-data;\npid /run/nginx.pid;\nevents {}\n")
 
     def swap_on(self, kibibytes=""):
         self.run(f"mkswap /dev/nvme0n2 {kibibytes}; swapon /dev/nvme0n2")
 
     def curl(self, name, target="/", flags=""):
         return self.run(f"curl -fsS --unix-socket /run/{name}/{name}.sock {flags} 'http://localhost{target}'")
+
+    def wait_paged_out(self, cgroup):
+        """Until 10 MB of it are in swap. `cgroup` is a pattern below /sys/fs/cgroup."""
+        self.run(f"""
+            for ((tries = 0; tries < 300; tries++)); do
+                (( $(cat /sys/fs/cgroup/{cgroup}/memory.swap.current) + 0 > 10000000 )) && exit
+                sleep 0.2
+            done
+            journalctl -n 30; false
+        """)
 
     def app(self, name):
         return json.loads(self.run(f"lull status {name} --json"))["apps"][0]

@@ -7,7 +7,7 @@ from harness.debian import chroot
 
 # The name is one that systemd escapes in the path of the cgroup.
 NAME = "io"
-CGROUP = f"/sys/fs/cgroup/system.slice/_{NAME}.service"
+CGROUP = f"system.slice/_{NAME}.service/app-{NAME}"
 ORDERS = f"/var/lib/lull/{NAME}/orders"
 
 MAKE_SERVICE = f"""
@@ -74,7 +74,7 @@ def test_a_change_in_the_middle_of_a_reclaim(guest, change):
     """)
     assert guest.run(f"cat {ORDERS}").split() == ["before", "during", "after"]
     guest.wait_state(NAME, "napping")
-    guest.run(f"until (( $(<{CGROUP}/app-{NAME}/memory.swap.current) > 10000000 )); do sleep 0.1; done")
+    guest.wait_paged_out(CGROUP)
 
 
 def test_a_server_that_is_killed_in_a_nap_starts_and_naps_again(guest):

@@ -9,6 +9,7 @@ from harness.debian import run
 from harness.software import conda, node, npm
 
 PAGES = {"shop": "/", "npm": "/-/ping", "git": "/user/login"}
+MEASURES = ["app's cgroup", "whole service", "app's PSS"]
 SESSION = "-b /root/cookies -c /root/cookies"
 
 # Gitea keeps its sessions in memory, as it does by default.
@@ -52,7 +53,7 @@ def time_answer(guest, name):
 
 
 def sample(guest, seconds):
-    """{name: [(memory.current, proportional set size) in MiB]}"""
+    """{name: [the three MEASURES, in MiB]}"""
     samples = {name: [] for name in PAGES}
     for minute in range(0, seconds, 60):
         output = guest.run(f"/srv/files/sample {min(seconds - minute, 60)} {' '.join(PAGES)}")
@@ -74,8 +75,8 @@ def log_in(guest):
 
 
 def test_five_minutes_of_napping(guest):
-    # As after a boot, so that each app is charged for the files that it reads.
-    guest.run(f"systemctl stop {' '.join(PAGES)}; sync; echo 3 >/proc/sys/vm/drop_caches")
+    # Each app is then charged for the files that it reads, and no service for lull's own, which all share.
+    guest.run(f"systemctl stop {' '.join(PAGES)}; sync; echo 3 >/proc/sys/vm/drop_caches; lull status")
     for name, page in [*PAGES.items()] * 4:
         guest.curl(name, page)
     log_in(guest)
@@ -99,7 +100,7 @@ def test_five_minutes_of_napping(guest):
 
     shares = []
     for name in PAGES:
-        for column, measure in enumerate(["memory.current", "PSS"]):
+        for column, measure in enumerate(MEASURES):
             sizes, whole = [row[column] for row in napping[name]], awake[name][0][column]
             shares.append(mean(sizes) / whole)
             print(f"{name} {measure}: {whole:.1f} MiB awake, {mean(sizes):.1f} napping ({shares[-1]:.1%}); "
