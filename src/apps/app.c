@@ -147,6 +147,20 @@ static void app_paged_out(Nap *nap) {
         app_handle(CONTAINER_OF(nap, App, nap), APP_QUIET);
 }
 
+static bool apps_share_a_cgroup(const App *app, const App *other) {
+        return app != other && app->nap.cgroup && other->nap.cgroup &&
+               streq(app->nap.cgroup, other->nap.cgroup);
+}
+
+/* To page it out now would hit the new code that a reload is starting beside it. */
+static bool app_has_unproven_neighbour(const App *app) {
+        LIST_FOREACH (App, other, &apps, link)
+                if (apps_share_a_cgroup(app, other) && other->state <= APP_ON_TRIAL &&
+                    !children_are_gone(&other->children))
+                        return true;
+        return false;
+}
+
 static void app_timer_expired(Timer *timer) {
         App *app = CONTAINER_OF(timer, App, timer);
         if (app->state >= APP_DRAINING)
@@ -157,6 +171,8 @@ static void app_timer_expired(Timer *timer) {
                 app_handle(app, APP_QUIET);
         else if (hold_is_taken(&app->children.hold))
                 app_handle(app, APP_FOUND_HELD);
+        else if (app_has_unproven_neighbour(app))
+                timer_start(timer, NAP_POLL);
         else
                 app_handle(app, app_judge_idleness(app));
 }
@@ -382,6 +398,9 @@ void app_run_commands(App *app, Commands *commands, const char *key, char **cons
 }
 
 void app_begin_trial(App *app) {
+        LIST_FOREACH (App, other, &apps, link)
+                if (apps_share_a_cgroup(app, other) && other->state == APP_PAGING_OUT)
+                        app_handle(other, APP_QUIET);
         app_handle(app, APP_TRY);
 }
 

@@ -190,6 +190,21 @@ def test_a_change_in_the_middle_of_a_reclaim_loses_nothing(napper, kernel, puppe
     kernel.finish(service)
 
 
+def test_new_code_is_not_paged_out_while_it_starts(napper, kernel, puppet):
+    service, _ = begin_stalled_nap(napper, kernel)
+    puppet.release("slow")
+    service.signal(signal.SIGHUP)
+    puppet.wait("start", 2)
+    assert kernel.finish(service) <= 1
+
+    (kernel.app / "memory.reclaim").unlink()
+    (kernel.app / "memory.reclaim").touch()
+    time.sleep(2.5)  # for one look at the napping app, all of whose memory is still there
+    assert (kernel.app / "memory.reclaim").read_text() == ""
+    puppet.open("boot")
+    wait_for((kernel.app / "memory.reclaim").read_text, "the nap of the new code")
+
+
 def test_the_end_of_a_nap_does_not_wait_for_a_reclaim(napper, kernel, puppet):
     kernel.stall()
     service = napper(nap="500ms")
