@@ -159,12 +159,14 @@ int node_open(Node *node, Root *root, const char *path) {
         if (r == -ELOOP)
                 r = node_open_through_links(node, root, path);
 
-        if (r >= 0)
+        if (r >= 0) {
                 trail_mark_found(root->trail, root->path, path, &node->status);
-        else if (missing)
+                trail_mark_between(root->trail, root->path, root->fd, path);
+        } else if (missing) {
                 trail_mark_above(root->trail, root->path, root->fd, path);
-        else
+        } else {
                 trail_spoil(root->trail); /* a link's target, for one, can appear anywhere */
+        }
         return r;
 }
 

@@ -88,6 +88,23 @@ void trail_mark_above(Trail *trail, const char *folder, int fd, const char *path
         trail_spoil(trail);
 }
 
+void trail_mark_between(Trail *trail, const char *folder, int fd, const char *path) {
+        char joined[PATH_MAX];
+        if (!trail_join(trail, folder, path, joined))
+                return;
+        char *inside = joined + strlen(folder);
+        for (char *slash; !trail->spoilt && (slash = strrchr(inside, '/')) && slash > inside;) {
+                *slash = '\0';
+                struct stat status;
+                if (trail_has(trail, joined))
+                        continue;
+                if (stat_beneath(fd, inside, &status) < 0)
+                        trail_spoil(trail);
+                else
+                        trail_append(trail, joined, &status);
+        }
+}
+
 bool trail_holds(const char *marks, size_t size) {
         for (const char *mark = marks; mark < marks + size; mark = mark_after(mark)) {
                 struct stat status;

@@ -18,6 +18,9 @@ void trail_mark_found(Trail *trail, const char *folder, const char *path, const 
 /* Marks the nearest folder above the path, which changes when that appears. For an empty path, `folder`.
  * `fd` is the folder that was searched: its name may lead to another by now. */
 void trail_mark_above(Trail *trail, const char *folder, int fd, const char *path);
+
+/* Marks each folder between the two. One that is moved away, with a link in its place, shows only so. */
+void trail_mark_between(Trail *trail, const char *folder, int fd, const char *path);
 void trail_spoil(Trail *trail);
 
 /* `marks` is a copy of the bytes of a trail that is not spoilt. */

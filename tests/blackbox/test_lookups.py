@@ -100,6 +100,15 @@ def test_a_file_in_constant_use_is_at_most_a_second_late(serve, one, folder):
     assert client.get("/v").text == "second"
 
 
+def test_a_folder_that_is_moved_out_of_the_root_is_not_followed(serve, folder):
+    site = write_files(folder / "site", {"a/b/c/file": "file"})
+    client = serve("[Route /]\nRoot=site").connect()
+    remember(site / "a/b/c/file", lambda: client.get("/a/b/c/file"))
+    (site / "a").rename(folder / "outside")
+    (site / "a").symlink_to("../outside")
+    assert client.get("/a/b/c/file").status == 404
+
+
 def test_a_reload_forgets_all(serve, one):
     service = serve(SITE)
     remember(one / "v", lambda: [service.get("/v") for _ in range(20)])
