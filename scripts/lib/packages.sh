@@ -53,6 +53,7 @@ blackbox  iproute2                  iproute                  ip
 blackbox  python3-flask             python3-flask
 blackbox  python3-websockets        python3-websockets
 blackbox  python3-prometheus-client python3-prometheus_client
+blackbox  python3-seccomp           python3-libseccomp
 blackbox  util-linux                util-linux               unshare
 blackbox  php-cgi                   php-cli
 blackbox  php-fpm                   php-fpm

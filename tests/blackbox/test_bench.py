@@ -15,7 +15,7 @@ def hundredth(status, body):
 
 
 @pytest.mark.parametrize("answer, complaint", [
-    (hundredth(500, BODY), r'counted \d+ "succeeded" instead of'),
+    (hundredth(500, BODY), r'counted [1-9]\d* "succeeded" instead of'),
     (hundredth(200, BODY[1:]), r'counted \d+ "data" instead of'),
     (lambda number: (200, BODY.upper()), "gave a wrong body"),
 ], ids=["one status", "one length", "content"])

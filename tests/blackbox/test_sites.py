@@ -110,9 +110,10 @@ def test_dokuwiki_logs_in_edits_and_uploads(wiki, front, folder, proxy):
 
 def test_dokuwiki_shows_its_assets_and_hides_its_private_folders(wiki):
     private = ["/inc/init.php", "/inc/lang/en/login.txt", "/bin/indexer.php", "/vendor/autoload.php",
-               "/install.php", "/VERSION", "/.htaccess.dist"]
+               "/VERSION", "/.htaccess.dist"]
     assert all((DOKUWIKI / target[1:]).exists() for target in private)
-    private += ["/install.php/x", "/lib/../inc/lang/en/login.txt", "/%69nc/init.php"]
+    # The package of Debian 13 has no installer, so the archive's test below brings one.
+    private += ["/install.php", "/install.php/x", "/lib/../inc/lang/en/login.txt", "/%69nc/init.php"]
     assert statuses(wiki, private) == dict.fromkeys(private, 404)
 
     logo = "lib/tpl/dokuwiki/images/logo.png"
@@ -122,7 +123,8 @@ def test_dokuwiki_shows_its_assets_and_hides_its_private_folders(wiki):
 
 def test_dokuwiki_hides_the_folders_that_its_own_archive_has_below_the_root(serve, folder):
     require("php-cgi")
-    expected = {"/lib/logo.png": 200, "/conf/mime.conf": 404, "/data/pages/start.txt": 404}
+    expected = {"/lib/logo.png": 200, "/conf/mime.conf": 404, "/data/pages/start.txt": 404,
+                "/install.php": 404}
     archive = write_files(folder / "archive", {target[1:]: "text" for target in expected})
     wiki = serve_example(serve, folder, "dokuwiki", f"[Route /]\nRoot={archive}")
     assert statuses(wiki, expected) == expected
