@@ -269,6 +269,25 @@ def test_a_unit_that_is_enabled_in_another_way_is_not_told_to_sleep(reserve, con
     assert container.show(unit, "StopWhenUnneeded") == "no"
 
 
+def test_a_unit_that_is_enabled_only_as_part_of_another_follows_that(new, container, undo):
+    """As a cluster of Debian's PostgreSQL is."""
+    whole, part = "clusters.service", "cluster.service"
+    container.write(f"/etc/systemd/system/{whole}", "[Service]\nExecStart=sleep infinity\n")
+    container.write(f"/etc/systemd/system/{part}", f"[Unit]\nPartOf={whole}\n"
+                    f"[Service]\nExecStart=sleep infinity\n[Install]\nWantedBy={whole}\n")
+    container.systemctl("enable", "--runtime", part)
+    undo.callback(container.systemctl, "disable", "--runtime", "--now", part)
+    container.systemctl("start", whole)
+    site = new("--with", part)
+    site.systemctl("stop", site.service)
+    assert [container.show(part, name) for name in ("StopWhenUnneeded", "ActiveState")] == ["yes", "active"]
+    container.systemctl("stop", whole)
+
+    assert site.get().status == 200 and container.show(part, "ActiveState") == "active"
+    site.systemctl("stop", site.service)
+    container.wait_for_state(part, "inactive")
+
+
 def test_a_unit_that_fails_is_named_and_nothing_spins(new, database, container):
     unit = database()
     container.write(f"/etc/systemd/system/{unit}.d/broken.conf", "[Service]\nExecStartPre=false\n")

@@ -223,13 +223,21 @@ static int is_enabled(sd_bus *bus, Pool *pool, const char *unit, Error *error) {
         return r < 0 ? r : streq(state, "enabled") || streq(state, "enabled-runtime");
 }
 
-/* systemd itself spares a unit that an active target wants. It would stop one that is enabled in another way,
+/* A cluster of Debian's PostgreSQL is always enabled, but only as a part of postgresql.service. */
+static bool follows_its_wanter(const Strings *wanters, const Strings *wholes) {
+        for (size_t i = 0; i < wholes->count; i++)
+                if (strings_contain(wanters, wholes->items[i]))
+                        return true;
+        return strings_contain(wanters, "multi-user.target") || strings_contain(wanters, "default.target");
+}
+
+/* systemd itself spares a unit that an active one wants. It would stop one that is enabled in another way,
  * such as by a socket, whose name may be any. */
 static int find_whether_it_stays(sd_bus *bus, Pool *pool, const char *unit, bool *stays, Error *error) {
         const char *suffix = strrchr(unit, '.') + 1;
         const char *name = pool_printf(pool, "%.*s", (int) (suffix - 1 - unit), unit);
         CLEANUP(freep) char *load = NULL;
-        CLEANUP(strings_release) Strings wanters = { 0 }, triggers = { 0 };
+        CLEANUP(strings_release) Strings wanters = { 0 }, wholes = { 0 }, triggers = { 0 };
         int r = unit_get_text(bus, name, suffix, "Unit", "LoadState", &load, error);
         if (r >= 0 && !streq(load, "loaded"))
                 return error_set(error, -ENOENT,
@@ -238,6 +246,8 @@ static int find_whether_it_stays(sd_bus *bus, Pool *pool, const char *unit, bool
         if (r >= 0)
                 r = get_related(bus, pool, unit, "WantedBy", &wanters, error);
         if (r >= 0)
+                r = get_related(bus, pool, unit, "PartOf", &wholes, error);
+        if (r >= 0)
                 r = get_related(bus, pool, unit, "TriggeredBy", &triggers, error);
         if (r < 0)
                 return r;
@@ -245,8 +255,7 @@ static int find_whether_it_stays(sd_bus *bus, Pool *pool, const char *unit, bool
         r = is_enabled(bus, pool, pool_printf(pool, "%s.socket", name), error);
         for (size_t i = 0; i < triggers.count && r == 0; i++)
                 r = is_enabled(bus, pool, triggers.items[i], error);
-        if (r == 0 && !strings_contain(&wanters, "multi-user.target") &&
-            !strings_contain(&wanters, "default.target"))
+        if (r == 0 && !follows_its_wanter(&wanters, &wholes))
                 r = is_enabled(bus, pool, unit, error);
         *stays = r > 0;
         return MIN(r, 0);
