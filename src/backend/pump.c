@@ -247,6 +247,7 @@ static void pump_take(Pump *pump, const char *data, size_t size) {
         bool had_head = pump->reply.has_head;
         size_t before = buffer_size(&pump->body.memory);
         pump->heard = true;
+        (void) buffer_reserve(&pump->body.memory, size); /* once, and not for each chunk */
         int r = reply_feed(&pump->reply, data, size, &pump->body.memory, &pump->diagnostics);
         if (buffer_size(&pump->diagnostics) > 0)
                 ticket_log_output(&pump->ticket, &pump->diagnostics, false);

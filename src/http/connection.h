@@ -82,6 +82,7 @@ typedef struct Connection {
 typedef struct Parking {
         List connections;
         Timer timer;
+        bool has_woken;   /* a request, whose response the next run will send */
         bool has_resumed; /* a connection, which the library then has to read in a further run */
 } Parking;
 
@@ -211,7 +212,10 @@ void parking_enter(Connection *connection);
 bool parking_note_visit(Connection *connection);
 bool parking_leave(Connection *connection);
 
-/* After a run: whether the library's wish for the next one is to be ignored. */
+/* After a run: whether a second one would finish what it has sent. */
+bool parking_wants_second_run(Parking *parking);
+
+/* After those: whether the library's wish for the next one is to be ignored. */
 bool parking_lets_rest(Parking *parking);
 
 /* parsers.c: keeps the query and the cookies from the library */

@@ -285,6 +285,8 @@ static void daemon_run(Task *task) {
         if (daemons.finished)
                 MHD_quiesce_daemon(daemon->mhd);
         library_run(daemon->mhd);
+        if (parking_wants_second_run(&daemon->parking))
+                library_run(daemon->mhd);
         if (daemons.n_arriving > 0)
                 daemon_forget_unannounced(daemon);
         connections_sweep_later();

@@ -51,8 +51,17 @@ bool parking_leave(Connection *connection) {
         if (!list_is_linked(&connection->parking_link))
                 return false;
         list_remove(&connection->parking_link);
+        daemon_parking(connection->daemon)->has_woken = true;
         daemon_run_soon(connection->daemon);
         return true;
+}
+
+/* Undocumented: unless a response is sent as soon as its request is read, the library notices only in the
+ * next run that all of it has gone. Until then it would pass for a long transfer. */
+bool parking_wants_second_run(Parking *parking) {
+        bool woken = parking->has_woken || parking->has_resumed;
+        parking->has_woken = false;
+        return woken && http.n_transferring > 0;
 }
 
 bool parking_lets_rest(Parking *parking) {

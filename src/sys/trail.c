@@ -6,6 +6,11 @@
 #include <stdio.h>
 #include <time.h>
 
+enum {
+        FINE_TICK_MSEC = 50,
+        COARSE_TICK_SECONDS = 2,
+};
+
 /* A change to a file, to its mode or to a folder's entries moves the change time, which nobody can set. */
 typedef struct Stamp {
         uint64_t device, inode;
@@ -16,9 +21,17 @@ static Stamp stamp_of(const struct stat *status) {
         return (Stamp){ status->st_dev, status->st_ino, status->st_ctim.tv_sec, status->st_ctim.tv_nsec };
 }
 
-/* A second change within one tick of the file system's clock would leave the same stamp. */
+/* A second change within one tick of the file system's clock would leave the same stamp. A time without a
+ * fraction is from a clock that may tick as seldom as FAT's. */
 static bool has_settled(const struct stat *status) {
-        return MAX(status->st_ctim.tv_sec, status->st_mtim.tv_sec) < time(NULL) - 1;
+        struct timespec now;
+        (void) clock_gettime(CLOCK_REALTIME, &now);
+        if (MAX(status->st_ctim.tv_sec, status->st_mtim.tv_sec) > now.tv_sec)
+                return false;
+        int64_t seconds = now.tv_sec - status->st_ctim.tv_sec;
+        if (seconds > COARSE_TICK_SECONDS || status->st_ctim.tv_nsec == 0)
+                return seconds > COARSE_TICK_SECONDS;
+        return seconds * 1000 + (now.tv_nsec - status->st_ctim.tv_nsec) / 1000000 > FINE_TICK_MSEC;
 }
 
 static const char *mark_after(const char *mark) {

@@ -195,3 +195,10 @@ def test_a_request_without_a_response_is_asked_again_and_then_lets_it_rest(serve
     process.wait_resting(service.pid)
     held.respond(body="at last")
     assert waiting.read_response().text == "at last"
+
+
+def test_a_second_run_finishes_an_answer_that_had_to_be_waited_for(serve, app):
+    service = serve(app.config)
+    client = service.connect()
+    wait_for(lambda: client.get("/a").text == "/a" and not process.wait_resting(service.pid)
+             and events_watched(service) == [False], "the connection to stay muted")
