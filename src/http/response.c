@@ -48,8 +48,8 @@ static void on_upgrade(void *userdata, struct MHD_Connection *mhd, void *context
 /* Before version 1.0 the library cannot send a head without a length, if no body is to follow. */
 static bool needs_bare_head(const Exchange *exchange) {
         const Response *response = &exchange->response;
-        return MHD_VERSION >= 0x01000000 && response_length(response) == LENGTH_UNKNOWN &&
-               (exchange->request.is_head || response->status == 304);
+        return response_length(response) == LENGTH_UNKNOWN &&
+               (exchange->request.is_head || response->status == 304) && MHD_VERSION >= 0x01000000;
 }
 
 static struct MHD_Response *make_bare_head(void) {

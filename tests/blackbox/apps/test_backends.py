@@ -109,6 +109,9 @@ def test_a_client_that_leaves_cancels_its_request(stage, puppet, target):
     service = stage()
     connection = service.ask(target)
     pid = puppet.wait(f"GET {target}")
+    if target.startswith("/events"):
+        connection.read_head()
+        assert connection.read_chunk() == b"first"
     connection.close()
     wait_for(lambda: puppet.pids("left") or not process.is_alive(pid), "the app to notice")
     assert service.app()["active"] == 0
