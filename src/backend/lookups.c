@@ -41,8 +41,10 @@ typedef struct Lookup {
 
 static void lookups_expired(Timer *timer);
 
+/* Apart from the rest, so that only the pages in use take memory. */
+static Lookup *buckets[BUCKETS];
+
 static struct {
-        Lookup **buckets; /* NULL while it is empty */
         size_t bytes;
         Timer expiry;
         Usec changed_at; /* when a check last failed: files tend to change together */
@@ -57,10 +59,9 @@ static void lookup_remove(Lookup **place) {
 }
 
 void lookups_forget(void) {
-        for (size_t i = 0; lookups.buckets && i < BUCKETS; i++)
-                while (lookups.buckets[i])
-                        lookup_remove(&lookups.buckets[i]);
-        free((void *) TAKE(lookups.buckets));
+        for (size_t i = 0; lookups.bytes > 0 && i < BUCKETS; i++)
+                while (buckets[i])
+                        lookup_remove(&buckets[i]);
         timer_stop(&lookups.expiry);
 }
 
@@ -86,13 +87,7 @@ static bool lookup_matches(const Lookup *lookup, const RouteConfig *route, const
 
 /* Returns where the request's lookup is or belongs, or NULL if there is no room for it. */
 static Lookup **lookups_place(const RouteConfig *route, const Request *request) {
-        if (!lookups.buckets) {
-                lookups.buckets = (Lookup **) calloc(BUCKETS, sizeof(Lookup *));
-                if (!lookups.buckets)
-                        return NULL;
-                timer_start(&lookups.expiry, LIFETIME);
-        }
-        Lookup **place = &lookups.buckets[text_hash(request->path) % BUCKETS];
+        Lookup **place = &buckets[text_hash(request->path) % BUCKETS];
         for (unsigned depth = 0; depth < CHAIN_MAX; depth++, place = &(*place)->next)
                 if (!*place || lookup_matches(*place, route, request))
                         return place;
@@ -192,6 +187,8 @@ static void lookup_insert(Lookup **place, const RouteConfig *route, const Reques
         memcpy(lookup->strings, buffer_data(strings), buffer_size(strings) + 1);
         lookups.bytes += size;
         *place = lookup;
+        if (timer_remaining(&lookups.expiry) == FOREVER)
+                timer_start(&lookups.expiry, LIFETIME);
 }
 
 static int lookups_search(Lookup **place, Exchange *exchange, const RouteConfig *route, Script *script) {
