@@ -1,5 +1,6 @@
 """Programs that are linked to liblull: from the build under test, and from builds outside it."""
 import fcntl
+import json
 import os
 import re
 import shutil
@@ -58,7 +59,12 @@ class Installation:
         run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", root)
         self.root = root
         self.libdir = self.find("liblull.so").parent
-        self.env = {"PKG_CONFIG_PATH": str(self.find("lull.pc").parent), "LD_LIBRARY_PATH": str(self.libdir)}
+
+        # The build may have taken its libmicrohttpd from elsewhere than the system.
+        options = json.loads((BUILD / "meson-info/intro-buildoptions.json").read_text())
+        others = next(option["value"] for option in options if option["name"] == "pkg_config_path")
+        self.env = {"PKG_CONFIG_PATH": ":".join([str(self.find("lull.pc").parent), *others]),
+                    "LD_LIBRARY_PATH": str(self.libdir)}
 
         # The one change that installing under this prefix would have made.
         listing = self.find("lull.pc")

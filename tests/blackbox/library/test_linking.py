@@ -70,7 +70,9 @@ def test_the_program_in_the_manual_works(installed, serve, folder):
 
 def test_a_static_link_leaves_the_program_its_own_names(installed, serve, folder):
     (folder / "own.c").write_text("int buffer_append, server_main, loop_open;\n")
+    (libraries,) = installed.flags("--variable=libdir", "libmicrohttpd")
     run("cc", "-o", folder / "hello", SOURCE / "examples/hello.c", folder / "own.c",
+        f"-Wl,-rpath,{libraries}",
         *installed.flags("--cflags", "lull"), installed.libdir / "liblull.a", "-pthread",
         *installed.flags("--libs", "libsystemd", "libmicrohttpd"))
     assert "liblull" not in run("readelf", "--dynamic", folder / "hello")
