@@ -129,12 +129,11 @@ def test_a_proxy_that_cannot_see_the_socket(site, run_proxy, container, undo):
 
 def test_another_server_has_taken_the_path(site, container, undo):
     script = (f"import os, signal, socket; path = '{site.socket}'; os.unlink(path); s = socket.socket(1);"
-              "s.bind(path); s.listen(); os.chown(path, 0, 33); os.chmod(path, 0o660); signal.pause()")
-    inode = site.inode
+              "s.bind(path); s.listen(); os.chown(path, 0, 33); os.chmod(path, 0o660);"
+              "open('/run/usurped', 'w'); signal.pause()")
     container.run("systemd-run", "--unit", "usurper", "python3", "-c", script)
     undo.callback(container.systemctl, "stop", "usurper")
-    wait_for(lambda: container.run("stat", "-c", "%a", site.socket, check=False).stdout == "660\n"
-             and site.inode != inode)
+    wait_for(container.path("/run/usurped").exists)
     only(site.doctor(), "failure", "listener", "python3", "replaced")
 
 
