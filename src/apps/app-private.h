@@ -48,6 +48,8 @@ struct App {
         uint64_t requests, starts, failures;
 };
 
+extern List all_apps;
+
 /* A request has come, and may be granted at once. */
 void app_take_demand(App *app, const Ticket *ticket);
 

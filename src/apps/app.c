@@ -17,7 +17,7 @@
 /* For requests that came while a pause was waiting in vain for earlier ones. */
 #define LAST_PATIENCE (2 * SECOND)
 
-static List apps = { &apps, &apps };
+List all_apps = { &all_apps, &all_apps };
 static AppHooks hooks;
 static Usec opened_at;
 
@@ -154,7 +154,7 @@ static bool apps_share_a_cgroup(const App *app, const App *other) {
 
 /* To page it out now would hit the new code that a reload is starting beside it. */
 static bool app_has_unproven_neighbour(const App *app) {
-        LIST_FOREACH (App, other, &apps, link)
+        LIST_FOREACH (App, other, &all_apps, link)
                 if (apps_share_a_cgroup(app, other) && other->state <= APP_ON_TRIAL &&
                     !children_are_gone(&other->children))
                         return true;
@@ -197,7 +197,7 @@ static bool apps_exclude_each_other(const App *app, const App *other) {
  */
 static bool app_may_start(App *app) {
         bool may = true;
-        LIST_FOREACH (App, other, &apps, link) {
+        LIST_FOREACH (App, other, &all_apps, link) {
                 bool in_the_way =
                         other == app
                                 ? app->children.exclusive && children_are_finishing(&app->children)
@@ -348,7 +348,7 @@ static void app_review(Task *task) {
         if (app_is_at_rest(app)) {
                 if (app->starts > 0 && apps_are_at_rest())
                         processes_kill_strays();
-                LIST_FOREACH (App, other, &apps, link)
+                LIST_FOREACH (App, other, &all_apps, link)
                         if (apps_exclude_each_other(app, other) && !app_is_at_rest(other))
                                 task_post(&other->review);
                 if (app->references == 0)
@@ -398,7 +398,7 @@ void app_run_commands(App *app, Commands *commands, const char *key, char **cons
 }
 
 void app_begin_trial(App *app) {
-        LIST_FOREACH (App, other, &apps, link)
+        LIST_FOREACH (App, other, &all_apps, link)
                 if (apps_share_a_cgroup(app, other) && other->state == APP_PAGING_OUT)
                         app_handle(other, APP_QUIET);
         app_handle(app, APP_TRY);
@@ -483,7 +483,7 @@ int app_new(Config *owner, const AppConfig *config, App **result) {
                 instances->awaited_until = usec_add(opened_at, config->start_timeout);
         instances = NULL;
         app->owner = config_ref(owner);
-        list_append(&apps, &app->link);
+        list_append(&all_apps, &app->link);
         *result = TAKE(app);
         return 0;
 }
@@ -502,57 +502,8 @@ App *app_unref(App *app) {
         return NULL;
 }
 
-bool apps_are_at_rest(void) {
-        LIST_FOREACH (App, app, &apps, link)
-                if (!app_is_at_rest(app))
-                        return false;
-        return true;
-}
-
-Activity apps_activity(void) {
-        Activity most = ACTIVITY_ASLEEP;
-        LIST_FOREACH (App, app, &apps, link)
-                if (!app_is_stopped(app) && app->config->connect.length == 0)
-                        most = MAX(most, app_is_in_nap(app) ? ACTIVITY_NAPPING : ACTIVITY_AWAKE);
-        return most;
-}
-
-bool apps_are_napping(void) {
-        bool found = false;
-        LIST_FOREACH (App, app, &apps, link) {
-                if (!app_is_in_nap(app) && !app_is_at_rest(app))
-                        return false;
-                found |= app_is_in_nap(app);
-        }
-        return found;
-}
-
-bool apps_are_held(void) {
-        LIST_FOREACH (App, app, &apps, link)
-                if (!app_is_stopped(app) && hold_is_taken(&app->children.hold))
-                        return true;
-        return false;
-}
-
-void apps_mark_holds(void) {
-        LIST_FOREACH (App, app, &apps, link)
-                hold_mark(&app->children.hold);
-}
-
-bool apps_have_earlier_holds(void) {
-        LIST_FOREACH (App, app, &apps, link)
-                if (!app_is_stopped(app) && hold_has_earlier(&app->children.hold))
-                        return true;
-        return false;
-}
-
-void apps_end_passive_streams(void) {
-        LIST_FOREACH (App, app, &apps, link)
-                app_end_passive_streams(app);
-}
-
 void apps_stop(void) {
-        LIST_FOREACH (App, app, &apps, link) {
+        LIST_FOREACH (App, app, &all_apps, link) {
                 app_handle(app, APP_RETIRE);
                 app_handle(app, APP_OUT_OF_TIME);
                 children_hurry(&app->children, app->config->stop_timeout);
@@ -561,9 +512,9 @@ void apps_stop(void) {
 
 void apps_close(void) {
         processes_close();
-        LIST_FOREACH (App, app, &apps, link)
+        LIST_FOREACH (App, app, &all_apps, link)
                 app->successor = NULL;
-        LIST_FOREACH (App, app, &apps, link)
+        LIST_FOREACH (App, app, &all_apps, link)
                 app_free(app);
         private_folder_remove();
 }

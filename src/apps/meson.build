@@ -1,4 +1,5 @@
 core_sources += files(
+        'all-apps.c',
         'app.c',
         'app-info.c',
         'app-state.c',
