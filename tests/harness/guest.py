@@ -11,7 +11,10 @@ import socket
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from . import debian
+from .build import require
 from .debian import chroot, run
 
 # Seconds, for a guest that is emulated on a busy machine.
@@ -196,3 +199,10 @@ class Guest:
             self.qemu.kill()
             self.qemu.wait()
             self.line.close()
+
+
+def require_guests():
+    if os.geteuid() != 0:
+        pytest.skip("making a guest needs root")
+    for program in ["mmdebstrap", "mkfs.ext4", "qemu-system-x86_64"]:
+        require(program)

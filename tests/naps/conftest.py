@@ -1,16 +1,15 @@
 """Guests with a disk of their own for swap. scripts/naps runs these tests, and scripts/test does not."""
 import contextlib
 import json
-import os
 import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, require
+from harness import BUILD
 from harness.debian import run
-from harness.guest import PACKAGES, Guest
+from harness.guest import PACKAGES, Guest, require_guests
 
 
 class SwapGuest(Guest):
@@ -59,10 +58,7 @@ class SwapGuest(Guest):
 @pytest.fixture(scope="module")
 def make_guest():
     """make_guest(enforces) gives a guest that is yet to boot."""
-    if os.geteuid() != 0:
-        pytest.skip("making a guest needs root")
-    for program in ["mmdebstrap", "mkfs.ext4", "qemu-system-x86_64"]:
-        require(program)
+    require_guests()
     with contextlib.ExitStack() as stack:
         def make_guest(enforces):
             guest = SwapGuest(stack.enter_context(tempfile.TemporaryDirectory(prefix="lull-guest-")))

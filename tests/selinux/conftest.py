@@ -2,16 +2,15 @@
 
 Compiling a policy is slow under emulation, so the services are made before the boot, as in an image.
 """
-import os
 import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, require
+from harness import BUILD
 from harness.debian import chroot, run
-from harness.guest import Guest
+from harness.guest import Guest, require_guests
 
 # Every character of this means something to m4, a regular expression, a shell or the policy's tools.
 SITE = "/srv/USER's dnl (`1.0`) #$é"
@@ -71,10 +70,7 @@ class Host(Guest):
 
 @pytest.fixture(scope="session")
 def booted():
-    if os.geteuid() != 0:
-        pytest.skip("making a guest needs root")
-    for program in ["mmdebstrap", "mkfs.ext4", "qemu-system-x86_64"]:
-        require(program)
+    require_guests()
     with tempfile.TemporaryDirectory(prefix="lull-guest-") as folder:
         guest = Host(folder)
         try:
