@@ -119,7 +119,7 @@ static void instance_close_listener(Instance *instance) {
                 ;
         closep(&instance->endpoint.listener);
         LIST_FOREACH (Slot, slot, &instance->slots, link)
-                if (instance->child && slot->has_effects && slot_is_unread(slot))
+                if (instance->child && slot->has_effects && link_is_unread(slot->connection))
                         process_kill(&instance->child->process);
 }
 
@@ -247,7 +247,7 @@ static bool port_is_a_strangers(const Instance *instance) {
 static bool instance_is_accepting(Instance *instance) {
         const Slot *first = LIST_FIRST(Slot, &instance->slots, link);
         if (instance->accepting_since == 0 && first && first->connection && first->connection->written > 0 &&
-            !slot_is_unread(first))
+            !link_is_unread(first->connection))
                 instance->accepting_since = loop_now();
         if (instance->accepting_since == 0 && first && endpoint_is_accepting(&instance->endpoint))
                 instance->accepting_since = loop_now();

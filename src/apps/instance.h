@@ -5,7 +5,17 @@
 #include "apps/crash-loop.h"
 #include "apps/endpoint.h"
 #include "apps/instance-state.h"
-#include "apps/slot.h"
+#include "apps/link.h"
+
+/* A request's place in an instance, and what the instance may know of that request. */
+typedef struct Slot {
+        List link;
+        Link *connection; /* owned; NULL until a CGI program has started */
+        bool is_probe;
+        bool has_effects;      /* it has a body or an unsafe method, so it matters whether it runs */
+        bool waits_for_client; /* to send more, or to read */
+        Usec overdue_at;       /* when ResponseTimeoutSec ran out; or 0 */
+} Slot;
 
 typedef enum InstanceNews {
         NEWS_CHANGED,   /* it may take a request now, or want a probe */

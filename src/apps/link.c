@@ -14,9 +14,12 @@
 #include <netinet/tcp.h>
 #include <sys/ioctl.h>
 
+#include "sys/tcp-table.h"
+
 /* Below the 2 s after which gunicorn closes, so that an app seldom closes first. */
 #define POOL_TIMEOUT SECOND
 #define TRIAL_TIMEOUT (25 * MSEC)
+#define TCP_VERDICT_LASTS (100 * MSEC)
 #define INPUT_EVENTS (EPOLLIN | EPOLLRDHUP | EPOLLET)
 
 /* A trial costs both sides a wake-up. It is spared where that counts and the result is foreseeable: on a
@@ -232,6 +235,38 @@ ssize_t link_write(Link *link, const char *data, size_t size) {
                 return negative_errno();
         int r = link_watch_output(link);
         return r < 0 ? r : -EAGAIN;
+}
+
+/* A look at the table is slow, and a stuck app has many requests that run out of time together. So for a
+ * moment after one was found unread, the others are assumed to be, which is the safe error. */
+static bool tcp_is_unread(int fd, uint64_t delivered) {
+        static Usec assumed_until;
+        if (loop_now() < assumed_until)
+                return true;
+
+        struct sockaddr_in own = { 0 };
+        struct sockaddr_in peer = { 0 };
+        TcpSocket far_end;
+        if (getsockname(fd, (struct sockaddr *) &own, &(socklen_t){ sizeof(own) }) < 0 ||
+            getpeername(fd, (struct sockaddr *) &peer, &(socklen_t){ sizeof(peer) }) < 0 ||
+            tcp_table_find(ntohs(peer.sin_port), ntohs(own.sin_port), &far_end) < 0 ||
+            far_end.unread < delivered)
+                return false;
+        assumed_until = loop_now() + TCP_VERDICT_LASTS;
+        return true;
+}
+
+bool link_is_unread(const Link *link) {
+        int family = 0;
+        int queued = 0;
+        if (!link || link->reused || link->written == 0 || ioctl(link->out, SIOCOUTQ, &queued) < 0 ||
+            getsockopt(link->out, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){ sizeof(family) }) < 0)
+                return false;
+
+        /* A Unix socket is charged for what it has sent until the peer has read it; TCP, until it arrives. */
+        if (family == AF_UNIX)
+                return (uint64_t) queued >= link->written;
+        return tcp_is_unread(link->out, link->written - MIN((uint64_t) queued, link->written));
 }
 
 void link_end_output(Link *link) {

@@ -41,6 +41,9 @@ ssize_t link_read(Link *link, char *data, size_t size);
 ssize_t link_write(Link *link, const char *data, size_t size);
 void link_end_output(Link *link);
 
+/* Whether all that was sent still lies in the kernel. The app must be on this host. Accepts NULL. */
+bool link_is_unread(const Link *link);
+
 /* Gives the link to the pool, which closes it when the app does or after a second. */
 void link_park(Link *link, List *pool, uint32_t target_hash);
 

@@ -21,9 +21,7 @@ core_sources += files(
         'private-folder.c',
         'queue.c',
         'readiness.c',
-        'slot.c',
         'ticket.c',
-        'traffic.c',
         'wake-log.c',
         'workers.c',
 )

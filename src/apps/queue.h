@@ -71,3 +71,13 @@ void queue_dispatch(Queue *queue);
 void queue_bypass(Queue *queue, Ticket *ticket, Instance *instance);
 
 size_t queue_count_granted(const Queue *queue); /* without probes */
+
+/* A connection failed before it had taken a byte. Returns `code` with the reason, or -EAGAIN if the
+ * request has to wait; the instance then reports when to try again. */
+int queue_note_miss(Instance *instance, int code, Error *error);
+
+/* The app has sent bytes; `is_head` if they completed the head of a reply. */
+void queue_note_output(Instance *instance, const Slot *slot, bool is_head);
+
+/* The slot has waited ResponseTimeoutSec. Returns how much longer it must, or 0 if it is to fail now. */
+Usec queue_time_out(Instance *instance, Slot *slot);

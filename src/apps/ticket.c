@@ -5,7 +5,6 @@
 #include "apps/app.h"
 #include "apps/cgi.h"
 #include "apps/php-fpm.h"
-#include "apps/traffic.h"
 #include "apps/wake-log.h"
 
 int ticket_take(Ticket *ticket, App *app) {
@@ -55,7 +54,7 @@ void ticket_note_miss(Ticket *ticket, int error) {
                 return;
 
         Error reason;
-        int r = traffic_note_miss(ticket->instance, error, &reason);
+        int r = queue_note_miss(ticket->instance, error, &reason);
         if (r == -EAGAIN && !ticket->slot.is_probe) {
                 ticket_retry(ticket);
                 return;
@@ -70,7 +69,7 @@ void ticket_note_output(Ticket *ticket, bool is_head) {
         if (ticket->woke && is_head)
                 wake_log_end(TAKE(ticket->woke), true);
         if (ticket->state == TICKET_GRANTED)
-                traffic_note_output(ticket->instance, &ticket->slot, is_head);
+                queue_note_output(ticket->instance, &ticket->slot, is_head);
 }
 
 void ticket_set_kind(Ticket *ticket, TicketKind kind) {
@@ -89,7 +88,7 @@ static bool app_is_coming(const App *app) {
 
 Usec ticket_time_out(Ticket *ticket) {
         if (ticket->state == TICKET_GRANTED)
-                return traffic_time_out(ticket->instance, &ticket->slot);
+                return queue_time_out(ticket->instance, &ticket->slot);
         if (ticket->app->suspended)
                 return 0;
         const Instance *first = ticket->app->queue.instances;
@@ -126,7 +125,7 @@ void ticket_park_connection(Ticket *ticket, uint32_t target_hash) {
 }
 
 bool ticket_ask_for_worker(const Ticket *ticket) {
-        bool waits = slot_is_unread(&ticket->slot);
+        bool waits = link_is_unread(ticket->slot.connection);
         if (waits)
                 php_fpm_ask_for_worker(&ticket->instance->endpoint);
         return waits;
