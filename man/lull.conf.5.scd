@@ -363,8 +363,8 @@ likely cut short.
 *Root=*_path_
 	Serve the rest of the path after the prefix from this folder, which must
 	exist. With *App=* too, an existing file comes first. Links in _path_
-	itself are followed anew, at most 1 s late. Names that start with a dot
-	are 404, except under _.well-known_.
+	itself are followed anew, at most 1 s late. Files and folders whose names
+	start with a dot are 404, except for _.well-known_.
 
 *App=*_NAME_
 	Forward to this app, with the request's target unchanged.

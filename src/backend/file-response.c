@@ -8,31 +8,62 @@
 /* Up to here, one write of head and body together is cheaper than sendfile(). */
 #define SMALL_FILE_MAX (16 * KIB)
 
-/* The inode tells releases apart whose build gives all files one date. It is hashed to keep it private. */
-Representation file_represent(const struct stat *status, const Coding *coding) {
+static uint64_t hash_add(uint64_t hash, uint64_t word) {
         static const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
+        hash = (hash ^ word) * golden_ratio;
+        return hash ^ (hash >> 32);
+}
+
+/* Builds give all their files one date, and file systems use an inode again as soon as it is free. Only the
+ * change time cannot be set. */
+uint64_t file_version(const struct stat *status) {
         const uint64_t facts[] = {
                 status->st_ino,
                 (uint64_t) status->st_size,
                 (uint64_t) status->st_mtim.tv_sec,
                 (uint64_t) status->st_mtim.tv_nsec,
+                (uint64_t) status->st_ctim.tv_sec,
+                (uint64_t) status->st_ctim.tv_nsec,
         };
         uint64_t hash = 0;
-        for (size_t i = 0; i < ELEMENTS(facts); i++) {
-                hash = (hash ^ facts[i]) * golden_ratio;
-                hash ^= hash >> 32;
-        }
+        for (size_t i = 0; i < ELEMENTS(facts); i++)
+                hash = hash_add(hash, facts[i]);
+        return hash;
+}
+
+/* Two changes within one tick of the file system's clock leave the same change time, so the file's first
+ * bytes count too. */
+static int file_hash(const Node *file, uint64_t *result) {
+        uint64_t words[SMALL_FILE_MAX / sizeof(uint64_t)];
+        size_t size = MIN((uint64_t) file->status.st_size, sizeof(words));
+        size_t n_words = (size + sizeof(uint64_t) - 1) / sizeof(uint64_t);
+        memset(words, 0, n_words * sizeof(uint64_t));
+        if (pread(file->fd, words, size, 0) < 0)
+                return negative_errno();
+
+        uint64_t hash = file_version(&file->status);
+        for (size_t i = 0; i < n_words; i++)
+                hash = hash_add(hash, words[i]);
+        *result = hash;
+        return 0;
+}
+
+int file_represent(const Node *file, const Coding *coding, Representation *representation) {
+        uint64_t hash = 0;
+        int r = file_hash(file, &hash);
+        if (r < 0)
+                return r;
 
         /* time() may lag behind the clock that stamps files, and would then date a new file too early. */
         struct timespec now;
         (void) clock_gettime(CLOCK_REALTIME, &now);
-        Representation representation = {
-                .modified = MIN(status->st_mtim.tv_sec, now.tv_sec),
-                .size = (uint64_t) status->st_size,
+        *representation = (Representation){
+                .modified = MIN(file->status.st_mtim.tv_sec, now.tv_sec),
+                .size = (uint64_t) file->status.st_size,
         };
-        (void) snprintf(representation.etag, sizeof(representation.etag), "\"%016" PRIx64 "%s\"", hash,
+        (void) snprintf(representation->etag, sizeof(representation->etag), "\"%016" PRIx64 "%s\"", hash,
                         coding ? coding->suffix : "");
-        return representation;
+        return 0;
 }
 
 static void add_content_range(Response *response, Range range, uint64_t size) {

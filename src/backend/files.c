@@ -19,10 +19,6 @@ static void variant_release(Variant *variant) {
         node_close(&variant->sibling);
 }
 
-static bool error_is_shortage(int error) {
-        return error == -EMFILE || error == -ENFILE || error == -ENOMEM;
-}
-
 static int answer(Exchange *exchange, int status) {
         exchange_answer(exchange, status, NULL);
         return FILES_ANSWERED;
@@ -90,18 +86,21 @@ static int send_variant(Exchange *exchange, const RouteConfig *route, const Root
         const char *path = buffer_data(&location->path);
         Node *file = variant->coding ? &variant->sibling : &location->node;
         findings->facts = (FileFacts){
-                .representation = file_represent(&file->status, variant->coding),
+                .version = file_version(&file->status),
                 .type = mime_type(path),
                 .coding = variant->coding ? variant->coding->name : mime_coding(path),
                 .varies = variant->varies,
         };
+        int r = file_represent(file, variant->coding, &findings->facts.representation);
+        if (r < 0)
+                return r;
         buffer_printf(&findings->file, "%s%c%s%s", root->path, '\0', path,
                       variant->coding ? variant->coding->suffix : "");
 
         Range range;
         if (!file_response_begin(exchange, route, &findings->facts, &range))
                 return FILES_ANSWERED;
-        int r = file_response_attach(&exchange->response, file, range);
+        r = file_response_attach(&exchange->response, file, range);
         return r < 0 ? r : FILES_ANSWERED;
 }
 
@@ -302,8 +301,6 @@ int files_reopen(const Request *request, const RouteConfig *route, const char *f
         if (r < 0)
                 return r;
 
-        /* A sibling's tag goes on with its suffix, before the closing quote. */
-        Representation now = file_represent(&node->status, NULL);
-        bool same = strncmp(now.etag, facts->representation.etag, strlen(now.etag) - 1) == 0;
+        bool same = file_version(&node->status) == facts->version;
         return same && node->fd >= 0 && S_ISREG(node->status.st_mode) ? 0 : -ESTALE;
 }

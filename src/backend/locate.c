@@ -122,18 +122,34 @@ static int locate_exact(const RouteConfig *route, Root *root, const char *path, 
         return r == LOCATED_FILE || r == LOCATED_SCRIPT ? LOCATED_FOLDER : r;
 }
 
+/* A page may have a name with a leading dot, as a wiki's /wiki/.NET or a repository browser's .gitignore.
+ * Such a path is treated as missing only if nothing on disk has that name, so that no answer tells what a
+ * hidden folder holds. */
+static int locate_hidden(const RouteConfig *route, Root *root, const char *path, Location *location) {
+        if (!route->fallback && !route_passes_on(route))
+                return LOCATED_HIDDEN;
+
+        location_set(location, path, path_hidden_length(path));
+        int r = location_open(location, route, root);
+        if (r == LOCATED_NOTHING || error_is_shortage(r))
+                return r;
+        if (!route_passes_on(route))
+                return LOCATED_HIDDEN;
+
+        /* An app is asked for all that is no file. */
+        r = locate_exact(route, root, path, location);
+        return r > LOCATED_NOTHING ? LOCATED_HIDDEN : r;
+}
+
 int locate(const RouteConfig *route, Root *root, const char *path, Location *location) {
         int r = route_runs_scripts(route) ? locate_script(route, root, path, location) : LOCATED_NOTHING;
         if (r != LOCATED_NOTHING)
                 return r;
 
-        /* An app may have pages with such names, as a repository browser has for .gitignore. */
-        bool hidden = path_is_hidden(path);
-        if (hidden && !route_passes_on(route))
-                return LOCATED_HIDDEN;
-        r = locate_exact(route, root, path, location);
-        if (hidden)
-                return r > LOCATED_NOTHING ? LOCATED_HIDDEN : r;
+        if (path_is_hidden(path))
+                r = locate_hidden(route, root, path, location);
+        else
+                r = locate_exact(route, root, path, location);
         if (r != LOCATED_NOTHING || !route->fallback)
                 return r;
 

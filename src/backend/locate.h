@@ -42,3 +42,8 @@ static inline bool error_is_absence(int error) {
         return error == -ENOENT || error == -ENOTDIR || error == -ENAMETOOLONG || error == -ELOOP ||
                error == -EXDEV;
 }
+
+/* Whether it means that the server lacks something, which may pass. */
+static inline bool error_is_shortage(int error) {
+        return error == -EMFILE || error == -ENFILE || error == -ENOMEM;
+}

@@ -86,14 +86,18 @@ size_t path_skip_raw_prefix(const char *raw, size_t length, const char *prefix) 
         return rest.size == 0 || rest.data[0] == '/' ? length - rest.size : 0;
 }
 
-bool path_is_hidden(const char *path) {
-        while (*path) {
-                size_t length = strcspn(path, "/");
-                if (path[0] == '.' && after_prefix(path, ".well-known") != path + length)
-                        return true;
-                path += length + (path[length] == '/');
+size_t path_hidden_length(const char *path) {
+        for (const char *segment = path; *segment;) {
+                size_t length = strcspn(segment, "/");
+                if (segment[0] == '.' && after_prefix(segment, ".well-known") != segment + length)
+                        return (size_t) (segment - path) + length;
+                segment += length + (segment[length] == '/');
         }
-        return false;
+        return 0;
+}
+
+bool path_is_hidden(const char *path) {
+        return path_hidden_length(path) > 0;
 }
 
 void path_encode(const char *path, Buffer *encoded) {

@@ -14,6 +14,9 @@ const char *path_after_prefix(const char *path, const char *prefix);
 /* Whether a segment starts with a dot, other than ".well-known" itself. */
 bool path_is_hidden(const char *path);
 
+/* The length of the path up to the end of the first such segment, or 0. */
+size_t path_hidden_length(const char *path);
+
 /* Appends a decoded path, percent-encoded so that it is safe in a target or a Location. */
 void path_encode(const char *path, Buffer *encoded);
 

@@ -167,7 +167,7 @@ def test_the_fallback_answers_for_what_does_not_exist(serve, site):
     write_files(site, {"assets/app.js": "js", ".env": "secret"})
     service = serve(SITE + "Fallback=/index.html\n[Route /strict]\nRoot=site/assets")
 
-    for target in "/users/7", "/users/7/", "/a.txt/more", "/assets", "/assets/", "/missing.js":
+    for target in "/users/7", "/users/7/", "/a.txt/more", "/assets", "/assets/", "/missing.js", "/tags/.NET":
         response = service.get(target)
         assert (response.status, response.text) == (200, "home"), target
         assert response.headers["Content-Type"].startswith("text/html")

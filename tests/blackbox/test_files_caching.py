@@ -82,6 +82,38 @@ def test_the_etag_tells_releases_of_one_size_and_date_apart(serve, folder):
     assert service.get("/file", cached).text == "two"
 
 
+@pytest.mark.parametrize("size", [10, 100_000], ids=["small", "large"])
+@pytest.mark.parametrize("written", ["file", "next"], ids=["in-place", "renamed"])
+def test_no_version_of_one_size_and_date_gets_an_earlier_etag(serve, folder, written, size):
+    site = write_files(folder / "site", {"file": ""})
+    connection = serve(SITE).connect()
+    earlier = ['"none"']
+    for version in range(8):
+        text = str(version).ljust(size)
+        (site / written).write_text(text)
+        os.utime(site / written, (MODIFIED, MODIFIED))
+        (site / written).rename(site / "file")
+
+        response = connection.get("/file", {"If-None-Match": ", ".join(earlier)})
+        assert (response.status, response.text) == (200, text)
+        assert connection.get("/file", {"Range": "bytes=1-", "If-Range": earlier[-1]}).status == 200
+        earlier.append(response.headers["ETag"])
+        assert connection.get("/file", {"If-None-Match": earlier[-1]}).status == 304
+
+
+def test_the_etag_shows_a_change_at_the_end_of_a_large_file_that_keeps_its_date(serve, folder):
+    path = write_files(folder / "site", {"file": "1".rjust(100_000)}) / "file"
+    os.utime(path, (MODIFIED, MODIFIED))
+    first_change = path.stat().st_ctime_ns
+    service = serve(SITE)
+    cached = {"If-None-Match": service.get("/file").headers["ETag"]}
+
+    while path.stat().st_ctime_ns == first_change:
+        path.write_text("2".rjust(100_000))
+        os.utime(path, (MODIFIED, MODIFIED))
+    assert service.get("/file", cached).text.strip() == "2"
+
+
 def test_a_file_from_the_future_is_dated_now(serve, folder):
     os.utime(write_files(folder / "site", {"file": ""}) / "file", (0, time.time() + 86400))
     modified = serve(SITE).get("/file").headers["Last-Modified"]

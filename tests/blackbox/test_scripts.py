@@ -62,6 +62,21 @@ def test_a_front_controller_gets_what_is_no_file(serve, site):
     assert service.get("/style.css").text == "css"
 
 
+def test_a_front_controller_gets_pages_with_a_leading_dot_but_no_dot_file(serve, site):
+    write_files(site, {".env": "secret", ".git/config": "secret", "uploads/.htpasswd": "secret"})
+    service = serve(php_pool() + ROUTE + "Fallback=/index.php")
+    for target in "/wiki/.NET", "/wiki/%2eNET/history", "/.NET", "/uploads/.NET", "/wiki/.x.php", "/wiki/...":
+        assert ran(service, target) == ("/index.php", "/index.php", "")
+    assert service.post("/wiki/.NET", "edit").json()[0] == "/index.php"
+
+    hidden = ["/.env", "/.env/x", "/.git", "/.git/", "/.git/config", "/.git/missing", "/uploads/.htpasswd",
+              "/.hidden/tool.php", "/.hidden/tool.php/x"]
+    assert statuses(service, hidden) == dict.fromkeys(hidden, 404)
+
+    (site / ".NET").write_text("secret")
+    assert service.get("/.NET").status == 404
+
+
 def test_only_an_existing_script_runs(serve, site, folder):
     write_files(folder, {"outside.php": SCRIPT})
     (site / "out.php").symlink_to("../outside.php")

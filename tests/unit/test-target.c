@@ -52,6 +52,7 @@ START_TEST(dot_files_are_hidden_except_the_well_known_folder) {
         ck_assert(path_is_hidden("/.well-known.bak/a"));
         ck_assert(!path_is_hidden("/.well-known/security.txt"));
         ck_assert(!path_is_hidden("/a.b/c."));
+        ck_assert_uint_eq(path_hidden_length("/a/.git/.b"), strlen("/a/.git"));
 }
 END_TEST
 
