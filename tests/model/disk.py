@@ -12,7 +12,7 @@ DOZE = "20ms"
 APP = """
 [App {app}]
 ExecStart={actor} app {link}/name
-ExecWorker={actor} worker {link}/name
+ExecWorker={worker}
 ExecDeploy={migration}
 WorkingDirectory={link}
 Environment=DRIVER={driver} APP={app} SECTION={section}
@@ -61,7 +61,8 @@ class Disk:
             text += f"ReleaseLink={self.link}\n"
         for app, section in zip(APPS, config.sections):
             migration = f"{self.actor} migration {self.link}/name" if app in self.setting.migrating else ""
-            text += APP.format(app=app, section=section, migration=migration, actor=self.actor,
+            worker = f"{self.actor} worker {self.link}/name" if self.setting.workers else ""
+            text += APP.format(app=app, section=section, migration=migration, worker=worker, actor=self.actor,
                                link=self.link, driver=self.driver, folder=self.folder)
 
         root = f"Root={self.link}/static"

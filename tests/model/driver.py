@@ -11,8 +11,6 @@ from .history import APPS, Config, Release, Setting, Step, flaw
 from .rules import DEPLOYS, RELOADS, STOPS, Model
 from .service import Service
 
-SETTINGS = [Setting(release_link, migrating, dozes) for dozes in (False, True)
-            for migrating in (APPS, (), APPS[:1]) for release_link in (True, False)]
 FIRST = Release(Config("c0", ("s0", "s0")), ("v0", "v0"), "r0")
 
 # How often each step is drawn. Each names a method of Driver.
@@ -20,12 +18,22 @@ WEIGHTS = {
     "edit_config": 7, "cut_config": 2, "edit_variables": 8, "move_link": 9, "mend": 8,
     "reload": 10, "reload_keeping_apps": 4, "deploy": 9, "roll_back": 4, "interrupt": 2,
     "pause": 2, "resume": 1, "restart": 4, "stop": 4, "kill": 2, "sleep": 4,
-    "let_app_exit": 4, "recycle_worker": 1, "run_job": 6,
+    "let_app_exit": 4, "recycle_worker": 4, "run_job": 6,
     "fill_disk": 2, "free_disk": 1, "post": 5, "look": 3,
 }
-FOLDER_FLAWS = {"": 24, ".crash_a": 3, ".crash_b": 3, ".migration": 6, ".worker": 1, ".missing": 1}
+FOLDER_FLAWS = {"": 24, ".crash_a": 3, ".crash_b": 3, ".migration": 6, ".missing": 1}
 ROUND_SIZES = [1, 1, 2, 2, 3, 3, 4, 5, 6]
-RECENT_STEPS = 150
+RECENT_STEPS = 300
+
+
+def setting_of(episode: int) -> Setting:
+    """Every combination comes in turn. Few have workers, which lull watches for seconds after a switch."""
+    return Setting(release_link=episode % 2 == 0, migrating=[APPS, (), APPS[:1]][episode % 3],
+                   dozes=episode % 4 >= 2, workers=episode % 5 == 0)
+
+
+def length_of(episode: int) -> int:
+    return 40 if setting_of(episode).workers else 100
 
 
 class Driver:
@@ -73,6 +81,7 @@ class Driver:
         weights = dict(WEIGHTS)
         if not self.setting.release_link:
             weights.update(deploy=0, roll_back=0)
+        weights["recycle_worker"] *= self.setting.workers
         if any(state.paused for state in self.model.states):
             weights["resume"] = 40
         if self.model.full:
@@ -134,7 +143,8 @@ class Driver:
         service.request("health")
         self.settle()
 
-        if self.model.awake and all(flaw(state.live.folder) != "worker" for state in self.model.states):
+        workers_fail = any(flaw(state.live.folder) == "worker" for state in self.model.states)
+        if self.setting.workers and self.model.awake and not workers_fail:
             service.wait("each app to have one worker",
                          lambda: sorted(actor.origin.app for actor in service.actors
                                         if actor.role == "worker") == list(APPS))
@@ -150,7 +160,7 @@ class Driver:
     def some_folder(self) -> str:
         if self.dice.random() < 0.15:
             return self.dice.choice(self.folders[-4:])
-        self.folders.append(self.name("r", FOLDER_FLAWS))
+        self.folders.append(self.name("r", {**FOLDER_FLAWS, ".worker": 6 if self.setting.workers else 0}))
         return self.folders[-1]
 
     def write_config(self, config: Config) -> None:

@@ -23,6 +23,7 @@ class Setting(NamedTuple):
     release_link: bool
     migrating: tuple[str, ...]  # the apps with ExecDeploy=
     dozes: bool  # IdleTimeoutSec= is so short that anything may be asleep at any time
+    workers: bool
 
 
 class Origin(NamedTuple):

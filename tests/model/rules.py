@@ -324,10 +324,14 @@ class Model:
         """The route and the app are of one release, the live one."""
         if step.status != 200:
             return bool(self.beside(step, "kill"))
-        if state.paused or state.asleep or not step.origin:
-            return False
         app = step.subject if step.kind != "either" else APPS[0]
-        return (step.config, step.origin) == (state.live.config.name, state.live.origin(app))
+
+        def is_from(release: Release) -> bool:
+            return (step.config, step.origin) == (release.config.name, release.origin(app))
+
+        # After a sleep it waits for the verdict on a change, unless that does not touch it.
+        is_early = state.asleep and not any(map(is_from, self.disks(0)))
+        return is_from(state.live) and not state.paused and not is_early
 
     def file(self, state: State, step: Step) -> bool:
         """Only outside ReleaseLink= does a Root= follow its link."""
