@@ -58,7 +58,7 @@ static bool nap_has_failed(const Nap *nap) {
         return nap_swappable(nap) > half && nap_read(nap, "memory.swap.current", "") < half;
 }
 
-static void nap_reclaimed(Reclaim *reclaim, int result) {
+static void nap_reclaimed(Background *reclaim, int result) {
         Nap *nap = CONTAINER_OF(reclaim, Nap, reclaim);
         nap_count_written(nap);
         if (!nap->awaited)
@@ -101,7 +101,7 @@ void nap_init(Nap *nap, const AppConfig *config, void (*paged_out)(Nap *nap)) {
 }
 
 void nap_release(Nap *nap) {
-        reclaim_release(&nap->reclaim);
+        background_release(&nap->reclaim);
         free(TAKE(nap->cgroup));
 }
 
@@ -137,7 +137,7 @@ bool nap_begin(Nap *nap) {
 bool nap_page_out(Nap *nap) {
         if (!nap_check_host(nap))
                 return false;
-        if (!reclaim_is_running(&nap->reclaim)) {
+        if (!background_is_running(&nap->reclaim)) {
                 nap->is_repeat = nap->finished_at != 0;
                 nap->swappable = nap_swappable(nap);
                 (void) paging_count_written(&nap->host_written);
@@ -151,7 +151,7 @@ bool nap_page_out(Nap *nap) {
 
 void nap_interrupt(Nap *nap) {
         nap->awaited = false;
-        reclaim_interrupt(&nap->reclaim);
+        background_interrupt(&nap->reclaim);
 }
 
 Usec nap_remaining(const Nap *nap) {

@@ -16,7 +16,7 @@ typedef struct Nap {
         Usec ends_at;
 
         /* Of the last reclaim. */
-        Reclaim reclaim;
+        Background reclaim;
         bool awaited, is_repeat;
         uint64_t swappable, host_written; /* before it */
         uint64_t size_after;

@@ -1,4 +1,5 @@
 core_sources += files(
+        'background.c',
         'beneath.c',
         'cgroup.c',
         'listener.c',
