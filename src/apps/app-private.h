@@ -30,7 +30,7 @@ struct App {
         Timer timer; /* of the state */
         Timer deadline;
         bool suspended;       /* its pause has no foreseeable end */
-        Usec patience;        /* of the last pause or retirement */
+        Usec timeout;         /* of the last pause or retirement */
         Usec marked_at;       /* requests up to this time are the earlier ones */
         Usec last_work_at;    /* of a request or a hold */
         Usec last_passive_at; /* when such a request ended */
@@ -47,8 +47,6 @@ struct App {
         char *last_error;
         uint64_t requests, starts, failures;
 };
-
-extern List all_apps;
 
 /* A request has come, and may be granted at once. */
 void app_take_demand(App *app, const Ticket *ticket);

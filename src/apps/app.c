@@ -6,7 +6,6 @@
 #include "apps/app-private.h"
 #include "apps/idleness.h"
 #include "apps/launch.h"
-#include "apps/passive.h"
 #include "apps/private-folder.h"
 #include "apps/readiness.h"
 #include "base/log.h"
@@ -15,9 +14,10 @@
 /* The kernel announces no release of a lock, so a held app asks again. */
 #define HOLD_POLL (100 * MSEC)
 /* For requests that came while a pause was waiting in vain for earlier ones. */
-#define LAST_PATIENCE (2 * SECOND)
+#define LAST_TIMEOUT (2 * SECOND)
 
-List all_apps = { &all_apps, &all_apps };
+/* The replaced ones too, for as long as they have work or processes. */
+static List all_apps = { &all_apps, &all_apps };
 static AppHooks hooks;
 static Usec opened_at;
 
@@ -48,16 +48,16 @@ static void app_time_idle(App *app) {
                     span == FOREVER ? FOREVER : MIN(span - app_measure_span(app), app_time_to_compute(app)));
 }
 
-static void app_stop(App *app, Usec patience) {
+static void app_stop(App *app, Usec timeout) {
         commands_cancel(&app->preparation);
         workers_let_go(&app->workers);
         INSTANCES_FOREACH (instance, &app->queue) {
-                instance_stop(instance, patience);
+                instance_stop(instance, timeout);
                 TICKETS_FOREACH (ticket, &instance->slots)
                         if (ticket->slot.is_probe)
                                 queue_turn_away(&app->queue, ticket, TICKET_CUT);
         }
-        children_stop(&app->children, patience);
+        children_stop(&app->children, timeout);
 }
 
 static void app_cut(App *app, TicketKind from) {
@@ -108,9 +108,9 @@ static void app_handle(App *app, AppEvent event) {
         if (step.actions & APP_CLEAR_DEADLINE)
                 timer_stop(&app->deadline);
         if (step.actions & APP_SET_DEADLINE)
-                timer_start(&app->deadline, app->patience);
+                timer_start(&app->deadline, app->timeout);
         if (step.actions & APP_SET_LAST_DEADLINE)
-                timer_start(&app->deadline, MIN(app->patience, LAST_PATIENCE));
+                timer_start(&app->deadline, MIN(app->timeout, LAST_TIMEOUT));
         if (step.actions & APP_STOP)
                 app_stop(app, app->config->stop_timeout);
         if (step.actions & APP_STOP_PATIENTLY) {
@@ -293,7 +293,7 @@ static void app_review_leaving(App *app) {
                 app_cut(app, TICKET_STREAM);
         if ((app->state == APP_PAUSING || app->state == APP_RETIRING) && !app_has_work(app))
                 app_handle(app, hold_is_taken(&app->children.hold) ? APP_FOUND_HELD : APP_FOUND_IDLE);
-        /* The reload that waits for it must not wait out an idle stop's patience. */
+        /* The reload that waits for it must not wait out an idle stop's timeout. */
         if (app->state == APP_PAUSED)
                 children_hurry(&app->children, app->config->stop_timeout);
 }
@@ -423,14 +423,14 @@ void app_take_probe_result(App *app, Instance *instance, int result) {
         readiness_take_result(instance, result);
 }
 
-void app_pause(App *app, Usec patience) {
-        app->patience = patience;
+void app_pause(App *app, Usec timeout) {
+        app->timeout = timeout;
         app_handle(app, APP_PAUSE);
 }
 
-void app_suspend(App *app, Usec patience) {
+void app_suspend(App *app, Usec timeout) {
         app->suspended = true;
-        app_pause(app, patience);
+        app_pause(app, timeout);
         if (app->state == APP_DRAINING)
                 app_handle(app, APP_QUIET);
 }
@@ -442,9 +442,9 @@ void app_resume(App *app) {
         app_handle(app, APP_RESUME);
 }
 
-void app_retire(App *app, App *successor, Usec patience) {
+void app_retire(App *app, App *successor, Usec timeout) {
         assert(!app_is_retired(app));
-        app->patience = patience;
+        app->timeout = timeout;
         app_handle(app, APP_RETIRE);
         if (!successor)
                 return;
@@ -500,6 +500,55 @@ App *app_unref(App *app) {
                 task_post(&app->review);
         }
         return NULL;
+}
+
+bool apps_are_at_rest(void) {
+        LIST_FOREACH (App, app, &all_apps, link)
+                if (!app_is_at_rest(app))
+                        return false;
+        return true;
+}
+
+Activity apps_activity(void) {
+        Activity most = ACTIVITY_ASLEEP;
+        LIST_FOREACH (App, app, &all_apps, link)
+                if (!app_is_stopped(app) && app->config->connect.length == 0)
+                        most = MAX(most, app_is_in_nap(app) ? ACTIVITY_NAPPING : ACTIVITY_AWAKE);
+        return most;
+}
+
+bool apps_are_napping(void) {
+        bool found = false;
+        LIST_FOREACH (App, app, &all_apps, link) {
+                if (!app_is_in_nap(app) && !app_is_at_rest(app))
+                        return false;
+                found |= app_is_in_nap(app);
+        }
+        return found;
+}
+
+bool apps_are_held(void) {
+        LIST_FOREACH (App, app, &all_apps, link)
+                if (!app_is_stopped(app) && hold_is_taken(&app->children.hold))
+                        return true;
+        return false;
+}
+
+void apps_mark_holds(void) {
+        LIST_FOREACH (App, app, &all_apps, link)
+                hold_mark(&app->children.hold);
+}
+
+bool apps_have_earlier_holds(void) {
+        LIST_FOREACH (App, app, &all_apps, link)
+                if (!app_is_stopped(app) && hold_has_earlier(&app->children.hold))
+                        return true;
+        return false;
+}
+
+void apps_end_passive_streams(void) {
+        LIST_FOREACH (App, app, &all_apps, link)
+                app_end_passive_streams(app);
 }
 
 void apps_stop(void) {

@@ -43,16 +43,16 @@ void app_take_probe_result(App *app, Instance *instance, int result);
  * until they are done or cancelled. */
 void app_run_commands(App *app, Commands *commands, const char *key, char **const *list);
 
-/* Both stop the app once its requests and holds end, and cut them after `patience`.
+/* Both stop the app once its requests and holds end, and cut them after `timeout`.
  *
  * An app that is to pause serves on while the work that it had lasts. Then it cuts its streams, and queues
  * new requests until it is resumed or retired. A retired one passes them to its successor, which may be NULL.
  */
-void app_pause(App *app, Usec patience);
-void app_retire(App *app, App *successor, Usec patience);
+void app_pause(App *app, Usec timeout);
+void app_retire(App *app, App *successor, Usec timeout);
 
 /* Like a pause, but new requests queue at once, and only for ResponseTimeoutSec. */
-void app_suspend(App *app, Usec patience);
+void app_suspend(App *app, Usec timeout);
 
 /* Puts a new, proved or paused app into service. Does nothing to any other. */
 void app_resume(App *app);

@@ -1,5 +1,4 @@
 core_sources += files(
-        'all-apps.c',
         'app.c',
         'app-info.c',
         'app-state.c',
@@ -16,7 +15,6 @@ core_sources += files(
         'link.c',
         'nap.c',
         'output.c',
-        'passive.c',
         'php-fpm.c',
         'private-folder.c',
         'queue.c',

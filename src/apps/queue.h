@@ -27,7 +27,7 @@ typedef struct Ticket {
         Task *wake;     /* posted when the state changes, and by the connection */
         bool may_reuse; /* it can travel on a kept connection */
         bool has_moved; /* to a successor of the app that it was taken for; its owner may clear this */
-        bool passive;   /* see passive.h */
+        bool passive;   /* see idleness.h */
         const Forward *forward; /* the request; or NULL */
         WakeEntry *woke;        /* while the app that it has woken has not answered; else NULL */
         TicketKind kind;

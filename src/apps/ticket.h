@@ -2,7 +2,7 @@
 #pragma once
 
 #include "apps/app-info.h"
-#include "apps/passive.h"
+#include "apps/idleness.h"
 #include "apps/queue.h"
 
 /* Queues the ticket, whose `wake`, `forward`, `passive`, `may_reuse` and slot.has_effects are set, and grants

@@ -3,7 +3,7 @@
 
 #include <assert.h>
 
-#include "apps/passive.h"
+#include "apps/idleness.h"
 #include "apps/wake-log.h"
 #include "backend/lookups.h"
 #include "backend/upstream.h"

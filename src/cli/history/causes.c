@@ -4,7 +4,7 @@
 #include <fnmatch.h>
 #include <sys/stat.h>
 
-#include "apps/passive.h"
+#include "apps/idleness.h"
 #include "cli/history/agents.h"
 #include "config/words.h"
 #include "proto/target.h"

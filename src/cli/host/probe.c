@@ -3,7 +3,7 @@
 
 #include <poll.h>
 
-#include "apps/passive.h"
+#include "apps/idleness.h"
 #include "base/clock.h"
 #include "cli/client.h"
 #include "cli/host/hints.h"
