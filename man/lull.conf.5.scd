@@ -165,6 +165,11 @@ first request that a route sends to it.
 	and *$$* to a dollar sign. *$PORT* and *$STATE_DIRECTORY* need no braces at
 	the start of a word or after : or =, as in *--bind 127.0.0.1:$PORT*.
 
+	For *&&*, *|*, *;*, *>*, *$(...)* and the like, write *sh -c '...'*. In every
+	*Exec* key, such an operator without quotes fails *lull check*, a reload, a
+	deploy and the job that has it. In quotes, or inside a word such as a URL, it
+	is an argument.
+
 	With *Protocol=cgi* it runs once for each request, and gets a route's
 	script as its last argument unless it names *${SCRIPT_FILENAME}* itself.
 	Without it, such an app runs the scripts themselves.
@@ -231,13 +236,16 @@ first request that a route sends to it.
 
 *DotEnvFile=*_path_ (list)
 	The same for a _.env_ file, which overrides *EnvironmentFile=*. A blank and
-	# start a comment. Single quotes keep everything as it is. Double quotes
-	know \\n, \\r, \\t, \\", \\\\ and \\$. Both may span lines.
+	# start a comment. Single quotes keep everything as it is, except that \\'
+	before the end of the value is an apostrophe. Double quotes know \\n, \\r,
+	\\t, \\", \\\\ and \\$. Both may span lines.
 
 	Outside single quotes, *${NAME}* is the value from an earlier line or file,
 	from *Environment=* or from the service, such as *${STATE_DIRECTORY}*. If
-	there is none it is empty, with a warning. *$NAME*, *${NAME:-default}* and
-	*$(command)* stay text.
+	there is none it is empty, with a warning. As in a shell, *${NAME:-word}*
+	is _word_ if the value is missing or empty, *${NAME:+word}* is _word_ if it
+	is not, and *${NAME:?}* is an error if it is. Without the colon, an empty
+	value counts as one. *$NAME* and *$(command)* stay text.
 
 	*lull check* prints the warnings for both kinds of file, and the server
 	logs them. They never show a value.

@@ -7,6 +7,7 @@
 #include "base/value.h"
 #include "config/draft.h"
 #include "config/environment-file.h"
+#include "config/shell-syntax.h"
 
 #define CGI_CONCURRENCY 8
 #define STOP_TIMEOUT_USUAL (10 * SECOND)
@@ -325,10 +326,19 @@ static void complete_job(Draft *draft, const Section *section) {
                 draft_complain(draft, origin_of(section, "ExecStart"), "ExecStart=: %s", error.text);
 }
 
+static void inspect_commands(Draft *draft, const Section *section) {
+        Error error;
+        for (size_t i = 0; i < section->type->n_keys; i++)
+                if (key_check_commands(&section->type->keys[i], &section->settings, &error) < 0)
+                        draft_complain(draft, section->operators[i], "%s", error.text);
+}
+
 void draft_complete(Draft *draft) {
         for (size_t i = 0; i < draft->n_sections; i++) {
                 Section *section = draft->sections[i];
                 complete_keys(draft, section);
+                if (draft->scrutiny >= SCRUTINY_APPS)
+                        inspect_commands(draft, section);
                 if (section->type == &section_server)
                         complete_server(draft, section);
                 else if (section->type == &section_app)

@@ -7,6 +7,7 @@
 #include "base/filesystem.h"
 #include "base/suggest.h"
 #include "config/lexer.h"
+#include "config/shell-syntax.h"
 #include "proto/target.h"
 
 #define NO_BREAK_SPACE "\xc2\xa0"
@@ -231,6 +232,9 @@ static int reader_assign(Reader *reader, const Statement *statement, Error *erro
                 key_clear(key, &section->settings);
         if (empty)
                 return 0;
+        /* Once a list has an operator, further lines leave the blame where it is. */
+        if (key_check_commands(key, &section->settings, error) == 0)
+                section->operators[key - section->type->keys] = reader->origin;
 
         Assignment assignment = { key, statement->value, reader->folder,
                                   .offline = reader->draft->scrutiny == SCRUTINY_TEXT };

@@ -15,8 +15,9 @@ typedef struct Section {
         const SectionType *type;
         char *name; /* an app's or job's name, a route's prefix, or "" */
         Origin header;
-        Origin assigned[SECTION_KEYS_MAX]; /* the last assignment of each key */
-        bool emptied[SECTION_KEYS_MAX];    /* which had no value */
+        Origin assigned[SECTION_KEYS_MAX];  /* the last assignment of each key */
+        bool emptied[SECTION_KEYS_MAX];     /* which had no value */
+        Origin operators[SECTION_KEYS_MAX]; /* the line of each key's first shell operator, if it has one */
         union Settings {
                 ServerConfig server;
                 AppConfig app;

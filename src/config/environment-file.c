@@ -12,6 +12,7 @@
 enum {
         WARNINGS_MAX = 10, /* for one file */
         NAME_SHOWN_MAX = 60,
+        NESTING_MAX = 8, /* of references in defaults */
 };
 
 typedef struct Parser {
@@ -22,6 +23,7 @@ typedef struct Parser {
         size_t total_size; /* of the assignments so far, which references can multiply */
         Buffer *warnings;
         unsigned n_warnings;
+        unsigned nesting;
 } Parser;
 
 static unsigned parser_line_number(const Parser *parser) {
@@ -64,6 +66,12 @@ static bool is_quote(char byte) {
         return byte == '"' || byte == '\'';
 }
 
+static bool starts_reference(const char *text) {
+        const char *name = after_prefix(text, "${");
+        size_t length = name ? variable_name_length(name) : 0;
+        return length > 0 && name[length] != '\0' && strchr("}:-+?", name[length]);
+}
+
 /* Reads past the closing quote, with a shell's rules for the backslash. */
 static int systemd_read_quoted(Parser *parser, bool *has_reference, Error *error) {
         char quote = *parser->next;
@@ -71,7 +79,7 @@ static int systemd_read_quoted(Parser *parser, bool *has_reference, Error *error
         for (; *text != quote; text++) {
                 if (*text == '\0')
                         return error_set(error, -EINVAL, "a quote is never closed");
-                *has_reference |= quote == '"' && variable_reference_length(text) > 0;
+                *has_reference |= quote == '"' && starts_reference(text);
                 bool escaped = quote == '"' && text[0] == '\\' && text[1] && strchr("\"\\`$\n", text[1]);
                 text += escaped;
                 if (!escaped || *text != '\n')
@@ -94,7 +102,7 @@ static int systemd_read_value(Parser *parser, Error *error) {
 
         size_t kept = buffer_size(value);
         for (; !parser_at_line_end(parser); parser->next++) {
-                has_reference |= variable_reference_length(parser->next) > 0;
+                has_reference |= starts_reference(parser->next);
                 has_comment |= parser_at_comment(parser);
                 bool escaped = parser->next[0] == '\\' && parser->next[1];
                 parser->next += escaped;
@@ -127,27 +135,106 @@ static bool is_service_folder(const char *name, size_t length) {
         return length > strlen(ending) && after_prefix(name + length - strlen(ending), ending);
 }
 
-/* Reads what starts with a dollar sign. Only ${NAME} expands, because passwords are full of the others. */
-static void dotenv_read_dollar(Parser *parser) {
-        size_t length = variable_reference_length(parser->next);
-        if (length > 0) {
-                const char *name = parser->next + strlen("${");
-                const char *value = dotenv_look_up(parser, name, length);
-                if (value)
-                        buffer_append_text(&parser->assignment, value);
-                else if (!is_service_folder(name, length))
-                        parser_warn(parser, "${%.*s} is empty, because nothing has set it before this line",
-                                    (int) MIN(length, NAME_SHOWN_MAX), name);
-                parser->next = name + length + strlen("}");
-                return;
+/* ${NAME}, or ${NAME:-WORD} and its like. */
+typedef struct Reference {
+        const char *name;
+        size_t name_length;
+        bool empty_is_unset; /* it has the colon */
+        char form;           /* one of - + ?, or NUL if it has no word */
+        const char *word;
+        const char *brace; /* that closes it */
+} Reference;
+
+/* NULL if the line or the quoted value ends first. */
+static const char *find_closing_brace(const char *text, bool quoted) {
+        for (unsigned depth = 0; *text != '\0' && *text != '\n' && !(quoted && *text == '"'); text++) {
+                if (text[0] == '\\' && text[1] != '\0' && strchr(quoted ? "$\"\\" : "$", text[1]))
+                        text++;
+                else if (after_prefix(text, "${"))
+                        depth++;
+                else if (*text == '}' && depth-- == 0)
+                        return text;
+        }
+        return NULL;
+}
+
+static bool reference_parse(const char *text, bool quoted, Reference *result) {
+        if (!starts_reference(text))
+                return false;
+        Reference reference = { .name = text + strlen("${") };
+        reference.name_length = variable_name_length(reference.name);
+        const char *rest = reference.name + reference.name_length;
+        if (*rest != '}') {
+                reference.empty_is_unset = *rest == ':';
+                if (reference.empty_is_unset)
+                        rest++;
+                if (*rest == '\0' || !strchr("-+?", *rest))
+                        return false;
+                reference.form = *rest++;
+        }
+        reference.word = rest;
+        reference.brace = find_closing_brace(rest, quoted);
+        if (!reference.brace)
+                return false;
+        *result = reference;
+        return true;
+}
+
+static int dotenv_read_piece(Parser *parser, bool quoted, Error *error);
+
+static int dotenv_expand_word(Parser *parser, const Reference *reference, bool quoted, Error *error) {
+        if (parser->nesting == NESTING_MAX)
+                return error_set(error, -EINVAL, "${...} is nested more than %d deep", NESTING_MAX);
+        int r = 0;
+        parser->nesting++;
+        for (parser->next = reference->word; r >= 0 && parser->next < reference->brace;)
+                r = dotenv_read_piece(parser, quoted, error);
+        parser->nesting--;
+        return r;
+}
+
+static int dotenv_expand(Parser *parser, const Reference *reference, bool quoted, Error *error) {
+        const char *value = dotenv_look_up(parser, reference->name, reference->name_length);
+        bool is_set = value && !(reference->empty_is_unset && value[0] == '\0');
+        if (reference->form == '+')
+                return is_set ? dotenv_expand_word(parser, reference, quoted, error) : 0;
+        if (is_set) {
+                buffer_append_text(&parser->assignment, value);
+                return 0;
+        }
+        if (reference->form == '-')
+                return dotenv_expand_word(parser, reference, quoted, error);
+        if (is_service_folder(reference->name, reference->name_length))
+                return 0;
+
+        int shown = (int) MIN(reference->name_length, NAME_SHOWN_MAX);
+        if (reference->form == '?')
+                return error_set(error, -EINVAL,
+                                 "${%.*s} is required, but nothing before this line gives it a value", shown,
+                                 reference->name);
+        parser_warn(parser, "${%.*s} is empty, because nothing has set it before this line", shown,
+                    reference->name);
+        return 0;
+}
+
+/* Reads what starts with a dollar sign. Only forms with braces expand, as passwords are full of the others.
+ */
+static int dotenv_read_dollar(Parser *parser, bool quoted, Error *error) {
+        Reference reference;
+        if (reference_parse(parser->next, quoted, &reference)) {
+                int r = dotenv_expand(parser, &reference, quoted, error);
+                parser->next = reference.brace + 1;
+                return r;
         }
 
         const char *rest = ++parser->next;
         buffer_append_char(&parser->assignment, '$');
-        length = variable_name_length(rest);
+        size_t length = variable_name_length(rest);
         if (*rest == '{' || *rest == '(' ||
             (length > 0 && (dotenv_look_up(parser, rest, length) || is_service_folder(rest, length))))
-                parser_warn(parser, "a $ stays text, since only ${NAME} expands; single quotes keep it too");
+                parser_warn(parser, "a $ stays text, since only ${NAME} and ${NAME:-default} expand; "
+                                    "single quotes keep it too");
+        return 0;
 }
 
 /* Reads one character, escape or reference of a value in double quotes or in none. */
@@ -159,10 +246,13 @@ static int dotenv_read_piece(Parser *parser, bool quoted, Error *error) {
         if (letter && (quoted || *letter == '$')) {
                 buffer_append_char(&parser->assignment, bytes[letter - letters]);
                 parser->next += 2;
-        } else if (*text == '$')
-                dotenv_read_dollar(parser);
-        else
+        } else if (*text == '$') {
+                int r = dotenv_read_dollar(parser, quoted, error);
+                if (r < 0)
+                        return r;
+        } else {
                 buffer_append_char(&parser->assignment, *parser->next++);
+        }
 
         if (parser->total_size + buffer_size(&parser->assignment) > CONFIG_SIZE_MAX)
                 return error_set(error, -E2BIG, "the values expand to more than %s",
@@ -170,23 +260,44 @@ static int dotenv_read_piece(Parser *parser, bool quoted, Error *error) {
         return 0;
 }
 
+/* Whether only blanks and a comment follow on the line. */
+static bool ends_value(const char *text) {
+        text += strspn(text, BLANKS);
+        return *text == '\0' || *text == '\n' || *text == '#';
+}
+
+/* The length of an apostrophe's spelling in single quotes, or 0. Besides \' there is a shell's '\''. A quote
+ * that can end the value does so, as in 'C:\temp\'. */
+static size_t apostrophe_length(const char *text) {
+        if (after_prefix(text, "'\\''"))
+                return strlen("'\\''");
+        const char *rest = after_prefix(text, "\\'");
+        return rest && !ends_value(rest) ? strlen("\\'") : 0;
+}
+
 static int dotenv_read_quoted(Parser *parser, Error *error) {
         char quote = *parser->next++;
         int r = 0;
-        while (r >= 0 && *parser->next != quote) {
-                if (*parser->next == '\0')
+        while (r >= 0) {
+                size_t apostrophe = quote == '\'' ? apostrophe_length(parser->next) : 0;
+                if (apostrophe > 0) {
+                        buffer_append_char(&parser->assignment, '\'');
+                        parser->next += apostrophe;
+                } else if (*parser->next == quote) {
+                        break;
+                } else if (*parser->next == '\0') {
                         return error_set(error, -EINVAL, "a quote is never closed");
-                if (quote == '"')
+                } else if (quote == '"') {
                         r = dotenv_read_piece(parser, true, error);
-                else
+                } else {
                         buffer_append_char(&parser->assignment, *parser->next++);
+                }
         }
         if (r < 0)
                 return r;
 
         parser->next++;
-        parser_skip_blanks(parser);
-        if (!parser_at_line_end(parser) && *parser->next != '#')
+        if (!ends_value(parser->next))
                 return error_set(error, -EINVAL, "text follows the closing quote; quote the whole value");
         parser_skip_line(parser);
         return 0;

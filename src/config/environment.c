@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <stdio.h>
 
+#include "config/shell-syntax.h"
 #include "config/words.h"
 
 /* Takes over `text`, which is NULL if it could not be allocated. */
@@ -147,7 +148,7 @@ static int command_add_word(Strings *command, const char *word, const Strings *e
 
 int command_expand(char *const *words, const Strings *environment, Strings *command) {
         for (; *words; words++) {
-                int r = command_add_word(command, *words, environment);
+                int r = command_add_word(command, command_word_text(*words), environment);
                 if (r < 0)
                         return r;
         }
@@ -168,6 +169,6 @@ void command_write_argument(const char *argument, bool has_port, Buffer *out) {
                         buffer_append_char(&word, '$');
                 buffer_append_char(&word, *argument++);
         }
-        word_write(buffer_data(&word), out);
+        command_word_write_plain(buffer_data(&word), out);
         out->failed |= word.failed;
 }

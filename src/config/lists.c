@@ -7,6 +7,7 @@
 #include "base/value.h"
 #include "config/environment.h"
 #include "config/keys.h"
+#include "config/shell-syntax.h"
 #include "config/words.h"
 
 typedef int (*WordTaker)(const Assignment *assignment, const char *word, void *field, Error *error);
@@ -56,14 +57,19 @@ static void strings_field_release(void *field) {
         strings_release(&strings);
 }
 
-static void words_print(const Key *key, const void *field, Buffer *out) {
+static void line_print(const Key *key, const void *field, void (*write)(const char *, Buffer *),
+                       Buffer *out) {
         Strings words = strings_borrow(field);
         buffer_printf(out, "%s=", key->name);
         for (size_t i = 0; i < words.count; i++) {
                 buffer_append_text(out, i > 0 ? " " : "");
-                word_write(words.items[i], out);
+                write(words.items[i], out);
         }
         buffer_append_char(out, '\n');
+}
+
+static void words_print(const Key *key, const void *field, Buffer *out) {
+        line_print(key, field, word_write, out);
 }
 
 static void lines_print(const Key *key, const void *field, void (*write)(const char *, Buffer *),
@@ -105,12 +111,27 @@ static int command_take(const Assignment *assignment, const char *word, void *fi
 }
 
 static int command_parse(const Assignment *assignment, void *field, Error *error) {
-        return words_parse(assignment, command_take, field, error);
+        CLEANUP(buffer_release) Buffer word = { 0 };
+        CLEANUP(buffer_release) Buffer stored = { 0 };
+        for (const char *cursor = assignment->text;;) {
+                const char *source = cursor + strspn(cursor, " \t");
+                int r = word_read(&cursor, &word, error);
+                if (r <= 0)
+                        return r;
+
+                buffer_clear(&stored);
+                command_word_store(buffer_data(&word), source, (size_t) (cursor - source), &stored);
+                if (buffer_error(&stored) < 0)
+                        return error_set(error, -ENOMEM, "%m");
+                r = command_take(assignment, buffer_data(&stored), field, error);
+                if (r < 0)
+                        return r;
+        }
 }
 
 static void command_print(const Key *key, const void *field, Buffer *out) {
         if (strings_borrow(field).count > 0)
-                words_print(key, field, out);
+                line_print(key, field, command_word_write, out);
 }
 
 const ValueType type_command = { sizeof(char **), .parse = command_parse, .print = command_print,
@@ -135,7 +156,7 @@ static void commands_print(const Key *key, const void *field, Buffer *out) {
         if (!commands)
                 key_print_unset(key, out);
         for (char **const *command = commands; command && *command; command++)
-                words_print(key, command, out);
+                line_print(key, command, command_word_write, out);
 }
 
 static void commands_release(void *field) {

@@ -13,5 +13,6 @@ core_sources += files(
         'route-values.c',
         'scalars.c',
         'sections.c',
+        'shell-syntax.c',
         'words.c',
 )

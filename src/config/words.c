@@ -65,7 +65,7 @@ static bool is_plain(const char *text) {
         return *text == '\0';
 }
 
-static void write_quoted(const char *text, Buffer *out) {
+void word_write_quoted(const char *text, Buffer *out) {
         buffer_append_char(out, '"');
         while (*text) {
                 size_t length = plain_length(text);
@@ -85,12 +85,12 @@ void word_write(const char *word, Buffer *out) {
         if (word[0] && is_plain(word) && !strpbrk(word, " \\\"'"))
                 buffer_append_text(out, word);
         else
-                write_quoted(word, out);
+                word_write_quoted(word, out);
 }
 
 void text_write(const char *text, Buffer *out) {
         if (text[0] && is_plain(text) && !strchr(" \"'", text[0]) && !strchr(" \\", text[strlen(text) - 1]))
                 buffer_append_text(out, text);
         else
-                write_quoted(text, out);
+                word_write_quoted(text, out);
 }

@@ -11,5 +11,8 @@ int word_read(const char **cursor, Buffer *word, Error *error);
 /* Appends any text so that word_read() gives it back, in quotes only if it needs them. */
 void word_write(const char *word, Buffer *out);
 
+/* The same, always in quotes. */
+void word_write_quoted(const char *text, Buffer *out);
+
 /* Appends a value that is one piece of text, such as a path, where blanks need no quotes. */
 void text_write(const char *text, Buffer *out);

@@ -1,7 +1,8 @@
 /* What a correct config file means. */
 #include <limits.h>
 
-#include "config/config.h"
+#include "config/environment.h"
+#include "config/shell-syntax.h"
 #include "unit.h"
 
 static Config *parse(const char *text) {
@@ -166,7 +167,88 @@ START_TEST(apps_are_equal_if_they_mean_the_same) {
 }
 END_TEST
 
+static const struct {
+        const char *word, *argument;
+        bool is_operator;
+} words[] = {
+        { "&&", "&&", true },
+        { "||", "||", true },
+        { "|", "|", true },
+        { ";", ";", true },
+        { "&", "&", true },
+        { "<", "<", true },
+        { ">>", ">>", true },
+        { "2>&1", "2>&1", true },
+        { "&>log", "&>log", true },
+        { "|gzip", "|gzip", true },
+        { ">\"it's \\\\ \xc3\xa9\"", ">it's \\ \xc3\xa9", true },
+        { "'a b';", "a b;", true },
+        { "dump-$(date)", "dump-$(date)", true },
+        { "`date`", "`date`", true },
+        { "\"&&\"", "&&", false },
+        { "'>'log", ">log", false },
+        { "\\;", ";", false },
+        { "\\x7c", "|", false },
+        { "\"a && b > $(c);\"", "a && b > $(c);", false },
+        { "$$(a)", "$(a)", false },
+        { "http://a/?b=1&c=2", "http://a/?b=1&c=2", false },
+        { "a|b", "a|b", false },
+        { "--separator=;", "--separator=;", false },
+        { "flask>=3", "flask>=3", false },
+        { "$:a", "$:a", false },
+};
+
+static void expect_word(const Config *config, size_t index) {
+        CLEANUP(strings_release) Strings command = { 0 };
+        Error error;
+        ck_assert_int_eq(config_check_commands(config, &error), words[index].is_operator ? -EINVAL : 0);
+        ck_assert_int_eq(command_expand(config->apps[0].exec_deploy[1], &(Strings){ 0 }, &command), 0);
+        ck_assert_uint_eq(command.count, 3);
+        ck_assert_str_eq(command.items[1], words[index].argument);
+}
+
+START_TEST(only_an_unquoted_operator_is_one_also_after_printing) {
+        CLEANUP(buffer_release) Buffer text = { 0 };
+        buffer_printf(&text, APP "ExecDeploy=first\nExecDeploy=a %s b\n", words[_i].word);
+        CLEANUP(config_unrefp) Config *config = parse(buffer_data(&text));
+        CLEANUP(freep) char *print = printed(buffer_data(&text));
+        CLEANUP(config_unrefp) Config *again = parse(print);
+        expect_word(config, (size_t) _i);
+        expect_word(again, (size_t) _i);
+        ck_assert(app_config_equal(config->apps, again->apps));
+}
+END_TEST
+
+static const struct {
+        char *arguments[8];
+        bool refused;
+} command_lines[] = {
+        { { "a", "--quiet", "&&", "b" }, true },
+        { { "ls", "-l", "|", "wc" }, true },
+        { { "a", ";", "b" }, true },
+        { { "a", ">", "file" }, true },
+        { { "a", ">file" }, true },
+        { { "a", "2>&1" }, true },
+        { { "a", "&" }, true },
+        { { "cd x && a" }, true },
+        { { "sh", "-c", "a && b >c" }, false },
+        { { "cut", "-d", "|", "-f", "1" }, false },
+        { { "grep", ">" }, false },
+        { { "find", "-exec", "rm", "{}", ";", "(" }, false },
+        { { "echo", "<b>", ">=1", "> quoted text", "a|b" }, false },
+};
+
+START_TEST(a_typed_operator_is_refused_where_it_can_be_no_value) {
+        Error error;
+        ck_assert_int_eq(arguments_check_operators(command_lines[_i].arguments, &error),
+                         command_lines[_i].refused ? -EINVAL : 0);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+        tcase_add_loop_test(tests, only_an_unquoted_operator_is_one_also_after_printing, 0, ELEMENTS(words));
+        tcase_add_loop_test(tests, a_typed_operator_is_refused_where_it_can_be_no_value, 0,
+                            ELEMENTS(command_lines));
         tcase_add_test(tests, without_a_file_the_server_has_its_defaults);
         tcase_add_test(tests, an_app_has_its_defaults_and_the_idle_timeout_of_the_server);
         tcase_add_loop_test(tests, a_file_means_what_the_manual_says_and_prints_as_itself, 0,

@@ -6,6 +6,7 @@
 
 #include "cli/terminal.h"
 #include "config/environment-file.h"
+#include "config/shell-syntax.h"
 #include "records/records.h"
 #include "records/release.h"
 
@@ -125,7 +126,7 @@ int enter_job(const char *config_path, const char *job_name) {
         const JobConfig *job = config_find_job(config, job_name);
         if (!job)
                 return report_failure("%s has no [Job %s]", config_path, job_name);
-        if (adopt_app(job->app, &environment, &error) < 0)
+        if (job_check_command(job, &error) < 0 || adopt_app(job->app, &environment, &error) < 0)
                 return report_failure("%s", error.text);
 
         int r = command_expand(job->exec_start, &environment, &command);

@@ -5,6 +5,7 @@
 #include "cli/terminal.h"
 #include "cli/verbs.h"
 #include "config/environment.h"
+#include "config/shell-syntax.h"
 
 enum {
         OPTION_APP = OPTION_LONG_ONLY,
@@ -71,5 +72,8 @@ int verb_exec(int argc, char **argv) {
         if (!choice.name && !choice.path)
                 return usage_error("exec", "give the name of a service");
         char **command = argv + n_own + 1;
+        Error error;
+        if (arguments_check_operators(command, &error) < 0)
+                return usage_error("exec", "%s", error.text);
         return choice.path ? enter_app(choice.path, app, command) : exec_in_service(&choice, app, command);
 }
