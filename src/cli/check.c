@@ -1,8 +1,9 @@
 /* lull check: reads a configuration as the server would, and prints it on request. */
-#include "cli/choice.h"
-#include "cli/exec/timers.h"
-#include "cli/service.h"
-#include "cli/terminal.h"
+#include "cli/common/terminal.h"
+#include "cli/host/paths.h"
+#include "cli/service/choice.h"
+#include "cli/service/secrets.h"
+#include "cli/systemd/timers.h"
 #include "cli/verbs.h"
 #include "config/environment-file.h"
 

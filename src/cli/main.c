@@ -2,8 +2,8 @@
 #include <stdio.h>
 
 #include "base/suggest.h"
-#include "cli/options.h"
-#include "cli/terminal.h"
+#include "cli/common/options.h"
+#include "cli/common/terminal.h"
 #include "cli/verbs.h"
 
 typedef struct Verb {

@@ -9,28 +9,24 @@ configure_file(output: 'templates.h', configuration: template_strings)
 
 # Everything but main(), so that unit tests can link it.
 cli_sources = files(
-        'ask.c',
         'check.c',
-        'choice.c',
-        'client.c',
-        'options.c',
+        'exec.c',
+        'job.c',
+        'pause.c',
         'reload.c',
-        'selinux.c',
         'serve.c',
-        'service.c',
-        'shorthand.c',
-        'template.c',
-        'terminal.c',
 )
+subdir('common')
+subdir('host')
+subdir('systemd')
+subdir('site')
+subdir('service')
 subdir('deploy')
 subdir('doctor')
 subdir('drill')
-subdir('exec')
 subdir('history')
-subdir('host')
 subdir('new')
 subdir('run')
-subdir('site')
 subdir('status')
 
 cli_library = static_library('cli', cli_sources, dependencies: [core, dependency('threads')])

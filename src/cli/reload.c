@@ -1,8 +1,8 @@
 /* lull reload: asks a server to switch to its new configuration and code, and waits for the verdict. */
-#include "cli/ask.h"
-#include "cli/exec/timers.h"
-#include "cli/service.h"
-#include "cli/terminal.h"
+#include "cli/common/terminal.h"
+#include "cli/host/paths.h"
+#include "cli/service/ask.h"
+#include "cli/systemd/timers.h"
 #include "cli/verbs.h"
 #include "config/environment-file.h"
 

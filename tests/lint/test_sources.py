@@ -15,6 +15,9 @@ from harness import BUILD, SOURCE, require
 LAYERS = ["base", "proto", "config", "sys", "records", "apps", "backend", "routing", "http", "server", "api",
           "cli"]
 
+# The folders of src/cli that verbs share. Every other file or folder there is a verb.
+CLI_LAYERS = ["common", "host", "systemd", "site", "service"]
+
 # The linters run under nice, so beside other tiers they may get little of a core until those end.
 pytestmark = pytest.mark.timeout(2400)
 
@@ -93,6 +96,22 @@ def includes():
 def test_folders_include_only_lower_layers():
     assert not [f"{path} includes {header}" for path, header in includes()
                 if LAYERS.index(header.parts[0]) > LAYERS.index(path.parts[0])]
+
+
+def cli_includes():
+    """The pairs within src/cli, each with the layer or verb of both. Two headers belong to all."""
+    return [(f"{path} includes {header}", Path(path.parts[1]).stem, Path(header.parts[1]).stem)
+            for path, header in includes()
+            if header.parts[0] == "cli" and header.name not in ("verbs.h", "templates.h")]
+
+
+def test_the_layers_of_cli_include_only_lower_ones():
+    assert not [pair for pair, own, other in cli_includes()
+                if own in CLI_LAYERS and other not in CLI_LAYERS[:CLI_LAYERS.index(own) + 1]]
+
+
+def test_no_verb_includes_another():
+    assert not [pair for pair, own, other in cli_includes() if other not in (own, "new", *CLI_LAYERS)]
 
 
 def test_no_modules_include_each_other_in_a_circle():

@@ -3,12 +3,13 @@
 #include <stdio.h>
 
 #include "base/filesystem.h"
-#include "cli/ask.h"
+#include "cli/common/terminal.h"
 #include "cli/deploy/link.h"
-#include "cli/exec/timers.h"
-#include "cli/service.h"
-#include "cli/status/survey.h"
-#include "cli/terminal.h"
+#include "cli/host/paths.h"
+#include "cli/service/ask.h"
+#include "cli/service/state.h"
+#include "cli/systemd/bus.h"
+#include "cli/systemd/timers.h"
 #include "cli/verbs.h"
 #include "proto/target.h"
 

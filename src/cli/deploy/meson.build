@@ -1,5 +1,4 @@
 cli_sources += files(
         'deploy.c',
         'link.c',
-        'pause.c',
 )

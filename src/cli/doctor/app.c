@@ -1,7 +1,7 @@
 /* Checks what the woken app depends on, and what would stop its next reload. */
 #include "cli/doctor/checks.h"
-#include "cli/host/inspect.h"
-#include "cli/host/journal.h"
+#include "cli/service/inspect.h"
+#include "cli/systemd/journal.h"
 
 static void check_wanted_units(Exam *exam) {
         CLEANUP(strings_release) Strings units = { 0 };

@@ -1,11 +1,11 @@
 /* Finds recent SELinux denials that concern the service, in the journal or in auditd's log. */
 #include <time.h>
 
+#include "cli/common/stream.h"
+#include "cli/common/terminal.h"
 #include "cli/doctor/checks.h"
-#include "cli/host/journal.h"
-#include "cli/host/stream.h"
-#include "cli/selinux.h"
-#include "cli/terminal.h"
+#include "cli/host/selinux.h"
+#include "cli/systemd/journal.h"
 
 #define AUDIT_LOG "/var/log/audit/audit.log"
 #define AUDIT_TAIL_SIZE ((long) MIB)

@@ -1,7 +1,7 @@
 /* lull doctor: finds the lock that keeps a proxy from a service, and the narrowest way to open it. */
+#include "cli/common/options.h"
+#include "cli/common/terminal.h"
 #include "cli/doctor/checks.h"
-#include "cli/options.h"
-#include "cli/terminal.h"
 #include "cli/verbs.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* One run of `lull doctor`: what is known about the service so far, and what the checks have found. */
 #pragma once
 
-#include "cli/host/probe.h"
+#include "cli/service/probe.h"
 #include "config/config.h"
 
 #define FINDINGS_MAX 64

@@ -4,7 +4,7 @@
 #include <sys/xattr.h>
 
 #include "cli/doctor/checks.h"
-#include "cli/selinux.h"
+#include "cli/host/selinux.h"
 #include "cli/templates.h"
 
 #define SELINUX_FS "/sys/fs/selinux"

@@ -1,7 +1,7 @@
 /* Checks that the apps which should nap can. */
 #include "base/value.h"
 #include "cli/doctor/checks.h"
-#include "cli/status/survey.h"
+#include "cli/service/state.h"
 #include "sys/paging.h"
 
 static const AppConfig *find_napping_app(const Config *config) {

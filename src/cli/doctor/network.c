@@ -8,7 +8,7 @@
 
 #include "base/filesystem.h"
 #include "cli/doctor/checks.h"
-#include "cli/host/inspect.h"
+#include "cli/service/inspect.h"
 
 typedef enum Force {
         FORCE_UNSET,

@@ -1,6 +1,6 @@
 /* Checks that what is on disk is what serves, and that nothing holds the apps back. */
 #include "cli/doctor/checks.h"
-#include "cli/status/survey.h"
+#include "cli/service/state.h"
 
 void check_release(Exam *exam) {
         CLEANUP(survey_release) Survey survey = { 0 };

@@ -1,7 +1,7 @@
 /* Shows the findings to a person, or as JSON. */
 #include "base/json.h"
+#include "cli/common/terminal.h"
 #include "cli/doctor/exam.h"
-#include "cli/terminal.h"
 
 enum {
         LEVEL_WIDTH = 5,

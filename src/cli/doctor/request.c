@@ -1,8 +1,8 @@
 /* Connects as the client, sees who listens, and makes a real request. */
+#include "cli/common/terminal.h"
 #include "cli/doctor/checks.h"
 #include "cli/host/procfs.h"
 #include "cli/new/recall.h"
-#include "cli/terminal.h"
 
 /* A listener carries the process that made it. */
 static bool find_usurper(Exam *exam, ProcessInfo *process) {

@@ -6,10 +6,10 @@
 #include "base/clock.h"
 #include "base/filesystem.h"
 #include "base/suggest.h"
+#include "cli/common/stream.h"
+#include "cli/common/terminal.h"
 #include "cli/doctor/checks.h"
-#include "cli/host/journal.h"
-#include "cli/host/stream.h"
-#include "cli/terminal.h"
+#include "cli/systemd/journal.h"
 
 #define BACKLOG_MIN 128
 

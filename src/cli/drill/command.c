@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include "cli/service.h"
+#include "cli/host/paths.h"
 
 enum {
         OUTPUT_SHOWN = 2000,

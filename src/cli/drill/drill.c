@@ -1,9 +1,9 @@
 /* lull drill: shows whether a server loses requests when it restarts, reloads or exits for idleness. */
 #include <fcntl.h>
 
+#include "cli/common/terminal.h"
 #include "cli/drill/cycles.h"
 #include "cli/drill/output.h"
-#include "cli/terminal.h"
 #include "cli/verbs.h"
 
 static int save_page(const Verdict *verdict, int fd) {

@@ -5,9 +5,9 @@
 #include <stdio.h>
 
 #include "base/value.h"
+#include "cli/common/options.h"
+#include "cli/host/paths.h"
 #include "cli/new/recall.h"
-#include "cli/options.h"
-#include "cli/service.h"
 #include "proto/fields.h"
 
 #define DEFAULT_TIMEOUT (10 * SECOND)

@@ -3,7 +3,8 @@
 
 #include <stdio.h>
 
-#include "cli/service.h"
+#include "cli/host/paths.h"
+#include "cli/systemd/bus.h"
 
 /* The first ListenStream= of the socket unit. */
 static int read_listener(Subject *subject, Error *error) {

@@ -1,9 +1,9 @@
 /* Shows a drill on a terminal: its progress, then a latency timeline and the figures. */
 #include <sys/ioctl.h>
 
+#include "cli/common/terminal.h"
 #include "cli/drill/figures.h"
 #include "cli/drill/output.h"
-#include "cli/terminal.h"
 
 #define ERASE_LINE "\r\033[K"
 

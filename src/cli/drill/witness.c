@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "cli/client.h"
+#include "cli/service/client.h"
 
 enum {
         /* A list of processes is not read in one instant, so its parent links could form a circle. */

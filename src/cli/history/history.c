@@ -1,8 +1,9 @@
 /* lull history: who has woken a service. It asks the journal, and never the service. */
-#include "cli/choice.h"
+#include "cli/common/terminal.h"
 #include "cli/history/forms.h"
-#include "cli/service.h"
-#include "cli/terminal.h"
+#include "cli/host/paths.h"
+#include "cli/service/choice.h"
+#include "cli/systemd/bus.h"
 #include "cli/verbs.h"
 
 #define USUAL_SPAN (30 * DAY)

@@ -1,8 +1,8 @@
 /* `lull history` for a person. */
 #include <time.h>
 
+#include "cli/common/terminal.h"
 #include "cli/history/forms.h"
-#include "cli/terminal.h"
 
 enum {
         LATEST = 5,

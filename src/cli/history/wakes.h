@@ -2,7 +2,7 @@
 #pragma once
 
 #include "apps/wake-log.h"
-#include "cli/host/pool.h"
+#include "cli/common/pool.h"
 
 #define DAY (86400 * SECOND)
 

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "cli/host/pool.h"
+#include "cli/common/pool.h"
 
 #define ACCOUNT_GROUPS_MAX 1024
 

@@ -1,7 +1,7 @@
 /* Tells from an app's last words which part of the sandbox stopped it, since those never mention one. */
 #pragma once
 
-#include "cli/host/pool.h"
+#include "cli/common/pool.h"
 
 /* Everything is borrowed. */
 typedef struct HintContext {

@@ -1,13 +1,8 @@
 cli_sources += files(
         'account.c',
-        'batch.c',
         'hints.c',
-        'inspect.c',
-        'journal.c',
-        'pool.c',
-        'probe.c',
+        'paths.c',
         'procfs.c',
         'sandbox.c',
-        'tool.c',
-        'unit-text.c',
+        'selinux.c',
 )

@@ -8,7 +8,7 @@
 #include <time.h>
 
 #include "base/value.h"
-#include "cli/host/stream.h"
+#include "cli/common/stream.h"
 
 enum {
         /* Numbered as in proc(5). */

@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "cli/host/stream.h"
+#include "cli/common/stream.h"
 
 static const struct {
         const char *folder;

@@ -4,11 +4,12 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "cli/client.h"
+#include "cli/common/terminal.h"
 #include "cli/host/hints.h"
-#include "cli/host/inspect.h"
-#include "cli/host/probe.h"
-#include "cli/terminal.h"
+#include "cli/service/client.h"
+#include "cli/service/inspect.h"
+#include "cli/service/probe.h"
+#include "cli/service/secrets.h"
 
 /* An app may open a side port, for metrics perhaps, a moment before it takes the listener that it was given.
  */

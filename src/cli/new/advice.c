@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 
 #include "base/filesystem.h"
-#include "cli/host/stream.h"
-#include "cli/terminal.h"
+#include "cli/common/stream.h"
+#include "cli/common/terminal.h"
 #include "sys/paging.h"
 
 enum {

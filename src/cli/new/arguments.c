@@ -1,9 +1,9 @@
 /* Reads the flags of a service, and those that say how to apply them. */
 #include "cli/new/arguments.h"
 
-#include "cli/service.h"
-#include "cli/shorthand.h"
-#include "cli/terminal.h"
+#include "cli/common/terminal.h"
+#include "cli/host/paths.h"
+#include "cli/service/shorthand.h"
 
 enum {
         OPTION_DRY_RUN = OPTION_LONG_ONLY,

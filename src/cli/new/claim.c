@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/filesystem.h"
-#include "cli/host/stream.h"
+#include "cli/common/stream.h"
 
 static const char *const prefixes[] = { "/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib" };
 static const char *const suffixes[] = { "service", "socket" };

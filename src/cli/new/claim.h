@@ -1,8 +1,9 @@
 /* Makes sure that a new service takes nothing from anyone. */
 #pragma once
 
+#include "cli/host/paths.h"
 #include "cli/new/render.h"
-#include "cli/service.h"
+#include "cli/systemd/bus.h"
 
 /* Fails if the name is another program's, or too like another service's. The bus is NULL if systemd cannot be
  * asked. */

@@ -1,8 +1,8 @@
 /* The flags that describe a service, as `lull new` and `lull set` take them. */
 #pragma once
 
-#include "cli/host/pool.h"
-#include "cli/options.h"
+#include "cli/common/options.h"
+#include "cli/common/pool.h"
 #include "config/environment.h"
 
 #define FLAG_DEFAULT_IDLE "5min"

@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 
 #include "base/filesystem.h"
-#include "cli/host/batch.h"
-#include "cli/host/tool.h"
-#include "cli/host/unit-text.h"
+#include "cli/common/batch.h"
+#include "cli/common/tool.h"
+#include "cli/systemd/unit-text.h"
 
 /* With an ID-mapped mount, the uid is known only while the service runs. */
 static uid_t find_dynamic_uid(const Plan *plan, sd_bus *bus) {

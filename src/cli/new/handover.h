@@ -1,8 +1,9 @@
 /* Gives a service's data to its new account, where systemd does not do so itself. */
 #pragma once
 
+#include "cli/host/paths.h"
 #include "cli/new/plan.h"
-#include "cli/service.h"
+#include "cli/systemd/bus.h"
 
 /* Starts zeroed. */
 typedef struct Handover {

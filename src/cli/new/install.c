@@ -8,11 +8,11 @@
 #include <time.h>
 
 #include "base/filesystem.h"
-#include "cli/exec/timers.h"
-#include "cli/host/tool.h"
+#include "cli/common/terminal.h"
+#include "cli/common/tool.h"
+#include "cli/host/selinux.h"
 #include "cli/new/site-lines.h"
-#include "cli/selinux.h"
-#include "cli/terminal.h"
+#include "cli/systemd/timers.h"
 
 enum {
         SHARED_FOLDER_MODE = 0755,

@@ -1,10 +1,11 @@
 /* Puts the files of a plan on disk, with all that must follow from them, and can take them back. */
 #pragma once
 
-#include "cli/host/batch.h"
+#include "cli/common/batch.h"
+#include "cli/host/paths.h"
 #include "cli/new/handover.h"
 #include "cli/new/render.h"
-#include "cli/service.h"
+#include "cli/systemd/bus.h"
 
 typedef enum WriteMode {
         WRITE_NEW,     /* no file may exist */

@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 
 #include "base/filesystem.h"
-#include "cli/options.h"
-#include "cli/selinux.h"
-#include "cli/service.h"
+#include "cli/common/options.h"
+#include "cli/host/paths.h"
+#include "cli/host/selinux.h"
 
 enum {
         OPTION_ROOT = OPTION_LONG_ONLY,

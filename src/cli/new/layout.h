@@ -1,7 +1,7 @@
 /* Where `lull new` puts the files of a service, and `lull remove` finds them. */
 #pragma once
 
-#include "cli/host/pool.h"
+#include "cli/common/pool.h"
 #include "config/environment.h"
 
 typedef enum FileRole {

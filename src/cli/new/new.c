@@ -1,4 +1,6 @@
 /* lull new: makes a confined, socket-activated service for an app. */
+#include "cli/common/terminal.h"
+#include "cli/host/selinux.h"
 #include "cli/new/activate.h"
 #include "cli/new/advice.h"
 #include "cli/new/arguments.h"
@@ -6,9 +8,7 @@
 #include "cli/new/recall.h"
 #include "cli/new/settings.h"
 #include "cli/new/verify.h"
-#include "cli/selinux.h"
 #include "cli/templates.h"
-#include "cli/terminal.h"
 #include "cli/verbs.h"
 
 static const char help[] =

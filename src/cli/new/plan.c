@@ -1,7 +1,7 @@
 /* Turns the flags of a service into decisions. */
 #include "cli/new/plan.h"
 
-#include "cli/selinux.h"
+#include "cli/host/selinux.h"
 
 Plan plan_init(const Layout *layout) {
         return (Plan){

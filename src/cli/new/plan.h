@@ -4,7 +4,7 @@
 #include "cli/host/sandbox.h"
 #include "cli/new/flags.h"
 #include "cli/new/proxy.h"
-#include "cli/shorthand.h"
+#include "cli/service/shorthand.h"
 
 typedef struct Plan {
         /* Set by plan_init(), and then by the caller. */

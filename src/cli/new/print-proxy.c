@@ -1,6 +1,6 @@
 /* lull proxy: prints the proxy's part of a service again. */
+#include "cli/common/terminal.h"
 #include "cli/new/recall.h"
-#include "cli/terminal.h"
 #include "cli/verbs.h"
 
 static const char help[] = "Usage: lull proxy NAME [FLAG]...\n\n"

@@ -3,8 +3,8 @@
 
 #include <ctype.h>
 
+#include "cli/common/template.h"
 #include "cli/host/account.h"
-#include "cli/template.h"
 #include "cli/templates.h"
 
 enum {

@@ -2,12 +2,13 @@
 #include <glob.h>
 
 #include "base/filesystem.h"
-#include "cli/exec/timers.h"
+#include "cli/common/terminal.h"
+#include "cli/host/paths.h"
+#include "cli/host/selinux.h"
 #include "cli/new/install.h"
 #include "cli/new/recall.h"
-#include "cli/selinux.h"
-#include "cli/service.h"
-#include "cli/terminal.h"
+#include "cli/systemd/bus.h"
+#include "cli/systemd/timers.h"
 #include "cli/verbs.h"
 #include "records/records.h"
 

@@ -2,9 +2,9 @@
 #include "cli/new/render.h"
 
 #include "base/value.h"
-#include "cli/host/unit-text.h"
-#include "cli/selinux.h"
-#include "cli/template.h"
+#include "cli/common/template.h"
+#include "cli/host/selinux.h"
+#include "cli/systemd/unit-text.h"
 #include "cli/templates.h"
 #include "config/words.h"
 

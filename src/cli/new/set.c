@@ -3,13 +3,13 @@
 #include <signal.h>
 #include <sys/file.h>
 
+#include "cli/common/terminal.h"
 #include "cli/new/activate.h"
 #include "cli/new/advice.h"
 #include "cli/new/arguments.h"
 #include "cli/new/recall.h"
 #include "cli/new/site-lines.h"
 #include "cli/new/verify.h"
-#include "cli/terminal.h"
 #include "cli/verbs.h"
 #include "records/records.h"
 

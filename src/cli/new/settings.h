@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "cli/host/pool.h"
+#include "cli/common/pool.h"
 #include "config/environment.h"
 
 typedef struct Setting {

@@ -2,8 +2,8 @@
 #include "cli/new/site-lines.h"
 
 #include "base/filesystem.h"
+#include "cli/common/terminal.h"
 #include "cli/site/survey.h"
-#include "cli/terminal.h"
 #include "config/keys.h"
 
 static bool is_site_key(const Setting *setting, const char *section) {

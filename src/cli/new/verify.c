@@ -5,9 +5,9 @@
 #include <netinet/in.h>
 
 #include "base/filesystem.h"
+#include "cli/common/terminal.h"
 #include "cli/site/php.h"
 #include "cli/site/survey.h"
-#include "cli/terminal.h"
 #include "config/environment-file.h"
 
 /* Text that needs no quoting in a unit, in tmpfiles.d or in the configuration of any proxy. */

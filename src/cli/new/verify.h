@@ -1,8 +1,9 @@
 /* Checks what a command asks for against the host. */
 #pragma once
 
+#include "cli/host/paths.h"
 #include "cli/new/plan.h"
-#include "cli/service.h"
+#include "cli/systemd/bus.h"
 
 /* Checks the files that typed flags name, and gives a command its folder and the full path of its program.
  * `present_folder` is that of the command which it replaces, or NULL. */

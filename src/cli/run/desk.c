@@ -1,7 +1,7 @@
 /* Answers on the control socket for a server that is asleep. */
 #include "cli/run/desk.h"
 
-#include "cli/status/survey.h"
+#include "cli/service/state.h"
 #include "records/records.h"
 
 #define REQUEST_MAX 64

@@ -2,12 +2,12 @@
 #include <sys/mman.h>
 
 #include "base/log.h"
+#include "cli/common/terminal.h"
+#include "cli/host/paths.h"
 #include "cli/new/site-lines.h"
 #include "cli/run/supervisor.h"
-#include "cli/service.h"
-#include "cli/shorthand.h"
+#include "cli/service/shorthand.h"
 #include "cli/site/survey.h"
-#include "cli/terminal.h"
 #include "cli/verbs.h"
 #include "records/records.h"
 #include "sys/listener.h"

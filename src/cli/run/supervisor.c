@@ -8,9 +8,9 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/log.h"
+#include "cli/common/terminal.h"
 #include "cli/run/child.h"
 #include "cli/run/desk.h"
-#include "cli/terminal.h"
 #include "records/records.h"
 
 #define CONTROL_MODE 0600

@@ -2,7 +2,7 @@
 #include "cli/site/php.h"
 
 #include "base/filesystem.h"
-#include "cli/selinux.h"
+#include "cli/host/selinux.h"
 
 /* Debian has no php-fpm without a version, but its php is a link to the chosen one, such as php8.2. */
 static int locate_fpm(const char *search_path, char **path, Error *error) {

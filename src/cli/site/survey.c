@@ -2,11 +2,11 @@
 #include "cli/site/survey.h"
 
 #include "base/filesystem.h"
-#include "cli/host/pool.h"
+#include "cli/common/pool.h"
+#include "cli/common/terminal.h"
 #include "cli/site/expression.h"
 #include "cli/site/htaccess.h"
 #include "cli/site/walk.h"
-#include "cli/terminal.h"
 #include "config/environment.h"
 #include "config/keys.h"
 #include "config/lexer.h"

@@ -1,6 +1,6 @@
 /* Surveys as JSON. What does not apply or is not known is null, and no key is ever left out. */
 #include "base/json.h"
-#include "cli/status/survey.h"
+#include "cli/status/forms.h"
 
 static void write_if(Json *json, const char *key, bool known, uint64_t number) {
         if (known)

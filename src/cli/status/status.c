@@ -1,8 +1,8 @@
 /* lull status: shows one service or all of them, and wakes none. */
-#include "cli/choice.h"
-#include "cli/client.h"
-#include "cli/status/survey.h"
-#include "cli/terminal.h"
+#include "cli/common/terminal.h"
+#include "cli/service/choice.h"
+#include "cli/service/client.h"
+#include "cli/status/forms.h"
 #include "cli/verbs.h"
 
 static const char help[] =

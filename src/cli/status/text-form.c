@@ -1,8 +1,8 @@
 /* Surveys for a person: one service in full, or a table with a row for each. */
 #include <inttypes.h>
 
-#include "cli/status/survey.h"
-#include "cli/terminal.h"
+#include "cli/common/terminal.h"
+#include "cli/status/forms.h"
 
 enum {
         LABEL_WIDTH = 16,

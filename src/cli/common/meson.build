@@ -1,0 +1,8 @@
+cli_sources += files(
+        'batch.c',
+        'options.c',
+        'pool.c',
+        'template.c',
+        'terminal.c',
+        'tool.c',
+)

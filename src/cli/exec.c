@@ -1,0 +1,79 @@
+/* lull exec: runs a command as a service's app runs. */
+#include "cli/common/terminal.h"
+#include "cli/service/choice.h"
+#include "cli/service/enter.h"
+#include "cli/systemd/transient.h"
+#include "cli/verbs.h"
+#include "config/environment.h"
+#include "config/shell-syntax.h"
+
+enum {
+        OPTION_APP = OPTION_LONG_ONLY,
+        OPTION_USER,
+};
+
+static const struct option options[] = {
+        { "app", required_argument, NULL, OPTION_APP },
+        { "config", required_argument, NULL, 'c' },
+        { "help", no_argument, NULL, 'h' },
+        { "user", no_argument, NULL, OPTION_USER },
+        { 0 },
+};
+
+static const char help[] =
+        "Usage: lull exec (NAME | -c FILE) [--app APP] -- COMMAND...\n\n"
+        "Runs a command with the account, sandbox, folder and environment of a service's app,\n"
+        "and exits with its status. The service may be awake or asleep, and stays so.\n\n"
+        "  --app APP             Which app, if the service has several\n"
+        "  -c, --config FILE     Take only the folder and environment, from this file\n"
+        "  --user                NAME is a service of your own systemd\n";
+
+static int exec_in_service(const Choice *choice, const char *app, char **command) {
+        CLEANUP(strings_release) Strings arguments = { 0 };
+        bool failed = app && (strings_add(&arguments, "--app") < 0 || strings_add(&arguments, app) < 0);
+        failed |= strings_add(&arguments, "--") < 0;
+        for (; *command; command++)
+                failed |= strings_add(&arguments, *command) < 0;
+        if (failed)
+                return report_failure("out of memory");
+        return transient_run(&(Transient){ choice->name, choice->user, "exec",
+                                           .arguments = (const char **) arguments.items });
+}
+
+int verb_exec(int argc, char **argv) {
+        int n_own = 1;
+        while (n_own < argc && !streq(argv[n_own], "--"))
+                n_own++;
+
+        Choice choice = { 0 };
+        const char *app = NULL;
+        for (int option; (option = option_next(n_own, argv, options)) != OPTION_END;)
+                switch (option) {
+                case 'c':
+                        choice.path = optarg;
+                        break;
+                case 'h':
+                        (void) fputs(help, stdout);
+                        return EXIT_SUCCESS;
+                case OPTION_APP:
+                        app = optarg;
+                        break;
+                case OPTION_USER:
+                        choice.user = true;
+                        break;
+                default:
+                        return EXIT_USAGE;
+                }
+
+        if (n_own + 1 >= argc)
+                return usage_error("exec", "give a command after --, as in `lull exec shop -- ls -l`");
+        if (choice_take_name(&choice, n_own, argv, "-c") != 0)
+                return EXIT_USAGE;
+        if (!choice.name && !choice.path)
+                return usage_error("exec", "give the name of a service");
+        char **command = argv + n_own + 1;
+        Error error;
+        if (arguments_check_operators(command, &error) < 0)
+                return usage_error("exec", "%s", error.text);
+        return choice.path ? enter_app(choice.path, app, command) : exec_in_service(&choice, app, command);
+}

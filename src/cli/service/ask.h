@@ -1,0 +1,12 @@
+/* Gets an order to a service's server: it wakes one that sleeps, and follows one that leaves to its
+ * successor. */
+#pragma once
+
+#include "cli/service/choice.h"
+#include "cli/service/client.h"
+
+/* `choice` has a path or a name. Returns what client_converse() does. */
+int ask_service(const Choice *choice, Conversation *conversation, Buffer *answer, Error *error);
+
+/* Prints the result of that, and returns the exit status. */
+int report_answer(int outcome, const Buffer *answer, const Error *error);

@@ -1,0 +1,94 @@
+/* The service that a verb is about. */
+#include "cli/service/choice.h"
+
+#include <stdio.h>
+
+#include "cli/host/paths.h"
+#include "sys/listener.h"
+
+enum {
+        OPTION_PATH = OPTION_LONG_ONLY,
+        OPTION_TOGGLE,
+        OPTION_SECOND_TOGGLE,
+        OPTION_USER,
+        FLAG_MAX = 32,
+};
+
+int choice_take_name(Choice *choice, int argc, char **argv, const char *path_flag) {
+        const char *verb = argv[0];
+        if (optind == argc)
+                return 0;
+        if (optind + 1 < argc)
+                return usage_error(verb, "unexpected argument %s; give one NAME", argv[optind + 1]);
+        if (choice->path)
+                return usage_error(verb, "give either a NAME or %s, not both", path_flag);
+
+        /* People know a service by its units' names too. */
+        char *name = argv[optind];
+        char *ending = strrchr(name, '.');
+        if (ending && !strchr(name, '/') && (streq(ending, ".service") || streq(ending, ".socket")))
+                *ending = '\0';
+        if (path_flag && strpbrk(name, "/."))
+                return usage_error(verb, "%s is not a service name; for a path write %s %s", name, path_flag,
+                                   name);
+        if (!service_name_is_valid(name))
+                return usage_error(
+                        verb, "\"%s\" is not a service name, which has up to %d letters, digits, - and _",
+                        name, SERVICE_NAME_MAX);
+        choice->name = name;
+        return 0;
+}
+
+int choice_parse(Choice *choice, bool *toggled, const ChoiceFlags *flags, int argc, char **argv) {
+        const struct option options[] = {
+                { flags->path, required_argument, NULL,
+                  flags->path_letter ? flags->path_letter : OPTION_PATH },
+                { "user", no_argument, NULL, OPTION_USER },
+                { "help", no_argument, NULL, 'h' },
+                { flags->toggle, no_argument, NULL, OPTION_TOGGLE },
+                { flags->second_toggle, no_argument, NULL, OPTION_SECOND_TOGGLE },
+                { 0 },
+        };
+        for (int option; (option = option_next(argc, argv, options)) != OPTION_END;) {
+                if (option == OPTION_WRONG)
+                        return EXIT_USAGE;
+                if (option == 'h') {
+                        (void) fputs(flags->help, stdout);
+                        return EXIT_SUCCESS;
+                }
+                if (option == OPTION_TOGGLE)
+                        *toggled = true;
+                else if (option == OPTION_SECOND_TOGGLE)
+                        choice->second_toggled = true;
+                else if (option == OPTION_USER)
+                        choice->user = true;
+                else
+                        choice->path = optarg;
+        }
+
+        if (flags->last_operand && optind == argc)
+                return usage_error(argv[0], "%s is missing", flags->last_operand);
+        if (flags->last_operand)
+                choice->last_operand = argv[--argc];
+
+        char path_flag[FLAG_MAX] = { '-', flags->path_letter };
+        if (!flags->path_letter)
+                (void) snprintf(path_flag, sizeof(path_flag), "--%s", flags->path);
+        return choice_take_name(choice, argc, argv, path_flag) == 0 ? -1 : EXIT_USAGE;
+}
+
+char *choice_take_own_control(Choice *choice) {
+        CLEANUP(freep) char *path = NULL;
+        if (choice->name || choice->path || choice->user || control_default_path(&path) < 0 || !path ||
+            access(path, F_OK) < 0)
+                return NULL;
+        choice->path = path;
+        return TAKE(path);
+}
+
+char *choice_take_default(Choice *choice) {
+        char *path = choice_take_own_control(choice);
+        if (!choice->name && !choice->path)
+                choice->name = SERVICE_DEFAULT;
+        return path;
+}

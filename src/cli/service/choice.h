@@ -1,0 +1,35 @@
+/* The service that a verb is about: a NAME with or without --user, or a path in its place. */
+#pragma once
+
+#include "cli/common/options.h"
+
+typedef struct Choice {
+        const char *name; /* borrowed from argv, like the path; at most one of them is set */
+        const char *path;
+        bool user;
+        bool second_toggled;
+        const char *last_operand;
+} Choice;
+
+/* Of a verb that has a flag for the path and up to two that take no value, beside --user and --help. */
+typedef struct ChoiceFlags {
+        const char *path, *toggle; /* without dashes */
+        char path_letter;          /* or 0 */
+        const char *help;
+        const char *second_toggle; /* or NULL */
+        const char *last_operand;  /* what must follow the NAME, such as "DIR"; or NULL */
+} ChoiceFlags;
+
+/* Reads the whole command line of such a verb. Returns the status to exit with, or -1 to go on. */
+int choice_parse(Choice *choice, bool *toggled, const ChoiceFlags *flags, int argc, char **argv);
+
+/* For a verb with flags of its own: takes the operand that is left after them, if any. `path_flag` may be
+ * NULL. Returns 0, or EXIT_USAGE. */
+int choice_take_name(Choice *choice, int argc, char **argv, const char *path_flag);
+
+/* If nothing is chosen and $RUNTIME_DIRECTORY has a control socket, chooses that. Returns the path for
+ * free(), or NULL. */
+char *choice_take_own_control(Choice *choice);
+
+/* The same, and if there is none it chooses the service that is installed with lull. */
+char *choice_take_default(Choice *choice);

@@ -1,0 +1,154 @@
+/* The asking side of a control socket. */
+#include "cli/service/client.h"
+
+#include <poll.h>
+#include <sys/time.h>
+
+#include "base/address.h"
+#include "base/clock.h"
+#include "base/value.h"
+
+#define STATUS_PATIENCE (5 * SECOND)
+
+static int client_connect(const char *path, Usec patience, Error *error) {
+        Address address;
+        int r = address_parse(path, &address, error);
+        if (r < 0)
+                return r;
+        if (address.any.sa_family != AF_UNIX)
+                return error_set(error, -EINVAL, "%s is no path; a control socket is a Unix socket", path);
+
+        struct timeval limit = { 0 };
+        if (patience != FOREVER)
+                limit = (struct timeval){ (time_t) (patience / SECOND), (suseconds_t) (patience % SECOND) };
+        CLEANUP(closep) int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+        if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit)) < 0 ||
+            setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit)) < 0)
+                return error_set(error, negative_errno(), "cannot create a socket: %m");
+        if (connect(fd, &address.any, address.length) == 0)
+                return take_fd(&fd);
+
+        r = negative_errno();
+        if (r == -ENOENT || r == -ECONNREFUSED)
+                return error_set(error, -ESRCH, "no server is listening at %s", path);
+        if (r == -EACCES)
+                return error_set(error, r, "cannot connect to %s: %m; only root and the server's user may",
+                                 path);
+        if (r == -EPROTOTYPE)
+                return error_set(error, r, "%s is not a control socket; give the path from --control", path);
+        return error_set(error, r, "cannot connect to %s: %m", path);
+}
+
+/* With a NULL request it only listens. */
+static int client_exchange(int fd, const char *request, Buffer *message) {
+        char *room = buffer_reserve(message, CONTROL_MESSAGE_MAX);
+        if (!room)
+                return -ENOMEM;
+
+        /* A server that refuses us may answer and close before the request is sent or read. The kernel then
+         * reports a reset once, ahead of the answer. */
+        if (request && send(fd, request, strlen(request), MSG_NOSIGNAL) < 0 && errno != EPIPE &&
+            errno != ECONNRESET)
+                return negative_errno();
+        ssize_t n = 0;
+        do
+                n = recv(fd, room, CONTROL_MESSAGE_MAX, 0);
+        while (n < 0 && (errno == EINTR || errno == ECONNRESET));
+        if (n <= 0)
+                return n < 0 ? negative_errno() : -ECONNRESET;
+        buffer_commit(message, (size_t) n);
+        return 0;
+}
+
+static int describe_silence(const char *path, Usec patience, Error *error) {
+        return error_set(error, -ETIMEDOUT, "the server at %s did not answer within %s", path,
+                         format_span(patience).text);
+}
+
+int client_describe_silence(const char *path, Error *error) {
+        return describe_silence(path, STATUS_PATIENCE, error);
+}
+
+void client_find_silent(char *const *paths, size_t count, bool *silent) {
+        CLEANUP(freep) int *fds = calloc(count, sizeof(int));
+        const char *request = control_request_text(CONTROL_STATUS);
+        for (size_t i = 0; fds && i < count; i++) {
+                /* A connection waits only if the backlog is full, as that of a frozen server comes to be. */
+                Error unused;
+                fds[i] = client_connect(paths[i], MSEC, &unused);
+                silent[i] = fds[i] == -EAGAIN;
+                if (fds[i] >= 0)
+                        (void) send(fds[i], request, strlen(request), MSG_NOSIGNAL);
+        }
+
+        Usec deadline = clock_now(CLOCK_MONOTONIC) + STATUS_PATIENCE;
+        for (size_t i = 0; fds && i < count; i++) {
+                if (fds[i] < 0)
+                        continue;
+                Usec left = deadline - MIN(deadline, clock_now(CLOCK_MONOTONIC));
+                silent[i] = poll(&(struct pollfd){ fds[i], POLLIN, 0 }, 1, (int) (left / MSEC)) == 0;
+                close(fds[i]);
+        }
+}
+
+static int client_hear(int fd, const char *path, const char *request, Usec patience, Buffer *text,
+                       Error *error) {
+        CLEANUP(buffer_release) Buffer message = { 0 };
+        int r = client_exchange(fd, request, &message);
+        if (r == -EAGAIN)
+                return describe_silence(path, patience, error);
+        if (r == -ECONNRESET)
+                return error_set(error, r, "the server at %s left without an answer; see its log", path);
+        if (r < 0)
+                return error_set(error, r, "cannot ask the server at %s: %m", path);
+
+        ControlVerdict verdict = CONTROL_FAILED;
+        const char *answer = NULL;
+        if (control_answer_parse(&message, &verdict, &answer) < 0)
+                return error_set(error, -EBADMSG, "%s does not answer as a lull control socket does", path);
+        buffer_clear(text);
+        buffer_append_text(text, answer);
+        return buffer_error(text) < 0 ? error_set(error, -ENOMEM, "%m") : (int) verdict;
+}
+
+int client_ask(const char *path, ControlRequest request, Usec patience, Buffer *text, Error *error) {
+        CLEANUP(closep) int fd = client_connect(path, patience, error);
+        return fd < 0 ? fd : client_hear(fd, path, control_request_text(request), patience, text, error);
+}
+
+int client_converse(const char *path, Conversation *conversation, Buffer *text, Error *error) {
+        CLEANUP(closep) int fd = client_connect(path, FOREVER, error);
+        if (fd < 0)
+                return fd;
+        CLEANUP(buffer_release) Buffer request = { 0 };
+        buffer_printf(&request, "%s%s", control_request_text(conversation->request),
+                      conversation->folder ? conversation->folder : "");
+        if (buffer_error(&request) < 0)
+                return error_set(error, -ENOMEM, "%m");
+
+        int verdict = client_hear(fd, path, buffer_data(&request), FOREVER, text, error);
+        while (conversation->hear && (verdict == CONTROL_STEP || verdict == CONTROL_PROVED)) {
+                int r = conversation->hear(conversation, verdict, buffer_data(text), error);
+                if (r < 0)
+                        return r;
+                verdict = client_hear(fd, path, verdict == CONTROL_PROVED ? "switched" : NULL, FOREVER, text,
+                                      error);
+        }
+        return verdict;
+}
+
+int client_status(const char *path, Status *status, Error *error) {
+        CLEANUP(buffer_release) Buffer text = { 0 };
+        int r = client_ask(path, CONTROL_STATUS, STATUS_PATIENCE, &text, error);
+        /* A server that was exiting may have left the socket to `lull run` or to its successor. */
+        if (r == -ECONNRESET || r == CONTROL_STOPPING)
+                r = client_ask(path, CONTROL_STATUS, STATUS_PATIENCE, &text, error);
+        if (r == -ECONNRESET || r == CONTROL_STOPPING)
+                return error_set(error, -ESRCH, "the server at %s has left", path);
+        if (r < 0)
+                return r;
+        if (r != CONTROL_OK)
+                return error_set(error, -EPERM, "%s: %s", path, buffer_data(&text));
+        r = status_parse(buffer_data(&text), status);
+        return r < 0 ? error_set(error, r, "cannot read the status from %s: %m", path) : 0;
+}

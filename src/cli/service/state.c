@@ -1,0 +1,262 @@
+/* Gathers a service's state from its server, systemd and /proc. */
+#include "cli/service/state.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/filesystem.h"
+#include "cli/common/terminal.h"
+#include "cli/host/procfs.h"
+#include "cli/service/client.h"
+#include "records/records.h"
+#include "records/release.h"
+#include "sys/loop.h"
+
+#define ROLLUP_MAX (64 * KIB)
+
+/* The proportional set size, which counts a shared page once across its users. */
+static uint64_t process_memory(pid_t pid) {
+        CLEANUP(buffer_release) Buffer rollup = { 0 };
+        char path[64];
+        Error unused;
+        (void) snprintf(path, sizeof(path), "/proc/%d/smaps_rollup", pid);
+        const char *line = file_read(path, ROLLUP_MAX, &rollup, &unused) < 0
+                                   ? NULL
+                                   : strstr(buffer_data(&rollup), "\nPss:");
+        return line ? strtoull(line + strlen("\nPss:"), NULL, 10) * KIB : 0;
+}
+
+static uint64_t family_memory(pid_t ancestor) {
+        CLEANUP(processes_release) Processes all = { 0 };
+        if (processes_read(&all) < 0)
+                return MEMORY_UNKNOWN;
+        uint64_t total = 0;
+        for (bool grown = true; grown;) {
+                grown = false;
+                for (ProcessInfo *process = all.items; process < all.items + all.count; process++) {
+                        const ProcessInfo *parent = processes_find(&all, process->parent);
+                        if (process->marked || (process->pid != ancestor && !(parent && parent->marked)))
+                                continue;
+                        process->marked = grown = true;
+                        total += process_memory(process->pid);
+                }
+        }
+        return total > 0 ? total : MEMORY_UNKNOWN;
+}
+
+bool survey_is_awake(const Survey *survey) {
+        return survey->status.pid > 0;
+}
+
+static int survey_ask(Survey *survey, const char *path, Error *error) {
+        survey->asleep_for = FOREVER;
+        int r = survey->silent ? client_describe_silence(path, error)
+                               : client_status(path, &survey->status, error);
+        survey->memory = r >= 0 && survey_is_awake(survey) ? family_memory(survey->status.pid) : 0;
+        return r;
+}
+
+/* Returns what record_read() does, or another error. The result needs status_release() all the same. */
+static int read_failures(const char *records, Status *failures) {
+        CLEANUP(buffer_release) Buffer text = { 0 };
+        Error unused;
+        int r = records ? record_read(records, &record_failures, &text, &unused) : -ENOENT;
+        return r < 0 ? r : status_parse(buffer_data(&text), failures);
+}
+
+int status_pack_absent(const char *state, const char *last_error, const char *config_path,
+                       const char *records, Buffer *text) {
+        CLEANUP(status_release) Status failures = { 0 };
+        CLEANUP(config_unrefp) Config *config = NULL;
+        CLEANUP(release_clear) Release good = { 0 };
+        CLEANUP(refusal_clear) Refusal refusal = { 0 };
+        Error mistake = { "" };
+        Error unused;
+        int r = read_failures(records, &failures);
+        if (config_path && config_load_without_roots(config_path, &config, &mistake) >= 0)
+                mistake.text[0] = '\0';
+        if (records) {
+                (void) release_read(records, &good, &unused);
+                (void) refusal_read(records, &refusal, &unused);
+        }
+        if (config_path && !config && release_exists(&good))
+                (void) release_load_config(&good, &config, &unused);
+
+        const char *degraded = release_exists(&good) && mistake.text[0] ? mistake.text : refusal.reason;
+        if (degraded && config_path && release_is_on_disk(&good, config_path))
+                degraded = NULL;
+        if (records && streq(state, "asleep") && record_exists(records, &record_pause))
+                state = "paused";
+
+        AppStatus apps[CONFIG_APPS_MAX];
+        Status status = { .state = state,
+                          .last_error = last_error,
+                          .degraded = degraded,
+                          .release = good.folder,
+                          .previous_release = good.previous,
+                          .release_link = config ? config->server.release_link : NULL,
+                          .last_request = FOREVER,
+                          .sleeps_in = FOREVER,
+                          .apps = config ? apps : failures.apps,
+                          .n_apps = config ? config->n_apps : failures.n_apps };
+        for (size_t i = 0; config && i < config->n_apps; i++) {
+                apps[i] =
+                        (AppStatus){ .name = config->apps[i].name, .state = "asleep", .sleeps_in = FOREVER };
+                for (size_t k = 0; k < failures.n_apps; k++)
+                        if (streq(failures.apps[k].name, apps[i].name))
+                                apps[i] = failures.apps[k];
+        }
+        status_pack(&status, text);
+        return buffer_error(text) < 0 ? -ENOMEM : r == -EACCES;
+}
+
+static int survey_set(Survey *survey, const char *state, const char *last_error, const char *config_path,
+                      const char *records, Error *error) {
+        CLEANUP(buffer_release) Buffer text = { 0 };
+        int r = status_pack_absent(state, last_error, config_path, records, &text);
+        survey->barred = r > 0;
+        if (r >= 0)
+                r = status_parse(buffer_data(&text), &survey->status);
+        return r < 0 ? error_set(error, r, "%m") : 0;
+}
+
+/* Whether a server could have had its control socket here. systemd removes a service's folder with it. */
+static bool could_be_control(const char *path) {
+        struct stat status;
+        if (stat(path, &status) == 0)
+                return S_ISSOCK(status.st_mode);
+        CLEANUP(freep) char *folder = strndup(path, (size_t) (filename_base(path) - path));
+        return (folder && (folder[0] == '\0' || folder_check(folder) == 0)) ||
+               fnmatch("*/lull/*/control", path, 0) == 0;
+}
+
+int survey_control(Survey *survey, const char *path, Error *error) {
+        int r = survey_ask(survey, path, error);
+        if (r != -ESRCH || !could_be_control(path))
+                return r;
+        report_failure("%s, so the service is taken to be asleep", error->text);
+        CLEANUP(freep) char *records = records_beside_control(path);
+        return survey_set(survey, "asleep", NULL, NULL, records, error);
+}
+
+/* What systemd says. */
+typedef struct Units {
+        UnitState socket, service;
+        uint64_t pid, inactive_since;
+} Units;
+
+static int units_read(Units *units, sd_bus *bus, const char *name, Error *error) {
+        int r = unit_get_state(bus, name, "socket", &units->socket, error);
+        if (r >= 0)
+                r = unit_get_state(bus, name, "service", &units->service, error);
+        if (r >= 0)
+                r = unit_get_number(bus, name, "service", "Service", "MainPID", 'u', &units->pid, error);
+        if (r >= 0)
+                r = unit_get_number(bus, name, "service", "Unit", "InactiveEnterTimestampMonotonic", 't',
+                                    &units->inactive_since, error);
+        return r;
+}
+
+/* Names the state of a service without a process. `reason` is left alone if nothing is wrong. */
+static const char *units_judge(const Units *units, const char *name, bool user, Error *reason) {
+        const char *scope = user ? "--user " : "";
+        if (streq(units->socket.active, "failed")) {
+                error_format(reason, 0, "%s.socket has failed (%s); try `lull doctor %s%s`", name,
+                             units->socket.result, scope, name);
+                return "failed";
+        }
+        if (!streq(units->socket.active, "active")) {
+                error_format(reason, 0,
+                             "%s.socket is not listening; `systemctl %senable --now %s.socket` starts it",
+                             name, scope, name);
+                return "stopped";
+        }
+        if (streq(units->service.active, "failed") || after_prefix(units->service.sub, "auto-restart")) {
+                error_format(reason, 0, "the server has failed (%s); see `journalctl %s-u %s`",
+                             units->service.result, scope, name);
+                return "failed";
+        }
+        return "asleep";
+}
+
+static int find_records(const char *name, bool user, char **records, Error *error) {
+        CLEANUP(freep) char *folder = NULL;
+        int r = service_state_folder(name, user, &folder, error);
+        if (r < 0)
+                return r;
+        *records = filename_absolute(folder, RECORDS_SUBFOLDER);
+        return *records ? 0 : error_set(error, -ENOMEM, "%m");
+}
+
+static int survey_absent(Survey *survey, sd_bus *bus, const Units *units, bool user, Error *error) {
+        CLEANUP(config_unrefp) Config *config = NULL;
+        CLEANUP(freep) char *path = NULL;
+        CLEANUP(freep) char *records = NULL;
+        int r = service_config_path(survey->name, user, &path, error);
+        if (r >= 0)
+                r = find_records(survey->name, user, &records, error);
+        if (r < 0)
+                return r;
+
+        Error reason = { "" };
+        const char *state = units_judge(units, survey->name, user, &reason);
+        if (streq(state, "asleep") && units->inactive_since > 0)
+                survey->asleep_for = loop_now() - MIN(units->inactive_since, loop_now());
+
+        /* Another user may be unable to reach what the service can. */
+        bool sees_all = user || geteuid() == 0;
+        if (config_load(path, &config, error) == -EINVAL && sees_all && streq(units->socket.active, "active"))
+                reason = *error;
+
+        /* A server whose config is wrong ends its restarts by a clean exit, with the mistake as its last
+         * word. */
+        CLEANUP(freep) char *last_word = NULL;
+        if (reason.text[0] &&
+            unit_get_text(bus, survey->name, "service", "Service", "StatusText", &last_word, error) >= 0 &&
+            last_word[0] && after_prefix(reason.text, last_word))
+                state = "failed";
+        return survey_set(survey, state, reason.text[0] ? reason.text : NULL, path, records, error);
+}
+
+int survey_service(Survey *survey, sd_bus *bus, const char *name, bool user, Error *error) {
+        CLEANUP(freep) char *control = NULL;
+        int r = service_control_path(name, user, &control, error);
+        if (r < 0)
+                return r;
+        survey->name = name;
+        Error silence;
+        int asked = survey_ask(survey, control, &silence);
+        if (asked >= 0)
+                return 0;
+
+        Units units = { 0 };
+        r = units_read(&units, bus, name, error);
+        if (r < 0)
+                return r;
+        if (streq(units.socket.load, "not-found"))
+                return service_refuse_unknown(name, user, error);
+        if (units.pid == 0)
+                return survey_absent(survey, bus, &units, user, error);
+
+        /* It is coming, going, stuck, or not ours to ask. The records know its release, but not its apps. */
+        CLEANUP(freep) char *records = NULL;
+        r = find_records(name, user, &records, error);
+        if (r < 0)
+                return r;
+        const char *state = streq(units.service.active, "deactivating") ? "draining" : "serving";
+        r = survey_set(survey, asked == -ETIMEDOUT ? "failed" : state, asked == -ESRCH ? NULL : silence.text,
+                       NULL, records, error);
+        survey->status.n_apps = 0;
+        survey->partial = true;
+        survey->barred = asked == -EACCES || asked == -EPERM;
+        survey->status.pid = (pid_t) units.pid;
+        if (unit_get_number(bus, name, "service", "Service", "MemoryCurrent", 't', &survey->memory,
+                            &silence) < 0)
+                survey->memory = MEMORY_UNKNOWN;
+        return r;
+}
+
+void survey_release(Survey *survey) {
+        status_release(&survey->status);
+}

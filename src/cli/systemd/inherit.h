@@ -1,0 +1,9 @@
+/* What a transient unit takes over from a service, so that its command runs as the app does. */
+#pragma once
+
+#include "cli/host/paths.h"
+#include "cli/systemd/bus.h"
+
+/* Appends the account, sandbox, limits, environment and dependencies that NAME.service has now to `call`, a
+ * StartTransientUnit message whose array of properties is open. */
+int inherit_from_service(sd_bus *bus, const char *name, sd_bus_message *call, Error *error);

@@ -1,0 +1,12 @@
+/* The last words of a unit. */
+#pragma once
+
+#include "cli/common/pool.h"
+
+/* What the unit and systemd logged about it in the last `span`, at most a few lines, each after a newline.
+ * It is "" if there is nothing, or if this user may not read the journal. */
+const char *journal_tail(Pool *pool, const char *unit, bool user, Usec span);
+
+/* The messages of the kernel and of its audit system in the last `span`, as above, that contain
+ * both texts. */
+const char *journal_kernel_tail(Pool *pool, const char *text, const char *other_text, Usec span);
