@@ -1,4 +1,4 @@
-# The shipped service `app`, and the templates that src/cli/new compiles in.
+# The shipped service `app`, and the templates that src/cli/service compiles in.
 
 fs = import('fs')
 prefix = get_option('prefix')

@@ -12,9 +12,13 @@ cli_sources = files(
         'check.c',
         'exec.c',
         'job.c',
+        'new.c',
         'pause.c',
+        'print-proxy.c',
         'reload.c',
+        'remove.c',
         'serve.c',
+        'set.c',
 )
 subdir('common')
 subdir('host')
@@ -25,7 +29,6 @@ subdir('deploy')
 subdir('doctor')
 subdir('drill')
 subdir('history')
-subdir('new')
 subdir('run')
 subdir('status')
 

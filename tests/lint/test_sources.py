@@ -111,7 +111,7 @@ def test_the_layers_of_cli_include_only_lower_ones():
 
 
 def test_no_verb_includes_another():
-    assert not [pair for pair, own, other in cli_includes() if other not in (own, "new", *CLI_LAYERS)]
+    assert not [pair for pair, own, other in cli_includes() if other not in (own, *CLI_LAYERS)]
 
 
 def test_no_modules_include_each_other_in_a_circle():

@@ -2,7 +2,7 @@
 #include "cli/common/terminal.h"
 #include "cli/doctor/checks.h"
 #include "cli/host/procfs.h"
-#include "cli/new/recall.h"
+#include "cli/service/recall.h"
 
 /* A listener carries the process that made it. */
 static bool find_usurper(Exam *exam, ProcessInfo *process) {

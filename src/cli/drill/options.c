@@ -7,7 +7,7 @@
 #include "base/value.h"
 #include "cli/common/options.h"
 #include "cli/host/paths.h"
-#include "cli/new/recall.h"
+#include "cli/service/recall.h"
 #include "proto/fields.h"
 
 #define DEFAULT_TIMEOUT (10 * SECOND)

@@ -1,0 +1,182 @@
+/* lull new: makes a confined, socket-activated service for an app. */
+#include "cli/common/terminal.h"
+#include "cli/host/selinux.h"
+#include "cli/service/activate.h"
+#include "cli/service/advice.h"
+#include "cli/service/arguments.h"
+#include "cli/service/claim.h"
+#include "cli/service/recall.h"
+#include "cli/service/settings.h"
+#include "cli/service/verify.h"
+#include "cli/templates.h"
+#include "cli/verbs.h"
+
+static const char help[] =
+        "Usage: lull new NAME [FLAG]... APP\n\n"
+        "Writes the units and the config of a sandboxed service, and prints the lines for its proxy.\n\n"
+        "  --now                 Enable it, see how the app listens, and prove it with one request\n"
+        "  --user                Make it a service of your own systemd, without root\n"
+        "  --root DIR            Write below DIR, for an image, and leave systemd alone\n"
+        "  --dry-run             Print the files instead of writing them\n"
+        "  --force               Start afresh in place of an earlier `lull new`; see `lull set` too\n\n" FLAGS_HELP;
+
+static void list_edits(Pool *pool, const char *path, const char *rendered, const char *wanted, Buffer *out) {
+        SettingsFile before = settings_parse(pool, rendered),
+                     after = settings_parse(pool, wanted ? wanted : ""), file;
+        Error ignored;
+        if (settings_read(pool, path, &file, &ignored) < 0)
+                return;
+        for (const Setting *setting = file.items; setting < file.items + file.count; setting++)
+                if (!settings_contain(&before, setting) && !settings_contain(&after, setting))
+                        buffer_printf(out, "%s: %s", path, setting->text);
+
+        /* An edit may also be to have taken a line out. */
+        for (const Setting *setting = before.items; setting < before.items + before.count; setting++)
+                if (setting->value[0] && !settings_contain(&file, setting) &&
+                    settings_contain(&after, setting) &&
+                    !(setting_is_single(setting) && settings_get(&file, setting->section, setting->key)))
+                        buffer_printf(out, "%s: the absence of %s", path, setting->text);
+}
+
+static void warn_of_losses(const Plan *earlier, const Rendering *before, const Plan *plan,
+                           const Rendering *after) {
+        CLEANUP(buffer_release) Buffer losses = { 0 };
+        const char *flags = flags_describe(&earlier->flags, &plan->flags);
+        if (flags[0] != '\0')
+                buffer_printf(&losses, "the flags%s\n", flags);
+        for (FileRole role = 0; role < N_FILE_ROLES; role++)
+                if (before->files[role].text)
+                        list_edits(plan->pool, before->files[role].path, before->files[role].text,
+                                   after->files[role].text, &losses);
+        if (buffer_size(&losses) > 0)
+                report_warning(
+                        "--force drops what follows. `lull set` changes a flag and keeps the rest.\n%s",
+                        buffer_data(&losses));
+}
+
+/* --force is also the way out for files that cannot be read any more, of which there is nothing to tell. */
+static int prepare_replacement(Installation *installation, const Rendering *wanted, Error *error) {
+        CLEANUP(plan_release) Plan earlier = plan_init(installation->plan->layout);
+        if (plan_recall(&earlier, error) < 0)
+                return 0;
+        int r = plan_render(&earlier, &installation->rendered, error);
+        if (r < 0)
+                return r;
+        warn_of_losses(&earlier, &installation->rendered, installation->plan, wanted);
+        installation_tell(installation, "Before: lull new%s %s%s", layout_scope_flag(earlier.layout),
+                          earlier.layout->name, flags_describe(&earlier.flags, NULL));
+        return 0;
+}
+
+static void tell_next_step(Installation *installation, bool existed) {
+        const Plan *plan = installation->plan;
+        const Layout *layout = plan->layout;
+        const char *scope = layout_scope_flag(layout);
+        if (layout->root && plan_has_own_account(plan) && !layout_has(layout, "/etc/passwd"))
+                installation_tell(installation, "On that system, first run: systemd-sysusers");
+        if (layout->root && plan->selinux)
+                installation_tell(installation, "On that system, first run: " SELINUX_LOADER " --install %s",
+                                  selinux_module(layout->name).name);
+        installation_tell(installation, "To start it: systemctl%s enable --now %s.%s", scope, layout->name,
+                          plan_flag(plan, FLAG_ALWAYS_ON) ? "service" : "socket");
+        if (existed)
+                installation_tell(installation, "If it is running: systemctl%s restart %s.%s", scope,
+                                  layout->name,
+                                  installation->pending == EFFECT_REBIND ? "socket" : "service");
+}
+
+static int install(const ServiceArguments *arguments, Installation *installation, Error *error) {
+        const Plan *plan = installation->plan;
+        const Layout *layout = plan->layout;
+        bool existed = layout_has_units(layout), starts = arguments->now && !arguments->dry_run;
+        int r = installation_write(installation, arguments->force ? WRITE_REPLACE : WRITE_NEW, error);
+        if (r < 0 && installation->n_originals == 0) {
+                buffer_clear(&installation->report);
+                return r;
+        }
+
+        advise_on_files(plan, installation->rendered.selinux_warnings);
+        if (r >= 0 && starts) {
+                /* The code may have changed even if no file has. */
+                installation->pending = MAX(installation->pending, EFFECT_RESTART);
+                r = activate(
+                        &(Activation){ .installation = installation, .enable = true, .has_new_app = true },
+                        error);
+        }
+        advise_on_network(plan, starts);
+        if (!arguments->dry_run)
+                installation_finish(installation);
+        if (r < 0) {
+                const char *scope = layout_scope_flag(layout);
+                return error_set(
+                        error, r,
+                        "%s\nThe files stay. Add a flag with `lull set%s %s`, or after another fix ask "
+                        "`lull doctor%s %s`; `lull remove` undoes it.",
+                        error->text, scope, layout->name, scope, layout->name);
+        }
+        if (!starts && !arguments->dry_run)
+                tell_next_step(installation, existed);
+        return 0;
+}
+
+static int make_service(ServiceArguments *arguments, Installation *installation, Error *error) {
+        Plan *plan = installation->plan;
+        Layout *layout = &arguments->layout;
+        int r = layout_resolve(layout, error);
+        if (r >= 0)
+                r = flags_verify(&arguments->flags, layout, NULL, error);
+        if (r < 0)
+                return r;
+
+        /* Files can be written without systemd, as in an image that is being built. */
+        CLEANUP(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
+        r = layout->root ? 0 : manager_connect(layout->user, &bus, error);
+        if (r < 0 && arguments->now && !arguments->dry_run)
+                return r;
+        installation->bus = bus;
+
+        Rendering wanted;
+        flags_update(&plan->flags, &arguments->flags);
+        plan->delegates = plan_flag(plan, FLAG_NAP);
+        r = plan_decide(plan, error);
+        if (r >= 0)
+                r = plan_verify(plan, bus, error);
+        if (r >= 0)
+                r = plan_render(plan, &wanted, error);
+        if (r >= 0)
+                r = claim_name(layout, bus, error);
+        if (r >= 0)
+                r = arguments->force ? prepare_replacement(installation, &wanted, error)
+                                     : claim_files(layout, &wanted, error);
+        return r < 0 ? r : install(arguments, installation, error);
+}
+
+int verb_new(int argc, char **argv) {
+        CLEANUP(service_arguments_release) ServiceArguments arguments = { 0 };
+        Error error;
+        int status = service_arguments_parse(&arguments, help, argc, argv);
+        if (status >= 0)
+                return status;
+        if (flags_check(&arguments.flags, arguments.layout.user, &error) < 0)
+                return usage_error("new", "%s", error.text);
+
+        /* All but the proxy's lines is a comment, so that the output can go straight into the proxy's folder.
+         */
+        CLEANUP(plan_release) Plan plan = plan_init(&arguments.layout);
+        CLEANUP(installation_release)
+        Installation installation = { .plan = &plan, .dry_run = arguments.dry_run, .prefix = "# " };
+        int r = make_service(&arguments, &installation, &error);
+
+        /* Files that stay need their proxy, even if the first request failed. */
+        if (buffer_size(&installation.report) > 0 && installation.has_proxy_file)
+                installation_tell(&installation, "Now reload %s.", plan.proxy->name);
+        else if (buffer_size(&installation.report) > 0) {
+                buffer_append_text(&installation.report, "#\n");
+                plan_write_snippet(&plan, &installation.report);
+        }
+        if (r >= 0)
+                r = pool_error(&arguments.pool, &error);
+        status = print_buffer(&installation.report);
+        (void) fflush(stdout);
+        return r < 0 ? report_failure("%s", error.text) : status;
+}

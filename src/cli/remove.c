@@ -1,0 +1,217 @@
+/* lull remove: undoes `lull new`, and keeps the app's data. */
+#include <glob.h>
+
+#include "base/filesystem.h"
+#include "cli/common/terminal.h"
+#include "cli/host/paths.h"
+#include "cli/host/selinux.h"
+#include "cli/service/install.h"
+#include "cli/service/recall.h"
+#include "cli/systemd/bus.h"
+#include "cli/systemd/timers.h"
+#include "cli/verbs.h"
+#include "records/records.h"
+
+static const char help[] =
+        "Usage: lull remove NAME [FLAG]...\n\n"
+        "Stops a service and deletes what `lull new` wrote. The app, its data, the account that\n"
+        "owns them and your drop-ins stay, and so does a copy of each file that you have edited.\n\n"
+        "  --user      A service of your own systemd\n"
+        "  --root DIR  Delete below DIR, and leave systemd alone\n";
+
+static void announce(const Layout *layout, const char *what, const char *path) {
+        (void) printf("%s ", what);
+        print_lines(stdout, 0, layout_on_disk(layout, path));
+}
+
+static int check_removable(const Layout *layout, Error *error) {
+        int r = layout_require_units(layout, error);
+        if (r < 0)
+                return r;
+        if (access(layout_on_disk(layout, layout->unit_folder), W_OK) < 0)
+                return error_set(error, negative_errno(), "cannot change %s: %m%s",
+                                 layout_on_disk(layout, layout->unit_folder),
+                                 errno == EACCES ? "; use sudo" : "");
+        return 0;
+}
+
+/* The service requires the socket, so systemd lets it drain before the socket closes. */
+static int stop_unit(const Layout *layout, sd_bus *bus, const char *suffix, Error *error) {
+        UnitState state;
+        int r = unit_get_state(bus, layout->name, suffix, &state, error);
+        if (r >= 0 && !streq(state.active, "inactive"))
+                r = unit_run_job(bus, "StopUnit", layout->name, suffix, error);
+
+        /* It fails for a unit that systemd has forgotten already. */
+        Error ignored;
+        (void) manager_call(bus, &ignored, "ResetFailedUnit", "s",
+                            pool_printf(layout->pool, "%s.%s", layout->name, suffix));
+        return r;
+}
+
+static int delete_file(const Layout *layout, const char *path, Error *error) {
+        if (unlink(layout_on_disk(layout, path)) == 0)
+                announce(layout, "Removed", path);
+        else if (errno != ENOENT)
+                return error_set(error, negative_errno(), "cannot remove %s: %m",
+                                 layout_on_disk(layout, path));
+        return 0;
+}
+
+static int remove_jobs(const Layout *layout, sd_bus *bus, Error *error) {
+        CLEANUP(strings_release) Strings removed = { 0 };
+        int r = timers_remove(layout->name, layout->user, layout->root, bus, &removed, error);
+        for (size_t i = 0; i < removed.count; i++)
+                print_lines(stdout, 0, pool_printf(layout->pool, "Removed %s", removed.items[i]));
+        return r;
+}
+
+static int delete_companion_drop_ins(const Plan *plan, Error *error) {
+        const Strings *units = &plan->flags.values[FLAG_WITH];
+        for (size_t i = 0; i < units->count; i++) {
+                const char *path = layout_companion_drop_in(plan->layout, units->items[i]);
+                int r = delete_file(plan->layout, path, error);
+                if (r < 0)
+                        return r;
+                (void) rmdir(layout_on_disk(plan->layout, pool_parent(plan->pool, path)));
+        }
+        return 0;
+}
+
+/* The units go last, since they are what lets a second attempt find the service. */
+static int delete_files(const Layout *layout, Error *error) {
+        int r = delete_file(layout,
+                            pool_printf(layout->pool, "%s/sockets.target.wants/%s.socket",
+                                        layout->unit_folder, layout->name),
+                            error);
+        if (r >= 0)
+                r = delete_file(layout, layout->socket, error);
+        for (size_t role = N_FILE_ROLES; role-- > 0 && r >= 0;)
+                if (layout->files[role])
+                        r = delete_file(layout, layout->files[role], error);
+        (void) rmdir(layout_on_disk(layout, layout->socket_folder));
+        layout_tidy(layout, false, &(Strings){ 0 });
+        return r;
+}
+
+/* The file is wherever the user put it, so it is looked for in the usual places too. */
+static void mention_proxy(const Plan *plan) {
+        const Layout *layout = plan->layout;
+        static const char *const places[] = {
+                "/etc/nginx/conf.d/*",      "/etc/nginx/sites-enabled/*", "/etc/apache2/sites-enabled/*",
+                "/etc/httpd/conf.d/*.conf", "/etc/caddy/Caddyfile",
+        };
+        CLEANUP(globfree) glob_t found = { 0 };
+        for (size_t i = 0; i < ELEMENTS(places); i++)
+                (void) glob(layout_on_disk(layout, places[i]), found.gl_pathv ? GLOB_APPEND : 0, NULL,
+                            &found);
+
+        CLEANUP(strings_release) Strings files = { 0 };
+        if (plan_flag(plan, FLAG_PROXY_FILE) && layout_has(layout, plan_flag(plan, FLAG_PROXY_FILE)))
+                (void) strings_add(&files, layout_on_disk(layout, plan_flag(plan, FLAG_PROXY_FILE)));
+        for (size_t i = 0; i < found.gl_pathc; i++) {
+                CLEANUP(buffer_release) Buffer text = { 0 };
+                Error ignored;
+                if (file_read(found.gl_pathv[i], MIB, &text, &ignored) >= 0 &&
+                    strstr(buffer_data(&text), layout->socket) && !strings_contain(&files, found.gl_pathv[i]))
+                        (void) strings_add(&files, found.gl_pathv[i]);
+        }
+
+        for (size_t i = 0; i < files.count; i++)
+                print_lines(stdout, 0,
+                            pool_printf(plan->pool,
+                                        "Kept %s: take the service out of it, and reload the proxy",
+                                        files.items[i]));
+        if (files.count == 0)
+                (void) printf("Take the service out of the proxy's configuration too, such as "
+                              "/etc/nginx/conf.d/%s.conf\n",
+                              layout->name);
+}
+
+static void list_what_stays(const Plan *plan) {
+        const Layout *layout = plan->layout;
+        const FileRole with_drop_ins[] = { FILE_SOCKET_UNIT, FILE_SERVICE_UNIT, FILE_CONFIG };
+        for (size_t i = 0; i < ELEMENTS(with_drop_ins); i++) {
+                const char *folder = pool_printf(layout->pool, "%s.d", layout->files[with_drop_ins[i]]);
+                if (rmdir(layout_on_disk(layout, folder)) < 0 && errno != ENOENT)
+                        announce(layout, "Kept", folder);
+        }
+        if (layout_has(layout, layout->state_folder))
+                announce(layout, "Kept", layout->state_folder);
+        if (layout_has(layout, layout->replaced_folder))
+                announce(layout, "Kept", layout->replaced_folder);
+
+        /* Its number would pass to the next new account, and the data with it. */
+        Account account;
+        Error ignored;
+        if (!layout->root && plan_has_own_account(plan) &&
+            account_find(plan->pool, layout_account_name(layout), &account, &ignored) >= 0)
+                (void) printf("Kept the account %s; once its files are gone: userdel %s\n", account.name,
+                              account.name);
+        mention_proxy(plan);
+}
+
+static int keep_edits(Plan *plan, bool is_recalled, Error *error) {
+        CLEANUP(installation_release) Installation installation = { .plan = plan, .prefix = "" };
+        if (is_recalled && plan_render(plan, &installation.rendered, error) >= 0)
+                installation_tell(&installation, "Before: lull new%s %s%s", layout_scope_flag(plan->layout),
+                                  plan->layout->name, flags_describe(&plan->flags, NULL));
+        else
+                installation.rendered = (Rendering){ 0 };
+        int r = installation_keep_edits(&installation, error);
+        (void) print_buffer(&installation.report);
+        return r;
+}
+
+static int remove_service(Layout *layout, Error *error) {
+        CLEANUP(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
+        int r = layout_resolve(layout, error);
+        if (r >= 0)
+                r = check_removable(layout, error);
+        if (r < 0)
+                return r;
+
+        /* Files that cannot be read any more are no reason to keep a service. */
+        CLEANUP(plan_release) Plan plan = plan_init(layout);
+        r = plan_recall(&plan, error);
+        if (r == -EPROTONOSUPPORT)
+                return r;
+        bool is_recalled = r >= 0;
+
+        /* Where no systemd runs, there is nothing to stop. */
+        if (!layout->root && (r = manager_connect(layout->user, &bus, error)) < 0 &&
+            layout_has(layout, layout->socket))
+                return r;
+        r = keep_edits(&plan, is_recalled, error);
+        if (r >= 0)
+                r = remove_jobs(layout, bus, error);
+        if (r >= 0 && bus)
+                r = stop_unit(layout, bus, "socket", error);
+        if (r >= 0 && bus)
+                r = stop_unit(layout, bus, "service", error);
+        if (r >= 0 && !layout->user && !layout->root && selinux_enabled(NULL))
+                r = selinux_unload(layout->name, error);
+        if (r >= 0)
+                r = delete_companion_drop_ins(&plan, error);
+        if (r >= 0)
+                r = delete_files(layout, error);
+        if (r < 0)
+                return r;
+
+        CLEANUP(freep) char *state = NULL;
+        if (!layout->root && service_state_folder(layout->name, layout->user, &state, error) >= 0)
+                records_remove_all(pool_printf(layout->pool, "%s/" RECORDS_SUBFOLDER, state));
+        list_what_stays(&plan);
+        return bus ? manager_call(bus, error, "Reload", "") : pool_error(layout->pool, error);
+}
+
+int verb_remove(int argc, char **argv) {
+        CLEANUP(pool_release) Pool pool = { 0 };
+        Layout layout = { .pool = &pool };
+        int status = layout_parse_arguments(&layout, help, argc, argv);
+        if (status >= 0)
+                return status;
+
+        Error error;
+        return remove_service(&layout, &error) < 0 ? report_failure("%s", error.text) : EXIT_SUCCESS;
+}

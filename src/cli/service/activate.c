@@ -1,0 +1,312 @@
+/* Starts a service, watches how its app behaves, and fits the service to it. */
+#include "cli/service/activate.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "cli/common/terminal.h"
+#include "cli/host/hints.h"
+#include "cli/service/client.h"
+#include "cli/service/inspect.h"
+#include "cli/service/probe.h"
+#include "cli/service/secrets.h"
+
+/* An app may open a side port, for metrics perhaps, a moment before it takes the listener that it was given.
+ */
+#define PORT_GRACE (1500 * MSEC)
+
+/* An app that took longer than this to fail did not fail for lack of a socket. */
+#define QUICK_FAILURE (30 * SECOND)
+
+/* One start of the app, and what was seen of it. */
+typedef struct Trial {
+        Activation *activation;
+        ServiceProbe probe;
+        Ports ports;      /* that it binds instead of what it was given */
+        Usec ports_since; /* or 0 */
+} Trial;
+
+static int watch_app(void *userdata, Error *error) {
+        Trial *trial = userdata;
+        const ServiceProbe *probe = &trial->probe;
+        if (trial->activation->cancelled && trial->activation->cancelled())
+                return error_set(error, -ECANCELED, "was interrupted");
+        if (!trial->activation->looks_for_ports)
+                return 0;
+
+        Usec now = clock_now(CLOCK_MONOTONIC);
+        trial->ports = service_find_stray_ports(probe->pool, probe->bus, probe->name);
+        if (trial->ports.count == 0 || trial->ports_since == 0)
+                trial->ports_since = trial->ports.count > 0 ? now : 0;
+        else if (now - trial->ports_since >= PORT_GRACE)
+                return error_set(error, -EADDRNOTAVAIL, "did not reach the app");
+        return 0;
+}
+
+/* A reload leaves the old app serving if the new one fails. A service that sleeps needs none. */
+static int reload(const Layout *layout, Error *error) {
+        CLEANUP(freep) char *control = NULL;
+        CLEANUP(buffer_release) Buffer answer = { 0 };
+        int r = service_control_path(layout->name, layout->user, &control, error);
+        if (r >= 0)
+                r = client_ask(control, CONTROL_RELOAD, FOREVER, &answer, error);
+        if (r == CONTROL_FAILED)
+                return error_set(error, -EREMOTEIO, "%s", text_keep_end(layout->pool, buffer_data(&answer)));
+        return r == -ESRCH || r == -ECONNRESET ? 0 : r;
+}
+
+static bool is_degraded(const Layout *layout) {
+        CLEANUP(freep) char *control = NULL;
+        CLEANUP(status_release) Status status = { 0 };
+        Error unused;
+        return service_control_path(layout->name, layout->user, &control, &unused) >= 0 &&
+               client_status(control, &status, &unused) >= 0 && status.degraded;
+}
+
+/* Only a restart of the socket costs its waiting clients, so it is kept for a change to the socket itself. */
+static int take_effect(const Installation *installation, Effect effect, Error *error) {
+        const Layout *layout = installation->plan->layout;
+        sd_bus *bus = installation->bus;
+        if (effect == EFFECT_RELOAD)
+                return reload(layout, error);
+        if (effect == EFFECT_RESTART)
+                return unit_run_job(bus, "TryRestartUnit", layout->name, "service", error);
+        int r = effect == EFFECT_REBIND ? unit_run_job(bus, "StopUnit", layout->name, "service", error) : 0;
+        return r >= 0 && effect == EFFECT_REBIND
+                       ? unit_run_job(bus, "RestartUnit", layout->name, "socket", error)
+                       : r;
+}
+
+static int run_trial(Trial *trial, Error *error) {
+        Activation *activation = trial->activation;
+        Installation *installation = activation->installation;
+        const Plan *plan = installation->plan;
+        const Layout *layout = plan->layout;
+        probe_release(&trial->probe);
+        *trial = (Trial){
+                .activation = activation,
+                .probe = { .pool = plan->pool,
+                           .bus = installation->bus,
+                           .name = layout->name,
+                           .user = layout->user,
+                           .host = plan_host(plan),
+                           .folder = plan->app.folder,
+                           .watch = watch_app,
+                           .userdata = trial,
+                           .fd = -1 },
+        };
+
+        /* During a reload, an app on the wrong port could not be told from the old one. */
+        Effect effect = installation->pending;
+        if (effect == EFFECT_RELOAD && activation->has_new_app &&
+            (plan_needs_port(plan) || plan_is_outbound(plan)))
+                effect = EFFECT_RESTART;
+        installation->pending = EFFECT_NONE;
+        int r = service_refresh_secrets(layout->name, layout->user, error);
+        if (r < 0)
+                return r;
+
+        r = take_effect(installation, effect, error);
+        if (r >= 0 || effect > EFFECT_RELOAD)
+                activation->done = MAX(activation->done, effect);
+        if (r < 0)
+                return probe_explain(&trial->probe, r, error);
+        r = activation->enable ? unit_run_job(installation->bus, "StartUnit", layout->name, "socket", error)
+                               : 0;
+        if (r >= 0)
+                r = address_parse(layout->socket, &trial->probe.address, error);
+        if (r < 0)
+                return r;
+
+        r = probe_connect(&trial->probe, NULL);
+        if (r < 0)
+                return error_set(error, r, "cannot connect to %s: %m", layout->socket);
+        r = probe_ask(&trial->probe,
+                      plan_flag(plan, FLAG_READY_PATH) ? plan_flag(plan, FLAG_READY_PATH) : "/", error);
+        if (r < 0 || !is_degraded(layout))
+                return r;
+
+        /* That answer came from the last good release. A reload gives the verdict on this one. */
+        r = reload(layout, error);
+        return r < 0 ? probe_explain(&trial->probe, r, error) : 0;
+}
+
+/* Changes one flag, where NULL takes it away. */
+static int adjust(Trial *trial, Flag flag, const char *value, Error *error) {
+        Installation *installation = trial->activation->installation;
+        probe_release(&trial->probe);
+        flags_clear(&installation->plan->flags, flag);
+        flags_put(&installation->plan->flags, flag, value);
+        int r = plan_decide(installation->plan, error);
+        return r < 0 ? r : installation_write(installation, WRITE_MERGE, error);
+}
+
+/* Where lull only guessed how the app listens, an app that exits may be one that wants a port. Python's
+ * servers take what they are given, so there it takes the app's word. */
+static bool may_want_port(const Trial *trial, const char *failure) {
+        const Plan *plan = trial->activation->installation->plan;
+        if (!plan->app.command || plan_flag(plan, FLAG_APP_LISTEN) || plan_needs_port(plan) ||
+            trial->probe.took > QUICK_FAILURE)
+                return false;
+        return says_no_ip_socket(failure) || (plan_is_outbound(plan) && says_port_is_banned(failure)) ||
+               (trial->probe.app_failed && plan->app.runtime != RUNTIME_PYTHON &&
+                plan->app.runtime != RUNTIME_PHP);
+}
+
+static int take_own_port(Trial *trial, Error *error) {
+        Installation *installation = trial->activation->installation;
+        Plan *plan = installation->plan;
+        const char *numbers = ports_describe(plan->pool, &trial->ports);
+        if (trial->ports.count > 1)
+                return error_set(error, -EADDRNOTAVAIL,
+                                 "the app listens on the ports %s instead of what it was given.\n"
+                                 "Name the one for HTTP with --port.",
+                                 numbers);
+        if (plan_flag(plan, FLAG_PORT))
+                return error_set(error, -EADDRNOTAVAIL,
+                                 "the app listens on port %s, not on %s. Give --port %s.", numbers,
+                                 plan_flag(plan, FLAG_PORT), numbers);
+
+        const char *listen = plan_flag(plan, FLAG_APP_LISTEN);
+        listen = listen ? pool_printf(plan->pool, "%s", listen) : NULL;
+        flags_clear(&plan->flags, FLAG_APP_LISTEN);
+        if (flag_is(&plan->flags, FLAG_REPLACE, "overlap"))
+                flags_clear(&plan->flags, FLAG_REPLACE);
+        int r = adjust(trial, FLAG_PORT, numbers, error);
+        if (r >= 0)
+                r = run_trial(trial, error);
+
+        /* With that number in $PORT too, the app got in its own way: it was a side port, and the app is slow.
+         */
+        if (r < 0 && says_port_is_taken(error->text) && !plan_is_outbound(plan)) {
+                trial->activation->looks_for_ports = false;
+                flags_put(&plan->flags, FLAG_APP_LISTEN, listen);
+                r = adjust(trial, FLAG_PORT, NULL, error);
+                return r < 0 ? r : run_trial(trial, error);
+        }
+        installation_tell(installation, "The app binds port %s by itself, so the service has --port %s.",
+                          numbers, numbers);
+        return r;
+}
+
+static int try_with_port(Trial *trial, int failure, Error *error) {
+        Installation *installation = trial->activation->installation;
+        Error first = *error;
+        const char *first_hint = trial->probe.hint ? trial->probe.hint : "";
+        int r = adjust(trial, FLAG_APP_LISTEN, "port", error);
+        if (r < 0)
+                return r;
+        r = run_trial(trial, error);
+        if (r >= 0)
+                installation_tell(installation,
+                                  "The app wants a TCP port, so the service has --app-listen port.");
+        if (r >= 0 || r == -EADDRNOTAVAIL || r == -ECANCELED)
+                return r;
+
+        /* An app that answers, if only with an error, has what it needs to listen. */
+        if (trial->probe.status != 0 && !trial->probe.app_failed)
+                return r;
+        bool got_further =
+                says_no_ip_socket(first.text) || (trial->probe.hint && !streq(trial->probe.hint, first_hint));
+        Error second = *error;
+        r = adjust(trial, FLAG_APP_LISTEN, NULL, error);
+        if (r >= 0)
+                r = take_effect(installation, EFFECT_RESTART, error);
+        if (r < 0)
+                return r;
+        if (!got_further)
+                return error_set(error, failure, "%s", first.text);
+        return error_set(error, failure, "%s\nWith --app-listen port it failed too: %s",
+                         text_keep_end(installation->plan->pool, first.text), second.text);
+}
+
+/* The new copy in a reload would find the lock taken. */
+static int heed_locks(Trial *trial, Error *error) {
+        Installation *installation = trial->activation->installation;
+        const Plan *plan = installation->plan;
+        if (!plan->app.command || plan_flag(plan, FLAG_PORT) || plan_flag(plan, FLAG_REPLACE))
+                return 0;
+        const char *file = service_find_locked_file(plan->pool, installation->bus, plan->layout->name);
+        if (!file)
+                return 0;
+        int r = adjust(trial, FLAG_REPLACE, "stop-first", error);
+        if (r < 0)
+                return r;
+        installation_tell(installation,
+                          "The app locks %s, so it runs one copy at a time: --replace stop-first.", file);
+        installation->pending = EFFECT_RESTART;
+        return run_trial(trial, error);
+}
+
+static void warn_of_open_ports(const Installation *installation) {
+        const Plan *plan = installation->plan;
+        if (!plan_is_outbound(plan))
+                return;
+        Ports ports = service_find_ports(plan->pool, installation->bus, plan->layout->name);
+        for (size_t i = 0; i < ports.count; i++)
+                if (!ports.items[i].on_loopback)
+                        report_warning(
+                                "the app's port %" PRIu16 " is open to the whole network, past the proxy.\n"
+                                "Tell the app to listen on 127.0.0.1, or close the port in a firewall.",
+                                ports.items[i].number);
+}
+
+static int enable(const Installation *installation, const char *suffix, Error *error) {
+        const Layout *layout = installation->plan->layout;
+        int r = manager_call(installation->bus, error, "EnableUnitFiles", "asbb", 1,
+                             pool_printf(layout->pool, "%s.%s", layout->name, suffix), false, true);
+        return r < 0 ? r : manager_call(installation->bus, error, "Reload", "");
+}
+
+/* A command that mentions $PORT has been told where to listen, however long it takes to do so. */
+static bool may_bind_own_port(const Plan *plan) {
+        for (char **word = plan->app.command; word && *word; word++)
+                if (strstr(*word, "$PORT") || strstr(*word, "${PORT}"))
+                        return false;
+        return plan->app.command != NULL;
+}
+
+static void trial_release(Trial *trial) {
+        probe_release(&trial->probe);
+}
+
+int activate(Activation *activation, Error *error) {
+        Installation *installation = activation->installation;
+        const Plan *plan = installation->plan;
+        CLEANUP(trial_release) Trial trial = { .activation = activation, .probe.fd = -1 };
+        int r = activation->enable ? enable(installation, "socket", error) : 0;
+        if (r < 0)
+                return r;
+
+        activation->looks_for_ports = may_bind_own_port(plan);
+        r = run_trial(&trial, error);
+        if (r < 0 && r != -EADDRNOTAVAIL && r != -ECANCELED && activation->has_new_app &&
+            may_want_port(&trial, error->text))
+                r = try_with_port(&trial, r, error);
+        if (r == -EADDRNOTAVAIL)
+                r = take_own_port(&trial, error);
+        if (r >= 0 && activation->has_new_app)
+                r = heed_locks(&trial, error);
+        if (r >= 0 && plan_flag(plan, FLAG_ALWAYS_ON))
+                r = enable(installation, "service", error);
+        if (r < 0)
+                return r;
+
+        warn_of_open_ports(installation);
+        installation_tell(installation, "%sGET %s was answered %d in %s.",
+                          activation->enable
+                                  ? pool_printf(plan->pool, "%s.socket is enabled, and ", plan->layout->name)
+                                  : "",
+                          trial.probe.path, trial.probe.status, describe_span(trial.probe.took).text);
+        return 0;
+}
+
+int activation_undo(Activation *activation, Error *error) {
+        const Layout *layout = activation->installation->plan->layout;
+        Error ignored;
+        (void) service_refresh_secrets(layout->name, layout->user, &ignored);
+
+        /* A service that slept has been woken with the new config, and its app may not even start. */
+        Effect effect = activation->done == EFFECT_RELOAD ? EFFECT_RESTART : activation->done;
+        return take_effect(activation->installation, effect, error);
+}

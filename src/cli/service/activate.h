@@ -1,0 +1,22 @@
+/* Brings a service in line with the files that were just written, and proves it with a request. */
+#pragma once
+
+#include "cli/service/install.h"
+
+typedef struct Activation {
+        /* Set by the caller. */
+        Installation *installation;
+        bool enable;             /* the socket is enabled and started too */
+        bool has_new_app;        /* how it listens and locks is yet to be seen */
+        bool (*cancelled)(void); /* or NULL */
+
+        bool looks_for_ports;
+        Effect done; /* the most that was done to the running service */
+} Activation;
+
+/* A new app that turns out to bind a port or to lock its data gets the flags for that, and the report says
+ * so. */
+int activate(Activation *activation, Error *error);
+
+/* After installation_undo(): returns the running service to the old files. */
+int activation_undo(Activation *activation, Error *error);

@@ -1,0 +1,79 @@
+/* A service as its flags describe it, with all that they leave open decided. */
+#pragma once
+
+#include "cli/host/sandbox.h"
+#include "cli/service/flags.h"
+#include "cli/service/proxy.h"
+#include "cli/service/shorthand.h"
+
+typedef struct Plan {
+        /* Set by plan_init(), and then by the caller. */
+        Pool *pool;
+        const Layout *layout;
+        Flags flags;
+        bool first_format; /* its units have no [X-Lull], and DynamicUser= unless there is an --account */
+        bool delegates;    /* its unit gives lull the cgroup that a nap needs */
+
+        /* Set by plan_init(), and then by plan_recall(). */
+        const char *app_name; /* of its [App] section, which the user may have renamed */
+        bool lacks_app;       /* the config shows neither an app nor files, so --static is a stand-in */
+
+        /* Set by plan_decide(). */
+        Shorthand app; /* empty with --connect */
+        const Proxy *proxy;
+        const char *lull;
+        const char *socket_user, *socket_group; /* the group is NULL if the proxy is not installed */
+        bool shares_socket;                     /* of a user's service, with a proxy of another account */
+        const char *shown[2];                   /* the account's home, if the app has files there */
+        Sandbox sandbox;
+        bool selinux;
+
+        /* Set by plan_verify(): which of the --with units must never be stopped. */
+        bool with_stays[FLAG_WITH_MAX];
+
+        /* What was found in the site's folder, or NULL: by plan_verify() now, or by plan_recall() last time.
+         */
+        const char *site_settings;
+} Plan;
+
+Plan plan_init(const Layout *layout);
+
+/* It judges nothing, so it also works for a service whose files are gone. Call it again after a change to the
+ * flags. */
+int plan_decide(Plan *plan, Error *error);
+
+void plan_release(Plan *plan);
+
+static inline const char *plan_flag(const Plan *plan, Flag flag) {
+        return flag_value(&plan->flags, flag);
+}
+
+static inline bool plan_is_outbound(const Plan *plan) {
+        return flag_is(&plan->flags, FLAG_NETWORK, "outbound");
+}
+
+static inline bool plan_needs_port(const Plan *plan) {
+        return plan->app.program && plan->app.listen == LISTEN_BY_PORT;
+}
+
+static inline bool plan_has_own_account(const Plan *plan) {
+        return !plan->layout->user && !plan->first_format && !plan_flag(plan, FLAG_ACCOUNT);
+}
+
+/* Whether --connect names an address in the host's network, as opposed to a file. */
+static inline bool plan_connects_by_network(const Plan *plan) {
+        return plan_flag(plan, FLAG_CONNECT) && plan_flag(plan, FLAG_CONNECT)[0] != '/';
+}
+
+/* Whether root copies this --env-file for the service. It does not where the app could put a link to any
+ * other file in its place, nor for a user's service: there the server reads the file itself. */
+bool plan_copies_secret(const Plan *plan, const char *path);
+
+/* The proxy's part, or NULL for a user's service that no proxy is known to reach. */
+const char *plan_snippet(const Plan *plan);
+
+/* Appends that after a comment on where it goes, or else a comment on how to get one. */
+void plan_write_snippet(const Plan *plan, Buffer *out);
+
+/* The name that a request should carry, or NULL. */
+const char *plan_host(const Plan *plan);

@@ -1,0 +1,303 @@
+/* Refuses what cannot work on this host, before anything is written. */
+#include "cli/service/verify.h"
+
+#include <ctype.h>
+#include <netinet/in.h>
+
+#include "base/filesystem.h"
+#include "cli/common/terminal.h"
+#include "cli/site/php.h"
+#include "cli/site/survey.h"
+#include "config/environment-file.h"
+
+/* Text that needs no quoting in a unit, in tmpfiles.d or in the configuration of any proxy. */
+static bool is_bare(const char *text, const char *marks) {
+        for (const char *letter = text; *letter; letter++)
+                if (!isalnum((unsigned char) *letter) && !strchr(marks, *letter))
+                        return false;
+        return text[0] != '\0' && text[0] != '-';
+}
+
+/* systemd has no way to write a control character or invalid UTF-8 in a list of paths. */
+static int check_unit_path(const char *path, Error *error) {
+        for (size_t i = 0, size = strlen(path), length; i < size; i += length) {
+                length = utf8_sequence_length(path + i, size - i);
+                if (length == 0 || iscntrl((unsigned char) path[i]))
+                        return error_set(
+                                error, -EINVAL,
+                                "a unit cannot name %s, which has a control character or is not UTF-8", path);
+        }
+        return 0;
+}
+
+/* systemd ignores a path with ".." in it. */
+static int verify_unit_paths(Strings *paths, Error *error) {
+        for (size_t i = 0; i < paths->count; i++) {
+                char *real = strstr(paths->items[i], "/..") ? realpath(paths->items[i], NULL) : NULL;
+                if (real) {
+                        free(paths->items[i]);
+                        paths->items[i] = real;
+                }
+                int r = check_unit_path(paths->items[i], error);
+                if (r < 0)
+                        return r;
+        }
+        return 0;
+}
+
+static int verify_env_file(const char *path, Error *error) {
+        CLEANUP(buffer_release) Buffer contents = { 0 }, warnings = { 0 };
+        CLEANUP(strings_release) Strings variables = { 0 };
+        int r = file_read(path, CONFIG_SIZE_MAX, &contents, error);
+        const EnvironmentFile file = { path, SYNTAX_DOTENV, buffer_data(&contents), buffer_size(&contents) };
+        if (r >= 0)
+                r = environment_parse(&file, &variables, &warnings, error);
+        if (r < 0)
+                return error_set(error, r, "--env-file: %s", error->text);
+        if (buffer_size(&warnings) > 0)
+                report_warning("%s", buffer_data(&warnings));
+        return 0;
+}
+
+/* `gunicorn shop:app` means shop.py. */
+static bool command_names_file_in(Pool *pool, const Strings *command, const char *folder) {
+        for (size_t i = 0; i < command->count; i++) {
+                const char *word = command->items[i], *equals = strchr(word, '=');
+                word = equals ? equals + 1 : word;
+                const char *stem = pool_printf(pool, "%s/%.*s", folder, (int) strcspn(word, ":"), word);
+                if (word[0] != '\0' && !strchr("/:", word[0]) &&
+                    (access(stem, F_OK) == 0 || access(pool_printf(pool, "%s.py", stem), F_OK) == 0))
+                        return true;
+        }
+        return false;
+}
+
+/* A command that was typed in a home, and takes nothing from there, has no use for that hidden folder. */
+static const char *choose_folder(const Flags *typed, const Layout *layout) {
+        Pool *pool = layout->pool;
+        const char *here = pool_adopt(pool, filename_absolute(NULL, "."));
+        bool is_home = streq(here, "/root") || streq(pool_parent(pool, here), "/home");
+        if (is_home && !layout->user && !flag_value(typed, FLAG_ACCOUNT) &&
+            !command_names_file_in(pool, &typed->values[FLAG_COMMAND], here))
+                return layout->state_folder;
+        return here;
+}
+
+static int verify_app(Flags *typed, const Layout *layout, const char *present_folder, Error *error) {
+        char **command = typed->values[FLAG_COMMAND].items;
+        if (command && !flag_value(typed, FLAG_CHDIR))
+                flags_put(typed, FLAG_CHDIR, present_folder ? present_folder : choose_folder(typed, layout));
+
+        static const Flag folders[] = { FLAG_CHDIR, FLAG_STATIC, FLAG_PHP };
+        for (size_t i = 0; i < ELEMENTS(folders); i++) {
+                const char *folder = flag_value(typed, folders[i]);
+                int r = folder && !streq(folder, layout->state_folder) ? folder_check(folder) : 0;
+                if (r < 0)
+                        return error_set(error, r, "cannot use the folder %s: %m", folder);
+        }
+        if (!command && !flag_value(typed, FLAG_PHP))
+                return 0;
+
+        char *program = NULL;
+        int r = command ? program_locate(command[0], flag_value(typed, FLAG_CHDIR), getenv("PATH"), &program,
+                                         error)
+                        : php_locate(&program, error);
+        if (r >= 0 && command) {
+                free(command[0]);
+                command[0] = TAKE(program);
+        }
+        free(program);
+        return r;
+}
+
+int flags_verify(Flags *typed, const Layout *layout, const char *present_folder, Error *error) {
+        Strings *writable = &typed->values[FLAG_WRITABLE], *secrets = &typed->values[FLAG_ENV_FILE];
+        int r = verify_app(typed, layout, present_folder, error);
+        if (r >= 0)
+                r = verify_unit_paths(writable, error);
+        if (r >= 0)
+                r = verify_unit_paths(secrets, error);
+        if (r >= 0)
+                r = verify_unit_paths(&typed->values[FLAG_PROXY_FILE], error);
+
+        /* Another root has its own files. */
+        for (size_t i = 0; r >= 0 && !layout->root && i < writable->count; i++)
+                if (!streq(writable->items[i], layout->state_folder) &&
+                    (r = folder_check(writable->items[i])) < 0)
+                        return error_set(error, r, "cannot make %s writable: %m; create it first",
+                                         writable->items[i]);
+        for (size_t i = 0; r >= 0 && !layout->root && i < secrets->count; i++)
+                r = verify_env_file(secrets->items[i], error);
+        return r;
+}
+
+static int verify_socket(const Plan *plan, Error *error) {
+        const Layout *layout = plan->layout;
+        Address address;
+        if (!is_bare(layout->socket, "/._-"))
+                return error_set(error, -EINVAL,
+                                 "a proxy could not be told the socket %s; choose a plainer $XDG_RUNTIME_DIR",
+                                 layout->socket);
+        int r = address_parse(layout->socket, &address, error);
+        if (r < 0)
+                return r;
+
+        const char *group = plan_flag(plan, FLAG_PROXY_GROUP);
+        gid_t gid;
+        if (!plan->socket_group)
+                return error_set(error, -ESRCH,
+                                 "no group of %s exists here; install it first, or give --proxy-group",
+                                 plan->proxy->name);
+        if (group && !is_bare(group, "._-@"))
+                return error_set(error, -EINVAL, "\"%s\" is not the name of a group", group);
+        if (group && !layout->root && group_find(group, &gid) < 0)
+                return error_set(
+                        error, -ESRCH,
+                        "there is no group %s; --proxy-group takes the one that the proxy's workers have",
+                        group);
+        if (plan_flag(plan, FLAG_PROXY_FILE) && !plan_snippet(plan))
+                return error_set(
+                        error, -EINVAL,
+                        "a proxy of another account cannot reach a user's socket; add --proxy-group with "
+                        "its group, or --proxy if you run it yourself");
+        return 0;
+}
+
+static int verify_account(const Plan *plan, Error *error) {
+        const char *name = plan_flag(plan, FLAG_ACCOUNT);
+        Account account;
+        gid_t gid;
+        if (name && !is_bare(name, "._-@"))
+                return error_set(error, -EINVAL, "\"%s\" is not the name of a user", name);
+        if (plan->layout->root)
+                return 0;
+        if (name && account_find(plan->pool, name, &account, error) < 0)
+                return error_set(error, -ESRCH, "%s; create it, or leave out --account", error->text);
+        if (plan_flag(plan, FLAG_MAIL) && group_find("postdrop", &gid) < 0)
+                return error_set(
+                        error, -ESRCH,
+                        "--mail needs Postfix, and there is no group postdrop. Install it, or let the app "
+                        "speak SMTP, with --network outbound");
+        return 0;
+}
+
+static int verify_network(const Plan *plan, Error *error) {
+        const char *target = plan_flag(plan, FLAG_CONNECT), *port = plan_flag(plan, FLAG_PORT);
+        if (port && strtol(port, NULL, 10) < IPPORT_RESERVED)
+                return error_set(error, -EACCES,
+                                 "the sandbox has no privilege to bind port %s; give the app one from %d up",
+                                 port, IPPORT_RESERVED);
+        if (!target)
+                return 0;
+
+        Address address;
+        int r = address_parse(target, &address, error);
+        if (r < 0)
+                return error_set(error, r, "--connect: %s", error->text);
+        if (streq(target, plan->layout->socket))
+                return error_set(error, -ELOOP, "--connect names the service's own socket");
+        if (address.any.sa_family != AF_UNIX && !address_is_loopback(&address) && !plan_is_outbound(plan))
+                return error_set(error, -ENETUNREACH, "%s is not on loopback; add --network outbound",
+                                 target);
+        return 0;
+}
+
+static int get_related(sd_bus *bus, Pool *pool, const char *unit, const char *relation, Strings *units,
+                       Error *error) {
+        CLEANUP(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
+        const char *suffix = strrchr(unit, '.') + 1, *related;
+        int r = unit_get_value(bus, pool_printf(pool, "%.*s", (int) (suffix - 1 - unit), unit), suffix,
+                               "Unit", relation, "as", &reply, error);
+        if (r >= 0 && sd_bus_message_enter_container(reply, 'a', "s") > 0)
+                while (sd_bus_message_read(reply, "s", &related) > 0)
+                        pool->failed |= strings_add(units, related) < 0;
+        return r;
+}
+
+/* Returns 1 if it is, be that only until the next boot. */
+static int is_enabled(sd_bus *bus, Pool *pool, const char *unit, Error *error) {
+        CLEANUP(freep) char *state = NULL;
+        const char *suffix = strrchr(unit, '.') + 1;
+        int r = unit_get_text(bus, pool_printf(pool, "%.*s", (int) (suffix - 1 - unit), unit), suffix, "Unit",
+                              "UnitFileState", &state, error);
+        return r < 0 ? r : streq(state, "enabled") || streq(state, "enabled-runtime");
+}
+
+/* A cluster of Debian's PostgreSQL is always enabled, but only as a part of postgresql.service. */
+static bool follows_its_wanter(const Strings *wanters, const Strings *wholes) {
+        for (size_t i = 0; i < wholes->count; i++)
+                if (strings_contain(wanters, wholes->items[i]))
+                        return true;
+        return strings_contain(wanters, "multi-user.target") || strings_contain(wanters, "default.target");
+}
+
+/* systemd itself spares a unit that an active one wants. It would stop one that is enabled in another way,
+ * such as by a socket, whose name may be any. */
+static int find_whether_it_stays(sd_bus *bus, Pool *pool, const char *unit, bool *stays, Error *error) {
+        const char *suffix = strrchr(unit, '.') + 1;
+        const char *name = pool_printf(pool, "%.*s", (int) (suffix - 1 - unit), unit);
+        CLEANUP(freep) char *load = NULL;
+        CLEANUP(strings_release) Strings wanters = { 0 }, wholes = { 0 }, triggers = { 0 };
+        int r = unit_get_text(bus, name, suffix, "Unit", "LoadState", &load, error);
+        if (r >= 0 && !streq(load, "loaded"))
+                return error_set(error, -ENOENT,
+                                 "--with %s: that unit is %s; see `systemctl list-unit-files`", unit,
+                                 streq(load, "not-found") ? "not installed" : load);
+        if (r >= 0)
+                r = get_related(bus, pool, unit, "WantedBy", &wanters, error);
+        if (r >= 0)
+                r = get_related(bus, pool, unit, "PartOf", &wholes, error);
+        if (r >= 0)
+                r = get_related(bus, pool, unit, "TriggeredBy", &triggers, error);
+        if (r < 0)
+                return r;
+
+        r = is_enabled(bus, pool, pool_printf(pool, "%s.socket", name), error);
+        for (size_t i = 0; i < triggers.count && r == 0; i++)
+                r = is_enabled(bus, pool, triggers.items[i], error);
+        if (r == 0 && !follows_its_wanter(&wanters, &wholes))
+                r = is_enabled(bus, pool, unit, error);
+        *stays = r > 0;
+        return MIN(r, 0);
+}
+
+static int verify_companions(Plan *plan, sd_bus *bus, Error *error) {
+        const Strings *units = &plan->flags.values[FLAG_WITH];
+        for (size_t i = 0; i < units->count; i++) {
+                const char *unit = units->items[i], *suffix = after_prefix(unit, plan->layout->name);
+                if (suffix && suffix == strrchr(unit, '.'))
+                        return error_set(error, -ELOOP,
+                                         "--with %s has the service's own name; give the service another",
+                                         unit);
+                int r = bus ? find_whether_it_stays(bus, plan->pool, unit, &plan->with_stays[i], error) : 0;
+                if (r < 0)
+                        return r;
+        }
+        return 0;
+}
+
+static int survey_site(Plan *plan, Error *error) {
+        plan->site_settings = NULL;
+        if (!plan->app.php_root && !plan->app.static_root)
+                return 0;
+        CLEANUP(site_survey_release) SiteSurvey survey = { 0 };
+        int r = site_survey(&survey, plan->app.folder, plan->app.php_root != NULL, error);
+        if (r < 0)
+                return r;
+        site_survey_warn(&survey);
+        plan->site_settings = pool_adopt(plan->pool, buffer_steal(&survey.settings));
+        return 0;
+}
+
+int plan_verify(Plan *plan, sd_bus *bus, Error *error) {
+        int r = verify_socket(plan, error);
+        if (r >= 0)
+                r = verify_account(plan, error);
+        if (r >= 0)
+                r = verify_network(plan, error);
+        if (r >= 0)
+                r = verify_companions(plan, bus, error);
+        if (r >= 0)
+                r = survey_site(plan, error);
+        return r < 0 ? r : check_unit_path(plan->lull, error);
+}

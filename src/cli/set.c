@@ -1,0 +1,220 @@
+/* lull set: changes some flags of a service, keeps the rest, and undoes a change that does not serve. */
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/file.h>
+
+#include "cli/common/terminal.h"
+#include "cli/service/activate.h"
+#include "cli/service/advice.h"
+#include "cli/service/arguments.h"
+#include "cli/service/recall.h"
+#include "cli/service/site-lines.h"
+#include "cli/service/verify.h"
+#include "cli/verbs.h"
+#include "records/records.h"
+
+static const char help[] =
+        "Usage: lull set NAME [FLAG]... [APP]\n\n"
+        "Changes flags of `lull new`, and keeps the others and your own edits. If the service then does not\n"
+        "serve, the change is undone. A flag that may be repeated adds to its list, except for --domain.\n"
+        "Even without a flag it reads a site's rules again, and moves an old service to a real account.\n\n"
+        "  --unset FLAG[=VALUE]  Take a flag away, or one of its values; may be repeated\n"
+        "  --now                 Also enable and start a service that is stopped\n"
+        "  --user                NAME is a service of your own systemd\n"
+        "  --root DIR            Change the files below DIR, and leave systemd alone\n"
+        "  --dry-run             Print the files instead of writing them\n\n" FLAGS_HELP;
+
+static volatile sig_atomic_t interrupted;
+
+static void note_interruption(int number) {
+        interrupted = true;
+}
+
+static bool was_interrupted(void) {
+        return interrupted;
+}
+
+/* Ctrl-C, or a terminal that goes away, must not leave a change that was never proved. */
+static void catch_interruptions(void) {
+        static const int numbers[] = { SIGHUP, SIGINT, SIGTERM };
+        for (size_t i = 0; i < ELEMENTS(numbers); i++)
+                (void) sigaction(numbers[i], &(struct sigaction){ .sa_handler = note_interruption }, NULL);
+}
+
+/* Returns -EDOM for wrong usage. */
+static int change_flags(ServiceArguments *arguments, Plan *plan, Error *error) {
+        Flags *typed = &arguments->flags;
+        bool napped = plan_flag(plan, FLAG_NAP);
+        for (size_t i = 0; i < arguments->unset.count; i++)
+                if (flags_unset(&plan->flags, arguments->unset.items[i], error) < 0)
+                        return -EDOM;
+        int r = flags_verify(typed, plan->layout, plan_flag(plan, FLAG_CHDIR), error);
+        if (r < 0)
+                return r;
+        flags_update(&plan->flags, typed);
+        if (flags_check(&plan->flags, plan->layout->user, error) < 0)
+                return -EDOM;
+        if (flag_value(&plan->flags, FLAG_COMMAND) && !plan_flag(plan, FLAG_CHDIR))
+                flags_put(&plan->flags, FLAG_CHDIR, plan->layout->state_folder);
+        plan->first_format = false;
+
+        /* A unit may also delegate for a NapSec= that no flag shows, as in a drop-in. */
+        bool ends_naps = napped || flag_value(typed, FLAG_NAP) ||
+                         !(plan_flag(plan, FLAG_COMMAND) || plan_flag(plan, FLAG_PHP)) ||
+                         strings_contain(&arguments->unset, "nap") ||
+                         strings_contain(&arguments->unset, "--nap");
+        plan->delegates = plan_flag(plan, FLAG_NAP) || (plan->delegates && !ends_naps);
+        return plan_decide(plan, error);
+}
+
+static int undo(Activation *activation, int failure, Error *error) {
+        Installation *installation = activation->installation;
+        const Layout *layout = installation->plan->layout;
+        buffer_clear(&installation->report);
+
+        Error second;
+        int r = installation_undo(installation, &second);
+        if (r >= 0 && installation->bus)
+                r = activation_undo(activation, &second);
+        if (r < 0)
+                return error_set(error, failure, "%s\nThe way back failed too: %s\nAsk `lull doctor%s %s`.",
+                                 error->text, second.text, layout_scope_flag(layout), layout->name);
+        return error_set(error, failure, "%s\nThe change was undone.", error->text);
+}
+
+static bool is_listening(sd_bus *bus, const Layout *layout) {
+        UnitState state;
+        Error ignored;
+        return bus && unit_get_state(bus, layout->name, "socket", &state, &ignored) >= 0 &&
+               streq(state.active, "active");
+}
+
+/* No request would reach the app, so no change could be proved. */
+static int refuse_if_paused(const Layout *layout, Error *error) {
+        if (!record_exists(pool_printf(layout->pool, "%s/" RECORDS_SUBFOLDER, layout->state_folder),
+                           &record_pause))
+                return 0;
+        return error_set(error, -EBUSY,
+                         "%s is paused, so a change cannot be tried; first run `lull resume%s %s`",
+                         layout->name, layout_scope_flag(layout), layout->name);
+}
+
+static int apply(const ServiceArguments *arguments, Installation *installation, Error *error) {
+        const Plan *plan = installation->plan;
+        const Layout *layout = plan->layout;
+        const Flags *typed = &arguments->flags;
+        const char *old_snippet = installation->rendered.snippet;
+        Activation activation = {
+                .installation = installation,
+                .enable = arguments->now,
+                .cancelled = was_interrupted,
+        };
+
+        /* With any of these, the app may get further than it has before, or listen in another way. */
+        static const Flag opening[] = { FLAG_ACCOUNT, FLAG_ALLOW_CALL, FLAG_APP_LISTEN, FLAG_ENV_FILE,
+                                        FLAG_NETWORK, FLAG_PORT,       FLAG_WRITABLE };
+        activation.has_new_app = flags_have_app(typed) || arguments->now;
+        for (size_t i = 0; i < ELEMENTS(opening); i++)
+                activation.has_new_app = activation.has_new_app || flag_value(typed, opening[i]);
+
+        catch_interruptions();
+        int r = installation_write(installation, WRITE_MERGE, error);
+        if (r >= 0)
+                advise_on_files(plan, installation->rendered.selinux_warnings);
+        if (arguments->dry_run)
+                return r;
+
+        bool proves = arguments->now ||
+                      (installation->pending > EFFECT_NONE && is_listening(installation->bus, layout));
+        if (r >= 0 && proves)
+                r = activate(&activation, error);
+        if (r < 0)
+                return installation->n_originals > 0 ? undo(&activation, r, error) : r;
+
+        if (activation.has_new_app)
+                advise_on_network(plan, proves);
+        installation_finish(installation);
+        if (installation->pending > EFFECT_NONE)
+                installation_tell(installation,
+                                  "%s.socket is not listening, so the change has not been tried.",
+                                  layout->name);
+
+        const char *snippet = installation->rendered.snippet;
+        if (snippet && (!old_snippet || !streq(snippet, old_snippet)) && installation->has_proxy_file)
+                installation_tell(installation, "Now reload %s.", plan->proxy->name);
+        else if (snippet && (!old_snippet || !streq(snippet, old_snippet)))
+                installation_tell(installation, "The proxy's part has changed; `lull proxy%s %s` prints it.",
+                                  layout_scope_flag(layout), layout->name);
+        installation_tell(installation, "%s: lull new%s %s%s",
+                          installation->n_originals > 0 ? "Now" : "Unchanged", layout_scope_flag(layout),
+                          layout->name, flags_describe(&plan->flags, NULL));
+        return 0;
+}
+
+static int change_service(ServiceArguments *arguments, Installation *installation, Error *error) {
+        Plan *plan = installation->plan;
+        Layout *layout = &arguments->layout;
+        int r = layout_resolve(layout, error);
+        if (r < 0)
+                return r;
+
+        /* Two at once would each undo what the other wrote. */
+        const char *folder = pool_parent(layout->pool, layout_on_disk(layout, layout->files[FILE_CONFIG]));
+        CLEANUP(closep) int lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (lock >= 0 && !arguments->dry_run)
+                (void) flock(lock, LOCK_EX);
+
+        r = plan_recall(plan, error);
+        if (r >= 0 && !layout_has(layout, layout->files[FILE_CONFIG]))
+                return error_set(error, -ENOENT, "%s is gone; make the service again with `lull new --force`",
+                                 layout->files[FILE_CONFIG]);
+        if (r >= 0 && plan->lacks_app)
+                return error_set(
+                        error, -ENOENT,
+                        "cannot tell what %s serves: [Route /] in %s has no Root=, and names no [App] of that file with ExecStart= or Connect=",
+                        layout->name, layout->files[FILE_CONFIG]);
+        bool moves = plan->first_format && !layout->user && !plan_flag(plan, FLAG_ACCOUNT);
+        if (r >= 0)
+                r = plan_render(plan, &installation->rendered, error);
+        if (r >= 0)
+                r = change_flags(arguments, plan, error);
+        if (r < 0)
+                return r;
+
+        CLEANUP(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
+        r = layout->root ? 0 : manager_connect(layout->user, &bus, error);
+        if (r < 0 && (arguments->now || layout_has(layout, layout->socket)) && !arguments->dry_run)
+                return r;
+        installation->bus = bus;
+        bool is_live = !arguments->dry_run && (arguments->now || is_listening(bus, layout));
+        r = is_live ? refuse_if_paused(layout, error) : 0;
+        const char *site_settings = plan->site_settings;
+        if (r >= 0)
+                r = plan_verify(plan, bus, error);
+        if (r >= 0)
+                site_lines_warn(plan->pool, "Route /", site_settings, plan->site_settings);
+        if (r >= 0 && moves && !arguments->dry_run)
+                installation_tell(installation,
+                                  "The service runs as %s from now on, with its data in %s itself.%s",
+                                  plan->sandbox.account.name, layout->state_folder,
+                                  is_live ? " It was restarted for that." : "");
+        if (r >= 0)
+                r = apply(arguments, installation, error);
+        return r < 0 ? r : pool_error(layout->pool, error);
+}
+
+int verb_set(int argc, char **argv) {
+        CLEANUP(service_arguments_release) ServiceArguments arguments = { 0 };
+        int status = service_arguments_parse(&arguments, help, argc, argv);
+        if (status >= 0)
+                return status;
+
+        CLEANUP(plan_release) Plan plan = plan_init(&arguments.layout);
+        CLEANUP(installation_release)
+        Installation installation = { .plan = &plan, .dry_run = arguments.dry_run, .prefix = "" };
+        Error error;
+        int r = change_service(&arguments, &installation, &error);
+        if (r == -EDOM)
+                return usage_error("set", "%s", error.text);
+        return r < 0 ? report_failure("%s", error.text) : print_buffer(&installation.report);
+}
