@@ -35,6 +35,8 @@ static void write_pool(const AppConfig *config, const Strings *environment, Buff
                       "pm.process_idle_timeout = 10s\n"
                       "pm.max_requests = %u\n"
                       "clear_env = no\n"
+                      "catch_workers_output = yes\n"
+                      "decorate_workers_output = no\n"
                       "security.limit_extensions =\n",
                       2 * MIN(config->concurrency, WORKERS_MAX), (unsigned) MIN(requests, INT32_MAX));
 }

@@ -115,7 +115,10 @@ unsigned ticket_retry_after(const Ticket *ticket) {
 }
 
 void ticket_log_output(Ticket *ticket, Buffer *text, bool all) {
-        if (ticket->app)
+        /* php-fpm repeats all of it on its own output. That may be too late for a failed probe to quote. */
+        if (ticket->app && ticket->app->children.config->is_own_fpm && !ticket->slot.is_probe)
+                buffer_release(text);
+        else if (ticket->app)
                 output_take_lines(&ticket->app->children.output, text, all);
 }
 

@@ -93,3 +93,13 @@ def test_without_php_fpm_the_pool_is_php_cgi_with_the_same_limits(runner, config
     shutil.copy(require("php-cgi"), folder / "bin/php-cgi")
     server = runner("--php", folder / "site", env={"PATH": str(folder / "bin")})
     assert upload(server, 4 << 20).text == f"{4 << 20} {64 << 20} cgi-fcgi"
+
+
+def test_what_a_script_writes_to_its_standard_streams_is_logged(serve, config, folder):
+    write_files(folder, {"site/log.php": "<?php file_put_contents('php://stderr', \"to stderr\\n\");"
+                                         "file_put_contents('php://stdout', \"to stdout\\n\");"
+                                         "fastcgi_finish_request(); error_log('after the answer');"})
+    service = serve(config)
+    assert service.get("/log.php").text == ""
+    for line in "to stderr", "to stdout", "after the answer":
+        service.wait_log(f"{line}\n")
