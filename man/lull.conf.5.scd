@@ -430,6 +430,14 @@ likely cut short.
 	pattern for the name also holds where there is no file. Unlike *Deny=*, it
 	leaves alone an app's pages with similar addresses.
 
+*Htaccess=*deny|ignore
+	With *deny*, a folder of *Root=* is 404, at most a second late, if its
+	_.htaccess_ may guard something: if it has any line that is not on a short
+	list of harmless ones, cannot be read, or is larger than 1 MiB. Two files
+	close nothing, and make the service degraded instead: that of a folder
+	which a *FileAccess=* line names, and the root's own unless it guards the
+	whole root. Default: deny.
+
 *Header=*_Name_: _value_ (list)
 	Set this field on all of the route's responses, in place of the app's or
 	lull's. *Set-Cookie* and *Vary* are added instead, and an empty value

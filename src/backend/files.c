@@ -1,6 +1,7 @@
 /* Turns what a path stands for beneath a route's Root into a response, or into a script for its app. */
 #include "backend/files.h"
 
+#include "backend/closed-folders.h"
 #include "backend/locate.h"
 #include "backend/scripts.h"
 #include "backend/warn-once.h"
@@ -169,6 +170,20 @@ static bool rules_refuse(const RouteConfig *route, const char *path, int located
         return (!found || location->is_fallback) && file_rules_deny_folder(rules, path);
 }
 
+/* The same holds in a closed folder. Returns 1, 0 or a shortage. */
+static int htaccess_refuses(const RouteConfig *route, Root *root, const char *path, int located,
+                            const Location *location) {
+        bool found = located == LOCATED_FILE || located == LOCATED_SCRIPT;
+        int effect = HTACCESS_HARMLESS;
+        if (!found || location->is_fallback)
+                effect = folders_check_path(route, root, path);
+        if (found && effect >= 0 && effect < HTACCESS_DENIES)
+                effect = folders_check_path(route, root, buffer_data(&location->path));
+        if (effect < 0)
+                return effect;
+        return effect >= HTACCESS_DENIES || (effect == HTACCESS_NO_SCRIPTS && located == LOCATED_SCRIPT);
+}
+
 static int serve_beneath(Exchange *exchange, const RouteConfig *route, Root *root, Script *script,
                          Findings *findings) {
         const char *path = path_after_prefix(exchange->request.path, route->prefix);
@@ -176,6 +191,9 @@ static int serve_beneath(Exchange *exchange, const RouteConfig *route, Root *roo
         int r = path ? locate(route, root, path, &location) : LOCATED_NOTHING;
         if (path && rules_refuse(route, path, r, &location))
                 return answer(exchange, 404);
+        int closed = path ? htaccess_refuses(route, root, path, r, &location) : 0;
+        if (closed != 0)
+                return closed < 0 ? closed : answer(exchange, 404);
         if ((r == LOCATED_FILE || r == LOCATED_SCRIPT) && !streq(path, buffer_data(&location.path))) {
                 int denied = location_is_denied(exchange, route, &location);
                 if (denied != 0)

@@ -1,4 +1,5 @@
 core_sources += files(
+        'closed-folders.c',
         'exchange.c',
         'file-response.c',
         'files.c',

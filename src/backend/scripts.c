@@ -13,6 +13,10 @@ static const char *const copy_suffixes[] = {
         ".br", ".zst", ".gz", ".bak", ".old", ".orig", ".save", ".dpkg-old", ".rpmsave", "~", ".", " ",
 };
 
+/* Apache runs or refuses these, so a PHP site does not expect them to be sent. */
+static const char *const other_php_patterns[] = { "*.phar", "*.phps", "*.pht",  "*.phtml", "*.php3",
+                                                  "*.php4", "*.php5", "*.php7", "*.php8" };
+
 static const char *last_segment(const char *path) {
         const char *slash = strrchr(path, '/');
         return slash ? slash + 1 : path;
@@ -52,7 +56,7 @@ static bool name_hides_extension(const char *name, const char *extension) {
         return false;
 }
 
-static bool pattern_resembles(const char *pattern, const char *path) {
+static bool pattern_resembles_alone(const char *pattern, const char *path) {
         char original[PATH_MAX];
         size_t length = strlen(path);
         if (length >= sizeof(original))
@@ -68,6 +72,18 @@ static bool pattern_resembles(const char *pattern, const char *path) {
                         return true;
         } while (cut_copy_suffix(original));
         return wanted && name_hides_extension(last_segment(original), wanted);
+}
+
+static bool pattern_resembles(const char *pattern, const char *path) {
+        if (pattern_resembles_alone(pattern, path))
+                return true;
+        const char *extension = strrchr(pattern, '.');
+        if (!extension || !streq(extension, ".php") || !strcasestr(last_segment(path), ".ph"))
+                return false;
+        for (size_t i = 0; i < ELEMENTS(other_php_patterns); i++)
+                if (pattern_resembles_alone(other_php_patterns[i], path))
+                        return true;
+        return false;
 }
 
 bool scripts_resemble(char *const *patterns, const char *path) {

@@ -10,7 +10,8 @@
 bool scripts_match(char *const *patterns, const char *path);
 
 /* A wider net: it also takes another letter case, a compressed or backup copy, and any file with a pattern's
- * extension, since a site that runs only index.php keeps its secrets in config.php. */
+ * extension, since a site that runs only index.php keeps its secrets in config.php. For .php, it takes
+ * PHP's other extensions too. */
 bool scripts_resemble(char *const *patterns, const char *path);
 
 /* Whether a file that was opened as `path` on `route` resembles a script of any route, under that name or

@@ -31,6 +31,11 @@ typedef enum Replace {
         REPLACE_STOP_FIRST,
 } Replace;
 
+typedef enum HtaccessMode {
+        HTACCESS_MODE_DENY,
+        HTACCESS_MODE_IGNORE,
+} HtaccessMode;
+
 typedef struct IdList {
         uint32_t *ids;
         size_t count;
@@ -123,6 +128,7 @@ typedef struct RouteConfig {
         char **index, **extensions;
         char **links_into; /* as written: a relative path starts at the root */
         FileRules file_rules;
+        HtaccessMode htaccess;
         ErrorPages error_pages;
         Buffer headers;      /* see proto/fields.h; an empty value removes its field */
         char *fallback;      /* a normalised path below the root, starting with "/"; or NULL */

@@ -12,6 +12,7 @@
 
 const char *const listen_mode_names[] = { "fds", "stdin", "path", "port", NULL };
 static const char *const protocol_names[] = { "http", "fastcgi", "cgi", NULL };
+static const char *const htaccess_names[] = { "deny", "ignore", NULL };
 static const char *const replace_names[] = { "overlap", "stop-first", NULL };
 
 static bool app_is_started_here(const void *settings) {
@@ -128,6 +129,8 @@ static const Key route_keys[] = {
         { "Extensions", &type_extensions, ROUTE(extensions), .condition = &if_root },
         { "LinksInto", &type_link_folders, ROUTE(links_into), .condition = &if_root },
         { "FileAccess", &type_file_rules, ROUTE(file_rules), .condition = &if_root },
+        { "Htaccess", &type_choice, ROUTE(htaccess), "deny", .choices = htaccess_names,
+          .condition = &if_root },
         { "Header", &type_headers, .offset = ROUTE(headers) },
         { "ErrorPage", &type_error_pages, .offset = ROUTE(error_pages) },
         { "Wake", &type_boolean, ROUTE(wake), .preset = "yes" },

@@ -5,6 +5,7 @@ core_sources += files(
         'environment-file.c',
         'environment.c',
         'file-rules.c',
+        'htaccess.c',
         'keys.c',
         'lexer.c',
         'lists.c',

@@ -21,17 +21,21 @@ static Stamp stamp_of(const struct stat *status) {
         return (Stamp){ status->st_dev, status->st_ino, status->st_ctim.tv_sec, status->st_ctim.tv_nsec };
 }
 
-/* A second change within one tick of the file system's clock would leave the same stamp. A time without a
- * fraction is from a clock that may tick as seldom as FAT's. */
+/* A time without a fraction is from a clock that may tick as seldom as FAT's. */
+bool change_has_settled(const struct timespec *changed) {
+        struct timespec now;
+        (void) clock_gettime(CLOCK_REALTIME, &now);
+        int64_t seconds = now.tv_sec - changed->tv_sec;
+        if (seconds > COARSE_TICK_SECONDS || changed->tv_nsec == 0)
+                return seconds > COARSE_TICK_SECONDS;
+        return seconds * 1000 + (now.tv_nsec - changed->tv_nsec) / 1000000 > FINE_TICK_MSEC;
+}
+
+/* A date in the future is sent as the present one, which does not last. */
 static bool has_settled(const struct stat *status) {
         struct timespec now;
         (void) clock_gettime(CLOCK_REALTIME, &now);
-        if (MAX(status->st_ctim.tv_sec, status->st_mtim.tv_sec) > now.tv_sec)
-                return false;
-        int64_t seconds = now.tv_sec - status->st_ctim.tv_sec;
-        if (seconds > COARSE_TICK_SECONDS || status->st_ctim.tv_nsec == 0)
-                return seconds > COARSE_TICK_SECONDS;
-        return seconds * 1000 + (now.tv_nsec - status->st_ctim.tv_nsec) / 1000000 > FINE_TICK_MSEC;
+        return status->st_mtim.tv_sec <= now.tv_sec && change_has_settled(&status->st_ctim);
 }
 
 static const char *mark_after(const char *mark) {

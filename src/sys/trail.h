@@ -23,6 +23,10 @@ void trail_mark_above(Trail *trail, const char *folder, int fd, const char *path
 void trail_mark_between(Trail *trail, const char *folder, int fd, const char *path);
 void trail_spoil(Trail *trail);
 
+/* Whether a further change would give a file another change time. Within one tick of its clock it would not.
+ */
+bool change_has_settled(const struct timespec *changed);
+
 /* `marks` is a copy of the bytes of a trail that is not spoilt. */
 bool trail_holds(const char *marks, size_t size);
 void trail_release(Trail *trail);

@@ -89,6 +89,8 @@ def compare(runner, site, folder, cleanup):
 def test_what_apache_refuses_is_not_served(compare, site):
     expected = {}
     for number, (rules, refused, served) in enumerate(CASES):
+        if not refused:
+            continue
         here = site / f"it's *{number}%"
         write_files(here, dict.fromkeys(f"{refused} {served}".split(), "text"))
         (here / ".htaccess").write_bytes(rules if isinstance(rules, bytes) else rules.encode())

@@ -10,6 +10,7 @@ foreach name : [
         'control',
         'fastcgi',
         'form',
+        'htaccess',
         'range',
         'request',
         'response',

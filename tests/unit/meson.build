@@ -22,6 +22,7 @@ foreach name : [
         'file-names',
         'filesystem',
         'forward',
+        'htaccess',
         'instance-state',
         'json',
         'lifecycle',
