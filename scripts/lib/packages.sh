@@ -59,6 +59,7 @@ blackbox  php-cgi                   php-cli
 blackbox  php-fpm                   php-fpm
 blackbox  php-cli                   php-cli                  php
 blackbox  apache2                   httpd
+blackbox  libapache2-mod-php        -
 blackbox  cgit                      -
 blackbox  dokuwiki                  -
 blackbox  git                       git-core                 git
@@ -76,6 +77,7 @@ systemd   libpam-systemd            systemd-pam
 systemd   iproute2                  iproute                  ss
 systemd   procps                    procps-ng                ps
 systemd   apache2                   httpd
+systemd   libapache2-mod-php        -
 systemd   caddy                     caddy                    caddy
 systemd   curl                      curl                     curl
 systemd   nginx-light               nginx                    nginx
@@ -125,6 +127,7 @@ bench     h2o                       h2o                      h2o
 bench     haproxy                   haproxy                  haproxy
 bench     php-cgi                   php-cli
 bench     php-fpm                   php-fpm
+bench     libapache2-mod-php        -
 bench     nodejs                    nodejs                   node
 bench     gunicorn                  python3-gunicorn
 bench     uvicorn                   python3-uvicorn

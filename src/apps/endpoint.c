@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <netinet/in.h>
 #include <poll.h>
+#include <sys/stat.h>
 
 #include "apps/private-folder.h"
 
@@ -85,6 +86,24 @@ int endpoint_open_fixed(Endpoint *endpoint, uint16_t port, Error *error) {
         return 0;
 }
 
+int endpoint_store_config(Endpoint *endpoint, const Buffer *text, Error *error) {
+        Address *path = &endpoint->config_file;
+        int r = path->length > 0 ? 0 : private_folder_new_path("conf", path, error);
+        if (r < 0)
+                return r;
+        CLEANUP(closep)
+        int fd = open(path->local.sun_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR);
+        if (fd < 0 || write(fd, buffer_data(text), buffer_size(text)) != (ssize_t) buffer_size(text))
+                return error_set(error, negative_errno(), "cannot write %s: %m", path->local.sun_path);
+        return 0;
+}
+
+static void private_file_remove(Address *path) {
+        if (path->length > 0)
+                (void) unlink(path->local.sun_path);
+        path->length = 0;
+}
+
 void endpoint_close(Endpoint *endpoint) {
         closep(&endpoint->listener);
         if (endpoint->address.length > 0 && endpoint->address.any.sa_family == AF_UNIX)
@@ -92,9 +111,8 @@ void endpoint_close(Endpoint *endpoint) {
         else if (endpoint->address.length > 0)
                 (void) port_mark(endpoint_port(endpoint), false);
         endpoint->address.length = 0;
-        if (endpoint->config_file.length > 0)
-                (void) unlink(endpoint->config_file.local.sun_path);
-        endpoint->config_file.length = 0;
+        private_file_remove(&endpoint->config_file);
+        private_file_remove(&endpoint->pid_file);
 }
 
 bool endpoint_is_accepting(const Endpoint *endpoint) {

@@ -5,9 +5,10 @@
 
 /* Apps change and unlink what they are given, so no two share one. */
 typedef struct Endpoint {
-        Address address;     /* its length is 0 while the endpoint is closed */
-        int listener;        /* -1 if the app binds the address by itself */
-        Address config_file; /* the path of a file that was written for the app, if its length is not 0 */
+        Address address; /* its length is 0 while the endpoint is closed */
+        int listener;    /* -1 if the app binds the address by itself */
+        Address config_file,
+                pid_file; /* the paths of files that go with the app, if their lengths are not 0 */
 } Endpoint;
 
 /* Prepares the endpoint for a start. A listener that is still open is kept, and its queue with it. */
@@ -16,6 +17,9 @@ int endpoint_open(Endpoint *endpoint, ListenMode mode, Error *error);
 /* The same for Port=. It fails if something listens there already. */
 int endpoint_open_fixed(Endpoint *endpoint, uint16_t port, Error *error);
 void endpoint_close(Endpoint *endpoint);
+
+/* Writes config_file. */
+int endpoint_store_config(Endpoint *endpoint, const Buffer *text, Error *error);
 
 /* For an open endpoint of Listen=port. */
 uint16_t endpoint_port(const Endpoint *endpoint);

@@ -4,6 +4,7 @@
 #include <assert.h>
 #include <stdio.h>
 
+#include "apps/apache.h"
 #include "apps/launch.h"
 #include "apps/php-fpm.h"
 #include "base/log.h"
@@ -105,6 +106,8 @@ static int instance_spawn(Instance *instance, Error *error) {
         r = launch_set_command(&launch, config->exec_start, error);
         if (r >= 0 && config->is_own_fpm)
                 r = php_fpm_prepare(&launch, config, &instance->endpoint, error);
+        if (r >= 0 && config->is_own_apache)
+                r = apache_prepare(&launch, config, &instance->endpoint, error);
         if (r >= 0)
                 r = launch_start(&launch, CHILD_SERVER, &instance->child_changed, &instance->child, error);
         if (r >= 0)

@@ -1,4 +1,16 @@
+# Apache loads this, so it is built without sanitizers. apache.c holds it as an array of bytes.
+apache_module = shared_module('apache-module', 'apache-module.c',
+        include_directories: src_include,
+        link_args: '-s',
+        override_options: ['b_sanitize=none'])
+core_sources += custom_target('apache-module.bytes',
+        input: apache_module,
+        output: 'apache-module.bytes.h',
+        command: ['sh', '-c', 'od -An -v -tu1 "$0" | sed -E "s/[0-9]+/&,/g"', '@INPUT@'],
+        capture: true)
+
 core_sources += files(
+        'apache.c',
         'app.c',
         'app-info.c',
         'app-state.c',

@@ -1,10 +1,8 @@
 /* Runs php-fpm on an instance's listener. */
 #include "apps/php-fpm.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
+#include <signal.h>
 
-#include "apps/private-folder.h"
 #include "base/value.h"
 
 /* php-fpm looks an inherited listener up by the address in its config, and unlinks that address when it ends.
@@ -41,23 +39,12 @@ static void write_pool(const AppConfig *config, const Strings *environment, Buff
                       2 * MIN(config->concurrency, WORKERS_MAX), (unsigned) MIN(requests, INT32_MAX));
 }
 
-static int store_pool(const Buffer *text, Address *path, Error *error) {
-        int r = path->length > 0 ? 0 : private_folder_new_path("conf", path, error);
-        if (r < 0)
-                return r;
-        CLEANUP(closep)
-        int fd = open(path->local.sun_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR);
-        if (fd < 0 || write(fd, buffer_data(text), buffer_size(text)) != (ssize_t) buffer_size(text))
-                return error_set(error, negative_errno(), "cannot write %s: %m", path->local.sun_path);
-        return 0;
-}
-
 int php_fpm_prepare(Launch *launch, const AppConfig *config, Endpoint *endpoint, Error *error) {
         CLEANUP(buffer_release) Buffer text = { 0 };
         write_pool(config, &launch->environment, &text);
         if (buffer_error(&text) < 0)
                 return error_set(error, -ENOMEM, "%m");
-        int r = store_pool(&text, &endpoint->config_file, error);
+        int r = endpoint_store_config(endpoint, &text, error);
         if (r < 0)
                 return r;
 
@@ -71,7 +58,7 @@ int php_fpm_prepare(Launch *launch, const AppConfig *config, Endpoint *endpoint,
         launch->plan.command = launch->command.items;
         launch->plan.input = -1;
         launch->plan.listener = endpoint->listener;
-        launch->plan.quits = true;
+        launch->plan.quit_signal = SIGQUIT;
         return 0;
 }
 

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "backend/apache-screen.h"
 #include "backend/locate.h"
 #include "backend/warn-once.h"
 
@@ -95,7 +96,8 @@ int folder_read_htaccess(const Root *root, const char *folder, bool is_root, Hta
 }
 
 static bool route_heeds_htaccess(const RouteConfig *route) {
-        return route->root && !route->deny && route->htaccess == HTACCESS_MODE_DENY;
+        return route->root && !route->deny && !route_is_apaches(route) &&
+               route->htaccess == HTACCESS_MODE_DENY;
 }
 
 static bool file_rules_name(const FileRules *rules, const char *folder) {

@@ -1,6 +1,7 @@
 /* Turns what a path stands for beneath a route's Root into a response, or into a script for its app. */
 #include "backend/files.h"
 
+#include "backend/apache-screen.h"
 #include "backend/closed-folders.h"
 #include "backend/locate.h"
 #include "backend/scripts.h"
@@ -270,12 +271,24 @@ static bool request_names_file(const Request *request, const RouteConfig *route)
 
 bool files_are_skipped(const Request *request, const RouteConfig *route) {
         return (!route->root && !request_names_file(request, route)) ||
-               (route_passes_on(route) && !request_suits_a_file(request));
+               (route_passes_on(route) && !request_suits_a_file(request)) ||
+               (route_is_apaches(route) && !request_names_file(request, route));
+}
+
+static int pass_to_app(Exchange *exchange, const RouteConfig *route, Script *script) {
+        if (!route->app)
+                return answer(exchange, 404);
+        if (!route_is_apaches(route))
+                return FILES_PASS;
+        int r = apache_screen_request(exchange->config, route, exchange->request.path, script);
+        if (r < 0)
+                return r;
+        return r > 0 ? answer(exchange, 404) : FILES_PASS;
 }
 
 int files_search(Exchange *exchange, const RouteConfig *route, Script *script, Findings *findings) {
         if (files_are_skipped(&exchange->request, route))
-                return route->app ? FILES_PASS : answer(exchange, 404);
+                return pass_to_app(exchange, route, script);
         if (request_names_file(&exchange->request, route))
                 return serve_named_file(exchange, route, findings);
 

@@ -19,7 +19,7 @@ typedef struct Findings {
 
 void findings_release(Findings *findings);
 
-/* Whether the request goes to the route's app, or gets 404, without a look at any file. */
+/* Whether the request goes to the route's app or gets 404, whatever files there are for lull to send. */
 bool files_are_skipped(const Request *request, const RouteConfig *route);
 
 /* Returns an outcome, or a negative errno for a shortage (EMFILE, ENFILE, ENOMEM) that may pass. It keeps no

@@ -51,6 +51,20 @@ static int location_open(Location *location, const RouteConfig *route, Root *roo
                                                                                 : LOCATED_FILE;
 }
 
+int location_try(Location *location, const RouteConfig *route, Root *root, const char *path, size_t length,
+                 const char *name) {
+        location_set(location, path, length);
+        if (name[0])
+                buffer_printf(&location->path, "/%s", name);
+        int r = location_open(location, route, root);
+        if (r != LOCATED_NOTHING)
+                return r;
+        r = node_open(&location->node, root, buffer_data(&location->path));
+        if (r >= 0)
+                return -EINVAL;
+        return r == -EXDEV ? r : LOCATED_NOTHING;
+}
+
 /* The first leading part of the path that is a script, as /index.php is of /index.php/a/b. */
 static int locate_script(const RouteConfig *route, Root *root, const char *path, Location *location) {
         for (const char *end = path; *end;) {

@@ -27,6 +27,11 @@ typedef struct Location {
 int locate(const RouteConfig *route, Root *root, const char *path, Location *location);
 void location_release(Location *location);
 
+/* Looks at just the first `length` bytes of the path, followed by `name` unless that is empty. It returns as
+ * locate() does, but -EXDEV for a link that is not followed, and -EINVAL for a special file. */
+int location_try(Location *location, const RouteConfig *route, Root *root, const char *path, size_t length,
+                 const char *name);
+
 /* Whether the route's app runs the files that match Scripts=, and is asked for nothing else. */
 static inline bool route_runs_scripts(const RouteConfig *route) {
         return route->app && route->app->protocol != PROTOCOL_HTTP && route->scripts[0];

@@ -1,4 +1,5 @@
 core_sources += files(
+        'apache-screen.c',
         'closed-folders.c',
         'exchange.c',
         'file-response.c',

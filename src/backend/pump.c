@@ -3,6 +3,7 @@
 
 #include <sys/wait.h>
 
+#include "apps/apache.h"
 #include "backend/warn-once.h"
 #include "base/log.h"
 #include "base/value.h"
@@ -94,6 +95,7 @@ static int pump_begin(Pump *pump) {
                 .may_upgrade = request->wants_upgrade && protocol == PROTOCOL_HTTP,
         };
 
+        pump->forward.apache_key = config->is_own_apache ? apache_key() : NULL;
         Buffer *head = protocol == PROTOCOL_CGI ? &pump->variables : &pump->out;
         forward_head(&pump->forward, head);
         if (pump->body_over)

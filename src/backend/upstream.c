@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
+#include "backend/apache-screen.h"
 #include "backend/files.h"
 #include "backend/pump.h"
 #include "proto/target.h"
@@ -220,6 +221,18 @@ static void upstream_give_reply(Upstream *upstream, Response *response) {
                 watch_for_vanishing(upstream->exchange);
 }
 
+static void upstream_give_screened_reply(Upstream *upstream, Exchange *exchange) {
+        Pump *pump = &upstream->pump;
+        int r = apache_screen_reply(exchange->config, exchange->request.path, pump->reply.status,
+                                    &pump->reply.fields);
+        if (r < 0)
+                exchange_answer_unavailable(exchange, 1, NULL);
+        else if (r > 0)
+                exchange_answer(exchange, 404, NULL);
+        else
+                upstream_give_reply(upstream, &exchange->response);
+}
+
 static int upstream_respond(Exchange *exchange) {
         Upstream *upstream = exchange->backend;
         Pump *pump = &upstream->pump;
@@ -235,6 +248,8 @@ static int upstream_respond(Exchange *exchange) {
                 exchange_answer_unavailable(exchange, pump->retry_after, pump->detail);
         else if (pump->failure != 0)
                 exchange_answer(exchange, pump->failure, pump->detail);
+        else if (pump->forward.apache_key && !pump->ticket.slot.is_probe)
+                upstream_give_screened_reply(upstream, exchange);
         else
                 upstream_give_reply(upstream, &exchange->response);
         return 0;
@@ -375,13 +390,14 @@ int upstream_attach(Exchange *exchange, Destination *destination) {
         pump->body_max = usec_add(exchange->config->server.max_body_size, EARLY_REPLY_SLACK);
 
         /* A script cannot tell a cut body from a whole one, and a WSGI app reads none that has no length. */
-        if (protocol == PROTOCOL_HTTP ? request->length != LENGTH_UNKNOWN : request->length == 0) {
+        bool runs_scripts = protocol != PROTOCOL_HTTP || config->is_own_apache;
+        if (runs_scripts ? request->length == 0 : request->length != LENGTH_UNKNOWN) {
                 pump_start(pump, destination->app, destination->probed);
                 return 0;
         }
         upstream->collecting_for = app_ref(destination->app);
         upstream->stream_upload.expired = upstream_stream_upload;
-        if (protocol == PROTOCOL_HTTP && !config->collect_uploads)
+        if (!runs_scripts && !config->collect_uploads)
                 timer_start(&upstream->stream_upload, STREAM_UPLOAD_AFTER);
         return 0;
 }

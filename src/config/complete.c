@@ -10,6 +10,7 @@
 #include "config/shell-syntax.h"
 
 #define CGI_CONCURRENCY 8
+#define APACHE_CONCURRENCY 4
 #define STOP_TIMEOUT_USUAL (10 * SECOND)
 
 static size_t key_index(const Section *section, const char *name) {
@@ -91,6 +92,8 @@ static unsigned fastcgi_workers(const Draft *draft, AppConfig app) {
 static unsigned default_concurrency(const Draft *draft, const AppConfig *app) {
         if (app->protocol == PROTOCOL_CGI)
                 return CGI_CONCURRENCY;
+        if (app->is_own_apache)
+                return APACHE_CONCURRENCY;
         /* A server that someone else runs knows its own workers, and queues the rest. */
         return app->protocol == PROTOCOL_FASTCGI && app->exec_start[0] ? fastcgi_workers(draft, *app)
                                                                        : UINT_MAX;
@@ -168,6 +171,25 @@ static bool app_is_own_fpm(const AppConfig *app) {
         return after_prefix(filename_base(app->exec_start[0]), "php-fpm") != NULL;
 }
 
+/* One that is told to stay in the foreground, or where its config is, is an app like any other. */
+static bool app_is_own_apache(const AppConfig *app) {
+        if (app->protocol != PROTOCOL_HTTP || !app->exec_start || !app->exec_start[0])
+                return false;
+        for (char **word = app->exec_start; *word; word++)
+                if (after_prefix(*word, "-f") || streq(*word, "-X") || strstr(*word, "FOREGROUND") ||
+                    strstr(*word, "NO_DETACH"))
+                        return false;
+        const char *program = filename_base(app->exec_start[0]);
+        return streq(program, "apache2") || streq(program, "httpd");
+}
+
+static void complete_apache(Draft *draft, Section *section) {
+        apply_default(draft, section, "Listen", "port");
+        if (section->settings.app.listen != LISTEN_BY_PORT)
+                draft_complain(draft, origin_of(section, "Listen"),
+                               "Apache can only bind a port; remove Listen=");
+}
+
 static void complete_app(Draft *draft, Section *section) {
         AppConfig *app = &section->settings.app;
         complete_list(draft, section, &app->exec_start);
@@ -191,6 +213,9 @@ static void complete_app(Draft *draft, Section *section) {
         if (takes_default(section, "IdleStopTimeoutSec") && app->stop_timeout != STOP_TIMEOUT_USUAL)
                 app->idle_stop_timeout = app->stop_timeout;
         app->ready_path_is_implied = app_config_is_child_server(app) && takes_default(section, "ReadyPath");
+        app->is_own_apache = app_is_own_apache(app);
+        if (app->is_own_apache)
+                complete_apache(draft, section);
         if (app->port > 0)
                 complete_fixed_port(draft, section);
         app->is_own_fpm = app_is_own_fpm(app);
@@ -208,7 +233,8 @@ static void complete_app(Draft *draft, Section *section) {
 static bool draft_runs_php(const Draft *draft) {
         for (size_t i = 0; i < draft->n_sections; i++)
                 if (draft->sections[i]->type == &section_app &&
-                    app_config_runs_php(&draft->sections[i]->settings.app))
+                    (app_config_runs_php(&draft->sections[i]->settings.app) ||
+                     app_is_own_apache(&draft->sections[i]->settings.app)))
                         return true;
         return false;
 }
@@ -261,6 +287,33 @@ static void inspect_file(Draft *draft, const Section *section, const char *file)
                                strerror(-r));
 }
 
+static void complete_apache_route(Draft *draft, Section *section) {
+        const RouteConfig *route = &section->settings.route;
+        if (!route->root) {
+                if (!route->deny)
+                        draft_complain(draft, origin_of(section, "App"),
+                                       "[App %s] is Apache, so this route needs Root=", route->app_name);
+                return;
+        }
+        apply_default(draft, section, "Index", "index.html index.php index.xhtml index.htm");
+        apply_default(draft, section, "Scripts", "*.php *.phtml *.phar");
+
+        const struct {
+                const char *key;
+                bool is_set;
+        } lulls_own[] = {
+                { "StripPrefix", route->strip_prefix },
+                { "Extensions", route->extensions && route->extensions[0] },
+                { "CacheControl", route->cache_control && !route->file },
+        };
+        for (size_t i = 0; i < ELEMENTS(lulls_own); i++)
+                if (lulls_own[i].is_set)
+                        draft_complain(
+                                draft, origin_of(section, lulls_own[i].key),
+                                "%s= has no effect where Apache serves; remove it, and use an .htaccess",
+                                lulls_own[i].key);
+}
+
 static void complete_route(Draft *draft, Section *section) {
         RouteConfig *route = &section->settings.route;
         bool only_sets_wake = !takes_default(section, "Wake") && route->error_pages.count == 0 &&
@@ -271,10 +324,14 @@ static void complete_route(Draft *draft, Section *section) {
 
         const AppConfig *app = section_find_app(draft, section, route->app_name);
         bool php = app && route->root && (app->protocol == PROTOCOL_FASTCGI || app_config_runs_php(app));
-        apply_default(draft, section, "Index", php ? "index.html index.php" : "index.html");
-        /* A route that runs no script must not give a PHP site's sources away either. */
-        if (php || (route->root && (!app || app->protocol == PROTOCOL_HTTP) && draft_runs_php(draft)))
-                apply_default(draft, section, "Scripts", "*.php");
+        if (app && app_is_own_apache(app)) {
+                complete_apache_route(draft, section);
+        } else {
+                apply_default(draft, section, "Index", php ? "index.html index.php" : "index.html");
+                /* A route that runs no script must not give a PHP site's sources away either. */
+                if (php || (route->root && (!app || app->protocol == PROTOCOL_HTTP) && draft_runs_php(draft)))
+                        apply_default(draft, section, "Scripts", "*.php");
+        }
         if (app && app->protocol == PROTOCOL_CGI && !(app->exec_start && app->exec_start[0]) &&
             !route->scripts)
                 draft_complain(

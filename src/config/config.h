@@ -97,7 +97,9 @@ typedef struct AppConfig {
         bool keep_connections, collect_uploads;
         Replace replace;
         bool is_own_fpm;        /* it is php-fpm, and lull writes its config */
+        bool is_own_apache;     /* likewise, from the routes of `owner` */
         uint64_t max_body_size; /* the server's */
+        const struct Config *owner;
 } AppConfig;
 
 typedef struct ErrorPage {

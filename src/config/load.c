@@ -84,6 +84,8 @@ static void config_take_section(Config *config, Section *section) {
 }
 
 static void config_link_routes(Config *config) {
+        for (size_t i = 0; i < config->n_apps; i++)
+                config->apps[i].owner = config;
         qsort(config->routes, config->n_routes, sizeof(RouteConfig), compare_routes);
         for (RouteConfig *route = config->routes; route < config->routes + config->n_routes; route++) {
                 route->app = route->app_name ? config_find_app(config, route->app_name) : NULL;

@@ -36,6 +36,13 @@ static void app_config_print(const AppConfig *app, Buffer *out) {
         settings_print(&section_app, app, out);
 }
 
+static void route_print(const RouteConfig *route, Buffer *out) {
+        buffer_append_text(out, "\n[Route ");
+        path_encode(route->prefix, out);
+        buffer_append_text(out, "]\n");
+        settings_print(&section_route, route, out);
+}
+
 void config_print(const Config *config, Buffer *out) {
         buffer_append_text(out, "[Server]\n");
         settings_print(&section_server, &config->server, out);
@@ -45,20 +52,24 @@ void config_print(const Config *config, Buffer *out) {
                 buffer_printf(out, "\n[Job %s]\n", config->jobs[i].name);
                 settings_print(&section_job, &config->jobs[i], out);
         }
-        for (size_t i = 0; i < config->n_routes; i++) {
-                buffer_append_text(out, "\n[Route ");
-                path_encode(config->routes[i].prefix, out);
-                buffer_append_text(out, "]\n");
-                settings_print(&section_route, &config->routes[i], out);
-        }
+        for (size_t i = 0; i < config->n_routes; i++)
+                route_print(&config->routes[i], out);
+}
+
+/* All that its processes start from. */
+static void app_print_with_routes(const AppConfig *app, Buffer *out) {
+        app_config_print(app, out);
+        for (size_t i = 0; app->is_own_apache && i < app->owner->n_routes; i++)
+                if (app->owner->routes[i].app == app)
+                        route_print(&app->owner->routes[i], out);
 }
 
 /* The printed form is exact, so no key can be forgotten here. */
 bool app_config_equal(const AppConfig *a, const AppConfig *b) {
         CLEANUP(buffer_release) Buffer first = { 0 };
         CLEANUP(buffer_release) Buffer second = { 0 };
-        app_config_print(a, &first);
-        app_config_print(b, &second);
+        app_print_with_routes(a, &first);
+        app_print_with_routes(b, &second);
         return a->max_body_size == b->max_body_size && buffer_error(&first) == 0 &&
                buffer_error(&second) == 0 && streq(buffer_data(&first), buffer_data(&second));
 }

@@ -18,6 +18,7 @@ typedef struct Forward {
         const char *strip_prefix; /* the route's prefix under StripPrefix=yes, else NULL */
         const Script *script;     /* FastCGI and CGI */
         uint64_t length;          /* of the body; LENGTH_UNKNOWN, which sends chunks, only for HTTP */
+        const char *apache_key;   /* for lull's own Apache, else NULL; see apache-fields.h */
         bool keep_connection;
         bool php; /* the app may be PHP */
 } Forward;

@@ -1,6 +1,7 @@
 /* Writes a checked request for an app. */
 #include "proto/forward.h"
 
+#include "proto/apache-fields.h"
 #include "proto/chunks.h"
 #include "proto/fastcgi.h"
 #include "proto/header-filter.h"
@@ -30,6 +31,22 @@ static void append_fields(const Forward *forward, Buffer *out) {
         }
 }
 
+/* `Require local` lets loopback in, so a proxy on this host must never pass for the visitor. */
+static void append_apache_fields(const Forward *forward, Buffer *out) {
+        const Request *request = forward->request;
+        const Peer *peer = forward->peer;
+        ClientAddress address = peer_client_address(peer, request);
+        bool is_forwarded = request_field(request, "X-Forwarded-For") != NULL;
+        bool is_loopback = after_prefix(address.text, "127.") || streq(address.text, "::1");
+        bool is_proxy = is_forwarded ? !peer->trusted : peer->local;
+        bool is_https = slice_is(trusted_entry(request, peer, "X-Forwarded-Proto"), "https");
+        buffer_printf(out,
+                      "\r\n" APACHE_KEY_FIELD ": %s\r\n" APACHE_ADDRESS_FIELD ": %s\r\n" APACHE_SCHEME_FIELD
+                      ": %s",
+                      forward->apache_key, is_loopback && is_proxy ? "0.0.0.0" : address.text,
+                      is_https ? "https" : "http");
+}
+
 static void append_framing(const Forward *forward, Buffer *out) {
         if (forward->length == LENGTH_UNKNOWN) {
                 buffer_append_text(out, "\r\nTransfer-Encoding: chunked");
@@ -52,6 +69,8 @@ static void append_http_head(const Forward *forward, Buffer *out) {
         buffer_append_text(out, " HTTP/1.1\r\nHost: ");
         buffer_append_text(out, passed_host(forward->request));
         append_fields(forward, out);
+        if (forward->apache_key)
+                append_apache_fields(forward, out);
         append_framing(forward, out);
         buffer_append_text(out, "\r\n\r\n");
 }

@@ -1,6 +1,7 @@
 /* Decides what an app gets to see of a request's target and fields, whatever its protocol. */
 #include "proto/header-filter.h"
 
+#include "proto/apache-fields.h"
 #include "proto/target.h"
 
 static bool field_may_pass(const Forward *forward, FieldKind kind) {
@@ -41,6 +42,11 @@ static bool field_poses_as_variable(Slice name) {
                 if (name_is_spelled_like(name, variables[i]))
                         return true;
         return false;
+}
+
+static bool field_poses_as_lulls(const Forward *forward, Slice name) {
+        return forward->apache_key &&
+               slice_is(slice_take(&name, strlen(APACHE_FIELD_PREFIX)), APACHE_FIELD_PREFIX);
 }
 
 /* A proxy may relay its client's Connection field, which must not remove what the proxy itself added. */
@@ -94,7 +100,8 @@ void passed_fields_select(PassedFields *passed, const Forward *forward) {
                 Slice value = { field->value, field->value_length };
                 FieldKind kind = field_kind(field->name, field->name_length);
                 Slice name = { field->name, field->name_length };
-                if (field_may_pass(forward, kind) && !field_poses_as_variable(name))
+                if (field_may_pass(forward, kind) && !field_poses_as_variable(name) &&
+                    !field_poses_as_lulls(forward, name))
                         add_field(passed, name, value, kind);
                 else if (kind == FIELD_CONNECTION && !slice_is(value, "keep-alive"))
                         connections[n_connections++] = value;

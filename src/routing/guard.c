@@ -161,7 +161,10 @@ static int fields_lead_to_denied(Guard *guard, const Request *request) {
 static int front_script_is_denied(Guard *guard, const Request *request, const Script *script) {
         const RouteConfig *route = guard->route;
         const char *name = script->name ? path_after_prefix(script->name, route->prefix) : NULL;
-        if (!name || !route->fallback || !streq(name, route->fallback))
+        const char *front = route->fallback;
+        if (!front && route->app->is_own_apache)
+                front = "/index.php";
+        if (!name || !front || !streq(name, front))
                 return false;
 
         const char *base = streq(route->prefix, "/") ? "" : route->prefix;

@@ -181,9 +181,10 @@ void process_terminate(Process *process, Usec patience) {
         process->terminated_at = clock_now(CLOCK_BOOTTIME);
 
         /* Without workers it has no work, and may be too young to catch the signal. */
-        process->quits = process->quits && !process->reaped && process_count(process) > 1;
-        if (process->quits) {
-                (void) kill(process->pid, SIGQUIT);
+        if (process->quit_signal != 0 && (process->reaped || process_count(process) <= 1))
+                process->quit_signal = 0;
+        if (process->quit_signal != 0) {
+                (void) kill(process->pid, process->quit_signal);
                 process_signal(process, SIGCONT);
                 return;
         }
@@ -273,7 +274,7 @@ static bool reap(pid_t which) {
                 if (process->pid == pid && !process->reaped) {
                         process->reaped = true;
                         process->status = status;
-                        if (process->quits && process->terminated_at != 0)
+                        if (process->quit_signal != 0 && process->terminated_at != 0)
                                 process_signal(process, SIGTERM);
                 }
         return true;
@@ -310,7 +311,7 @@ int process_start(Process *process, const Spawn *plan, Error *error) {
         if (r < 0)
                 return r;
         process->tag = tagged.tag;
-        process->quits = plan->quits;
+        process->quit_signal = plan->quit_signal;
         process->reminder.expired = process_remind;
         process->escalation.expired = process_escalate;
         list_append(&processes.all, &process->link);

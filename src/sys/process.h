@@ -13,7 +13,7 @@ typedef struct Process {
         pid_t pid; /* of the leader and its group; 0 once all are gone */
         int status;
         uint64_t tag;
-        bool quits; /* see Spawn */
+        int quit_signal; /* see Spawn */
         bool reaped, reported, killed, has_orphans;
         bool group_ended;   /* its number may now be another's */
         Usec terminated_at; /* on CLOCK_BOOTTIME; 0 until it is told to end */
@@ -24,7 +24,7 @@ typedef struct Process {
 int process_start(Process *process, const Spawn *plan, Error *error);
 
 /* Sends them all SIGTERM, and SIGKILL after `patience`. A further call can only bring that forward. If the
- * leader `quits`, it gets SIGQUIT, and the others get SIGTERM only when it has exited. */
+ * leader has a `quit_signal`, it gets that, and the others get SIGTERM only when it has exited. */
 void process_terminate(Process *process, Usec patience);
 void process_kill(Process *process);
 

@@ -6,6 +6,8 @@ import subprocess
 import textwrap
 from pathlib import Path
 
+import pytest
+
 from .build import SOURCE, environment, require
 from .client import Connection, Endpoint
 from .wait import PATIENCE, wait_for
@@ -20,6 +22,7 @@ pm.max_children = 2
 {settings}
 """
 
+MODULES = Path("/usr/lib/apache2/modules")
 APACHE_MODULES = ["mpm_event", "authz_core", "headers", "proxy", "proxy_http"]
 SITE_MODULES = ["access_compat", "alias", "auth_basic", "authn_core", "authz_host", "authz_user", "rewrite"]
 BUILT_IN = ["unixd", "version"]  # on Debian
@@ -69,6 +72,14 @@ def php_pool(workers=2, requests=0):
     """[App php] as a pool of php-cgi. A worker is replaced after `requests`, unless that is 0."""
     return (f"[App php]\nProtocol=fastcgi\nExecStart={require('php-cgi')}\n"
             f"Environment=PHP_FCGI_CHILDREN={workers} PHP_FCGI_MAX_REQUESTS={requests}\n")
+
+
+def require_apache():
+    """The program of Debian's Apache, which has PHP as a module."""
+    program = require("apache2")
+    if not list(MODULES.glob("libphp*.so")):
+        pytest.skip("libapache2-mod-php is not installed")
+    return program
 
 
 def app_state(service):
