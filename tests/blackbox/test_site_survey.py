@@ -4,116 +4,15 @@ import re
 import pytest
 
 from harness import require, run_lull
-from harness.sites import Apache, statuses, write_files
+from harness.sites import statuses, write_files
 
 DENIED = "Require all denied\n"
 REWRITE = "RewriteEngine on\n"
-BOTH_VERSIONS = """<IfModule mod_authz_core.c>\n Require all denied\n</IfModule>
-<IfModule !mod_authz_core.c>\n Order allow,deny\n Deny from all\n</IfModule>\n"""
-
-# An .htaccess, the files beside it that it refuses, and those that it does not.
-CASES = [
-    (DENIED, "a.txt run.php sub/a.txt", ""),
-    (BOTH_VERSIONS, "a.txt", ""),
-    ("\ufeff# note\r\n\tdeny  FROM All\r\n", "a.txt", ""),
-    ("Require \\\n all denied", "a.txt", ""),
-    ("Order allow,deny", "a.txt", ""),
-    ("Order deny,allow\nDeny from all\nAllow from all", "", "a.txt"),
-    ("Deny from all\nAllow from 192.0.2.1", "a.txt", ""),
-    ("AuthType Basic\nRequire valid-user", "a.txt", ""),
-    ("<RequireAll>\nRequire all granted\nRequire not ip 192.0.2.1\n</RequireAll>", "", "a.txt"),
-    ("<RequireAll>\nRequire all granted\nRequire ip 192.0.2.1\n</RequireAll>", "a.txt", ""),
-    ("<RequireAll>\nRequire all granted\n<RequireAny>\nRequire all denied\nRequire all granted\n"
-     "</RequireAny>\n</RequireAll>", "", "a.txt"),
-    ("Require all granted\n<RequireAll>\nRequire all denied\n</RequireAll>", "", "a.txt"),
-    ("# note\rDeny from all\r".encode() + b"\n# caf\xe9\nDeny from all", "a.txt", ""),
-    ("# Deny from all\n<IfVersion < 2.4>\nDeny from all\n</IfVersion>", "", "a.txt"),
-    ("<IfVersion >= 2.4>\n" + DENIED + "</IfVersion>", "a.txt", ""),
-    ("<Limit GET POST>\nDeny from all\n</Limit>", "a.txt", ""),
-    ("<LimitExcept GET>\nDeny from all\n</LimitExcept>", "", "a.txt"),
-    ('<Files "*.sql">\n' + DENIED + "</Files>", "a.sql sub/b.sql", "a.txt a.sqlx"),
-    ('<Files ~ "^([\\._]ht|README$)">\n' + BOTH_VERSIONS + "</Files>", "README _htx", "README.md"),
-    ('<FilesMatch "(?i)\\.(?:ya?ml|v\\d+?)$|^[\\w\\-]+_$">\n' + DENIED + "</FilesMatch>", "a.YML a.v12 a-b_",
-     "ayml a.v a+b_"),
-    ("<Files a.js>\nRequire all granted\n</Files>\n" + DENIED, "a.txt", "a.js"),
-    ("<Files a.js>\nAllow from all\n</Files>\n" + DENIED, "a.js", ""),
-    ("<Files *.php>\nDeny from all\n</Files>\n<Files a.php>\nAllow from all\n</Files>", "b.php", "a.php"),
-    ("Deny from all".encode("utf-16"), "a.txt", ""),
-    (r'<FilesMatch "\.(yml|inc)$|^(_(?!keep).*|Tag)$">' + f"\n{DENIED}</FilesMatch>",
-     "a.yml _a Tag", "_keep a"),
-    (r'<FilesMatch "\.log|(?<!robots)\.txt">' + f"\n{DENIED}</FilesMatch>", "a.log a.txt", "robots.txt"),
-    (r"RedirectMatch 403 /private/.*\.txt$", "private/a.txt sub/private/a.txt", "private/a.png a.txt"),
-    (r"RedirectMatch gone (?i)\.log$", "a.LOG", "a.txt"),
-    (REWRITE + "RewriteRule ^(logs|a/b)/ - [F]", "logs/a a/b/run.php", "sub/logs/a a/c logsx"),
-    (REWRITE + "rewriterule ^(?:lib|bin)\\b - [nc,R=404,L]", "LIB/a bin.txt", "library/a"),
-    (REWRITE + "RewriteRule .* - [G]", "a.txt sub/b", ""),
-    (REWRITE + r"RewriteRule !\.(css|png)$ - [forbidden]", "a.txt", "a.css sub/a.png"),
-    (REWRITE + r"RewriteRule ^(?!setup)([^\.]+)$ - [F]", "LICENSE bin/run", "setup/a a.txt"),
-    (REWRITE + "RewriteRule ^data/open - [L]\nRewriteRule ^data/ - [F]", "data/a", "data/open/a"),
-    (REWRITE + "RewriteRule !^inc/ - [S=1]\nRewriteRule txt$ - [F]\nRewriteRule md$ - [F]", "inc/a.txt a.md",
-     "a.txt"),
-    (REWRITE + "RewriteCond %{REQUEST_URI} /a/ [OR]\nRewriteCond %{REQUEST_URI} /b/\n"
-     "RewriteCond %{REQUEST_FILENAME} !png$\nRewriteRule . - [F]", "a/x b/x", "c/x a/x.png"),
-    (REWRITE + "RewriteCond %{HTTP_USER_AGENT} robot\nRewriteRule . - [F]", "", "a.txt"),
-    (REWRITE + "RewriteCond %{REQUEST_FILENAME} !-f\nRewriteRule . index.php [L]", "", "a.txt"),
-    (REWRITE + "RewriteCond %{REQUEST_FILENAME} -f\nRewriteRule ^ - [L]\nRewriteRule ^ index.php",
-     "", "a.txt"),
-    (REWRITE + "RewriteRule ^content/(.*) /index.php?page=$1 [L]", "content/a.txt", "a.txt"),
-    (REWRITE + "RewriteCond %{REQUEST_URI} !css$\nRewriteRule .* /index.php/$0 [PT]", "a.txt", "a.css"),
-    ("RewriteEngine off\nRewriteRule . - [F]", "", "a.txt"),
-]
-
 
 @pytest.fixture
 def site(folder):
     require("php-cgi")
     return write_files(folder / "app/public", {"index.php": "front"})
-
-
-@pytest.fixture
-def compare(runner, site, folder, cleanup):
-    """compare(expected) holds lull to these statuses, and Apache to sending just the files with 200."""
-
-    def compare(expected):
-        server = runner("--php", site)
-        assert statuses(server, expected) == expected
-        folder.chmod(0o755)
-        apache = cleanup.enter_context(Apache(folder / "apache", root=site))
-        sent = {path for path in expected if apache.get(path).body == b"text"}
-        assert sent == {path for path in expected if expected[path] == 200}
-        return server
-
-    return compare
-
-
-def test_what_apache_refuses_is_not_served(compare, site):
-    expected = {}
-    for number, (rules, refused, served) in enumerate(CASES):
-        if not refused:
-            continue
-        here = site / f"it's *{number}%"
-        write_files(here, dict.fromkeys(f"{refused} {served}".split(), "text"))
-        (here / ".htaccess").write_bytes(rules if isinstance(rules, bytes) else rules.encode())
-        for status, names in (404, refused), (200, served):
-            expected.update({f"/it's%20*{number}%25/{name}": status for name in names.split()})
-    compare(expected)
-
-
-def test_rules_are_inherited_as_in_apache(compare, site):
-    write_files(site, {
-        ".htaccess": f"<Files *.db>\n{DENIED}</Files>\nRedirect 404 /old\n{REWRITE}RewriteRule log$ - [F]",
-        "data/.htaccess": DENIED, "data/open/.htaccess": "Require all granted",
-        "data/shut/.htaccess": "Allow from all", "own/.htaccess": REWRITE,
-        "heir/.htaccess": REWRITE + "RewriteOptions Inherit"})
-    expected = {"/data/a": 404, "/data/open/a": 200, "/data/open/a.db": 404, "/data/shut/a": 404,
-                "/old/a": 404, "/older": 200, "/data/open/a.log": 404, "/own/a.log": 200,
-                "/heir/a.log": 404}
-    write_files(site, {path[1:]: "text" for path in expected})
-    (site / "alias").symlink_to("data")
-    (site / "data/circle").symlink_to("..")
-    (site / "en").symlink_to(".")
-    server = compare({**expected, "/alias/a": 404, "/en/older": 200, "/en/data/a": 404, "/en/en/data/a": 404})
-    assert [server.get(page).text for page in ("/Data", "/index.php/data")] == ["front"] * 2
 
 
 def test_php_that_would_not_run_is_not_shown(runner, site):

@@ -1,5 +1,4 @@
 """Lays out sites, and runs the programs around PHP and CGI ones: php-fpm behind lull, Apache in front."""
-import os
 import shutil
 import socket
 import subprocess
@@ -24,7 +23,9 @@ pm.max_children = 2
 
 MODULES = Path("/usr/lib/apache2/modules")
 APACHE_MODULES = ["mpm_event", "authz_core", "headers", "proxy", "proxy_http"]
-SITE_MODULES = ["access_compat", "alias", "auth_basic", "authn_core", "authz_host", "authz_user", "rewrite"]
+STOCK_MODULES = ["mpm_prefork", "access_compat", "alias", "auth_basic", "authn_core", "authn_file",
+                 "authz_core", "authz_host", "authz_user", "autoindex", "dir", "env", "expires", "filter",
+                 "headers", "mime", "negotiation", "php*", "remoteip", "rewrite", "setenvif"]
 BUILT_IN = ["unixd", "version"]  # on Debian
 APACHE_CONFIG = """
 ServerName localhost
@@ -158,19 +159,29 @@ class PhpFpm(Daemon):
 
 
 class Apache(Daemon, Endpoint):
-    """Forwards everything to a Unix socket, or serves `root` by its .htaccess files, but runs no script.
-    `settings` are further directives."""
+    """Forwards everything to a Unix socket. `settings` are further directives."""
 
-    def __init__(self, folder, upstream=None, *, root=None, settings=""):
-        debian = os.path.isdir("/usr/lib/apache2/modules")
+    def __init__(self, folder, upstream, *, settings=""):
+        debian = MODULES.is_dir()
         program = require("apache2" if debian else "httpd")
         super().__init__(folder, tcp=True)
-        modules = "/usr/lib/apache2/modules" if debian else "/etc/httpd/modules"
+        modules = MODULES if debian else "/etc/httpd/modules"
         lines = [f"LoadModule {name}_module {modules}/mod_{name}.so"
-                 for name in APACHE_MODULES + (SITE_MODULES if root else []) + ([] if debian else BUILT_IN)]
-        if root:
-            lines += [f'DocumentRoot "{root}"', f'<Directory "{root}">', "AllowOverride All", "</Directory>"]
-        else:
-            lines += [f'ProxyPass "/" "unix:{upstream}|http://localhost/" nocanon', "ProxyPreserveHost On"]
+                 for name in APACHE_MODULES + ([] if debian else BUILT_IN)]
+        lines += [f'ProxyPass "/" "unix:{upstream}|http://localhost/" nocanon', "ProxyPreserveHost On"]
         config = self._write_config(APACHE_CONFIG, "\n".join([*lines, settings]))
+        self._run(program, "-DFOREGROUND", "-d", folder, "-f", config)
+
+
+class StockApache(Daemon, Endpoint):
+    """Serves a root by its .htaccess files, with the modules and their settings as Debian ships them."""
+
+    def __init__(self, folder, root):
+        program = require_apache()
+        super().__init__(folder, tcp=True)
+        lines = [f"IncludeOptional /etc/apache2/mods-available/{name}.{kind}"
+                 for kind in ("load", "conf") for name in STOCK_MODULES]
+        lines += [f'DocumentRoot "{root}"', f'<Directory "{root}">', "AllowOverride All", "</Directory>",
+                  "RemoteIPHeader X-Forwarded-For", "RemoteIPInternalProxy 127.0.0.1", "ServerSignature Off"]
+        config = self._write_config(APACHE_CONFIG, "\n".join(lines))
         self._run(program, "-DFOREGROUND", "-d", folder, "-f", config)
