@@ -1,18 +1,23 @@
 /* Reads and checks the flags of `lull drill`. */
 #include "cli/drill/options.h"
 
-#include <netinet/in.h>
 #include <stdio.h>
 
+#include "base/filesystem.h"
 #include "base/value.h"
 #include "cli/common/options.h"
+#include "cli/common/terminal.h"
 #include "cli/host/paths.h"
 #include "cli/service/recall.h"
 #include "proto/fields.h"
+#include "proto/syntax.h"
 
 #define DEFAULT_TIMEOUT (10 * SECOND)
 #define DEFAULT_TIME_LIMIT (600 * SECOND)
 #define DEFAULT_TIME_PER_CYCLE (10 * SECOND)
+#define DEFAULT_HOLD SECOND
+#define FIELDS_SIZE_MAX (32 * KIB)
+#define BODY_SIZE_MAX (64 * MIB)
 
 enum {
         DEFAULT_CYCLES = 10,
@@ -27,6 +32,10 @@ enum {
         OPTION_HOST,
         OPTION_METHOD,
         OPTION_PATH,
+        OPTION_HEADER,
+        OPTION_BODY_FILE,
+        OPTION_DOWNLOAD,
+        OPTION_HOLD,
         OPTION_CYCLES,
         OPTION_CONCURRENCY,
         OPTION_MAX_STALL,
@@ -34,6 +43,7 @@ enum {
         OPTION_TIME_LIMIT,
         OPTION_JSON,
         OPTION_REPORT,
+        OPTION_JUNIT,
 };
 
 static const struct option flags[] = {
@@ -46,6 +56,10 @@ static const struct option flags[] = {
         { "host", required_argument, NULL, OPTION_HOST },
         { "method", required_argument, NULL, OPTION_METHOD },
         { "path", required_argument, NULL, OPTION_PATH },
+        { "header", required_argument, NULL, OPTION_HEADER },
+        { "body-file", required_argument, NULL, OPTION_BODY_FILE },
+        { "download", required_argument, NULL, OPTION_DOWNLOAD },
+        { "hold", required_argument, NULL, OPTION_HOLD },
         { "cycles", required_argument, NULL, OPTION_CYCLES },
         { "concurrency", required_argument, NULL, OPTION_CONCURRENCY },
         { "max-stall", required_argument, NULL, OPTION_MAX_STALL },
@@ -53,35 +67,43 @@ static const struct option flags[] = {
         { "time-limit", required_argument, NULL, OPTION_TIME_LIMIT },
         { "json", no_argument, NULL, OPTION_JSON },
         { "report", required_argument, NULL, OPTION_REPORT },
+        { "junit", required_argument, NULL, OPTION_JUNIT },
         { "help", no_argument, NULL, 'h' },
         { 0 },
 };
 
 static const char help[] =
         "Usage: lull drill NAME [--action restart|reload|idle] [--user] [FLAG]...\n"
+        "       lull drill --url URL --exec COMMAND [FLAG]...\n"
         "       lull drill --socket PATH --exec COMMAND [FLAG]...\n\n"
         "Sends requests to a server while it is restarted, and counts those that fail.\n\n"
         "  --action ACTION     What to do to the service NAME (default: restart)\n"
         "  --user              NAME belongs to your own systemd\n"
+        "  --url URL           Send the requests here, to a server or its proxy: http, on loopback\n"
         "  --socket PATH       The Unix socket of any HTTP server\n"
-        "  --exec COMMAND      The shell command that restarts or reloads that server\n"
+        "  --exec COMMAND      The shell command that restarts or reloads the server\n"
         "  --trust-action      Do not look for proof that the action happened\n"
-        "  --url URL           Send the requests through this proxy: http, on loopback\n"
-        "  --host HOST         The site that they are for (default: the service's own name)\n"
-        "  --method METHOD     Default: GET\n"
+        "  --host HOST         The site that the requests are for (default: the service's own name)\n"
+        "  --method METHOD     Default: GET, or POST with --body-file\n"
         "  --path PATH         Default: /\n"
+        "  --header FIELD      Add a field such as 'Accept: text/html'; may be repeated\n"
+        "  --body-file FILE    Send this file as the body\n"
+        "  --download PATH     GET this large file as the slow download (default: the usual request)\n"
+        "  --hold SPAN         Hold the slow upload and download this long; 0 for none (default: 1s)\n"
         "  --cycles N          How many actions (default: 10; for idle, 1)\n"
         "  --concurrency N     How many clients (default: 8)\n"
         "  --max-stall SPAN    Fail if a request takes longer\n"
         "  --timeout SPAN      Wait this long for a response or an effect (default: 10s)\n"
         "  --time-limit SPAN   Give up after this long (default: 10min, or 10s a cycle)\n"
         "  --json              Print the result as JSON\n"
-        "  --report FILE.html  Also write the result as a page with a chart\n";
+        "  --report FILE.html  Also write the result as a page with a chart\n"
+        "  --junit FILE.xml    Also write the result as JUnit XML, for CI\n";
 
 /* Flags whose meaning depends on others. */
-typedef struct Given {
-        const char *action, *host, *path;
-} Given;
+typedef struct RawFlags {
+        const char *action, *path, *hold;
+        char host[DRILL_HOST_MAX];
+} RawFlags;
 
 const char *action_name(Action action) {
         static const char *const names[] = {
@@ -91,6 +113,29 @@ const char *action_name(Action action) {
                 [ACTION_EXEC] = "exec",
         };
         return names[action];
+}
+
+const char *drill_target_name(const DrillOptions *options) {
+        if (options->name)
+                return options->name;
+        return options->socket ? options->socket : options->url;
+}
+
+bool drill_has_only_url(const DrillOptions *options) {
+        return !options->name && !options->socket;
+}
+
+bool drill_sends_id_as_body(const DrillOptions *options) {
+        const char *method = options->method;
+        return !options->body_file &&
+               (streq(method, "POST") || streq(method, "PUT") || streq(method, "PATCH"));
+}
+
+static bool is_visible_ascii(const char *text) {
+        for (; *text; text++)
+                if ((unsigned char) *text <= ' ' || (unsigned char) *text > '~')
+                        return false;
+        return true;
 }
 
 static int take_count(const char *flag, size_t most, size_t *count, Error *error) {
@@ -110,10 +155,53 @@ static int take_span(const char *flag, Usec *span, Error *error) {
         return 0;
 }
 
-static int take_option(DrillOptions *options, Given *given, int option, Error *error) {
+static int take_host(RawFlags *raw, const char *flag, const char *host, Error *error) {
+        if (!host[0] || !is_visible_ascii(host) || strpbrk(host, "/@") || strlen(host) >= sizeof(raw->host))
+                return error_set(error, -EINVAL, "%s takes a name such as shop.example, not \"%s\"", flag,
+                                 host);
+        snprintf(raw->host, sizeof(raw->host), "%s", host);
+        return 0;
+}
+
+/* No message repeats the value, which may be a credential. */
+static int take_header(DrillOptions *options, RawFlags *raw, const char *text, Error *error) {
+        static const char *const reserved[] = { "Connection", "Content-Length", "Transfer-Encoding",
+                                                "X-Lull-Drill" };
+        size_t name_length = strcspn(text, ":");
+        if (text[name_length] != ':' || !field_is_name(text, name_length))
+                return error_set(error, -EINVAL,
+                                 "--header takes a name, a colon and a value, as in 'Accept: text/html'");
+
+        Slice trimmed = slice_trim(slice_of(text + name_length + 1));
+        CLEANUP(freep) char *name = strndup(text, name_length);
+        CLEANUP(freep) char *value = strndup(trimmed.data, trimmed.size);
+        if (!name || !value)
+                return error_set(error, -ENOMEM, "%m");
+        if (!field_is_value(value, strlen(value)))
+                return error_set(error, -EINVAL,
+                                 "--header %s has a line break or another control character in its value; "
+                                 "give each field its own --header",
+                                 name);
+        for (size_t i = 0; i < ELEMENTS(reserved); i++)
+                if (strcaseeq(name, reserved[i]))
+                        return error_set(error, -EINVAL,
+                                         "--header cannot set %s, which is the drill's to set", reserved[i]);
+        if (strcaseeq(name, "Host"))
+                return take_host(raw, "--header Host", value, error);
+
+        fields_add(&options->fields, name, value);
+        if (buffer_error(&options->fields) < 0)
+                return error_set(error, -ENOMEM, "%m");
+        if (buffer_size(&options->fields) > FIELDS_SIZE_MAX)
+                return error_set(error, -E2BIG, "the fields of --header are larger than %s in all",
+                                 format_size(FIELDS_SIZE_MAX).text);
+        return 0;
+}
+
+static int take_option(DrillOptions *options, RawFlags *raw, int option, Error *error) {
         switch (option) {
         case OPTION_ACTION:
-                given->action = optarg;
+                raw->action = optarg;
                 return 0;
         case OPTION_USER:
                 options->user = true;
@@ -131,13 +219,23 @@ static int take_option(DrillOptions *options, Given *given, int option, Error *e
                 options->url = optarg;
                 return 0;
         case OPTION_HOST:
-                given->host = optarg;
-                return 0;
+                return take_host(raw, "--host", optarg, error);
         case OPTION_METHOD:
                 options->method = optarg;
                 return 0;
         case OPTION_PATH:
-                given->path = optarg;
+                raw->path = optarg;
+                return 0;
+        case OPTION_HEADER:
+                return take_header(options, raw, optarg, error);
+        case OPTION_BODY_FILE:
+                options->body_file = optarg;
+                return 0;
+        case OPTION_DOWNLOAD:
+                options->download = optarg;
+                return 0;
+        case OPTION_HOLD:
+                raw->hold = optarg;
                 return 0;
         case OPTION_CYCLES:
                 return take_count("--cycles", DRILL_CYCLES_MAX, &options->cycles, error);
@@ -155,6 +253,9 @@ static int take_option(DrillOptions *options, Given *given, int option, Error *e
         case OPTION_REPORT:
                 options->report = optarg;
                 return 0;
+        case OPTION_JUNIT:
+                options->junit = optarg;
+                return 0;
         default:
                 return error_set(error, -EINVAL, "unknown flag");
         }
@@ -162,7 +263,7 @@ static int take_option(DrillOptions *options, Given *given, int option, Error *e
 
 static int check_service(DrillOptions *options, const char *action, Error *error) {
         if (options->socket || options->command)
-                return error_set(error, -EINVAL, "give either a NAME, or --socket and --exec");
+                return error_set(error, -EINVAL, "give either a NAME, or --exec with --url or --socket");
         if (!service_name_is_valid(options->name))
                 return error_set(error, -EINVAL,
                                  "\"%s\" is no service name; give NAME without .service or .socket",
@@ -173,29 +274,36 @@ static int check_service(DrillOptions *options, const char *action, Error *error
         return error_set(error, -EINVAL, "--action is restart, reload or idle, not \"%s\"", action);
 }
 
-static int check_socket(DrillOptions *options, const char *action, Error *error) {
-        if (!options->socket || !options->command)
-                return error_set(error, -EINVAL, "give the NAME of a service, or both --socket and --exec");
-        if (!*options->socket || !*options->command)
-                return error_set(error, -EINVAL, "%s is empty", *options->socket ? "--exec" : "--socket");
+static int check_other_server(DrillOptions *options, const char *action, Error *error) {
+        const char *socket = options->socket;
+        if (!options->command || (!socket && !options->url))
+                return error_set(
+                        error, -EINVAL,
+                        "give the NAME of a service, both --url and --exec, or both --socket and --exec");
+        if (!options->command[0])
+                return error_set(error, -EINVAL, "--exec is empty");
+        if (socket && !socket[0])
+                return error_set(error, -EINVAL, "--socket is empty");
         if (action || options->user)
-                return error_set(error, -EINVAL, "%s goes with a NAME; with --socket, --exec is the action",
+                return error_set(error, -EINVAL, "%s goes with a NAME; without one, --exec is the action",
                                  action ? "--action" : "--user");
-        if (!strchr(options->socket, '/') && strchr(options->socket, ':') && options->socket[0] != '@')
-                return error_set(error, -EINVAL, "--socket takes the path of a Unix socket, not \"%s\"",
-                                 options->socket);
+        if (socket && !strchr(socket, '/') && strchr(socket, ':') && socket[0] != '@')
+                return error_set(
+                        error, -EINVAL,
+                        "--socket takes the path of a Unix socket, not \"%s\"; for a port, use --url",
+                        socket);
         options->action = ACTION_EXEC;
         return 0;
 }
 
-static bool is_visible_ascii(const char *text) {
-        for (; *text; text++)
-                if ((unsigned char) *text <= ' ' || (unsigned char) *text > '~')
-                        return false;
-        return true;
+/* The ":8080" of "name:8080" or "[::1]:8080", or the empty string at the host's end. */
+static const char *host_port(const char *host) {
+        if (host[0] == '[')
+                host += strcspn(host, "]");
+        return host + strcspn(host, ":");
 }
 
-/* Sets the proxy's address and the host, and points `rest` at what follows them. */
+/* Sets the address and the host, and points `rest` at what follows them. */
 static int parse_url(DrillOptions *options, const char **rest, Error *error) {
         static const char scheme[] = "http://";
         const char *url = options->url;
@@ -210,114 +318,154 @@ static int parse_url(DrillOptions *options, const char **rest, Error *error) {
                                  url);
         snprintf(options->host, sizeof(options->host), "%.*s", (int) length, host);
 
-        const char *bracket = strchr(options->host, ']');
         char endpoint[sizeof(options->host) + sizeof(":80")];
-        snprintf(endpoint, sizeof(endpoint), "%s%s", options->host,
-                 strchr(bracket ? bracket : options->host, ':') ? "" : ":80");
-        int r = address_parse(endpoint, &options->proxy, error);
+        snprintf(endpoint, sizeof(endpoint), "%s%s", options->host, *host_port(options->host) ? "" : ":80");
+        int r = address_parse(endpoint, &options->url_address, error);
         if (r < 0)
                 return error_set(error, r, "--url %s: %s", url, error->text);
-        if (!address_is_loopback(&options->proxy))
-                return error_set(
-                        error, -EINVAL,
-                        "--url %s is not on a loopback address; a drill loads only this machine, so use 127.0.0.1 or [::1]",
-                        url);
+        if (!address_is_loopback(&options->url_address))
+                return error_set(error, -EINVAL,
+                                 "--url %s is not on a loopback address; a drill loads only this machine, "
+                                 "so use 127.0.0.1 or [::1]",
+                                 url);
         *rest = host + length;
         return 0;
 }
 
+static int check_path(const char *flag, const char *path, Error *error) {
+        if (path && (path[0] != '/' || !is_visible_ascii(path)))
+                return error_set(error, -EINVAL, "%s must begin with / and be percent-encoded, unlike \"%s\"",
+                                 flag, path);
+        if (path && strlen(path) >= DRILL_PATH_MAX)
+                return error_set(error, -EINVAL, "the path is longer than %d bytes", DRILL_PATH_MAX - 1);
+        return 0;
+}
+
 static int check_request(DrillOptions *options, const char *path, Error *error) {
+        if (!options->method)
+                options->method = options->body_file ? "POST" : "GET";
         if (!field_is_name(options->method, strlen(options->method)))
                 return error_set(error, -EINVAL, "--method takes one word such as POST, not \"%s\"",
                                  options->method);
-        if (path && (path[0] != '/' || !is_visible_ascii(path)))
-                return error_set(error, -EINVAL,
-                                 "--path must begin with / and be percent-encoded, unlike \"%s\"", path);
 
         const char *rest = "";
-        int r = options->url ? parse_url(options, &rest, error) : 0;
+        int r = check_path("--path", path, error);
+        if (r >= 0)
+                r = check_path("--download", options->download, error);
+        if (r >= 0 && options->url)
+                r = parse_url(options, &rest, error);
         if (r < 0)
                 return r;
+
         if (path && *rest && !streq(rest, "/"))
                 return error_set(error, -EINVAL, "--url has a path already; leave out that one or --path");
         if (path)
                 rest = path;
-        rest += rest[0] == '/';
+        if (rest[0] == '/')
+                rest++;
         if (snprintf(options->path, sizeof(options->path), "/%.*s", (int) strcspn(rest, "#"), rest) >=
             DRILL_PATH_MAX)
                 return error_set(error, -EINVAL, "the path is longer than %d bytes", DRILL_PATH_MAX - 1);
         return 0;
 }
 
+static bool host_names_a_site(const char *host) {
+        Slice name = { host, (size_t) (host_port(host) - host) };
+        return host[0] != '[' && strspn(host, "0123456789.") != name.size && !slice_is(name, "localhost");
+}
+
 /* A proxy picks the site by its name, so an address in the URL would send the requests to another. */
 static int choose_host(DrillOptions *options, const char *given, Error *error) {
-        if (given && (!given[0] || !is_visible_ascii(given) || strpbrk(given, "/@") ||
-                      strlen(given) >= sizeof(options->host)))
-                return error_set(error, -EINVAL, "--host takes a name such as shop.example, not \"%s\"",
-                                 given);
+        if (given[0]) {
+                snprintf(options->host, sizeof(options->host), "%s", given);
+                return 0;
+        }
+        if (!options->name || host_names_a_site(options->host))
+                return 0;
 
         CLEANUP(pool_release) Pool pool = { 0 };
-        const char *host = options->host,
-                   *port = strchr(host[0] == '[' ? host + strcspn(host, "]") : host, ':');
-        size_t length = port ? (size_t) (port - host) : strlen(host);
-        bool names_no_site = host[0] == '[' || strspn(host, "0123456789.") == length ||
-                             strcaseeq(pool_printf(&pool, "%.*s", (int) length, host), "localhost");
-        if (!given && options->name && names_no_site) {
-                const char *own = recall_host(&pool, options->name, options->user);
-                if (!own && options->url)
-                        own = pool_printf(&pool, "%s.localhost", options->name);
-                given = own && port && !strchr(own, ':') ? pool_printf(&pool, "%s%s", own, port) : own;
-        }
-        if (given)
-                snprintf(options->host, sizeof(options->host), "%s", given);
+        const char *own = recall_host(&pool, options->name, options->user);
+        if (!own && options->url)
+                own = pool_printf(&pool, "%s.localhost", options->name);
+        if (own && !strchr(own, ':'))
+                own = pool_printf(&pool, "%s%s", own, host_port(options->host));
+        if (own)
+                snprintf(options->host, sizeof(options->host), "%s", own);
         return pool_error(&pool, error);
 }
 
-static void fill_defaults(DrillOptions *options) {
-        /* An idle exit takes minutes where the others take moments. */
-        if (options->cycles == 0)
-                options->cycles = options->action == ACTION_IDLE ? 1 : DEFAULT_CYCLES;
-        if (options->timeout == 0)
-                options->timeout =
-                        MAX(DEFAULT_TIMEOUT, options->max_stall == FOREVER ? 0 : options->max_stall);
-        if (options->time_limit == 0)
-                options->time_limit = MAX(DEFAULT_TIME_LIMIT, options->cycles * DEFAULT_TIME_PER_CYCLE);
+/* A server that waits for a slow client may keep the others waiting too. So the default leaves most of
+ * --max-stall and --timeout to the server. */
+static int choose_hold(DrillOptions *options, const char *given, Error *error) {
+        Usec longest_wait = MIN(options->max_stall, options->timeout);
+        if (!given && options->action != ACTION_IDLE)
+                options->hold = MIN(DEFAULT_HOLD, longest_wait / 4);
+        if (given && (parse_span(given, &options->hold) < 0 || options->hold == FOREVER))
+                return error_set(error, -EINVAL, "--hold takes a finite span such as 5s, or 0, not \"%s\"",
+                                 given);
+
+        if (options->action == ACTION_IDLE && (options->hold > 0 || options->download))
+                return error_set(
+                        error, -EINVAL,
+                        "--action idle takes no --hold or --download: a slow transfer keeps a service awake");
+        if (options->download && options->hold == 0)
+                return error_set(error, -EINVAL, "--download needs a --hold above 0");
+        return 0;
 }
 
-static int check(DrillOptions *options, const Given *given, char **operands, Error *error) {
+static int check(DrillOptions *options, const RawFlags *raw, char **operands, Error *error) {
         options->name = operands[0];
         if (options->name && operands[1])
                 return error_set(error, -EINVAL,
                                  "unexpected \"%s\"; a drill has one NAME, and --exec one quoted COMMAND",
                                  operands[1]);
-        int r = options->name ? check_service(options, given->action, error)
-                              : check_socket(options, given->action, error);
+        int r = options->name ? check_service(options, raw->action, error)
+                              : check_other_server(options, raw->action, error);
         if (r < 0)
                 return r;
-        fill_defaults(options);
-        r = check_request(options, given->path, error);
-        return r < 0 ? r : choose_host(options, given->host, error);
+
+        /* An idle exit takes minutes where the others take moments. */
+        if (options->cycles == 0)
+                options->cycles = options->action == ACTION_IDLE ? 1 : DEFAULT_CYCLES;
+        if (options->timeout == 0 && options->max_stall != FOREVER)
+                options->timeout = MAX(DEFAULT_TIMEOUT, options->max_stall);
+        if (options->timeout == 0)
+                options->timeout = DEFAULT_TIMEOUT;
+        if (options->time_limit == 0)
+                options->time_limit = MAX(DEFAULT_TIME_LIMIT, options->cycles * DEFAULT_TIME_PER_CYCLE);
+
+        r = choose_hold(options, raw->hold, error);
+        if (r >= 0)
+                r = check_request(options, raw->path, error);
+        if (r >= 0)
+                r = choose_host(options, raw->host, error);
+        return r;
 }
 
-bool drill_options_parse(DrillOptions *options, int argc, char **argv, int *status) {
-        *options = (DrillOptions){
-                .method = "GET", .host = "localhost", .concurrency = DEFAULT_CONCURRENCY, .max_stall = FOREVER
-        };
-        Given given = { 0 };
+int drill_options_parse(DrillOptions *options, int argc, char **argv) {
+        *options = (DrillOptions){ .host = "localhost",
+                                   .concurrency = DEFAULT_CONCURRENCY,
+                                   .max_stall = FOREVER };
+        RawFlags raw = { 0 };
         Error error;
-        int r = 0;
-        for (int option; r >= 0 && (option = option_next(argc, argv, flags)) != OPTION_END;) {
-                if (option == 'h')
-                        fputs(help, stdout);
-                if (option == 'h' || option == OPTION_WRONG) {
-                        *status = option == 'h' ? EXIT_SUCCESS : EXIT_USAGE;
-                        return false;
+        for (int option; (option = option_next(argc, argv, flags)) != OPTION_END;) {
+                if (option == OPTION_WRONG)
+                        return EXIT_USAGE;
+                if (option == 'h') {
+                        (void) fputs(help, stdout);
+                        return EXIT_SUCCESS;
                 }
-                r = take_option(options, &given, option, &error);
+                if (take_option(options, &raw, option, &error) < 0)
+                        return usage_error("drill", "%s", error.text);
         }
-        if (r >= 0)
-                r = check(options, &given, argv + optind, &error);
-        if (r < 0)
-                *status = usage_error("drill", "%s", error.text);
-        return r >= 0;
+        if (check(options, &raw, argv + optind, &error) < 0)
+                return usage_error("drill", "%s", error.text);
+        if (options->body_file && file_read(options->body_file, BODY_SIZE_MAX, &options->body, &error) < 0)
+                return report_failure("--body-file %s", error.text);
+        return -1;
+}
+
+void drill_options_release(DrillOptions *options) {
+        buffer_release(&options->fields);
+        buffer_release(&options->body);
 }

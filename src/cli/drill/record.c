@@ -1,47 +1,15 @@
-/* Counts a drill's requests: in all, by outcome, by cycle, by latency and over time. */
+/* Counts a drill's requests by outcome, cycle, latency and time, and notes when the answer changes. */
 #include "cli/drill/record.h"
 
+#include <assert.h>
 #include <stdio.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "proto/fields.h"
 
 #define FIRST_SLOT_WIDTH (10 * MSEC)
 
-static const struct {
-        const char *name, *meaning, *cause;
-} outcomes[N_OUTCOMES] = {
-        [OUTCOME_ANSWERED] = { "answered", "the normal status, with a whole body", "" },
-        [OUTCOME_REFUSED] = { "refused", "no connection could be made",
-                              "The listener went away with the server, or its backlog is too small." },
-        [OUTCOME_RESET] = { "reset", "a new connection was closed without an answer",
-                            "The server left without serving the clients that it had accepted." },
-        [OUTCOME_RESET_ON_REUSE] = { "reset-on-reuse", "a kept-alive connection was closed without notice",
-                                     "The server closes idle connections. A proxy loses the POST that crosses "
-                                     "such a close." },
-        [OUTCOME_CUT] = { "cut", "the response stopped before its end",
-                          "The server was ended in mid-request. Check its stop signal and stop timeout." },
-        [OUTCOME_TIMEOUT] = { "timeout", "no whole response came in time",
-                              "The old server hung, or the new one is slow to start." },
-        [OUTCOME_STATUS] = { "status", "the status was not the normal one",
-                             "A proxy's 502 stands for a request that the server refused, reset or cut." },
-        [OUTCOME_MALFORMED] = { "malformed", "the response was not valid HTTP",
-                                "Something else was written to the connection." },
-};
-
-const char *outcome_name(Outcome outcome) {
-        return outcomes[outcome].name;
-}
-
-const char *outcome_meaning(Outcome outcome) {
-        return outcomes[outcome].meaning;
-}
-
-const char *outcome_usual_cause(Outcome outcome) {
-        return outcomes[outcome].cause;
-}
-
-void tally_merge(Tally *sum, const Tally *part) {
+static void tally_merge(Tally *sum, const Tally *part) {
         sum->requests += part->requests;
         sum->failed += part->failed;
         sum->total += part->total;
@@ -49,9 +17,7 @@ void tally_merge(Tally *sum, const Tally *part) {
 }
 
 Usec record_clock(const Record *record) {
-        struct timespec time;
-        clock_gettime(CLOCK_MONOTONIC, &time);
-        return (Usec) time.tv_sec * SECOND + (Usec) time.tv_nsec / 1000 - record->origin;
+        return clock_now(CLOCK_MONOTONIC) - record->origin;
 }
 
 Record *record_new(size_t max_cycles) {
@@ -61,6 +27,7 @@ Record *record_new(size_t max_cycles) {
         pthread_mutex_init(&record->lock, NULL);
         record->origin = record_clock(record);
         record->slot_width = FIRST_SLOT_WIDTH;
+        record->n_parts = 1;
         record->cycles = calloc(max_cycles, sizeof(Cycle));
         if (!record->cycles)
                 record_freep(&record);
@@ -92,7 +59,7 @@ Usec record_percentile(const Record *record, unsigned percent) {
         uint64_t seen = 0;
         for (size_t i = 0; i < ELEMENTS(record->histogram); i++) {
                 seen += record->histogram[i];
-                if (seen * 100 >= record->progress.tally.requests * percent)
+                if (seen * 100 >= record->n_timed * percent)
                         return histogram_value(i);
         }
         return record->progress.tally.longest;
@@ -122,53 +89,47 @@ Tally record_column(const Record *record, size_t column, size_t n_columns) {
         return sum;
 }
 
-static void remember_answerer(Record *record, pid_t pid) {
-        for (size_t i = 0; i < ANSWERERS_KEPT; i++)
-                if (record->progress.answerers[i] == pid)
+static void remember_responder(Record *record, pid_t pid) {
+        for (size_t i = 0; i < RESPONDERS_KEPT; i++)
+                if (record->progress.responders[i] == pid)
                         return;
-        record->progress.answerers[record->next_answerer++ % ANSWERERS_KEPT] = pid;
-}
-
-static void judge_status(Progress *progress, Result *result) {
-        if (progress->normal_status == 0)
-                progress->normal_status = result->status;
-        if (result->status == progress->normal_status) {
-                progress->last_answered = MAX(progress->last_answered, result->started);
-                return;
-        }
-        result->outcome = OUTCOME_STATUS;
-        snprintf(result->detail, sizeof(result->detail), "got %d %s instead of %d", result->status,
-                 status_phrase(result->status), progress->normal_status);
+        record->progress.responders[record->next_responder++ % RESPONDERS_KEPT] = pid;
 }
 
 void record_result(Record *record, Result *result) {
         pthread_mutex_lock(&record->lock);
-        result->cycle = record->n_cycles;
-        if (result->outcome == OUTCOME_ANSWERED)
-                judge_status(&record->progress, result);
-        if (result->answerer > 0)
-                remember_answerer(record, result->answerer);
-
-        /* The first request may have had to wake the server, which is no stall that an action caused. */
-        Usec latency = result->latency;
-        bool first = record->progress.tally.requests == 0;
-        if (first) {
-                record->first_latency = latency;
-                latency = 0;
-        }
-
+        Progress *progress = &record->progress;
+        bool first = progress->tally.requests == 0;
         bool failed = result->outcome != OUTCOME_ANSWERED;
-        Tally one = { .requests = 1, .failed = failed, .longest = latency, .total = latency };
-        tally_merge(&record->progress.tally, &one);
-        if (!first || failed)
+        result->cycle = record->n_cycles;
+        if (first) {
+                record->first_latency = result->latency;
+                progress->normal_status = failed ? 0 : result->status;
+        }
+        if (!failed)
+                progress->last_answered = MAX(progress->last_answered, result->started);
+        if (result->responder > 0)
+                remember_responder(record, result->responder);
+
+        /* The first request may have had to wake the server, and the slow ones wait for the drill itself. */
+        bool timed = !first && result->pace == PACE_NORMAL;
+        Tally one = { .requests = 1, .failed = failed };
+        if (timed) {
+                one.longest = one.total = result->latency;
+                record->histogram[histogram_index(result->latency)]++;
+                record->n_timed++;
+        }
+        if (timed || failed)
                 tally_merge(timeline_slot(record, result->started), &one);
+
+        tally_merge(&progress->tally, &one);
         if (record->n_cycles > 0)
                 tally_merge(&record->cycles[record->n_cycles - 1].tally, &one);
         else
                 record->failed_at_rest += failed;
         record->reused += result->reused;
+        record->held[result->pace] += result->held;
         record->outcomes[result->outcome]++;
-        record->histogram[histogram_index(latency)]++;
         if (failed && record->n_failures < FAILURES_KEPT)
                 record->failures[record->n_failures++] = *result;
         pthread_mutex_unlock(&record->lock);
@@ -187,4 +148,64 @@ Progress record_progress(Record *record) {
         Progress progress = record->progress;
         pthread_mutex_unlock(&record->lock);
         return progress;
+}
+
+/* FNV-1a. */
+uint64_t hash_bytes(uint64_t hash, const char *data, size_t size) {
+        for (size_t i = 0; i < size; i++)
+                hash = (hash ^ (unsigned char) data[i]) * UINT64_C(1099511628211);
+        return hash;
+}
+
+/* Adds a part if the name is new. Returns its index, or -1 for a field that is not followed. */
+static int find_part(Record *record, const char *name) {
+        /* A cache keeps these constant for a while, though all that they tell is the time. */
+        if (strcaseeq(name, "Date") || strcaseeq(name, "Expires") || strcaseeq(name, "Age"))
+                return -1;
+        for (size_t i = 1; i < record->n_parts; i++)
+                if (strcaseeq(name, record->parts[i].name))
+                        return (int) i;
+        if (record->n_parts == PARTS_MAX || strlen(name) >= PART_NAME_MAX)
+                return -1;
+        snprintf(record->parts[record->n_parts].name, PART_NAME_MAX, "%s", name);
+        return (int) record->n_parts++;
+}
+
+void record_answer(Record *record, const Buffer *fields, uint64_t body_hash) {
+        uint64_t hashes[PARTS_MAX] = { body_hash };
+        pthread_mutex_lock(&record->lock);
+
+        /* A sum, so that the order of repeated fields does not matter. */
+        FIELDS_FOREACH (name, value, fields) {
+                int index = find_part(record, name);
+                if (index >= 0)
+                        hashes[index] += hash_bytes(HASH_START, value, strlen(value));
+        }
+        for (size_t i = 0; i < record->n_parts; i++)
+                if (record->parts[i].hash != hashes[i]) {
+                        record->parts[i].hash = hashes[i];
+                        record->parts[i].changed_at = record_clock(record);
+                }
+        pthread_mutex_unlock(&record->lock);
+}
+
+PartSet record_parts_changed_since(Record *record, Usec time) {
+        PartSet changed = 0;
+        pthread_mutex_lock(&record->lock);
+        for (size_t i = 0; i < record->n_parts; i++)
+                if (record->parts[i].changed_at > time)
+                        changed |= (PartSet) 1 << i;
+        pthread_mutex_unlock(&record->lock);
+        return changed;
+}
+
+PartText record_name_part(Record *record, PartSet parts) {
+        assert(parts != 0);
+        PartText name = { "the body" };
+        int index = __builtin_ctzll(parts);
+        pthread_mutex_lock(&record->lock);
+        if (index > 0)
+                snprintf(name.text, sizeof(name.text), "the field %s", record->parts[index].name);
+        pthread_mutex_unlock(&record->lock);
+        return name;
 }

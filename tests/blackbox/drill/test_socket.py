@@ -1,15 +1,9 @@
-"""`lull drill` against servers whose flaws are known."""
-import contextlib
-import html.parser
+"""`lull drill --socket` against servers whose flaws are known."""
 import json
-import os
-import pty
 import re
 import signal
 import socket
 import subprocess
-import sys
-import termios
 import time
 from pathlib import Path
 
@@ -17,76 +11,19 @@ import pytest
 
 from harness import LULL, PATIENCE, run_lull, wait_for
 from harness.build import environment
+from harness.drills import SocketTarget, kinds
 from harness.process import is_alive
-
-SERVER = Path(__file__).with_name("flawed_server.py")
-
-
-class Subject:
-    """A flawed server, and drills of it."""
-
-    def __init__(self, service):
-        self.service = service
-        self.address = service.address
-
-    def signal_command(self, name):
-        return f"kill -{name} $(cat {self.service.folder}/pid)"
-
-    def arguments(self, *flags, command=None, cycles=2):
-        return ["drill", "--socket", self.address, "--exec", command or self.signal_command("USR1"),
-                "--cycles", str(cycles), *map(str, flags)]
-
-    def drill(self, *flags, **options):
-        """Returns the JSON result, after checking that the exit status and stderr agree with it."""
-        run = run_lull(*self.arguments("--json", *flags, **options))
-        result = json.loads(run.stdout)
-        assert run.returncode == (0 if result["verdict"] == "passed" else 1)
-        assert bool(run.stderr) == bool(result["reasons"]) == (run.returncode != 0)
-        assert sum(result["failed_by_kind"].values()) == result["failed"]
-        return result
-
-    def requests(self):
-        """Each as [new or reused, method, target], and the body if there was one."""
-        return [line.split() for line in (self.service.folder / "requests").read_text().splitlines()]
-
-
-@pytest.fixture
-def flawed(serve, cleanup):
-    def kill(service):
-        # It may be just starting, and unable to handle SIGTERM yet.
-        service.on_demand = False
-        service.signal(signal.SIGKILL)
-
-    def flawed(flaw, status=200, **options):
-        service = serve(command=[sys.executable, "-IS", SERVER, flaw, status], on_demand=True, **options)
-        cleanup.callback(kill, service)
-        return Subject(service)
-
-    return flawed
-
-
-@pytest.fixture
-def port():
-    """A loopback port that is kept from other tests, and that nginx can still bind."""
-    with socket.socket() as reservation:
-        reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
-        reservation.bind(("127.0.0.1", 0))
-        yield reservation.getsockname()[1]
 
 
 @pytest.fixture
 def proxy(nginx, port):
-    """proxy(subject) puts nginx in front of it, and returns the URL."""
+    """proxy(server) puts nginx in front of it, and returns the URL."""
 
-    def proxy(subject, **options):
-        nginx(subject, server=f"listen 127.0.0.1:{port} reuseport;", **options)
+    def proxy(server, **options):
+        nginx(server, server=f"listen 127.0.0.1:{port};", **options)
         return f"http://127.0.0.1:{port}/"
 
     return proxy
-
-
-def kinds(result):
-    return {kind: count for kind, count in result["failed_by_kind"].items() if count}
 
 
 # What passes
@@ -211,14 +148,14 @@ def test_the_wait_for_a_sleeping_server_is_no_stall(upstream):
         request.respond()
 
     app = upstream(handler)
-    result = Subject(app).drill("--trust-action", command="true", cycles=1)
+    result = SocketTarget(app).drill("--trust-action", command="true", cycles=1)
     assert result["first_request_ms"] >= 1000
     assert result["longest_stall_ms"] != result["first_request_ms"]
 
 
 def test_failures_before_any_action_are_told_apart(upstream):
     app = upstream(lambda request: request.respond(429 if request in app.requests[1:2] else 200))
-    result = Subject(app).drill("--trust-action", command="true", cycles=1)
+    result = SocketTarget(app).drill("--trust-action", command="true", cycles=1)
     assert [failure["cycle"] for failure in result["failures"]] == [0]
     assert result["reasons"][1].startswith("1 failed before the first action")
 
@@ -310,7 +247,7 @@ def test_an_interrupted_drill_still_reports(flawed):
 def test_a_reload_of_lull_shows_in_its_generation(serve, upstream):
     app = upstream(lambda request: request.respond())
     service = serve(app.config)
-    result = Subject(service).drill("--method", "POST", command=f"kill -HUP {service.pid}")
+    result = SocketTarget(service).drill("--method", "POST", command=f"kill -HUP {service.pid}")
 
     assert result["verdict"] == "passed"
     assert [action["evidence"] for action in result["actions"]] == ["generation 1 became 2",
@@ -321,7 +258,7 @@ def test_a_reload_of_lull_shows_in_its_generation(serve, upstream):
 def test_a_reload_that_lull_rejects_is_no_pass(serve):
     service = serve("[Route /]\nDeny=yes")
     service.config.write_text("[Rout /]")
-    result = Subject(service).drill("--timeout", "2s", command=f"kill -HUP {service.pid}")
+    result = SocketTarget(service).drill("--timeout", "2s", command=f"kill -HUP {service.pid}")
 
     assert result["cycles"] == 0
     assert "lull has the same process and generation" in result["reasons"][-1]
@@ -358,127 +295,13 @@ def test_a_proxy_that_leaves_the_server_asleep_is_no_pass(flawed, proxy):
     result = server.drill("--url", proxy(server, location="return 200;"))
 
     assert (result["verdict"], server.service.starts) == ("inconclusive", 0)
-    assert re.search("no traffic reaches|no process can be seen", result["reasons"][0])
+    assert re.search("no traffic reaches|changed nothing", result["reasons"][0])
 
 
 def test_a_proxy_that_answers_in_place_of_a_running_server_is_no_pass(serve, proxy):
     service = serve("[Route /]\nDeny=yes")
-    result = Subject(service).drill("--url", proxy(service, location="return 200;"), cycles=10,
-                                    command=f"kill -HUP {service.pid}")
+    result = SocketTarget(service).drill("--url", proxy(service, location="return 200;"), cycles=10,
+                                         command=f"kill -HUP {service.pid}")
 
     assert result["verdict"] == "inconclusive"
     assert "no traffic reaches" in result["reasons"][0]
-
-
-# Output
-
-def run_on_terminal(arguments, columns, **variables):
-    ours, theirs = pty.openpty()
-    termios.tcsetwinsize(theirs, (24, columns))
-    with subprocess.Popen([LULL, *arguments], stdin=subprocess.DEVNULL, stdout=theirs, stderr=theirs,
-                          env=environment({"TERM": "xterm", **variables})):
-        os.close(theirs)
-        output = b""
-        with open(ours, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
-            while data := terminal.read(65536):
-                output += data
-    return output.decode()
-
-
-def test_a_terminal_gets_progress_and_a_timeline_that_fit_it(flawed):
-    output = run_on_terminal(flawed("cuts-body").arguments(), 60, NO_COLOR=1)
-    *progress, summary = output.split("\r\033[K")
-
-    assert any(re.match(r"Cycle 2 of 2: [\d,]+ requests, \d failed", line) for line in progress)
-    assert "\033" not in summary
-    chart = summary.split("\r\n\r\n")[0].splitlines()
-    assert max(map(len, chart + progress)) < 60
-    assert "▲" in next(line for line in chart if "└" in line)
-    assert re.search(r"^ +failed .*x", summary, re.MULTILINE)
-    assert "2 cut: the response stopped before its end" in summary
-
-
-def test_colour_and_progress_are_for_terminals_only(flawed):
-    arguments = flawed("none").arguments(cycles=1)
-    assert "\033[32mpassed" in run_on_terminal(arguments, 80)
-
-    run = run_lull(*arguments, env={"TERM": "xterm"})
-    assert (run.returncode, run.stderr) == (0, "")
-    assert "\033" not in run.stdout
-    assert re.search(r"Verdict +passed", run.stdout)
-
-
-class Page(html.parser.HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.elements, self.text = [], ""
-        self.feed(path.read_text())
-
-    def handle_starttag(self, tag, attributes):
-        self.elements.append((tag, dict(attributes)))
-
-    def handle_data(self, data):
-        self.text += data
-
-    def count(self, tag, kind=None):
-        return sum(name == tag and kind in (None, fields.get("class")) for name, fields in self.elements)
-
-
-def test_the_report_is_one_page_with_the_actions_and_failures_in_its_chart(flawed, folder):
-    result = flawed("cuts-body").drill("--report", folder / "report.html", cycles=3)
-    page = Page(folder / "report.html")
-
-    assert f"3 of {result['requests']:,} requests failed" in page.text
-    assert (page.count("svg"), page.count("rect", "action")) == (1, 3)
-    assert page.count("rect", "failed") > 0
-    assert not [tag for tag, fields in page.elements if tag == "script" or {"src", "href"} & set(fields)]
-    assert "url(" not in page.text
-
-
-def test_the_report_shows_markup_as_text(flawed, folder):
-    command = "echo '<script>1</script>&amp;'; false"
-    flawed("none").drill("--report", folder / "report.html", "--path", '/"><img>', command=command)
-    page = Page(folder / "report.html")
-
-    assert page.count("script") == page.count("img") == 0
-    assert command in page.text
-    assert 'GET /"><img>' in page.text
-
-
-def test_a_report_that_cannot_be_written_is_an_error(flawed, folder):
-    server = flawed("none")
-    run = run_lull(*server.arguments("--report", folder / "missing/report.html"))
-    assert (run.returncode, server.service.starts) == (1, 0)
-    assert "missing/report.html: No such file or directory" in run.stderr
-
-    run = run_lull(*server.arguments("--report", "/dev/full", cycles=1))
-    assert run.returncode == 1
-    assert "No space left on device" in run.stderr
-
-
-DIRECT = ["--socket", "missing.sock", "--exec", "true"]
-
-
-@pytest.mark.parametrize("arguments, complaint", [
-    ([], "give the NAME of a service"),
-    (DIRECT[:2], "both --socket and --exec"),
-    (["--user", "shop", *DIRECT], "either a NAME, or"),
-    (["--user", "shop", "--action", "stop"], "restart, reload or idle"),
-    (["--user", "shop.service"], "without .service"),
-    ([*DIRECT, "now", "please"], 'unexpected "please"'),
-    ([*DIRECT, "--action", "reload"], "--action goes with a NAME"),
-    ([*DIRECT, "--cycles", "0"], "--cycles takes a number from 1"),
-    ([*DIRECT, "--concurrency", "513"], "from 1 to 512"),
-    ([*DIRECT, "--max-stall", "soon"], "--max-stall takes a finite span"),
-    ([*DIRECT, "--time-limit", "infinity"], "--time-limit takes a finite span"),
-    ([*DIRECT, "--method", "GET /"], "--method takes one word"),
-    ([*DIRECT, "--path", "/a\r\nX: y"], "--path must begin with /"),
-    ([*DIRECT, "--url", "https://127.0.0.1:{port}/"], "must begin with http://"),
-    ([*DIRECT, "--url", "http://127.0.0.1:{port}/a", "--path", "/b"], "has a path already"),
-    ([*DIRECT, "--url", "http://0.0.0.0:{port}/"], "not on a loopback address"),
-])
-def test_wrong_usage(folder, port, arguments, complaint):
-    run = run_lull("drill", *(word.format(port=port) for word in arguments), cwd=folder,
-                   env={"XDG_RUNTIME_DIR": folder})
-    assert (run.returncode, run.stdout) == (2, "")
-    assert complaint in run.stderr

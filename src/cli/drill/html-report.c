@@ -1,9 +1,9 @@
 /* Writes a drill's report as one HTML page with an SVG chart. */
+#include "cli/drill/html-report.h"
+
 #include <stdio.h>
 #include <time.h>
 
-#include "cli/drill/figures.h"
-#include "cli/drill/output.h"
 #include "proto/fields.h"
 
 enum {
@@ -54,32 +54,15 @@ static const char style[] =
         ".legend .action{opacity:.45}.legend .limit{width:18px;height:4px;border-top:2px dashed var(--failed);"
         "border-radius:0;background:none}\n";
 
-static void append_escaped(Buffer *out, const char *text) {
-        CLEANUP(buffer_release) Buffer printable = { 0 };
-        while (*text) {
-                size_t length = strcspn(text, "\n");
-                buffer_append_printable(&printable, text, length);
-                text += length;
-                if (*text)
-                        buffer_append_char(&printable, *text++);
-        }
-        out->failed |= printable.failed;
-        for (const char *next = buffer_data(&printable); *next; next++)
-                if (strchr("&<>\"'", *next))
-                        buffer_printf(out, "&#%d;", *next);
-                else
-                        buffer_append_char(out, *next);
-}
-
 static void append_element(Buffer *out, const char *opening, const char *text, const char *closing) {
         buffer_append_text(out, opening);
-        append_escaped(out, text);
+        markup_append_text(out, text);
         buffer_append_text(out, closing);
 }
 
 static void write_header(const Verdict *verdict, Buffer *out) {
         const DrillOptions *options = verdict->options;
-        const char *subject = options->name ? options->name : options->socket;
+        const char *target = drill_target_name(options);
         const char *grade = grade_name(verdict->grade);
 
         buffer_printf(out,
@@ -89,8 +72,8 @@ static void write_header(const Verdict *verdict, Buffer *out) {
                       "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
                       "<style>\n%s</style>\n<title>lull drill %s: ",
                       style, grade);
-        append_element(out, "", subject, "</title>\n");
-        append_element(out, "<header><p class=\"soft\">lull drill of <code>", subject, "</code></p>\n");
+        append_element(out, "", target, "</title>\n");
+        append_element(out, "<header><p class=\"soft\">lull drill of <code>", target, "</code></p>\n");
         buffer_printf(out, "<h1 class=\"%s\">%s</h1>\n", grade, grade);
         if (verdict->grade == GRADE_PASSED)
                 buffer_printf(out, "<p>Every request was answered, across %zu action%s.</p>", options->cycles,
@@ -285,8 +268,7 @@ static void write_cycles(const Verdict *verdict, Buffer *out) {
         for (size_t i = 0; i < record->n_cycles && shown < CYCLE_ROWS_MAX; i++) {
                 const Cycle *cycle = &record->cycles[i];
                 bool stalled = cycle->tally.longest > verdict->options->max_stall;
-                if (i >= CLEAN_CYCLE_ROWS_MAX && i < record->n_completed && cycle->tally.failed == 0 &&
-                    !stalled)
+                if (i >= CLEAN_CYCLE_ROWS_MAX && cycle->complete && cycle->tally.failed == 0 && !stalled)
                         continue;
                 shown++;
                 buffer_append_text(out, "<tr>");
@@ -311,7 +293,15 @@ static void write_setup(const Verdict *verdict, Buffer *out) {
                        options->command ? options->command : action_name(options->action), "</code></dd>\n");
         append_element(out, "<dt>Request</dt><dd><code>", options->method, " ");
         append_element(out, "", options->path, "</code></dd>\n");
-        if (options->url)
+        if (options->body_file)
+                append_element(out, "<dt>Body</dt><dd><code>", options->body_file, "</code></dd>\n");
+
+        /* Without their values, which may be credentials. */
+        FIELDS_FOREACH (name, value, &options->fields)
+                append_element(out, "<dt>Added field</dt><dd><code>", name, "</code></dd>\n");
+        if (options->download)
+                append_element(out, "<dt>Slow download</dt><dd><code>", options->download, "</code></dd>\n");
+        if (options->url && !drill_has_only_url(options))
                 append_element(out, "<dt>Through</dt><dd><code>", options->url, "</code></dd>\n");
         int status = record->progress.normal_status;
         if (status != 0)
@@ -324,11 +314,12 @@ static void write_setup(const Verdict *verdict, Buffer *out) {
                       "<dt>Traffic</dt><dd>%zu client%s for %s; %s requests on reused connections</dd>\n",
                       options->concurrency, plural(options->concurrency),
                       format_latency(record->duration).text, format_count(record->reused).text);
+        append_element(out, "<dt>Held</dt><dd>", describe_held(verdict).text, "</dd>\n");
         buffer_printf(out, "<dt>Finished</dt><dd>%s, with lull " LULL_VERSION "</dd>\n</dl></section>\n",
                       date_format(time(NULL)).text);
 }
 
-void page_write(const Verdict *verdict, Buffer *out) {
+void html_report_write(const Verdict *verdict, Buffer *out) {
         const Record *record = verdict->record;
         write_header(verdict, out);
         if (record->progress.tally.requests > 0) {
