@@ -69,6 +69,7 @@ _lull_first_operand() {
 # Fails unless the flag takes a value.
 _lull_offer_values() {
         case $1 in
+        --body-file | --junit) _lull_generate -f ;;
         -c | --config | --connect | --control | --env-file | --listen | --pidfile | --proxy-file | --report | --socket) _lull_generate -f ;;
         --chdir | --php | --root | --state | --static | --writable) _lull_generate -d ;;
         --account | --as) _lull_generate -u ;;
@@ -86,6 +87,7 @@ _lull_offer_values() {
         --with) _lull_offer_units ;;
         --allow-call | --env | --host | --memory-max | --nap | --port | --ready-path) ;;
         --concurrency | --cycles | --domain | --idle | --max-stall | --path | --since | --time-limit | --timeout | --url) ;;
+        -n | --download | --header | --hold | --lines) ;;
         *) return 1 ;;
         esac
         return 0

@@ -17,13 +17,15 @@ lull - run a web application on demand behind a systemd socket
 *lull exec* (_NAME_ | *-c* _FILE_) [*--app* _APP_] *--* _COMMAND_...++
 *lull job* _NAME_ [_JOB_ [*--foreground*]]++
 *lull status* [_NAME_ | *--control* _PATH_] [*--json*] [*--check*]++
+*lull logs* [_NAME_] [*-f*] [*-n* _N_] [*--since* _TIME_]++
 *lull history* [_NAME_] [*--since* _SPAN_] [*--json*]++
 *lull new* _NAME_ [_FLAG_]... (_APP_ | *--connect* _ADDR_)++
 *lull set* _NAME_ [_FLAG_]... [_APP_]++
 *lull proxy* _NAME_++
 *lull remove* _NAME_++
 *lull doctor* _NAME_ [*--as* _USER_] [*--json*]++
-*lull drill* (_NAME_ | *--socket* _PATH_ *--exec* _COMMAND_) [_FLAG_]...
+*lull drill* _NAME_ [_FLAG_]...++
+*lull drill* (*--url* _URL_ | *--socket* _PATH_) *--exec* _COMMAND_ [_FLAG_]...
 
 # DESCRIPTION
 
@@ -289,6 +291,27 @@ named one is stopped.
 	*sleeps_in_ms*, *naps* and *nap_obstacle* (why it sleeps in spite of
 	*NapSec=*).
 
+# LOGS
+
+Shows the journal of _NAME_, by default _app_, as one stream, by way of
+*journalctl*(1): lull, the application, its workers, its jobs, and what systemd
+says of them. Of a *lull exec* it has the start and the end; the output went to
+the caller. It wakes nothing, and needs root or the group _systemd-journal_.
+
+Entries are chosen by their unit, so no other service can add any. The units are
+_NAME.service_, _NAME.socket_, and those whose names go on from _NAME.env_,
+_NAME.job_, _NAME.exec_, _NAME.build_, _NAME.container_ or _NAME.lease_.
+
+*-f*, *--follow*
+	Keep printing new entries, also of units that do not exist yet.
+
+*-n*, *--lines* _N_
+	Only the last _N_ entries. Default: all, or 10 with *-f* and no *--since*.
+
+*--since* _TIME_
+	A span back from now, such as _2h_, or a time as in *systemd.time*(7), such
+	as _today_, _14:30_ or _2026-03-01_.
+
 # HISTORY
 
 Shows how often _NAME_, by default _app_, was woken, how long it slept, the ten
@@ -506,29 +529,36 @@ if there is one.
 
 Sends requests to a server while it is restarted, reloaded or left to idle, and
 counts those that fail. It sends none twice. The server is the service _NAME_,
-or any HTTP server given by *--socket* and *--exec*. The exit status is 0 only
-if no request failed, the socket kept its inode, and every action was seen to
-happen: a process of the server ended or executed anew, or lull's generation
-changed. The latter needs lull's control socket.
+or any HTTP server given by *--exec* with *--url* or *--socket*.
+
+The exit status is 0 only if no request failed, the listener was not bound anew,
+and every action was seen to happen: a process of the server ended or executed
+anew, or lull's generation changed, which needs its control socket. With *--url*
+alone, or where the server's processes cannot be seen, it is enough that a field
+or the body of the answer changed which stays the same without an action.
 
 The first response sets the normal status. A request fails as _refused_,
 _reset_, _reset-on-reuse_ (a kept-alive connection was closed without notice),
-_cut_, _timeout_, _status_ or _malformed_. The requests are real: choose a method
+_cut_, _timeout_, _status_ or _malformed_. One that was held across the action
+fails as _slow-upload_ or _slow-download_. The requests are real: choose a method
 and path that do no harm.
 
 *--action* restart|reload|idle
 	What to do to the service _NAME_. Default: restart.
 
-*--socket* _PATH_, *--exec* _COMMAND_
-	The Unix socket of another server, and the shell command that restarts or
-	reloads it.
+*--exec* _COMMAND_
+	The shell command that restarts or reloads another server.
+
+*--socket* _PATH_
+	The Unix socket of that server.
 
 *--trust-action*
 	Do not look for proof that the action happened. For a server that reloads
 	within its processes.
 
 *--url* _URL_
-	Send the requests through this proxy, which speaks plain HTTP on loopback.
+	Send the requests here: to the server or to a proxy in front of it, in plain
+	HTTP on loopback. It gets *--timeout* to give its first answer.
 
 *--host* _HOST_
 	The *Host* of the requests. Default: the name in *--url*. If that is only an
@@ -538,6 +568,24 @@ and path that do no harm.
 *--method* _METHOD_, *--path* _PATH_
 	Default: GET and /. Each request has its own id in *X-Lull-Drill*, which is
 	also the body of a POST, PUT or PATCH.
+
+*--header* _FIELD_
+	Add one field, such as _'Accept: text/html'_; may be repeated, up to 32K in
+	all. *Connection*, *Content-Length*, *Transfer-Encoding* and *X-Lull-Drill*
+	are the drill's to set. No report shows a value.
+
+*--body-file* _FILE_
+	Send this file, of up to 64M, as the body. The default method is then POST.
+
+*--hold* _SPAN_
+	How long to hold a slow upload and a slow download across each action; 0
+	for neither. Default: 1s, but at most a quarter of *--max-stall* and of
+	*--timeout*. A request without a body has no upload, and *--action* idle has
+	neither.
+
+*--download* _PATH_
+	GET this as the slow download, in place of the usual request. It should
+	have 1 MB or more.
 
 *--cycles* _N_, *--concurrency* _N_
 	How many actions, by default 10 and for idle 1; and how many clients, by
@@ -551,8 +599,9 @@ and path that do no harm.
 	How long to wait for one response or effect, by default 10s; and for the
 	whole drill, by default 10min or 10s a cycle.
 
-*--json*, *--report* _FILE.html_
-	Print the result as JSON; also write it as a page with a chart.
+*--json*, *--report* _FILE.html_, *--junit* _FILE.xml_
+	Print the result as JSON; also write it as a page with a chart; also write
+	it as JUnit XML, with a test case for each cycle and one for the verdict.
 
 # EXIT STATUS
 

@@ -31,6 +31,7 @@ static const Verb verbs[] = {
         { "exec", verb_exec, "Run a command as a service's app runs" },
         { "job", verb_job, "List a service's scheduled jobs, or run one" },
         { "status", verb_status, "Show one service or all of them, waking none" },
+        { "logs", verb_logs, "Show what a service, its app and its jobs have logged" },
         { "history", verb_history, "Show who has woken a service, and how to stop them" },
         { "doctor", verb_doctor, "Find out why a proxy gets no answer" },
         { "drill", verb_drill, "Count the requests that a restart or reload loses" },

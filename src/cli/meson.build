@@ -13,6 +13,7 @@ cli_sources = files(
         'exec.c',
         'job.c',
         'new.c',
+        'logs.c',
         'pause.c',
         'print-proxy.c',
         'reload.c',

@@ -8,6 +8,7 @@ int verb_drill(int argc, char **argv);
 int verb_exec(int argc, char **argv);
 int verb_history(int argc, char **argv);
 int verb_job(int argc, char **argv);
+int verb_logs(int argc, char **argv);
 int verb_new(int argc, char **argv);
 int verb_pause(int argc, char **argv);
 int verb_proxy(int argc, char **argv);

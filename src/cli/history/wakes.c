@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/value.h"
+#include "cli/systemd/journal.h"
 
 /* systemd's own entries on a unit that has ended: well, and with a failure. */
 #define UNIT_SUCCESS_ID "7ad2d189f7e94e70a38c781354912448"
@@ -154,20 +155,6 @@ static int journal_select(sd_journal *journal, Pool *pool, const char *name, boo
                                    user ? owner : "_PID=1", NULL };
         int r = journal_add_alternative(journal, own);
         return r < 0 ? r : journal_add_alternative(journal, managers);
-}
-
-/* Files that are closed to this user are left out in silence, which would look like a service that never
- * woke. */
-static int journal_check_access(bool user, Error *error) {
-        CLEANUP(sd_journal_closep) sd_journal *journal = NULL;
-        if (sd_journal_open(&journal, SD_JOURNAL_LOCAL_ONLY | (user ? 0 : SD_JOURNAL_SYSTEM)) >= 0 &&
-            sd_journal_next(journal) > 0)
-                return 0;
-        if (geteuid() == 0)
-                return error_set(error, -ENODATA, "the journal is empty; see Storage= in journald.conf(5)");
-        return error_set(error, -EACCES,
-                         "this user cannot read the journal; %sjoin the group systemd-journal",
-                         user ? "" : "use sudo, or ");
 }
 
 int history_read(History *history, const char *name, bool user, Usec span, bool is_running, Error *error) {

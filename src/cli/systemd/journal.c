@@ -68,3 +68,15 @@ const char *journal_kernel_tail(Pool *pool, const char *text, const char *other_
         };
         return search_backwards(pool, &search);
 }
+
+int journal_check_access(bool user, Error *error) {
+        CLEANUP(sd_journal_closep) sd_journal *journal = NULL;
+        if (sd_journal_open(&journal, SD_JOURNAL_LOCAL_ONLY | (user ? 0 : SD_JOURNAL_SYSTEM)) >= 0 &&
+            sd_journal_next(journal) > 0)
+                return 0;
+        if (geteuid() == 0)
+                return error_set(error, -ENODATA, "the journal is empty; see Storage= in journald.conf(5)");
+        return error_set(error, -EACCES,
+                         "this user cannot read the journal; %sjoin the group systemd-journal",
+                         user ? "" : "use sudo, or ");
+}

@@ -10,3 +10,7 @@ const char *journal_tail(Pool *pool, const char *unit, bool user, Usec span);
 /* The messages of the kernel and of its audit system in the last `span`, as above, that contain
  * both texts. */
 const char *journal_kernel_tail(Pool *pool, const char *text, const char *other_text, Usec span);
+
+/* Fails unless this user can read the journal. Files that are closed to a reader are left out in silence,
+ * which would look like a service that never logged anything. */
+int journal_check_access(bool user, Error *error);

@@ -9,7 +9,7 @@ from harness import BUILD, LULL, PATIENCE, SOURCE, require, run_lull
 from harness.build import environment
 
 VERBS = ["serve", "run", "check", "reload", "status", "new", "set", "proxy", "remove", "doctor", "drill",
-         "exec", "job", "deploy", "rollback", "pause", "resume", "history"]
+         "exec", "job", "deploy", "rollback", "pause", "resume", "history", "logs"]
 RUN = ["run", "--listen", "a.sock"]
 
 
@@ -32,6 +32,8 @@ RUN = ["run", "--listen", "a.sock"]
     (["job", "shop", "--foreground"], "needs the name of a job"),
     (["history", "shop.conf"], "not a service name"),
     (["history", "--since", "yesterday"], "expected a span"),
+    (["logs", "shop*"], "not a service name"),
+    (["logs", "shop", "-n", "-1"], "a number of entries"),
     (["run", "--static", "."], "give --listen"),
     ([*RUN, "gunicorn"], "a command goes after --"),
     ([*RUN, "--"], "a command must follow"),
