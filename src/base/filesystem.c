@@ -55,17 +55,36 @@ static int read_to_end(int fd, size_t limit, Buffer *contents) {
         return -EFBIG;
 }
 
-int file_read(const char *path, size_t limit, Buffer *contents, Error *error) {
+static int refuse_type(const char *path, const struct stat *status, Error *error) {
+        return error_set(error, -EINVAL, "%s: it is %s, not a regular file", path,
+                         S_ISDIR(status->st_mode) ? "a folder" : "a pipe, socket or device");
+}
+
+/* Merely to open a device can have an effect. */
+static int open_regular(const char *path, Error *error) {
         struct stat status;
-        if (stat(path, &status) < 0)
+        if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+                return refuse_type(path, &status, error);
+        int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+        return fd < 0 ? error_set(error, negative_errno(), "%s: cannot read it: %m", path) : fd;
+}
+
+static int (*file_opener)(const char *path, Error *error);
+
+void file_set_opener(int (*opener)(const char *path, Error *error)) {
+        file_opener = opener;
+}
+
+int file_read(const char *path, size_t limit, Buffer *contents, Error *error) {
+        CLEANUP(closep) int fd = file_opener ? file_opener(path, error) : open_regular(path, error);
+        if (fd < 0)
+                return fd;
+        struct stat status;
+        if (fstat(fd, &status) < 0)
                 return error_set(error, negative_errno(), "%s: cannot read it: %m", path);
         if (!S_ISREG(status.st_mode))
-                return error_set(error, -EINVAL, "%s: it is %s, not a regular file", path,
-                                 S_ISDIR(status.st_mode) ? "a folder" : "a pipe, socket or device");
+                return refuse_type(path, &status, error);
 
-        CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-        if (fd < 0)
-                return error_set(error, negative_errno(), "%s: cannot read it: %m", path);
         int r = (uint64_t) status.st_size > limit ? -EFBIG : read_to_end(fd, limit, contents);
         if (r == -EFBIG)
                 return error_set(error, r, "%s: it is too large; the limit is %s", path,

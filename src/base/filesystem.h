@@ -14,6 +14,9 @@ const char *filename_base(const char *path);
 /* Appends a regular file. A FIFO, a device or a file over `limit` bytes is refused without waiting. */
 int file_read(const char *path, size_t limit, Buffer *contents, Error *error);
 
+/* Has file_read() get its descriptors from `opener`, which words its own errors. NULL is the default. */
+void file_set_opener(int (*opener)(const char *path, Error *error));
+
 /* 0 if the path leads to a folder, else a negative errno. */
 int folder_check(const char *path);
 

@@ -5,4 +5,5 @@ cli_sources += files(
         'procfs.c',
         'sandbox.c',
         'selinux.c',
+        'untrusted.c',
 )

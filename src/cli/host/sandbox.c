@@ -1,9 +1,10 @@
 /* Finds what stands between a service and a file. */
 #include "cli/host/sandbox.h"
 
-#include <sys/stat.h>
+#include <fcntl.h>
 
 #include "cli/common/stream.h"
+#include "cli/host/untrusted.h"
 
 static const struct {
         const char *folder;
@@ -17,23 +18,35 @@ bool path_is_within(const char *path, const char *folder) {
         return rest && (rest[0] == '\0' || rest[0] == '/' || streq(folder, "/"));
 }
 
-bool folder_is_spare(Pool *pool, const char *path) {
-        static const char *const places[] = {
-                "/opt", "/srv", "/var/cache", "/var/lib", "/var/log", "/var/www"
-        };
-        struct stat status;
-        bool spare = false;
-        for (size_t i = 0; i < ELEMENTS(places); i++)
-                spare = spare || path_is_within(pool_parent(pool, path), places[i]);
-        if (!spare || !streq(pool_real_path(pool, path), path) || stat(path, &status) < 0 ||
-            status.st_uid != 0)
-                return false;
-
-        CLEANUP(closedirp) DIR *folder = opendir(path);
-        for (const struct dirent *entry; folder && (entry = readdir(folder));)
+static bool is_empty(int folder) {
+        CLEANUP(closedirp) DIR *listing = fdopendir(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+        for (const struct dirent *entry; listing && (entry = readdir(listing));)
                 if (!streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
                         return false;
-        return folder != NULL;
+        return listing != NULL;
+}
+
+static bool find_spare_folder(Pool *pool, const char *path, Place *place) {
+        static const char *const parents[] = { "/opt",     "/srv",     "/var/cache",
+                                               "/var/lib", "/var/log", "/var/www" };
+        bool is_usual = false;
+        for (size_t i = 0; i < ELEMENTS(parents); i++)
+                is_usual = is_usual || path_is_within(pool_parent(pool, path), parents[i]);
+        Error ignored;
+        return is_usual && streq(pool_real_path(pool, path), path) &&
+               place_find(place, path, &ignored) >= 0 && !place->linked && place->status.st_uid == 0 &&
+               is_empty(place->fd);
+}
+
+bool folder_is_spare(Pool *pool, const char *path) {
+        CLEANUP(place_close) Place place = PLACE_CLOSED;
+        return find_spare_folder(pool, path, &place);
+}
+
+void folder_give_if_spare(Pool *pool, const char *path, const Account *account) {
+        CLEANUP(place_close) Place place = PLACE_CLOSED;
+        if (find_spare_folder(pool, path, &place))
+                (void) !fchownat(place.fd, "", account->uid, account->gid, AT_EMPTY_PATH);
 }
 
 static bool is_shown(const Sandbox *sandbox, const char *path) {

@@ -27,5 +27,9 @@ Obstacle sandbox_find_obstacle(Pool *pool, const Sandbox *sandbox, const char *p
 /* Whether it is an empty folder of root's, in a place where none belongs to the system. */
 bool folder_is_spare(Pool *pool, const char *path);
 
+/* Makes such a folder the account's. No link can lead that to another folder between the look and the change.
+ */
+void folder_give_if_spare(Pool *pool, const char *path, const Account *account);
+
 /* Whether the path is the folder or lies in it, judged by the text of two absolute paths. */
 bool path_is_within(const char *path, const char *folder);

@@ -7,6 +7,7 @@
 #include "cli/common/template.h"
 #include "cli/common/tool.h"
 #include "cli/host/sandbox.h"
+#include "cli/host/untrusted.h"
 #include "cli/templates.h"
 
 #define POLICY_CONFIG_MAX (64 * KIB)
@@ -73,10 +74,11 @@ static bool may_relabel(const char *folder) {
 }
 
 /* Labels stay with files, not with the links that lead to them. A folder that is yet to be made stands for
- * itself. */
+ * itself, and so does a link by which another account could have root relabel what is not its own. */
 static char *real_folder(const char *folder) {
-        char *real = realpath(folder, NULL);
-        return real ? real : strdup(folder);
+        CLEANUP(pool_release) Pool pool = { 0 };
+        const char *real = untrusted_real_path(&pool, folder);
+        return pool.failed ? NULL : strdup(real ? real : folder);
 }
 
 /* For /srv/shop/current, a link to releases/7, this is /srv/shop: the next release needs the label too. */

@@ -7,6 +7,7 @@
 #include "base/address.h"
 #include "base/clock.h"
 #include "base/value.h"
+#include "cli/host/untrusted.h"
 
 #define STATUS_PATIENCE (5 * SECOND)
 
@@ -25,10 +26,14 @@ static int client_connect(const char *path, Usec patience, Error *error) {
         if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit)) < 0 ||
             setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit)) < 0)
                 return error_set(error, negative_errno(), "cannot create a socket: %m");
-        if (connect(fd, &address.any, address.length) == 0)
+        r = untrusted_connect(fd, path);
+        if (r >= 0)
                 return take_fd(&fd);
 
-        r = negative_errno();
+        if (r == -ELOOP)
+                return error_set(error, r,
+                                 "%s is a link that another account can change, so root does not follow it",
+                                 path);
         if (r == -ENOENT || r == -ECONNREFUSED)
                 return error_set(error, -ESRCH, "no server is listening at %s", path);
         if (r == -EACCES)

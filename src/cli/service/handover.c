@@ -6,6 +6,7 @@
 #include "base/filesystem.h"
 #include "cli/common/batch.h"
 #include "cli/common/tool.h"
+#include "cli/host/untrusted.h"
 #include "cli/systemd/unit-text.h"
 
 /* With an ID-mapped mount, the uid is known only while the service runs. */
@@ -29,16 +30,17 @@ static uid_t find_dynamic_uid(const Plan *plan, sd_bus *bus) {
 
 static void change_owner(const Plan *plan, const char *folder, uid_t from) {
         Pool *pool = plan->pool;
+        const char *real = untrusted_real_path(pool, folder);
         const char *command[] = {
                 "chown",
                 "-R",
                 pool_printf(pool, "--from=%u", from),
                 pool_printf(pool, "%s:", plan->sandbox.account.name),
-                pool_real_path(pool, folder),
+                real,
                 NULL,
         };
         Error ignored;
-        if (folder_check(folder) == 0)
+        if (real && folder_check(real) == 0)
                 (void) tool_run(command, NULL, &ignored);
 }
 
@@ -88,10 +90,11 @@ void handover_begin(Handover *handover, const Plan *plan, sd_bus *bus) {
         Buffer text = { 0 };
         buffer_append_text(&text, "[Service]\n");
         const Strings *writable = &plan->flags.values[FLAG_WRITABLE];
-        for (size_t i = 0; i < writable->count && handover->dynamic_uid != 0; i++)
-                if (folder_check(writable->items[i]) == 0)
-                        write_owner_change(plan, "-+", pool_real_path(plan->pool, writable->items[i]),
-                                           handover->dynamic_uid, &text);
+        for (size_t i = 0; i < writable->count && handover->dynamic_uid != 0; i++) {
+                const char *real = untrusted_real_path(plan->pool, writable->items[i]);
+                if (real && folder_check(real) == 0)
+                        write_owner_change(plan, "-+", real, handover->dynamic_uid, &text);
+        }
         if (maps_ids)
                 write_owner_change(plan, "+", layout->state_folder, NOBODY_ID, &text);
         BatchFile drop_in = {

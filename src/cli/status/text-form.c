@@ -13,12 +13,17 @@ typedef struct Cell {
         char text[CELL_MAX];
 } Cell;
 
+/* An app can write every word of its service's status, so a cell escapes control characters. */
 static PRINTF(1, 2) Cell cell(const char *format, ...) {
         Cell out;
         va_list arguments;
         va_start(arguments, format);
         (void) vsnprintf(out.text, sizeof(out.text), format, arguments);
         va_end(arguments);
+
+        CLEANUP(buffer_release) Buffer printable = { 0 };
+        buffer_append_printable(&printable, out.text, strlen(out.text));
+        (void) snprintf(out.text, sizeof(out.text), "%s", buffer_data(&printable));
         return out;
 }
 
@@ -56,8 +61,9 @@ static void print_field(const char *label, const char *text) {
 }
 
 static void print_heading(const char *kind, const char *name, const char *state) {
-        printf("%s%s%s%s: %s%s%s\n", style(stdout, STYLE_BOLD), kind, name, style(stdout, STYLE_PLAIN),
-               style(stdout, state_style(state)), state, style(stdout, STYLE_PLAIN));
+        printf("%s%s%s%s: %s%s%s\n", style(stdout, STYLE_BOLD), kind, cell("%s", name).text,
+               style(stdout, STYLE_PLAIN), style(stdout, state_style(state)), cell("%s", state).text,
+               style(stdout, STYLE_PLAIN));
 }
 
 static void print_app(const AppStatus *app) {

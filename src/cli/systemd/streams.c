@@ -48,9 +48,16 @@ static int streams_open_terminal(Streams *streams) {
         return streams_give(streams, STDOUT_FILENO, slave);
 }
 
+/* An app that got hold of the caller's terminal could read what is typed there long after the command. */
 static int streams_open_pipes(Streams *streams, const struct stat *input) {
-        int r = S_ISREG(input->st_mode) ? streams_open_pipe(streams, STDIN_FILENO)
-                                        : streams_give(streams, STDIN_FILENO, STDIN_FILENO);
+        bool is_terminal = isatty(STDIN_FILENO);
+        int r = S_ISREG(input->st_mode) || is_terminal ? streams_open_pipe(streams, STDIN_FILENO)
+                                                       : streams_give(streams, STDIN_FILENO, STDIN_FILENO);
+
+        /* To read its terminal would stop a process in the background, so that command gets no input. */
+        pid_t foreground = is_terminal ? tcgetpgrp(STDIN_FILENO) : -1;
+        if (foreground >= 0 && foreground != getpgrp())
+                closep(&streams->relays[STDIN_FILENO].own);
         return r < 0 ? r : streams_open_pipe(streams, STDOUT_FILENO);
 }
 

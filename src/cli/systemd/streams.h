@@ -2,8 +2,8 @@
  *
  * The command gets pipes, or a terminal of its own if both input and output are one here. It cannot be handed
  * the caller's files instead: SELinux would put /dev/null in their place, and /dev/stdout would not open for
- * the service's account. Only input that is no file is handed over, so that nothing is read which the command
- * does not ask for. */
+ * the service's account. Only input that is neither a file nor a terminal is handed over, so that nothing is
+ * read which the command does not ask for. */
 #pragma once
 
 #include <limits.h>

@@ -1,0 +1,46 @@
+/* The boundary to root: how a command follows a path that another account can change.
+ *
+ * Root walks a path one name at a time. From the first name that is not root's alone, it goes on with the
+ * rights of that name's owner. So a link, wherever it leads, yields only what its maker could have had
+ * anyway. For a caller other than root, every function here acts as the plain system call does.
+ *
+ * file_read() goes this way in every command, and with it each config, record and environment file. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "cli/host/account.h"
+
+/* Where a path ends, and who had a say in that. It starts as PLACE_CLOSED. */
+typedef struct Place {
+        int fd; /* O_PATH */
+        struct stat status;
+        int folder; /* O_PATH: the one that holds it */
+
+        Account account; /* root, if nobody else can change the way */
+        bool linked;     /* the way has a link that this account can change */
+        bool strays;     /* and such a link has led out of the account's own folders */
+        Pool pool;
+} Place;
+
+#define PLACE_CLOSED ((Place){ .fd = -1, .folder = -1 })
+
+/* It needs place_close() after a failure too. */
+int place_find(Place *place, const char *path, Error *error);
+void place_close(Place *place);
+
+/* Runs the action with the rights of the place's account, and returns its result. Create, rename and delete
+ * in a folder this way, relative to place->fd. */
+int place_act(const Place *place, int (*action)(const void *userdata), const void *userdata);
+
+/* Opens a regular file or a folder for reading, and returns the descriptor. It never waits, and refuses
+ * anything else. */
+int untrusted_open(const char *path, Error *error);
+
+/* Connects a Unix socket. The server sees the place's account as its peer. Returns 0 or a negative errno,
+ * which is -ELOOP if another account has put a link in the socket's place. */
+int untrusted_connect(int socket_fd, const char *path);
+
+/* The path without links, for root to label, give away or write to. A path that leads nowhere stays as it is.
+ * NULL if it strays, or is closed to the account that can change it. */
+const char *untrusted_real_path(Pool *pool, const char *path);
