@@ -106,10 +106,15 @@ _words_
 *MaxConnections=*_number_
 	Further clients wait in the listener's backlog, and lull makes room for
 	them: it ends connections with their responses, and closes those that have
-	been silent for a second, the longest first. Apps get all but an eighth of
-	the connections, or all but 16. A request beyond that waits. While further
-	clients do too, it gets 503 after a second, or at once if its app has
-	answered none for that long. Default: 1024.
+	been silent for a second, the longest first. Default: 1024.
+
+	Apps and downloads of 64K or more get all but an eighth of the connections,
+	or all but 16. A request beyond that waits. While further clients do too, it
+	gets 503 after a second, or at once if its app has answered none for that
+	long. The rest is a reserve for small files, health and handlers, and half of
+	it also for an app with hardly any request. While clients wait, a refused
+	upload is answered after 100ms without the rest of its body, and a client in
+	the reserve that has neither sent nor read for a second is cut.
 
 *AllowUsers=*_words_, *AllowGroups=*_words_ (lists)
 	Names or numeric ids. If either is set, a client gets 403 unless the
@@ -212,7 +217,7 @@ first request that a route sends to it.
 	- *fds*: as descriptor 3, announced by *$LISTEN_FDS*
 	- *stdin*: as descriptor 0
 	- *path*: it binds the Unix socket named by *$PORT*
-	- *port*: it binds the port in *$PORT*, on 127.0.0.1
+	- *port*: it binds the port in *$PORT*, on 127.0.0.1 or ::1
 
 *Port=*_number_
 	The port of an app that always binds the same one. It implies *Listen=port*,

@@ -8,6 +8,9 @@
 /* For each instance or worker. An app that ignores SIGTERM would else gain a copy with every wake. */
 #define FINISHING_COPIES_MAX 3
 
+/* Of the apps that have ever started a process. */
+static List all_children = { &all_children, &all_children };
+
 static void child_exited(Process *process) {
         Child *child = CONTAINER_OF(process, Child, process);
         child->exited = true;
@@ -62,6 +65,8 @@ int children_start(Children *children, ChildRole role, const Spawn *plan, Task *
         if (r < 0)
                 return r;
         list_append(&children->all, &child->link);
+        if (!list_is_linked(&children->link))
+                list_append(&all_children, &children->link);
         *result = TAKE(child);
         return 0;
 }
@@ -93,6 +98,17 @@ bool children_are_finishing(const Children *children) {
         LIST_FOREACH (Child, child, &children->all, link)
                 if (child_is_finishing(child))
                         return true;
+        return false;
+}
+
+bool children_have_older_copy(const Children *children) {
+        LIST_FOREACH (Children, other, &all_children, link) {
+                if (other == children || !streq(other->config->name, children->config->name))
+                        continue;
+                LIST_FOREACH (Child, child, &other->all, link)
+                        if (child->role == CHILD_SERVER && !child_is_gone(child))
+                                return true;
+        }
         return false;
 }
 
@@ -128,6 +144,7 @@ void children_release(Children *children) {
                 assert(child_is_gone(child) && !child->wake);
                 free(child);
         }
+        list_remove(&children->link);
         output_release(&children->output);
         hold_release(&children->hold);
 }

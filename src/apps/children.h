@@ -15,6 +15,7 @@ typedef struct Children {
         List all;       /* oldest first */
         bool unproven;  /* new ones are the first to be killed for lack of memory */
         bool exclusive; /* a new copy of the app must wait until the last one is gone */
+        List link;
 } Children;
 
 typedef enum ChildRole {
@@ -62,6 +63,9 @@ void children_stop_leftovers(Children *children);
 /* A child is finishing if it has had SIGTERM, and its owner has let go. */
 bool children_are_finishing(const Children *children);
 void children_hurry(Children *children, Usec patience);
+
+/* Whether a server of the same app runs under another config. */
+bool children_have_older_copy(const Children *children);
 
 Usec children_cpu_time(const Children *children);
 void children_mark_proven(Children *children);

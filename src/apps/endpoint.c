@@ -29,11 +29,31 @@ static bool port_mark(uint16_t port, bool given) {
         return true;
 }
 
+static Address loopback_address(int family, uint16_t port) {
+        Address address = { 0 };
+        if (family == AF_INET6) {
+                struct sockaddr_in6 loopback = { AF_INET6, htons(port), .sin6_addr = IN6ADDR_LOOPBACK_INIT };
+                memcpy(&address.storage, &loopback, sizeof(loopback));
+                address.length = sizeof(loopback);
+        } else {
+                struct sockaddr_in loopback = { AF_INET, htons(port),
+                                                .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+                memcpy(&address.storage, &loopback, sizeof(loopback));
+                address.length = sizeof(loopback);
+        }
+        return address;
+}
+
+void endpoint_switch_loopback(Endpoint *endpoint) {
+        int other = endpoint->address.any.sa_family == AF_INET ? AF_INET6 : AF_INET;
+        endpoint->address = loopback_address(other, endpoint_port(endpoint));
+}
+
 static int endpoint_ask_port(Endpoint *endpoint, Error *error) {
-        struct sockaddr_in loopback = { .sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+        Address loopback = loopback_address(AF_INET, 0);
         Address address = { .length = sizeof(address.storage) };
         CLEANUP(closep) int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-        if (fd < 0 || bind(fd, (struct sockaddr *) &loopback, sizeof(loopback)) < 0 ||
+        if (fd < 0 || bind(fd, &loopback.any, loopback.length) < 0 ||
             getsockname(fd, &address.any, &address.length) < 0)
                 return error_set(
                         error, negative_errno(),
@@ -76,9 +96,7 @@ int endpoint_open(Endpoint *endpoint, ListenMode mode, Error *error) {
 
 int endpoint_open_fixed(Endpoint *endpoint, uint16_t port, Error *error) {
         endpoint_close(endpoint);
-        struct sockaddr_in loopback = { AF_INET, htons(port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
-        memcpy(&endpoint->address.storage, &loopback, sizeof(loopback));
-        endpoint->address.length = sizeof(loopback);
+        endpoint->address = loopback_address(AF_INET, port);
         (void) port_mark(port, true);
         if (endpoint_is_accepting(endpoint))
                 return error_set(error, -EADDRINUSE,

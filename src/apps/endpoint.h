@@ -24,6 +24,9 @@ int endpoint_store_config(Endpoint *endpoint, const Buffer *text, Error *error);
 /* For an open endpoint of Listen=port. */
 uint16_t endpoint_port(const Endpoint *endpoint);
 
+/* For the same: changes its address from 127.0.0.1 to ::1, or back. */
+void endpoint_switch_loopback(Endpoint *endpoint);
+
 /* Whether the app is seen to take connections: it has bound the address, or has emptied the queue. */
 bool endpoint_is_accepting(const Endpoint *endpoint);
 

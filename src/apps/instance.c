@@ -29,6 +29,14 @@
 #define WORKER_POLL_MIN (20 * MSEC)
 #define WORKER_POLL_MAX (100 * MSEC)
 #define WORKER_POLL_AFTER (200 * MSEC)
+/* Sooner than StartTimeoutSec, for the one who watches a request hang. */
+#define SHELL_WARNING_AFTER (5 * SECOND)
+
+#define SHELL_CURE                                                                                     \
+        "a server that a shell runs takes the listener only in the shell's place, so put exec before " \
+        "its command"
+#define OVERLAP_CURE \
+        "if it cannot run beside the old copy, as with a pid file or a lock, set Replace=stop-first"
 
 Usec instance_share_of_start(const Instance *instance, unsigned share, Usec least, Usec most) {
         Usec span = (loop_now() - instance->started_at) / share;
@@ -89,6 +97,8 @@ static int instance_spawn(Instance *instance, Error *error) {
         instance->accepting_since = 0;
         instance->probe_status = 0;
         instance->served = 0;
+        instance->behind_shell = false;
+        instance->warned_of_shell = false;
         instance->crash_loop = (CrashLoop){ 0 };
         instance->report(instance, NEWS_SPAWNED, NULL);
 
@@ -237,12 +247,28 @@ static void search_socket(const ProcessStat *process, const ProcessStat *parent,
 /* The port was free at the start, but someone else may have been quicker to bind it. */
 static bool port_is_a_strangers(const Instance *instance) {
         TcpSocket listener;
-        if (instance->config->port == 0 ||
-            tcp_table_find((uint16_t) instance->config->port, 0, &listener) < 0)
+        const Endpoint *endpoint = &instance->endpoint;
+        if (tcp_table_find(endpoint->address.any.sa_family, endpoint_port(endpoint), 0, &listener) < 0)
                 return false;
         SocketSearch search = { .inode = listener.inode };
         process_walk(&instance->child->process, search_socket, &search);
         return !search.found;
+}
+
+/* Whether the app has bound its address. One that binds "localhost" gets 127.0.0.1 or ::1, as its runtime and
+ * /etc/hosts decide. Only the first was seen to be free, so the other counts only if the app owns it. */
+static bool instance_find_listener(Instance *instance) {
+        Endpoint *endpoint = &instance->endpoint;
+        if (endpoint_is_accepting(endpoint))
+                return true;
+        if (instance->config->listen != LISTEN_BY_PORT)
+                return false;
+
+        endpoint_switch_loopback(endpoint);
+        if (endpoint_is_accepting(endpoint) && !port_is_a_strangers(instance))
+                return true;
+        endpoint_switch_loopback(endpoint);
+        return false;
 }
 
 /* On an inherited listener, a connection succeeds before the app exists. And one that is busy with its first
@@ -266,21 +292,56 @@ static bool workers_die_in_a_loop(Instance *instance) {
                                  &instance->children->output.tail);
 }
 
+/* $LISTEN_PID names the shell, so a server that is its child ignores the listener. */
+static void instance_look_for_shell(Instance *instance) {
+        if (instance->child && !instance->child->exited && instance->config->listen == LISTEN_BY_FDS &&
+            instance_is_starting(instance))
+                instance->behind_shell =
+                        instance->accepting_since == 0 && process_is_shell(instance->child->process.pid);
+}
+
+static void instance_warn_of_shell(Instance *instance) {
+        instance_look_for_shell(instance);
+        if (!instance->behind_shell || instance->warned_of_shell ||
+            loop_now() - instance->started_at < SHELL_WARNING_AFTER)
+                return;
+        instance->warned_of_shell = true;
+        log_warning("app %s has taken no connection yet; " SHELL_CURE, instance->config->name);
+}
+
+/* Fails a start for which the app's own output may not tell the cure. */
+static PRINTF(2, 3) void instance_fail_start(Instance *instance, const char *format, ...) {
+        char problem[ERROR_TEXT_MAX];
+        va_list arguments;
+        va_start(arguments, format);
+        (void) vsnprintf(problem, sizeof(problem), format, arguments);
+        va_end(arguments);
+
+        instance_look_for_shell(instance);
+        if (instance->behind_shell)
+                instance_failf(instance, "%s; " SHELL_CURE, problem);
+        else if (instance->children->unproven && children_have_older_copy(instance->children))
+                instance_failf(instance, "%s; " OVERLAP_CURE, problem);
+        else
+                instance_fail(instance, problem);
+}
+
 static void instance_watch(Timer *timer) {
         Instance *instance = CONTAINER_OF(timer, Instance, watch);
         if (workers_die_in_a_loop(instance)) {
-                instance_fail(instance, "keeps starting workers that die before they answer");
+                instance_fail_start(instance, "keeps starting workers that die before they answer");
         } else if (!instance_awaits_listener(instance)) {
                 /* One that nobody has asked shows nothing, nor does one that accepts by itself. */
                 bool is_asked = !list_is_empty(&instance->slots) || instance->state == INSTANCE_WARMING;
                 bool works_alone = instance_is_accepting(instance) &&
                                    instance->watched_at > usec_add(instance->accepting_since, SECOND) &&
                                    instance->crash_loop.n_workers == 0 && instance->crash_loop.rounds == 0;
+                instance_warn_of_shell(instance);
                 if (is_asked && !works_alone)
                         instance_watch_soon(instance);
-        } else if (!endpoint_is_accepting(&instance->endpoint)) {
+        } else if (!instance_find_listener(instance)) {
                 instance_watch_soon(instance);
-        } else if (port_is_a_strangers(instance)) {
+        } else if (instance->config->port > 0 && port_is_a_strangers(instance)) {
                 instance_failf(instance,
                                "cannot have Port=%u: another process listens there; `ss -ltnp` names it",
                                instance->config->port);
@@ -300,9 +361,10 @@ void instance_fail_unready(Instance *instance) {
                 instance_failf(instance, "gave no answer at ReadyPath=%s within StartTimeoutSec=%s",
                                config->ready_path, limit.text);
         else
-                instance_failf(instance,
-                               "took no connection within StartTimeoutSec=%s; does Listen= fit the program?",
-                               limit.text);
+                instance_fail_start(
+                        instance,
+                        "took no connection within StartTimeoutSec=%s (does Listen= fit the program?)",
+                        limit.text);
 }
 
 static bool a_slot_waits_for_its_client(const Instance *instance) {
@@ -382,7 +444,7 @@ static void instance_exited_early(Instance *instance) {
                 children->exclusive = true;
                 instance_handle(instance, INSTANCE_CRASHED);
         } else
-                instance_failf(instance, "%s before it answered", process_describe_exit(process).text);
+                instance_fail_start(instance, "%s before it answered", process_describe_exit(process).text);
 }
 
 static void instance_exited(Instance *instance) {

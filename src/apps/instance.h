@@ -51,7 +51,8 @@ struct Instance {
         Timer watch;          /* over a start */
         Usec watched_at;
         CrashLoop crash_loop;
-        Timer silence; /* since the first request after its last sign of life */
+        bool behind_shell, warned_of_shell; /* a shell runs it, and nothing has taken the listener */
+        Timer silence;                      /* since the first request after its last sign of life */
 
         Timer full; /* runs while its listener has no room */
         Usec full_span;

@@ -23,32 +23,32 @@
 #define INPUT_EVENTS (EPOLLIN | EPOLLRDHUP | EPOLLET)
 
 /* A trial costs both sides a wake-up. It is spared where that counts and the result is foreseeable: on a
- * connection in constant use, after a target that has passed every one so far. */
+ * connection in constant use, after a kind of reply that has passed every one so far. */
 #define CONSTANT_USE_WITHIN (20 * MSEC)
 enum {
-        TARGETS_TRACKED = 256,
+        KINDS_TRACKED = 256,
         PASSES_FOR_TRUST = 16,
 };
 
 static struct {
         uint32_t hash;
         unsigned passes;
-} targets[TARGETS_TRACKED];
+} kinds[KINDS_TRACKED];
 
-static void targets_forget(void) {
-        memset(targets, 0, sizeof(targets));
+void links_distrust(void) {
+        memset(kinds, 0, sizeof(kinds));
 }
 
-static void target_record_pass(uint32_t hash) {
-        size_t slot = hash % TARGETS_TRACKED;
-        targets[slot].passes =
-                targets[slot].hash == hash ? MIN(targets[slot].passes + 1, PASSES_FOR_TRUST) : 1;
-        targets[slot].hash = hash;
+static void kind_record_pass(uint32_t hash) {
+        size_t slot = hash % KINDS_TRACKED;
+        kinds[slot].passes = kinds[slot].hash == hash ? MIN(kinds[slot].passes + 1, PASSES_FOR_TRUST) : 1;
+        kinds[slot].hash = hash;
 }
 
 static bool link_needs_trial(const Link *link) {
-        size_t slot = link->last_target % TARGETS_TRACKED;
-        bool trusted = targets[slot].hash == link->last_target && targets[slot].passes == PASSES_FOR_TRUST;
+        size_t slot = link->last_reply % KINDS_TRACKED;
+        bool trusted = link->last_reply != REPLY_KIND_UNTRUSTED && kinds[slot].hash == link->last_reply &&
+                       kinds[slot].passes == PASSES_FOR_TRUST;
         bool in_constant_use = POOL_TIMEOUT - timer_remaining(&link->expiry) < CONSTANT_USE_WITHIN;
         return !link->is_tcp && !(trusted && in_constant_use);
 }
@@ -205,13 +205,13 @@ static int link_judge_trial(Link *link) {
         ssize_t n = recv(link->in, &stray, 1, MSG_PEEK);
         if (!was_read || n >= 0 || errno != EAGAIN) {
                 if (n != 0)
-                        targets_forget();
+                        links_distrust();
                 return -ESTALE;
         }
         timer_stop(&link->expiry);
         link->trial = TRIAL_PASSED;
         link->watching_output = false;
-        target_record_pass(link->last_target);
+        kind_record_pass(link->last_reply);
         return watch_start(&link->in_watch, link->in, INPUT_EVENTS) < 0 ? -ESTALE : 0;
 }
 
@@ -244,12 +244,13 @@ static bool tcp_is_unread(int fd, uint64_t delivered) {
         if (loop_now() < assumed_until)
                 return true;
 
-        struct sockaddr_in own = { 0 };
-        struct sockaddr_in peer = { 0 };
+        /* An IPv4 address has its family and port in the same places. */
+        struct sockaddr_in6 own = { 0 };
+        struct sockaddr_in6 peer = { 0 };
         TcpSocket far_end;
         if (getsockname(fd, (struct sockaddr *) &own, &(socklen_t){ sizeof(own) }) < 0 ||
             getpeername(fd, (struct sockaddr *) &peer, &(socklen_t){ sizeof(peer) }) < 0 ||
-            tcp_table_find(ntohs(peer.sin_port), ntohs(own.sin_port), &far_end) < 0 ||
+            tcp_table_find(own.sin6_family, ntohs(peer.sin6_port), ntohs(own.sin6_port), &far_end) < 0 ||
             far_end.unread < delivered)
                 return false;
         assumed_until = loop_now() + TCP_VERDICT_LASTS;
@@ -278,14 +279,14 @@ void link_end_output(Link *link) {
         closep(&link->out);
 }
 
-void link_park(Link *link, List *pool, uint32_t target_hash) {
+void link_park(Link *link, List *pool, uint32_t reply_kind) {
         char surplus = 0;
         if (link_read(link, &surplus, 1) != -EAGAIN) {
                 link_free(link);
                 return;
         }
         link->wake = NULL;
-        link->last_target = target_hash;
+        link->last_reply = reply_kind;
         list_prepend(pool, &link->pool_link);
         timer_start(&link->expiry, POOL_TIMEOUT);
 }
@@ -304,7 +305,7 @@ Link *link_free(Link *link) {
 }
 
 void links_free(List *pool) {
-        targets_forget();
+        links_distrust();
         LIST_FOREACH (Link, link, pool, pool_link)
                 link_free(link);
 }

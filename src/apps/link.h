@@ -24,7 +24,7 @@ typedef struct Link {
         Timer expiry; /* of the stay in the pool, or of the trial */
         bool is_tcp;
         LinkTrial trial;
-        uint32_t last_target; /* a hash, of the request that it carried last */
+        uint32_t last_reply; /* its kind */
 } Link;
 
 /* `pool` is a list of idle connections to the address. With `may_reuse` one of them is taken; without, one is
@@ -44,8 +44,14 @@ void link_end_output(Link *link);
 /* Whether all that was sent still lies in the kernel. The app must be on this host. Accepts NULL. */
 bool link_is_unread(const Link *link);
 
-/* Gives the link to the pool, which closes it when the app does or after a second. */
-void link_park(Link *link, List *pool, uint32_t target_hash);
+#define REPLY_KIND_UNTRUSTED 0
+
+/* Gives the link to the pool, which closes it when the app does or after a second. `reply_kind` is a hash
+ * that is equal for replies after which the app should behave alike. */
+void link_park(Link *link, List *pool, uint32_t reply_kind);
+
+/* An app has written after its reply. Every connection is tried again, whatever earlier trials have shown. */
+void links_distrust(void);
 
 Link *link_free(Link *link); /* accepts NULL, returns NULL */
 void links_free(List *pool);

@@ -4,6 +4,8 @@
 #include <assert.h>
 #include <limits.h>
 
+#include "base/log.h"
+
 /* The kernel does not announce room in a listener's queue. Each reply is a reason to try again, and for an
  * app that accepts without replying there is a timer, for the first in line alone. */
 #define FULL_PAUSE_FIRST MSEC
@@ -204,6 +206,18 @@ static bool slot_withdraw(Instance *instance, const Slot *slot) {
                 if (!link_is_unread(slot->connection))
                         return true;
         return false;
+}
+
+bool queue_take_back(Instance *instance, const Slot *slot) {
+        if (!app_config_is_child_server(instance->config) || !slot->has_effects ||
+            !link_is_unread(slot->connection))
+                return false;
+        if (!slot_withdraw(instance, slot) && instance->child && !instance->child->process.killed) {
+                log_warning("killing app %s, so that it cannot run a request that was cut before it read it",
+                            instance->config->name);
+                process_kill(&instance->child->process);
+        }
+        return true;
 }
 
 /* A client that is told of a failure will try again, so its request must not run afterwards. Closing the

@@ -81,3 +81,7 @@ void queue_note_output(Instance *instance, const Slot *slot, bool is_head);
 
 /* The slot has waited ResponseTimeoutSec. Returns how much longer it must, or 0 if it is to fail now. */
 Usec queue_time_out(Instance *instance, Slot *slot);
+
+/* If the slot has effects and is unread, sees to it that it never runs, and returns true. Where the request
+ * cannot be taken out of the listener, that means killing the instance. */
+bool queue_take_back(Instance *instance, const Slot *slot);

@@ -96,6 +96,11 @@ Usec ticket_time_out(Ticket *ticket) {
         return coming ? ticket->app->config->response_timeout : 0;
 }
 
+void ticket_take_back(Ticket *ticket) {
+        if (ticket->state == TICKET_GRANTED && queue_take_back(ticket->instance, &ticket->slot))
+                queue_remove(&ticket->app->queue, ticket, TICKET_CUT);
+}
+
 bool ticket_app_is_suspended(const Ticket *ticket) {
         return ticket->app->suspended;
 }
@@ -122,9 +127,9 @@ void ticket_log_output(Ticket *ticket, Buffer *text, bool all) {
                 output_take_lines(&ticket->app->children.output, text, all);
 }
 
-void ticket_park_connection(Ticket *ticket, uint32_t target_hash) {
+void ticket_park_connection(Ticket *ticket, uint32_t reply_kind) {
         if (ticket->state == TICKET_GRANTED && ticket_instance_is_running(ticket))
-                link_park(TAKE(ticket->slot.connection), &ticket->instance->pool, target_hash);
+                link_park(TAKE(ticket->slot.connection), &ticket->instance->pool, reply_kind);
 }
 
 bool ticket_ask_for_worker(const Ticket *ticket) {

@@ -30,6 +30,10 @@ void ticket_set_kind(Ticket *ticket, TicketKind kind);
 /* It has waited ResponseTimeoutSec, in the queue or for a head. Returns how much longer it must, or 0. */
 Usec ticket_time_out(Ticket *ticket);
 
+/* Its client is being cut off. If it has effects and the app has not read it, it is refused and never runs.
+ */
+void ticket_take_back(Ticket *ticket);
+
 bool ticket_app_is_suspended(const Ticket *ticket);
 bool ticket_instance_is_running(const Ticket *ticket);
 bool ticket_instance_is_frozen(const Ticket *ticket);
@@ -39,7 +43,7 @@ unsigned ticket_retry_after(const Ticket *ticket); /* seconds */
 void ticket_log_output(Ticket *ticket, Buffer *text, bool all);
 
 /* Keeps its connection for a later request, if the instance runs on. */
-void ticket_park_connection(Ticket *ticket, uint32_t target_hash);
+void ticket_park_connection(Ticket *ticket, uint32_t reply_kind);
 
 /* For a request to php-fpm: if no worker has taken it, asks for another and returns true. */
 bool ticket_ask_for_worker(const Ticket *ticket);

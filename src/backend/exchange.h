@@ -48,7 +48,8 @@ typedef enum Admission {
         ADMISSION_REFUSED,
 } Admission;
 
-/* The router's notes, which nobody else reads. They start zeroed, and last as long as the connection. */
+/* The router's notes, which others read only through exchange_is_admitted(). They start zeroed, and last as
+ * long as the connection. */
 typedef struct Routing {
         uint64_t identified_under; /* the config under which the peer and `allowed` were set */
         bool allowed;
@@ -89,6 +90,8 @@ struct Exchange {
         Config *config; /* a reference, held until the exchange is over */
         const RouteConfig *route; /* of `config`: whose Header= and ErrorPage= apply; or NULL */
         Routing routing;
+        bool cut_by_stop; /* the server is ending the connection, so the client will take its request for
+                             failed */
 
         Response response;
 
@@ -101,6 +104,12 @@ struct Exchange {
 /* Has src/http call the back end again, from the loop and never from inside this call. */
 static inline void exchange_wake(Exchange *exchange) {
         task_post(&exchange->wake);
+}
+
+/* Whether it has, or waits for, one of the connections that are not kept in reserve. */
+static inline bool exchange_is_admitted(const Exchange *exchange) {
+        Admission admission = exchange->routing.admission;
+        return admission == ADMISSION_GRANTED || admission == ADMISSION_WAITING;
 }
 
 void exchange_forget_response(Exchange *exchange);

@@ -29,10 +29,18 @@ static Link *pump_link(const Pump *pump) {
         return pump->ticket.slot.connection;
 }
 
+/* A hash for the pool, which learns what an app does after each kind of reply. Many apps write their usual
+ * body after a status that has none, and for some clients only, so nothing is learnt from those. */
+static uint32_t pump_reply_kind(const Pump *pump) {
+        if (!status_has_body(pump->reply.status))
+                return REPLY_KIND_UNTRUSTED;
+        return pump->target_hash + (uint32_t) pump->reply.status;
+}
+
 static void pump_finish(Pump *pump) {
         ticket_log_output(&pump->ticket, &pump->diagnostics, true);
         if (pump_link(pump) && pump->reply.reusable && pump->forward.keep_connection && pump->failure == 0)
-                ticket_park_connection(&pump->ticket, pump->target_hash);
+                ticket_park_connection(&pump->ticket, pump_reply_kind(pump));
         /* What a program leaves in the background after a whole reply runs on until the app sleeps. */
         if (pump->script && !pump->reply.complete)
                 process_terminate(&pump->script->process, pump_config(pump)->stop_timeout);
@@ -131,6 +139,7 @@ static void pump_start_script(Pump *pump) {
 static void pump_take_new_connection(Pump *pump) {
         ticket_retry(&pump->ticket);
         pump->begun = false;
+        pump->heard = false;
         pump->output_over = false;
         pump->sent = 0;
         buffer_clear(&pump->out);
@@ -140,7 +149,10 @@ static void pump_take_new_connection(Pump *pump) {
 
 /* The connection broke, or ended, before the reply did. `error` is 0 for a plain end. */
 static void pump_break(Pump *pump, int error) {
-        if (!pump->heard && pump_link(pump)->reused) {
+        /* What is no head, on a kept connection, may be the late remains of the reply before. */
+        if (!pump->reply.has_head && pump_link(pump)->reused) {
+                if (pump->heard)
+                        links_distrust();
                 pump_take_new_connection(pump);
         } else if (!pump->heard && (pump->ticket.state != TICKET_GRANTED ||
                                     (error == -ECONNRESET && !ticket_instance_is_running(&pump->ticket)))) {

@@ -295,6 +295,8 @@ static void upstream_release(Exchange *exchange, bool delivered) {
         Pump *pump = &upstream->pump;
         if (pump_is_tunnel(pump))
                 pump_advance(pump); /* the client's last words */
+        if (exchange->cut_by_stop)
+                ticket_take_back(&pump->ticket);
         if (pump->finished || pump->ticket.kind >= TICKET_STREAM || pump_is_tunnel(pump) ||
             !(delivered ? pump->reply.has_head : pump_outlives_client(pump))) {
                 upstream_free(upstream);

@@ -230,6 +230,7 @@ void connections_sweep_later(void) {
 
 static void connection_woken(Task *task) {
         Connection *connection = CONTAINER_OF(task, Connection, exchange.wake);
+        request_route_queued(connection);
         if (connection->direct)
                 direct_advance(connection);
         else if (parking_leave(connection))

@@ -37,6 +37,8 @@ typedef struct Progress {
         uint64_t head_size, received, discarded, sent;
         bool sends_file; /* the library does, by itself, and owns the descriptor */
         int file_fd;
+        uint64_t moved; /* for crowding.c: changes whenever the client sends or reads */
+        Usec stalled_since;
 } Progress;
 
 /* Lives until it is over and libmicrohttpd has let go of it. */
@@ -244,6 +246,12 @@ void request_on_end(void *userdata, struct MHD_Connection *mhd, void **context,
 /* Offers the back end what is held of the body. True once nothing is. */
 bool request_pass_held_body(Connection *connection);
 
+/* For a wake: routes a request that was queued before any of its body had come. */
+void request_route_queued(Connection *connection);
+
+/* From outside the library, for a request that has its response: sends what fits, and ends the connection. */
+void request_answer_and_cut(Connection *connection);
+
 /* The library is about to give up on some request. */
 void requests_answer_overflowed(void);
 
@@ -264,6 +272,9 @@ typedef enum DirectEnding {
 int direct_take_response(Connection *connection, DirectEnding ending);
 int direct_take_tunnel(Connection *connection, const char *early_input, size_t size);
 int direct_take_ending(Connection *connection, DirectEnding ending); /* after the last response */
+
+/* The kernel has all of its last response. */
+bool direct_is_lingering(const Connection *connection);
 
 /* Both may free the connection. */
 void direct_advance(Connection *connection);

@@ -52,6 +52,10 @@ void direct_close(Connection *connection) {
         close(direct_let_go(connection));
 }
 
+bool direct_is_lingering(const Connection *connection) {
+        return connection->direct->lingering;
+}
+
 /* The steps below return 1 if there may be more to do at once, 0 to wait, or an error that ends it all. */
 
 static int direct_receive(Direct *direct) {

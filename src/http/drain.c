@@ -72,6 +72,7 @@ static void cut_and_log(Connection *connection, const char *reason) {
                 log_warning("%s: cutting the request for %s", reason, buffer_data(&connection->target));
         else
                 log_warning("%s: closing a connection that has no request", reason);
+        connection->exchange.cut_by_stop = true;
         connection_cut(connection);
 }
 

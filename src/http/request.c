@@ -131,6 +131,23 @@ static bool route(Connection *connection) {
         return true;
 }
 
+void request_route_queued(Connection *connection) {
+        if (connection->phase == PHASE_BODY && connection->progress.queued && !connection->suspended)
+                (void) route(connection);
+}
+
+void request_answer_and_cut(Connection *connection) {
+        assert(connection->mhd && connection->exchange.response.status != 0);
+        int library_fd = connection->fd;
+        route_response_apply(&connection->exchange);
+        if (direct_take_response(connection, DIRECT_LINGER) >= 0)
+                direct_advance(connection);
+        (void) shutdown(library_fd, SHUT_RDWR);
+        connection_cut(connection);
+        if (connection->suspended)
+                library_resume(connection);
+}
+
 static enum MHD_Result take_head(Connection *connection, const char *method, const char *url,
                                  const char *version) {
         Exchange *exchange = &connection->exchange;

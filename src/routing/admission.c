@@ -25,7 +25,7 @@ static void admission_review(Timer *timer);
 
 static struct {
         Capacity (*capacity)(void);
-        Load loads[CONFIG_APPS_MAX];
+        Load loads[ADMISSION_DOWNLOADS + 1];
         size_t admitted;
         List waiting; /* of exchanges, oldest first */
         Timer review;
@@ -42,7 +42,9 @@ void admission_open(Capacity (*capacity)(void)) {
 static bool has_room(const Load *load) {
         size_t limit = admission.capacity().limit;
         size_t reserve = MIN(limit / RESERVE_SHARE, RESERVE_MAX);
-        return reserve == 0 || admission.admitted < limit - reserve || load->admitted < MAX(reserve / 2, 1);
+        if (reserve == 0 || admission.admitted < limit - reserve)
+                return true;
+        return load->admitted < MAX(reserve / 2, 1) && admission.admitted < limit - reserve / 2;
 }
 
 static void admit(Routing *routing) {
@@ -54,18 +56,42 @@ static void admit(Routing *routing) {
         routing->admission = ADMISSION_GRANTED;
 }
 
-static bool must_refuse(const Exchange *exchange) {
-        const Routing *routing = &exchange->routing;
-        const AppConfig *app = &exchange->config->apps[routing->app];
-        Load *load = &admission.loads[routing->app];
-        if (!load->refusing && admission.capacity().crowded &&
-            loop_now() - MIN(load->progress_at, routing->waiting_since) >= STUCK_AFTER) {
+static void warn_of_refusals(const Exchange *exchange, const Load *load) {
+        size_t app = exchange->routing.app;
+        if (app == ADMISSION_DOWNLOADS)
+                log_warning(
+                        "%zu downloads are slow: further ones get 503, so that MaxConnections= leaves room "
+                        "for others",
+                        load->admitted);
+        else
                 log_warning("app %s has %zu requests and does not keep up: further ones get 503, so that "
                             "MaxConnections= leaves room for others",
-                            app->name, load->admitted);
+                            exchange->config->apps[app].name, load->admitted);
+}
+
+static Usec longest_wait(const Exchange *exchange) {
+        size_t app = exchange->routing.app;
+        if (app == ADMISSION_DOWNLOADS)
+                return exchange->config->server.transfer_timeout;
+        return exchange->config->apps[app].response_timeout;
+}
+
+/* One that has nothing admitted waits for the others, and is not stuck itself. */
+static Usec waiting_in_vain_since(const Load *load, const Routing *routing) {
+        if (load->admitted == 0)
+                return routing->waiting_since;
+        return MIN(load->progress_at, routing->waiting_since);
+}
+
+static bool must_refuse(const Exchange *exchange) {
+        const Routing *routing = &exchange->routing;
+        Load *load = &admission.loads[routing->app];
+        if (!load->refusing && admission.capacity().crowded &&
+            loop_now() - waiting_in_vain_since(load, routing) >= STUCK_AFTER) {
+                warn_of_refusals(exchange, load);
                 load->refusing = true;
         }
-        return load->refusing || loop_now() - routing->waiting_since >= app->response_timeout;
+        return load->refusing || loop_now() - routing->waiting_since >= longest_wait(exchange);
 }
 
 static void admission_review(Timer *timer) {
@@ -84,7 +110,7 @@ static void admission_review(Timer *timer) {
 }
 
 int admission_ask(Exchange *exchange, size_t app) {
-        assert(app < CONFIG_APPS_MAX);
+        assert(app <= ADMISSION_DOWNLOADS);
         Routing *routing = &exchange->routing;
         if (routing->admission == ADMISSION_NONE) {
                 routing->app = app;

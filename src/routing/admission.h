@@ -1,5 +1,6 @@
-/* Keeps the last connections from the apps, so that one that is stuck cannot shut out files, health and the
- * other apps. A request that has reached an app cannot be taken back, so this is decided before. */
+/* Keeps the last connections from the apps and from downloads, so that a stuck app or slow clients cannot
+ * shut out small files, health and the other apps. A request that has begun cannot be taken back, so this is
+ * decided before. */
 #pragma once
 
 #include "backend/exchange.h"
@@ -11,6 +12,9 @@ typedef struct Capacity {
 } Capacity;
 
 void admission_open(Capacity (*capacity)(void));
+
+/* In place of an app's index: all responses that last as long as their client takes to read them. */
+#define ADMISSION_DOWNLOADS CONFIG_APPS_MAX
 
 /* Returns 0 if the request may go to the config's app of this index, -EBUSY if it is to get 503, or -EAGAIN:
  * then the exchange is woken when it should ask again. */

@@ -13,6 +13,9 @@
 #include "routing/guard.h"
 #include "sys/peer.h"
 
+/* A smaller response fits into its socket, and so is over whether or not its client reads. */
+#define DOWNLOAD_LEAST (64 * KIB)
+
 static struct {
         RouterHooks hooks;
         Config *config;
@@ -171,6 +174,20 @@ void router_screen(Exchange *exchange) {
         }
 }
 
+static int refuse_for_room(Exchange *exchange, const char *detail) {
+        exchange_answer_unavailable(exchange, 1, detail);
+        exchange->response.closes = true;
+        return 0;
+}
+
+static int admit_download(Exchange *exchange) {
+        const Response *response = &exchange->response;
+        if (response->kind != BODY_FILE || response->length < DOWNLOAD_LEAST || exchange->request.is_head)
+                return 0;
+        int r = admission_ask(exchange, ADMISSION_DOWNLOADS);
+        return r == -EBUSY ? refuse_for_room(exchange, "The server has too many downloads.") : r;
+}
+
 static int dispatch_to_app(Exchange *exchange, Destination *destination) {
         const RouteConfig *route = destination->route;
         int r = router.has_deny ? guard_denies(router.config, route, &exchange->request, &destination->script)
@@ -189,11 +206,8 @@ static int dispatch_to_app(Exchange *exchange, Destination *destination) {
         }
 
         r = admission_ask(exchange, index);
-        if (r == -EBUSY) {
-                exchange_answer_unavailable(exchange, 1, "The app is overloaded.");
-                exchange->response.closes = true;
-                return 0;
-        }
+        if (r == -EBUSY)
+                return refuse_for_room(exchange, "The app is overloaded.");
         if (r < 0)
                 return r;
 
@@ -207,6 +221,8 @@ static int dispatch_to_route(Exchange *exchange, const RouteConfig *route) {
         int r = lookups_serve(exchange, route, &destination.script);
         if (r == FILES_SCRIPT || r == FILES_PASS)
                 r = dispatch_to_app(exchange, &destination);
+        else if (r == FILES_ANSWERED)
+                r = admit_download(exchange);
         script_release(&destination.script);
         return MIN(r, 0);
 }

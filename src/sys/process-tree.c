@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 
@@ -144,4 +145,17 @@ int process_has_socket(pid_t pid, uint64_t inode) {
                         memcmp(target, wanted, (size_t) length) == 0;
         (void) closedir(descriptors);
         return found;
+}
+
+bool process_is_shell(pid_t pid) {
+        static const char *const shells[] = { "sh", "dash", "bash", "zsh", "ksh", "busybox" };
+        char path[PATH_SIZE];
+        char program[PATH_MAX] = "";
+        (void) snprintf(path, sizeof(path), "/proc/%d/exe", pid);
+        if (readlink(path, program, sizeof(program) - 1) < 0)
+                return false;
+        for (size_t i = 0; i < ELEMENTS(shells); i++)
+                if (streq(filename_base(program), shells[i]))
+                        return true;
+        return false;
 }

@@ -32,3 +32,6 @@ uint64_t process_read_lock_limit(pid_t pid);
 
 /* Returns 1 if the process has the socket with this inode open, 0 if not, or an error. */
 int process_has_socket(pid_t pid, uint64_t inode);
+
+/* Whether it runs a shell, by name or for a script. */
+bool process_is_shell(pid_t pid);

@@ -22,11 +22,17 @@ enum {
         COLUMNS,
 };
 
-/* Whether it is 127.0.0.1 or any address, in either family. The last word tells: ::1 is neither. */
-static bool address_takes_loopback(const char *digits) {
+/* Whether the family's loopback address leads to this one. Each word of it is in the host's byte order. */
+static bool address_takes_loopback(const char *digits, int family) {
         size_t length = strlen(digits);
-        uint32_t word = (uint32_t) strtoul(digits + length - MIN(length, DIGITS_PER_WORD), NULL, 16);
-        return word == htonl(INADDR_LOOPBACK) || strspn(digits, "0") == length;
+        size_t leading = length - MIN(length, DIGITS_PER_WORD);
+        size_t zeros = strspn(digits, "0");
+        uint32_t last_word = ntohl((uint32_t) strtoul(digits + leading, NULL, 16));
+        if (zeros == length)
+                return true;
+        if (family == AF_INET6)
+                return zeros >= leading && last_word == 1;
+        return last_word == INADDR_LOOPBACK;
 }
 
 static bool split_line(char *line, const char *columns[static COLUMNS]) {
@@ -37,7 +43,7 @@ static bool split_line(char *line, const char *columns[static COLUMNS]) {
         return true;
 }
 
-static bool parse_line(char *line, TcpSocket *socket) {
+static bool parse_line(char *line, int family, TcpSocket *socket) {
         const char *columns[COLUMNS];
         if (!split_line(line, columns))
                 return false;
@@ -48,17 +54,18 @@ static bool parse_line(char *line, TcpSocket *socket) {
                 .inode = strtoull(columns[COLUMN_INODE], NULL, 10),
         };
         return strtoul(columns[COLUMN_STATE], NULL, 16) != TCP_TIME_WAIT &&
-               address_takes_loopback(columns[COLUMN_ADDRESS]);
+               address_takes_loopback(columns[COLUMN_ADDRESS], family);
 }
 
-static int search_file(const char *path, uint16_t port, uint16_t peer_port, TcpSocket *found) {
+static int search_file(const char *path, int family, uint16_t port, uint16_t peer_port, TcpSocket *found) {
         FILE *table = fopen(path, "re");
         if (!table)
                 return negative_errno();
         int r = -ENOENT;
         TcpSocket socket;
         for (char line[LINE_SIZE]; r < 0 && fgets(line, sizeof(line), table);)
-                if (parse_line(line, &socket) && socket.port == port && socket.peer_port == peer_port) {
+                if (parse_line(line, family, &socket) && socket.port == port &&
+                    socket.peer_port == peer_port) {
                         *found = socket;
                         r = 0;
                 }
@@ -66,9 +73,13 @@ static int search_file(const char *path, uint16_t port, uint16_t peer_port, TcpS
         return r;
 }
 
-int tcp_table_find(uint16_t port, uint16_t peer_port, TcpSocket *found) {
-        int r = search_file("/proc/self/net/tcp", port, peer_port, found);
-        return r == -ENOENT ? search_file("/proc/self/net/tcp6", port, peer_port, found) : r;
+int tcp_table_find(int family, uint16_t port, uint16_t peer_port, TcpSocket *found) {
+        if (family == AF_INET) {
+                int r = search_file("/proc/self/net/tcp", family, port, peer_port, found);
+                if (r != -ENOENT)
+                        return r;
+        }
+        return search_file("/proc/self/net/tcp6", family, port, peer_port, found);
 }
 
 static void add_listeners(const char *path, const char *digits, uint16_t port, TcpListeners *found) {

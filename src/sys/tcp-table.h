@@ -5,7 +5,7 @@
 
 #define TCP_LISTENERS_MAX 256
 
-/* One that 127.0.0.1 leads to. */
+/* One that 127.0.0.1 leads to for AF_INET, or ::1 for AF_INET6. */
 typedef struct TcpSocket {
         uint16_t port, peer_port; /* the peer's is 0 for a listener */
         uint64_t unread;          /* bytes */
@@ -14,7 +14,7 @@ typedef struct TcpSocket {
 
 /* Finds the listener on `port` if `peer_port` is 0, else that end of a connection. It reads the whole table,
  * which takes a few milliseconds. -ENOENT if there is none. */
-int tcp_table_find(uint16_t port, uint16_t peer_port, TcpSocket *found);
+int tcp_table_find(int family, uint16_t port, uint16_t peer_port, TcpSocket *found);
 
 typedef struct TcpListeners {
         uint64_t inodes[TCP_LISTENERS_MAX];

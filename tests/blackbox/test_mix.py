@@ -32,7 +32,7 @@ def faulty(folder):
     return faulty
 
 
-CALM = "arguments,cookies,at-limit,over-limit,huge,head,upgrade,never-returns,fastcgi,cgi,hang"
+CALM = "arguments,cookies,at-limit,over-limit,huge,head,upgrade,never-returns,fastcgi,cgi,hang,hogs"
 FAULTS = {
     "a wrong body": "for file in files/*; do tr a b <$file >other; mv other $file; done",
     "a wrong X-Order": "sed -i 's/X-Order: {self.order.name}/X-Order: another/' mix/gateways.py",
@@ -50,6 +50,17 @@ def test_a_fault_is_found_and_comes_with_the_command_that_repeats_it(faulty, fin
     assert result.returncode == 1
     assert re.search(rf"^FOUND \d+ × {finding}$", result.stdout, re.MULTILINE)
     assert result.stdout.endswith(f"To repeat it: scripts/soak --mix {' '.join(map(str, flags))}\n")
+
+
+@pytest.mark.full
+def test_a_server_without_a_reserve_of_connections_is_found(faulty):
+    """It takes the whole patience of a client."""
+    no_reserve = "mkdir -p mix.conf.d; printf '[Server]\\nMaxConnections=7\\n' >mix.conf.d/few.conf"
+    others = "reload,broken-reload,restart,idle-exit,near-idle,alone,kill,hang"
+    result = run_mix("--binary", faulty(no_reserve), "--seed", 1, "--requests", 1, "--findings", 100,
+                     "--without", others)
+    assert result.returncode == 1
+    assert re.search(r"^FOUND 1 × a failed hogs\n.*timed out", result.stdout, re.MULTILINE)
 
 
 def test_the_mix_finds_nothing():

@@ -14,12 +14,14 @@ from harness.wait import wait_for
 from .app import HELPER
 from .client import ask
 from .crowd import Crowd
+from .hogs import HABITS, Hog, hog_request
 from .oracle import Kill, Oracle, has_status
-from .plan import app_request
+from .plan import app_request, file_request
 from .site import APPS, HANGING, IDLE_SECONDS, Site
 
-EVENTS = ["reload", "broken-reload", "restart", "idle-exit", "near-idle", "alone", "kill", "hang"]
+EVENTS = ["reload", "broken-reload", "restart", "idle-exit", "near-idle", "alone", "kill", "hang", "hogs"]
 REQUESTS_ALONE = 80
+FEW_CONNECTIONS = 16
 
 
 class Events:
@@ -137,3 +139,33 @@ class Events:
             self.site.write_config()
             result = self.site.reload("--keep-apps")
             assert result.returncode == 0, result.stderr
+
+    def configure(self, addition: str) -> None:
+        with self.site.connect() as connection:
+            self.ask_app(connection, "http")
+            self.site.write_config(addition)
+            result = self.site.reload("--keep-apps")
+            assert result.returncode == 0, result.stderr
+
+    def hogs(self) -> None:
+        """More slow clients than connections. A small file and health are answered all the same."""
+        with self.crowd.thinned_to(0):
+            self.configure(f"[Server]\nMaxConnections={FEW_CONNECTIONS}\n")
+            habits = self.dice.sample(HABITS, self.dice.randint(1, len(HABITS)))
+            hogs = []
+            for _ in range(FEW_CONNECTIONS + self.dice.randint(1, 16)):
+                request = hog_request(f"event.{next(self.numbers)}", *self.dice.choice(habits))
+                hogs.append(Hog(self.site.connect(self.dice.choice(["unix", "tcp"])), request, self.dice))
+
+            try:
+                with self.site.connect() as connection:
+                    outcome = ask(connection, file_request(1))
+                assert has_status(outcome, 200), f"beside {habits}, a small file got {outcome}"
+                with self.site.connect() as connection:
+                    assert connection.get("/~/health").status == 200, f"beside {habits}, health failed"
+            finally:
+                outcomes = [hog.finish() for hog in hogs]
+            for outcome in outcomes:
+                fault = self.oracle.fault_of_hog(outcome)
+                assert not fault, f"{outcome.request}: {fault}; got {outcome}"
+            self.configure("")

@@ -165,6 +165,12 @@ class Oracle:
         # The instance may have had the request, and no time to note it.
         return has_status(outcome, 502, 503) and any(outcome.began <= kill.ended for kill in kills)
 
+    def fault_of_hog(self, outcome: Outcome) -> str | None:
+        """One that took a connection when few were left may be refused, but then no app has seen it."""
+        if not has_status(outcome, 503):
+            return find_fault(outcome)
+        return None if self.ledger.last_taker(outcome.request.order.name) is None else "refused, and yet run"
+
     def judge(self, outcome: Outcome) -> tuple[str, str | None]:
         """Returns a word for the tally, and the fault if there is one."""
         if outcome.unawaited:

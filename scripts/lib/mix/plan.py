@@ -112,6 +112,12 @@ def app_request(app: str, name: str, kind: str = "get") -> Request:
     return Request(app, kind, "small", order, order.path(app))
 
 
+def file_request(size: int, kind: str = "get") -> Request:
+    """The same for a whole file."""
+    name = file_name(size)
+    return Request("files", kind, "small", Order(name, "whole-file", size), f"/files/{name}")
+
+
 def pad_head(request: Request, size: int, dice: Random) -> None:
     """Makes the head exactly this large, with one long value or very many short ones."""
     filler = dice.choice(["x", "a=1&", "a=1; "])

@@ -219,7 +219,8 @@ def listen():
     if LISTEN in ("fds", "stdin"):
         return socket.socket(fileno=3 if LISTEN == "fds" else 0)
     if LISTEN == "port":
-        return socket.create_server(("127.0.0.1", int(os.environ["PORT"])), backlog=backlog)
+        host, family = ("::1", socket.AF_INET6) if "ipv6" in RELEASE else ("127.0.0.1", socket.AF_INET)
+        return socket.create_server((host, int(os.environ["PORT"])), family=family, backlog=backlog)
     return socket.create_server(os.environ["PORT"], family=socket.AF_UNIX, backlog=backlog)
 
 

@@ -1,4 +1,5 @@
 """Apps that stop answering, and the requests that were waiting for them."""
+import contextlib
 import os
 import signal
 import time
@@ -109,8 +110,9 @@ def test_a_request_that_got_504_unread_never_runs(stage, puppet, ending):
     assert puppet.posts() == []
 
 
-@pytest.mark.parametrize("listen", ["path", "port"])
-def test_a_request_that_cannot_be_taken_back_waits_until_its_fate_is_known(stage, puppet, listen):
+@pytest.mark.parametrize("listen, release", [("path", "one"), ("port", "one"), ("port", "ipv6")])
+def test_a_request_that_cannot_be_taken_back_waits_until_its_fate_is_known(stage, puppet, listen, release):
+    puppet.release(release)
     service = stage("ResponseTimeoutSec=200ms\nStartTimeoutSec=2", listen=listen)
     pid = wake(service)
     freeze(pid)
@@ -136,6 +138,32 @@ def test_a_request_that_a_deploy_cuts_unread_never_runs(stage, puppet, listen):
     assert service.reload().returncode == 0
     assert connection.read_response().status == 503
     puppet.wait_gone(pid)
+    assert puppet.posts() == []
+
+
+@pytest.mark.parametrize("how", ["frozen", "busy"])
+@pytest.mark.parametrize("listen", ["fds", "path", "port"])
+def test_a_request_that_a_restart_cuts_unread_never_runs(stage, puppet, listen, how):
+    """A later request keeps the server, and so the app, for a while after the cut."""
+    puppet.release("stubborn serial")
+    service = stage("StopTimeoutSec=300ms\nKeepConnections=no", server="DrainTimeoutSec=500ms", listen=listen)
+    pid = wake(service)
+    if how == "frozen":
+        freeze(pid)
+    else:
+        service.ask("/work?gate")
+        puppet.wait("GET /work?gate")
+    posts = [service.ask("/", "POST", "never").wait_consumed() for _ in range(3)]
+    service.begin_stop()
+    posts[0].is_quiet(0.2)
+    later = service.connect().send(b"GET / HTTP/1.1\r\n")
+
+    assert [post.read_to_end() for post in posts] == [b""] * 3
+    puppet.open("gate")
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGCONT)
+    service.wait_exit()
+    later.close()
     assert puppet.posts() == []
 
 

@@ -61,3 +61,24 @@ def test_bytes_that_follow_a_reply_never_reach_the_next_client(serve, upstream, 
     client = service.connect().send(encode_request(target="/next")).wait_consumed()
     asked_again.set()
     assert client.read_response().text == "own"
+
+
+@pytest.mark.parametrize("head, remains", [
+    (b"304 Not Modified", b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nstray"),
+    (b"204 No Content", b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nstray"),
+    (b"404 Not Found\r\nContent-Length: 0", b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nstray"),
+    (b"200 OK\r\nContent-Length: 0", b"page"),
+], ids=["304", "204", "another status", "too long"])
+def test_late_bytes_harm_nobody_after_a_target_that_has_always_behaved(serve, upstream, head, remains):
+    def answer(request):
+        if "X-Sloppy" not in request.headers:
+            return request.respond(body="own")
+        request.send(b"HTTP/1.1 " + head + b"\r\n\r\n")
+        request.wire.is_quiet(1)  # until the next request has begun
+        request.send(remains).finish()
+
+    client = serve(upstream(answer).config).connect()
+    for _ in range(3):
+        assert {client.get().text for _ in range(40)} == {"own"}
+        assert client.get("/", {"X-Sloppy": "yes"}).body == b""
+    assert client.get().text == "own"

@@ -1,14 +1,16 @@
-"""Neither idle connections nor a stuck app shut the other clients out."""
+"""Neither idle connections, a stuck app nor slow clients shut the other clients out."""
 import contextlib
 import threading
 
 import pytest
 
-from harness import encode_request, wait_for
+from harness import encode_request, process, wait_for
+from harness.sites import write_files
 
 LIMIT = 32
 RESERVE = LIMIT // 8
 PATIENT = f"[Server]\nMaxConnections={LIMIT}\nHeaderTimeoutSec=1h\nKeepAliveTimeoutSec=1h\n"
+PATIENT += "TransferTimeoutSec=1h\n"
 
 
 @pytest.mark.parametrize("said", [encode_request(), b"", b"GET / HTTP/1.1\r\nHost"],
@@ -72,6 +74,77 @@ def test_an_app_that_only_trickles_does_not_keep_health_behind_its_crowd(serve, 
     assert monitor.read_response().status == 200
     refused = [client for client in crowd if not client.is_quiet()]
     assert {client.read_response().status for client in refused} == {503}
+
+
+def begin_upload(service, target, sent):
+    return service.connect().send(encode_request("POST", target, {"Content-Length": 1000}) + sent)
+
+
+@pytest.mark.parametrize("sent", [b"", b"ab"], ids=["no byte", "two bytes"])
+def test_stalled_uploads_leave_room_and_each_is_finished_or_refused(serve, site, app, sent):
+    service = serve(site + PATIENT + "[Route /app]\nApp=app\n" + app.section() + "ResponseTimeoutSec=1h")
+    clients = [begin_upload(service, "/app", sent) for _ in range(LIMIT + 8)]
+    assert [service.get(target).status for target in ("/", "/~/health")] == [200] * 2
+
+    admitted, late = clients[:LIMIT - RESERVE], clients[LIMIT - RESERVE:]
+    for client in late:
+        with contextlib.suppress(ConnectionError):
+            client.send(b"x" * (1000 - len(sent)))
+    assert {client.read_response().status for client in late} == {503}
+    for client in admitted:
+        assert len(client.send(b"x" * (1000 - len(sent))).read_response().body) == 1000
+
+
+@pytest.mark.parametrize("target, status", [("/", 405), ("/missing", 404), ("/~/health", 405)])
+def test_unwanted_uploads_are_answered_to_make_room_even_if_they_trickle(serve, site, target, status):
+    service = serve(site + PATIENT)
+    clients = [begin_upload(service, target, b"ab") for _ in range(LIMIT + 8)]
+    monitor = service.connect().send(encode_request(target="/~/health"))
+
+    def trickle():
+        with contextlib.suppress(ConnectionError):
+            for client in reversed(clients):
+                client.send(b"x")
+        return not monitor.is_quiet(0.05)
+
+    wait_for(trickle, "health to be answered")
+    assert monitor.read_response().status == 200
+    answered = [client for client in clients if not client.is_quiet()]
+    assert {client.read_response().status for client in answered} == {status}
+
+
+def test_slow_downloads_leave_room_and_each_is_finished_or_refused(serve, site, folder, app):
+    content = bytes(range(256)) * 16384
+    write_files(folder, {"large/file": content})
+    service = serve(site + PATIENT + "[Route /large]\nRoot=large\n[Route /app]\nApp=app\n" + app.section())
+    clients = [service.connect().send(encode_request(target="/large/file")) for _ in range(LIMIT + 8)]
+    assert [service.get(target).status for target in ("/", "/~/health", "/app")] == [200] * 3
+
+    responses = [client.read_response() for client in reversed(clients)]
+    assert {response.status for response in responses} == {200, 503}
+    assert [response.body == content for response in responses].count(True) == LIMIT - RESERVE
+    service.wait_log("28 downloads are slow")
+
+
+def test_clients_that_ask_for_small_files_and_never_read_make_room(serve, site, folder):
+    write_files(folder, {"small/file": "x" * 16000})
+    service = serve(site + PATIENT + "[Route /small]\nRoot=small")
+    clients = [service.connect().send(encode_request(target="/small/file") * 100) for _ in range(LIMIT)]
+    assert not any(client.is_quiet(30) for client in clients)
+    process.wait_resting(service.pid)
+    assert [service.get(target).status for target in ("/", "/~/health")] == [200] * 2
+
+
+def test_several_stuck_apps_together_leave_room(serve, site, upstream):
+    names = "abcd"
+    apps = [upstream(address=("127.0.0.1", 0)) for _ in names]
+    service = serve(site + PATIENT + "".join(
+        f"[Route /{name}]\nApp={name}\n{app.section(name)}ResponseTimeoutSec=1h\n"
+        for name, app in zip(names, apps)))
+    targets = ["/a"] * (LIMIT - RESERVE) + ["/b", "/c", "/d"] * RESERVE
+    clients = [service.connect().send(encode_request(target=target)) for target in targets]
+    assert [service.get(target).status for target in ("/", "/~/health")] == [200] * 2
+    assert sum(len(app.requests) for app in apps) <= LIMIT - RESERVE // 2 < len(clients)
 
 
 def test_a_slow_app_refuses_nobody_while_the_connections_suffice(serve, upstream):
