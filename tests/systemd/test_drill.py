@@ -34,6 +34,18 @@ def test_a_sleeping_service_is_woken_and_passes(container, site, flags, action, 
     assert all(evidence in each["evidence"] for each in result["actions"])
 
 
+@pytest.mark.parametrize("action", ["restart", "reload"])
+def test_a_slow_upload_and_download_get_across_an_action(new, container, action):
+    site = new(mirror=True)
+    site.write("public/large", "x" * 2_000_000)
+    site.configure(f"[Route /large]\nFile={site.folder}/public/large")
+    result = drill(container, site.name, "--action", action, "--cycles", 1, "--method", "POST",
+                   "--download", "/large", "--hold", "300ms")
+
+    assert result["verdict"] == "passed", result
+    assert result["held_uploads"] >= 1 and result["held_downloads"] >= 1
+
+
 def test_an_idle_exit_is_awaited(container, site):
     result = drill(container, site("--idle", "500ms"), "--action", "idle")
 

@@ -146,6 +146,15 @@ def test_following_misses_and_repeats_nothing_of_units_that_come_later(new, cont
     assert "later has run" in followed() and f"lull exec {site.name}" in followed()
 
 
+def test_an_apps_escape_sequences_do_not_reach_the_terminal(new, container, follow):
+    site = new()
+    followed = follow(site)
+    wait_for(followed, "the past")
+    log_as(container, f"{site.name}.build.service", "a\x1b[2Jb\x1b]0;title\x07c\x08\nthe end")
+    wait_for(lambda: "the end" in messages(followed()), "the entry")
+    assert not set("\x1b\x07\x08") & set(followed() + logs(site))
+
+
 def test_following_ends_with_its_reader(new, container):
     site = new()
     run = container.run("bash", "-o", "pipefail", "-c", f"lull logs {site.name} -f | head -n 1")

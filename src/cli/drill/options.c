@@ -16,6 +16,7 @@
 #define DEFAULT_TIME_LIMIT (600 * SECOND)
 #define DEFAULT_TIME_PER_CYCLE (10 * SECOND)
 #define DEFAULT_HOLD SECOND
+#define HOLD_MAX (3600 * SECOND)
 #define FIELDS_SIZE_MAX (32 * KIB)
 #define BODY_SIZE_MAX (64 * MIB)
 
@@ -94,7 +95,7 @@ static const char help[] =
         "  --concurrency N     How many clients (default: 8)\n"
         "  --max-stall SPAN    Fail if a request takes longer\n"
         "  --timeout SPAN      Wait this long for a response or an effect (default: 10s)\n"
-        "  --time-limit SPAN   Give up after this long (default: 10min, or 10s a cycle)\n"
+        "  --time-limit SPAN   Give up after this long (default: 10min, more for many cycles)\n"
         "  --json              Print the result as JSON\n"
         "  --report FILE.html  Also write the result as a page with a chart\n"
         "  --junit FILE.xml    Also write the result as JUnit XML, for CI\n";
@@ -400,8 +401,8 @@ static int choose_hold(DrillOptions *options, const char *given, Error *error) {
         Usec longest_wait = MIN(options->max_stall, options->timeout);
         if (!given && options->action != ACTION_IDLE)
                 options->hold = MIN(DEFAULT_HOLD, longest_wait / 4);
-        if (given && (parse_span(given, &options->hold) < 0 || options->hold == FOREVER))
-                return error_set(error, -EINVAL, "--hold takes a finite span such as 5s, or 0, not \"%s\"",
+        if (given && (parse_span(given, &options->hold) < 0 || options->hold > HOLD_MAX))
+                return error_set(error, -EINVAL, "--hold takes a span from 0 to 1h, such as 5s, not \"%s\"",
                                  given);
 
         if (options->action == ACTION_IDLE && (options->hold > 0 || options->download))
@@ -431,12 +432,17 @@ static int check(DrillOptions *options, const RawFlags *raw, char **operands, Er
                 options->timeout = MAX(DEFAULT_TIMEOUT, options->max_stall);
         if (options->timeout == 0)
                 options->timeout = DEFAULT_TIMEOUT;
-        if (options->time_limit == 0)
-                options->time_limit = MAX(DEFAULT_TIME_LIMIT, options->cycles * DEFAULT_TIME_PER_CYCLE);
 
         r = choose_hold(options, raw->hold, error);
-        if (r >= 0)
-                r = check_request(options, raw->path, error);
+        if (r < 0)
+                return r;
+
+        /* An action that waits for one round of slow transfers ends during a second. */
+        Usec time_per_cycle = DEFAULT_TIME_PER_CYCLE + 2 * options->hold;
+        if (options->time_limit == 0)
+                options->time_limit = MAX(DEFAULT_TIME_LIMIT, options->cycles * time_per_cycle);
+
+        r = check_request(options, raw->path, error);
         if (r >= 0)
                 r = choose_host(options, raw->host, error);
         return r;

@@ -102,7 +102,7 @@ DIRECT = ["--socket", "missing.sock", "--exec", "true"]
     ([*DIRECT, "--header", "X-A: " + "a" * 33000], "larger than 32K"),
     ([*DIRECT, "--download", "/a\r\nX: y"], "--download must begin with /"),
     ([*DIRECT, "--download", "/a", "--hold", "0"], "needs a --hold above 0"),
-    ([*DIRECT, "--hold", "infinity"], "--hold takes a finite span"),
+    ([*DIRECT, "--hold", "infinity"], "--hold takes a span from 0 to 1h"),
     (["--user", "shop", "--action", "idle", "--hold", "1s"], "keeps a service awake"),
     ([*DIRECT, "--url", "https://127.0.0.1:{port}/"], "must begin with http://"),
     ([*DIRECT, "--url", "http://127.0.0.1:{port}/a", "--path", "/b"], "has a path already"),

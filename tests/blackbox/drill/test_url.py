@@ -13,6 +13,20 @@ from harness.drills import drill_json, kinds
 
 NOBODY = 65534
 SERVER = [sys.executable, "-IS", Path(__file__).with_name("port_server.py")]
+FORKING_SERVER = """
+import http.server, socketserver, sys
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_GET(self):
+        self.send_response_only(204)
+        self.end_headers()
+
+socketserver.ForkingTCPServer.allow_reuse_address = True
+socketserver.ForkingTCPServer.request_queue_size = 64
+socketserver.ForkingTCPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
+"""
 
 
 def drill(port, command, *flags, path="/", cycles=1, **options):
@@ -50,6 +64,12 @@ def test_an_action_that_does_nothing_is_inconclusive(server, port, sign):
 
     assert (result["verdict"], result["cycles"], evidence(result)) == ("inconclusive", 0, [None])
     assert "the action changed nothing" in result["reasons"][0]
+
+
+def test_the_child_that_served_one_connection_is_no_evidence(start, port):
+    start(sys.executable, "-ISc", FORKING_SERVER, port)
+    result = drill(port, "true", "--timeout", "2s")
+    assert evidence(result) == [None] and result["reused_requests"] > 0
 
 
 def test_a_change_that_comes_again_without_an_action_was_no_evidence(upstream, folder):
