@@ -4,6 +4,7 @@
 #include "cli/common/terminal.h"
 #include "cli/host/paths.h"
 #include "cli/service/shorthand.h"
+#include "config/shell-syntax.h"
 
 enum {
         OPTION_DRY_RUN = OPTION_LONG_ONLY,
@@ -69,6 +70,8 @@ int service_arguments_parse(ServiceArguments *arguments, const char *help, int a
                 if (take_option(arguments, option, optarg, &error) < 0)
                         return usage_error(verb, "%s", error.text);
         }
+        if (arguments_check_operators(typed.command, &error) < 0)
+                return usage_error(verb, "%s", error.text);
         for (char **word = typed.command; word && *word; word++)
                 flags_put(&arguments->flags, FLAG_COMMAND, *word);
 

@@ -55,3 +55,10 @@ def test_exec_refuses_an_operator_and_runs_a_shell_that_is_named(folder):
     assert result.returncode == 2 and "sh -c" in result.stderr
     assert not (folder / "ran").exists()
     assert run_on(folder, APP, "exec", "--", "sh", "-c", "true && echo both").stdout == "both\n"
+
+
+@pytest.mark.parametrize("arguments", [["new", "shop", "--dry-run"], ["set", "shop", "--dry-run"]])
+def test_an_apps_command_with_an_operator_is_refused(folder, arguments):
+    result = run_lull(*arguments, "--", "true", ">", "log", cwd=folder)
+    assert result.returncode == 2 and "write -- sh -c" in result.stderr
+    assert not list(folder.iterdir())
