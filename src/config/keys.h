@@ -3,7 +3,7 @@
 
 #include "config/config.h"
 
-#define SECTION_KEYS_MAX 32
+#define SECTION_KEYS_MAX 48
 
 typedef struct Key Key;
 
