@@ -80,10 +80,12 @@ def test_flake8():
 
 def test_mypy():
     """Folder by folder, because the tools are no package and their module names may repeat."""
-    tools = [path for path in sources(".py", interpreter="python3") if path.parts[0] != "tests"]
+    tools = [path for path in sources(".py", interpreter="python3")
+             if path.parts[0] != "tests" or path.parts[1] == "mix"]
     expect_none("".join(
         complaints("mypy", "--cache-dir", BUILD / "mypy", "--disallow-untyped-defs", "--scripts-are-modules",
-                   "--ignore-missing-imports", *(path for path in tools if path.parent == folder))
+                   "--ignore-missing-imports", "--follow-imports=silent",
+                   *(path for path in tools if path.parent == folder))
         for folder in sorted({path.parent for path in tools})))
 
 
