@@ -17,7 +17,7 @@ _lull_generate() {
 
 _lull_offer_verbs() {
         local verbs
-        mapfile -t verbs < <("$program" --help 2>/dev/null | sed -n 's/^  \([a-z]\+\) .*/\1/p')
+        mapfile -t verbs < <("$program" --help 2>/dev/null | sed -n 's/^  \([a-z][a-z-]*\) .*/\1/p')
         _lull_offer "${verbs[@]}"
 }
 

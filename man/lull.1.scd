@@ -7,6 +7,7 @@ lull - run a web application on demand behind a systemd socket
 # SYNOPSIS
 
 *lull serve* [*-c* _FILE_] [*--listen* _ADDR_]... [*--control* _PATH_]++
+*lull copy-env* _ACCOUNT_ _FILE_ _COPY_++
 *lull run* *--listen* _ADDR_ [*-c* _FILE_ | _APP_] [*--control* _PATH_]++
 *lull check* [_NAME_ | *-c* _FILE_] [*--print*]++
 *lull reload* [_NAME_ | *--control* _PATH_] [*--keep-apps*]++
@@ -81,6 +82,13 @@ answers the waiting clients with 503 and exits with 78.
 SIGHUP reloads. SIGTERM and SIGINT drain: requests in progress finish, idle
 connections are answered once more or left with systemd for the next server, and
 the apps stop. A second SIGINT cuts what is left.
+
+# COPY-ENV
+
+Is what _NAME.env.service_ starts for each *--env-file*. It copies _FILE_ to
+where only _ACCOUNT_ can read it. If another account can change the way to
+_FILE_, root reads it with that account's rights. After a failure the last copy
+stays.
 
 # RUN
 

@@ -8,6 +8,7 @@
 #include "cli/common/tool.h"
 #include "cli/service/choice.h"
 #include "cli/service/enter.h"
+#include "cli/systemd/journal.h"
 #include "cli/systemd/timers.h"
 #include "cli/systemd/transient.h"
 #include "cli/verbs.h"
@@ -160,11 +161,7 @@ static void job_print_output(Jobs *jobs, const JobState *state) {
         Error error;
         if (!jobs->choice.user)
                 (void) tool_run((const char *[]){ "journalctl", "--sync", NULL }, &unused, &error);
-        const char *since = pool_printf(&jobs->pool, "--since=@%" PRIu64, state->started / SECOND);
-        const char *process = pool_printf(&jobs->pool, "_PID=%" PRIu64, state->pid);
-        if (tool_run((const char *[]){ "journalctl", "--quiet", "--no-pager", "--output=cat", since, process,
-                                       NULL },
-                     NULL, &error) < 0)
+        if (journal_print_process(state->pid, state->started, &error) < 0)
                 report_failure("%s", error.text);
 }
 

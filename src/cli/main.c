@@ -1,9 +1,11 @@
 /* The lull command: finds the verb and runs it. */
 #include <stdio.h>
 
+#include "base/filesystem.h"
 #include "base/suggest.h"
 #include "cli/common/options.h"
 #include "cli/common/terminal.h"
+#include "cli/host/untrusted.h"
 #include "cli/verbs.h"
 
 typedef struct Verb {
@@ -21,6 +23,7 @@ static const Verb verbs[] = {
         { "proxy", verb_proxy, "Print the lines for its proxy again" },
         { "remove", verb_remove, "Take a service away, and keep the app's data" },
         { "serve", verb_serve, "Be the server: what a service unit starts" },
+        { "copy-env", verb_copy_env, "Copy an --env-file for a service: what its other unit starts" },
         { "run", verb_run, "Serve on demand without systemd" },
         { "check", verb_check, "Check a configuration" },
         { "reload", verb_reload, "Switch to new code and configuration, or say why not" },
@@ -85,6 +88,10 @@ static int run(int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
+        /* A server and its apps share one account, so there is no boundary between them. */
+        if (argc > 1 && !streq(argv[1], "serve") && !streq(argv[1], "run"))
+                file_set_opener(untrusted_open);
+
         int status = run(argc, argv);
         if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_SUCCESS)
                 return report_failure("cannot write to standard output");

@@ -10,6 +10,7 @@ configure_file(output: 'templates.h', configuration: template_strings)
 # Everything but main(), so that unit tests can link it.
 cli_sources = files(
         'check.c',
+        'copy-env.c',
         'exec.c',
         'job.c',
         'new.c',

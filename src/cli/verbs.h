@@ -2,6 +2,7 @@
 #pragma once
 
 int verb_check(int argc, char **argv);
+int verb_copy_env(int argc, char **argv);
 int verb_deploy(int argc, char **argv);
 int verb_doctor(int argc, char **argv);
 int verb_drill(int argc, char **argv);

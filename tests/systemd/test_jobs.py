@@ -35,6 +35,22 @@ def test_a_job_runs_as_the_app_while_the_service_sleeps(new, container):
     site.systemctl("stop", f"{site.name}.job.tick.timer", f"{site.name}.job.tick.service")
 
 
+def test_a_job_whose_time_is_moved_waits_for_the_next_one(new, container):
+    site = new(mirror=True)
+    timer = f"{site.name}.job.daily.timer"
+    site.configure(f"[Job daily]\nOnCalendar={FAR_OFF}\nExecStart=true")
+    site.lull("reload")
+    site.systemctl("stop", timer)
+    container.run("touch", "--date=-2 hours", f"/var/lib/systemd/timers/stamp-{timer}")
+    site.systemctl("start", timer)
+
+    an_hour_ago = container.run("date", "--date=-1 hour", "+%H:%M").stdout.strip()
+    site.configure(f"OnCalendar={an_hour_ago}")
+    site.lull("reload")
+    assert site.show("SubState", timer) == "waiting" and site.show("LastTriggerUSec", timer) in ("", "n/a")
+    assert f" {an_hour_ago}:00 " in site.lull("job").stdout and "never run" in site.lull("job").stdout
+
+
 def test_a_job_that_is_run_by_hand_gives_its_output_and_status(new):
     site = new(mirror=True)
     site.configure(f"[Job good]\nOnCalendar={FAR_OFF}\nExecStart=echo fine\n"

@@ -78,20 +78,10 @@ def test_root_does_not_copy_a_file_that_the_app_could_replace(new, container):
     path = f"/var/lib/lull/{site.name}/.env"
     container.write(path, "A=1", 0o600)
     failed = site.lull("set", "--env-file", path, check=False)
-    assert failed.returncode == 1 and "lies where the app may write" in failed.stderr
+    assert failed.returncode == 1 and "can change the way to it" in failed.stderr
     container.run("chown", f"lull-{site.name}", path)
     site.lull("set", "--env-file", path)
     assert attempt(site, variable="A") == "1" and not container.path(f"/run/lull/{site.name}.env").exists()
-
-
-def test_a_secret_in_a_folder_of_the_account_gets_a_warning(new, container):
-    site = new(mirror=True)
-    folder = f"/opt/{site.name}-secrets"
-    container.run("mkdir", "-p", folder)
-    container.write(f"{folder}/.env", "A=1", 0o600)
-    assert "root copies" not in site.lull("set", "--env-file", f"{folder}/.env").stderr
-    container.run("chown", f"lull-{site.name}", folder)
-    assert f"which may change {folder}." in site.lull("set").stderr
 
 
 def test_a_users_service_reads_its_env_file(reserve, container, alice):

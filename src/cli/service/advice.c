@@ -68,37 +68,10 @@ static void check_app(const Plan *plan) {
                         check_reach(plan, app->command[i], F_OK);
 }
 
-/* Returns a folder above `path` in which the account could put a link in place of what is there, or NULL. */
-static const char *find_open_folder(const Plan *plan, const char *path) {
-        const Account *account = &plan->sandbox.account;
-        for (const char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-                const char *folder = pool_printf(plan->pool, "%.*s", (int) (slash - path), path);
-                struct stat status;
-                if (stat(folder, &status) == 0 &&
-                    (status.st_uid == account->uid ||
-                     (!(status.st_mode & S_ISVTX) && account_may(account, folder, W_OK))))
-                        return folder;
-        }
-        return NULL;
-}
-
-static void check_copied_secret(const Plan *plan, const char *path) {
-        const char *folder = find_open_folder(plan, path);
-        if (!folder)
-                folder = find_open_folder(plan, pool_real_path(plan->pool, path));
-        if (folder && plan->sandbox.account.uid != 0)
-                report_warning(
-                        "root copies %s for %s, which may change %s.\n"
-                        "With a link there, that account could get any file of the host. Move it to /etc.",
-                        path, plan->sandbox.account.name, folder);
-}
-
 static void check_secret(const Plan *plan, const char *path) {
         struct stat status;
         if (plan->layout->root || stat(path, &status) < 0)
                 return;
-        if (plan_copies_secret(plan, path))
-                check_copied_secret(plan, path);
         if (!plan_copies_secret(plan, path) && !plan->layout->user &&
             !account_may(&plan->sandbox.account, path, R_OK))
                 report_warning(

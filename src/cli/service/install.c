@@ -351,8 +351,7 @@ static void prepare_folders(const Plan *plan) {
 
         const Strings *writable = &plan->flags.values[FLAG_WRITABLE];
         for (size_t i = 0; i < writable->count; i++)
-                if (folder_is_spare(plan->pool, writable->items[i]))
-                        (void) !lchown(writable->items[i], account->uid, account->gid);
+                folder_give_if_spare(plan->pool, writable->items[i], account);
 }
 
 /* A module takes many seconds to build. Without that, a config that was written anew needs only its label

@@ -156,10 +156,10 @@ static const char *render_copies(const Plan *plan) {
                 if (!plan_copies_secret(plan, files->items[i]))
                         continue;
                 const char *copy = layout_secret_copy(plan->layout, files->items[i]);
-                const char *staged = unit_word(plan->pool, pool_printf(plan->pool, "%s~", copy), "%$");
-                buffer_printf(&out, "\nExecStart=install -DTZ -m 0400 -o %s %s %s\nExecStart=mv -T %s %s",
-                              plan->sandbox.account.name, unit_word(plan->pool, files->items[i], "%$"),
-                              staged, staged, unit_word(plan->pool, copy, "%$"));
+                buffer_printf(&out, "\nExecStart=/bin/sh -c 'exec \"$$0\" \"$$@\"' %s copy-env %s %s %s",
+                              unit_word(plan->pool, plan->lull, "%$"), plan->sandbox.account.name,
+                              unit_word(plan->pool, files->items[i], "%$"),
+                              unit_word(plan->pool, copy, "%$"));
         }
         return finish(plan, &out);
 }

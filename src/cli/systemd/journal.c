@@ -1,9 +1,11 @@
 /* Reads the end of the journal. */
 #include "cli/systemd/journal.h"
 
+#include <inttypes.h>
 #include <systemd/sd-journal.h>
 
 #include "base/clock.h"
+#include "cli/common/terminal.h"
 
 enum {
         LINES_MAX = 8,
@@ -13,6 +15,7 @@ enum {
 
 typedef struct Search {
         const char *matches[2]; /* either will do */
+        const char *sender;     /* a further match for the second, or NULL */
         const char *texts[2];   /* both must occur */
         Usec span;
 } Search;
@@ -28,7 +31,9 @@ static const char *search_backwards(Pool *pool, const Search *search) {
         if (sd_journal_open(&journal, SD_JOURNAL_LOCAL_ONLY) < 0 ||
             sd_journal_add_match(journal, search->matches[0], 0) < 0 ||
             sd_journal_add_disjunction(journal) < 0 ||
-            sd_journal_add_match(journal, search->matches[1], 0) < 0 || sd_journal_seek_tail(journal) < 0)
+            sd_journal_add_match(journal, search->matches[1], 0) < 0 ||
+            (search->sender && sd_journal_add_match(journal, search->sender, 0) < 0) ||
+            sd_journal_seek_tail(journal) < 0)
                 return "";
 
         const char *lines = "";
@@ -49,11 +54,13 @@ static const char *search_backwards(Pool *pool, const Search *search) {
         return lines;
 }
 
+/* Any process can write UNIT=, so that counts only if systemd has sent it. */
 const char *journal_tail(Pool *pool, const char *unit, bool user, Usec span) {
         const char *scope = user ? "USER_" : "";
         Search search = {
                 .matches = { pool_printf(pool, "_SYSTEMD_%sUNIT=%s", scope, unit),
                              pool_printf(pool, "%sUNIT=%s", scope, unit) },
+                .sender = user ? pool_printf(pool, "_UID=%u", getuid()) : "_PID=1",
                 .texts = { "", "" },
                 .span = span,
         };
@@ -67,6 +74,27 @@ const char *journal_kernel_tail(Pool *pool, const char *text, const char *other_
                 .span = span,
         };
         return search_backwards(pool, &search);
+}
+
+int journal_print_process(uint64_t pid, Usec since, Error *error) {
+        CLEANUP(pool_release) Pool pool = { 0 };
+        CLEANUP(sd_journal_closep) sd_journal *journal = NULL;
+        int r = sd_journal_open(&journal, SD_JOURNAL_LOCAL_ONLY);
+        if (r >= 0)
+                r = sd_journal_add_match(journal, pool_printf(&pool, "_PID=%" PRIu64, pid), 0);
+        if (r >= 0)
+                r = sd_journal_seek_realtime_usec(journal, since);
+        while (r >= 0 && (r = sd_journal_next(journal)) > 0) {
+                const void *field;
+                size_t size;
+                if (sd_journal_get_data(journal, "MESSAGE", &field, &size) < 0)
+                        continue;
+                CLEANUP(freep) char *message = strndup(field, size);
+                if (!message)
+                        return error_set(error, -ENOMEM, "%m");
+                print_lines(stdout, 0, message + strlen("MESSAGE="));
+        }
+        return r < 0 ? error_set(error, r, "cannot read the journal: %m") : 0;
 }
 
 int journal_check_access(bool user, Error *error) {

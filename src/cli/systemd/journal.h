@@ -11,6 +11,9 @@ const char *journal_tail(Pool *pool, const char *unit, bool user, Usec span);
  * both texts. */
 const char *journal_kernel_tail(Pool *pool, const char *text, const char *other_text, Usec span);
 
+/* Prints what a process has logged from a time on the real-time clock on, with control characters escaped. */
+int journal_print_process(uint64_t pid, Usec since, Error *error);
+
 /* Fails unless this user can read the journal. Files that are closed to a reader are left out in silence,
  * which would look like a service that never logged anything. */
 int journal_check_access(bool user, Error *error);

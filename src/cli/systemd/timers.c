@@ -128,8 +128,23 @@ static const char *timers_render(Timers *timers, const char *template, const Job
         return pool_adopt(pool, buffer_steal(&out));
 }
 
+/* Stops a timer, and has it forget its last run. Both fail for a unit that systemd has not loaded. */
+static void timers_reset(Timers *timers, const char *job, sd_bus *bus) {
+        Error ignored;
+        (void) unit_run_job(bus, "StopUnit", timers_stem(&timers->pool, timers->name, job), "timer",
+                            &ignored);
+        (void) manager_call(bus, &ignored, "CleanUnit", "sas", timers_unit(timers, job, "timer"), 1, "state");
+}
+
+static bool timers_has_other_times(Timers *timers, const JobConfig *job) {
+        CLEANUP(buffer_release) Buffer text = { 0 };
+        Error ignored;
+        return file_read(timers_path(timers, job->name, "timer"), MIB, &text, &ignored) >= 0 &&
+               !strstr(buffer_data(&text), pool_printf(&timers->pool, "\nOnCalendar=%s\n", job->on_calendar));
+}
+
 /* Returns 1 if a file has changed. */
-static int timers_write(Timers *timers, const JobConfig *job, Error *error) {
+static int timers_write(Timers *timers, const JobConfig *job, sd_bus *bus, Error *error) {
         BatchFile files[] = {
                 { .path = timers_path(timers, job->name, "service"),
                   .text = timers_render(timers, service_template, job) },
@@ -141,6 +156,10 @@ static int timers_write(Timers *timers, const JobConfig *job, Error *error) {
                         return error_set(error, -EEXIST,
                                          "%s is masked or not lull's; remove it, or rename the job",
                                          files[i].path);
+
+        /* systemd counts from the last run, so it would make up for a new time between then and now. */
+        if (timers_has_other_times(timers, job))
+                timers_reset(timers, job->name, bus);
         int r = pool_error(&timers->pool, error);
         if (r >= 0)
                 r = batch_write(&timers->pool, files, ELEMENTS(files), true, error);
@@ -151,12 +170,8 @@ static int timers_write(Timers *timers, const JobConfig *job, Error *error) {
 static int timers_delete(Timers *timers, const char *job, sd_bus *bus, Strings *removed, Error *error) {
         const char *timer = timers_unit(timers, job, "timer");
         if (bus) {
-                /* These fail for a unit that systemd has not loaded. Cleaning forgets the time of the last
-                 * run. */
                 Error ignored;
-                (void) unit_run_job(bus, "StopUnit", timers_stem(&timers->pool, timers->name, job), "timer",
-                                    &ignored);
-                (void) manager_call(bus, &ignored, "CleanUnit", "sas", timer, 1, "state");
+                timers_reset(timers, job, bus);
                 (void) manager_call(bus, &ignored, "ResetFailedUnit", "s",
                                     timers_unit(timers, job, "service"));
                 (void) manager_call(bus, &ignored, "ResetFailedUnit", "s",
@@ -176,7 +191,7 @@ static int timers_delete(Timers *timers, const char *job, sd_bus *bus, Strings *
         return pool_error(&timers->pool, error);
 }
 
-/* Brings the files into line, and has systemd read them. A timer that runs takes its new times at once. */
+/* Brings the files into line, and has systemd read them. */
 static int timers_install(Timers *timers, const Config *config, sd_bus *bus, Buffer *changes, Error *error) {
         int r = 0;
         for (size_t i = 0; i < timers->present.count && r >= 0; i++) {
@@ -185,7 +200,7 @@ static int timers_install(Timers *timers, const Config *config, sd_bus *bus, Buf
                         buffer_printf(changes, "job %s is removed\n", job);
         }
         for (const JobConfig *job = config->jobs; job < config->jobs + config->n_jobs && r >= 0; job++)
-                if ((r = timers_write(timers, job, error)) > 0)
+                if ((r = timers_write(timers, job, bus, error)) > 0)
                         buffer_printf(changes, "job %s is scheduled: %s\n", job->name, job->on_calendar);
 
         /* After a failure too, since the next attempt will find those files unchanged. */
@@ -195,6 +210,16 @@ static int timers_install(Timers *timers, const Config *config, sd_bus *bus, Buf
         return r;
 }
 
+static int timers_start(Timers *timers, const char *job, sd_bus *bus, Error *error) {
+        if (!timers_own(timers, timers_path(timers, job, "timer")))
+                return 0;
+        int r = manager_call(bus, error, "EnableUnitFiles", "asbb", 1, timers_unit(timers, job, "timer"),
+                             false, false);
+        if (r < 0)
+                return r;
+        return unit_run_job(bus, "StartUnit", timers_stem(&timers->pool, timers->name, job), "timer", error);
+}
+
 int timers_update(const char *name, bool user, const Config *config, Buffer *changes, Error *error) {
         CLEANUP(timers_release) Timers timers = { .name = name, .user = user };
         CLEANUP(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
@@ -202,15 +227,16 @@ int timers_update(const char *name, bool user, const Config *config, Buffer *cha
         if (r < 0 || (config->n_jobs == 0 && timers.present.count == 0))
                 return r;
         r = manager_connect(user, &bus, error);
-        if (r >= 0)
-                r = timers_install(&timers, config, bus, changes, error);
+        if (r < 0)
+                return r;
+        r = timers_install(&timers, config, bus, changes, error);
 
-        for (const JobConfig *job = config->jobs; job < config->jobs + config->n_jobs && r >= 0; job++) {
-                r = manager_call(bus, error, "EnableUnitFiles", "asbb", 1,
-                                 timers_unit(&timers, job->name, "timer"), false, false);
+        /* After a failure too, since a timer may have been stopped for its new times. */
+        for (const JobConfig *job = config->jobs; job < config->jobs + config->n_jobs; job++) {
+                Error later;
+                int started = timers_start(&timers, job->name, bus, r < 0 ? &later : error);
                 if (r >= 0)
-                        r = unit_run_job(bus, "StartUnit", timers_stem(&timers.pool, name, job->name),
-                                         "timer", error);
+                        r = started;
         }
         return r;
 }

@@ -74,8 +74,10 @@ static int session_open(Session *session, Error *error) {
         int r = sd_id128_randomize(&id);
         if (r < 0)
                 return error_set(error, r, "cannot name the unit: %m");
-        const char *label = transient->label ? transient->label
-                                             : pool_printf(&session->pool, "%.8s", SD_ID128_TO_STRING(id));
+        char random[SD_ID128_STRING_MAX];
+        const char *label = transient->label;
+        if (!label)
+                label = pool_printf(&session->pool, "%.8s", sd_id128_to_string(id, random));
         session->stem = transient_stem(&session->pool, transient->name, label);
         session->unit = pool_printf(&session->pool, "%s.service", session->stem);
 
