@@ -19,9 +19,13 @@ def site(lab: Lab) -> Path:
     return lab.write("php/index.php", (APPS / "index.php").read_bytes()).parent
 
 
+def fpm_program() -> str:
+    return str(max(Path("/usr/sbin").glob("php-fpm*"), default=None) or locate("php-fpm"))
+
+
 def php_fpm(lab: Lab, tcp: bool = False) -> Server:
     address = lab.new_address(tcp)
-    program = max(Path("/usr/sbin").glob("php-fpm*"), default=None) or locate("php-fpm")
+    program = fpm_program()
     config = lab.config(f"""
         [global]
         error_log = /dev/stderr

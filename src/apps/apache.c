@@ -80,7 +80,7 @@ const char *apache_key(void) {
         return key;
 }
 
-const char *apache_module_folder(const char *program) {
+static const char *apache_module_folder(const char *program) {
         return streq(filename_base(program), "httpd") ? "/etc/httpd/modules" : "/usr/lib/apache2/modules";
 }
 

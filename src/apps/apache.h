@@ -10,7 +10,5 @@ int apache_prepare(Launch *launch, const AppConfig *config, Endpoint *endpoint, 
 /* What every request to such an app must have in APACHE_KEY_FIELD. It is the same until lull exits. */
 const char *apache_key(void);
 
-/* The folder with the modules of that program, and the file of PHP's, for free(); or NULL if there is none.
- */
-const char *apache_module_folder(const char *program);
+/* The file of that program's module for PHP, for free(); or NULL if there is none. */
 char *apache_find_php(const char *program);

@@ -12,6 +12,7 @@ cli_sources = files(
         'check.c',
         'copy-env.c',
         'exec.c',
+        'grant.c',
         'job.c',
         'new.c',
         'logs.c',

@@ -8,7 +8,6 @@
 #include "cli/service/advice.h"
 #include "cli/service/arguments.h"
 #include "cli/service/recall.h"
-#include "cli/service/site-lines.h"
 #include "cli/service/verify.h"
 #include "cli/verbs.h"
 #include "records/records.h"
@@ -17,7 +16,7 @@ static const char help[] =
         "Usage: lull set NAME [FLAG]... [APP]\n\n"
         "Changes flags of `lull new`, and keeps the others and your own edits. If the service then does not\n"
         "serve, the change is undone. A flag that may be repeated adds to its list, except for --domain.\n"
-        "Even without a flag it reads a site's rules again, and moves an old service to a real account.\n\n"
+        "Even without a flag it chooses a site's server again, and moves an old service to a real account.\n\n"
         "  --unset FLAG[=VALUE]  Take a flag away, or one of its values; may be repeated\n"
         "  --now                 Also enable and start a service that is stopped\n"
         "  --user                NAME is a service of your own systemd\n"
@@ -188,11 +187,8 @@ static int change_service(ServiceArguments *arguments, Installation *installatio
         installation->bus = bus;
         bool is_live = !arguments->dry_run && (arguments->now || is_listening(bus, layout));
         r = is_live ? refuse_if_paused(layout, error) : 0;
-        const char *site_settings = plan->site_settings;
         if (r >= 0)
                 r = plan_verify(plan, bus, error);
-        if (r >= 0)
-                site_lines_warn(plan->pool, "Route /", site_settings, plan->site_settings);
         if (r >= 0 && moves && !arguments->dry_run)
                 installation_tell(installation,
                                   "The service runs as %s from now on, with its data in %s itself.%s",

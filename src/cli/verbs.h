@@ -7,6 +7,7 @@ int verb_deploy(int argc, char **argv);
 int verb_doctor(int argc, char **argv);
 int verb_drill(int argc, char **argv);
 int verb_exec(int argc, char **argv);
+int verb_grant(int argc, char **argv);
 int verb_history(int argc, char **argv);
 int verb_job(int argc, char **argv);
 int verb_logs(int argc, char **argv);

@@ -5,7 +5,7 @@ def site_findings(site):
     return [finding for finding in site.doctor() if finding["check"] == "site"]
 
 
-def test_doctor_names_what_can_be_fetched_and_set_closes_it(reserve):
+def test_doctor_names_what_can_be_fetched(reserve):
     site = reserve()
     site.write("sapi.php", "<?php echo PHP_SAPI;")
     site.write("data/wiki.sqlite", "rows")
@@ -20,10 +20,6 @@ def test_doctor_names_what_can_be_fetched_and_set_closes_it(reserve):
     private = ["all.sql.gz", "lib/db.inc", "notes.bak", "store"]
     for name in [*private, "config.php.bak"]:
         site.write(name, "SQLite format 3\0")
-    denied, found = site_findings(site)
-    assert "/logs/today" in denied["message"] and denied["fix"] == f"lull set {site.name}"
+    (found,) = site_findings(site)
     assert [line.split(":")[0] for line in found["message"].split("\n")[1:]] == [f"/{n}" for n in private]
-
-    site.lull("set")
     assert site.get("/logs/today").status == 404
-    assert site_findings(site) == [found]

@@ -8,7 +8,7 @@
 #include "base/filesystem.h"
 #include "base/log.h"
 #include "cli/doctor/checks.h"
-#include "cli/site/survey.h"
+#include "cli/site/refusals.h"
 #include "cli/site/walk.h"
 #include "config/keys.h"
 #include "proto/mime.h"
@@ -38,18 +38,9 @@ typedef struct Listing {
 typedef struct Search {
         Exam *exam;
         const RouteConfig *route;
-        SiteSurvey survey;
-        Listing denied, private;
+        Listing private;
         const char *cure; /* for the first private file */
 } Search;
-
-static bool is_sqlite(const char *path) {
-        static const char magic[] = "SQLite format 3";
-        char start[sizeof(magic)];
-        CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-        return fd >= 0 && read(fd, start, sizeof(start)) == sizeof(start) &&
-               memcmp(start, magic, sizeof(magic)) == 0;
-}
 
 static const char *private_kind(const SiteEntry *file) {
         const char *name = filename_base(file->path);
@@ -57,12 +48,12 @@ static const char *private_kind(const SiteEntry *file) {
                 for (const char *const *pattern = private_files[i].patterns; *pattern; pattern++)
                         if (fnmatch(*pattern, name, FNM_CASEFOLD) == 0)
                                 return private_files[i].kind;
-        return streq(mime_type(name), MIME_UNKNOWN) && is_sqlite(file->disk_path) ? private_files[0].kind
-                                                                                  : NULL;
+        return streq(mime_type(name), MIME_UNKNOWN) && file_is_sqlite(file->disk_path) ? private_files[0].kind
+                                                                                       : NULL;
 }
 
-/* Whether a GET gives this very file, or runs it if `or_run`. */
-static bool is_served(const Search *search, const char *address, bool or_run) {
+/* Whether a GET gives this very file. */
+static bool is_served(const Search *search, const char *address) {
         Config *config = search->exam->config;
         const RouteConfig *route = search->route;
         if (config_find_route(config, address) != route)
@@ -79,13 +70,12 @@ static bool is_served(const Search *search, const char *address, bool or_run) {
                 .response.fd = -1,
         };
         int r = files_serve(&exchange, &exact, &script);
-        return r == FILES_SCRIPT ? or_run : r == FILES_ANSWERED && exchange.response.status == 200;
+        return r == FILES_ANSWERED && exchange.response.status == 200;
 }
 
 static void listing_add(Exam *exam, Listing *listing, const char *address, const char *kind) {
         if (listing->count++ < NAMED_MAX)
-                listing->text = exam_text(exam, "%s\n%s%s%s", listing->text, address, kind ? ": " : "",
-                                          kind ? kind : "");
+                listing->text = exam_text(exam, "%s\n%s: %s", listing->text, address, kind);
         else if (listing->count == NAMED_MAX + 1)
                 listing->text = exam_text(exam, "%s\n...", listing->text);
 }
@@ -95,20 +85,16 @@ static void visit(const SiteEntry *entry, void *userdata) {
         if (entry->kind != ENTRY_FILE)
                 return;
         const char *kind = private_kind(entry);
-        bool denied = file_rules_deny(&search->survey.rules, entry->path);
-        if (!kind && !denied)
+        if (!kind)
                 return;
 
         CLEANUP(buffer_release) Buffer address = { 0 };
         const char *prefix = search->route->prefix;
         buffer_printf(&address, "%s%s", streq(prefix, "/") ? "" : prefix, entry->path);
-        if (!is_served(search, buffer_data(&address), denied))
+        if (!is_served(search, buffer_data(&address)))
                 return;
-        if (denied)
-                listing_add(search->exam, &search->denied, buffer_data(&address), NULL);
-        if (kind)
-                listing_add(search->exam, &search->private, buffer_data(&address), kind);
-        if (kind && !search->cure) {
+        listing_add(search->exam, &search->private, buffer_data(&address), kind);
+        if (!search->cure) {
                 Buffer rule = { 0 };
                 file_rule_write(&(FileRule){ .folder = (char *) entry->path }, &rule);
                 search->cure = pool_adopt(&search->exam->pool, buffer_steal(&rule));
@@ -116,25 +102,12 @@ static void visit(const SiteEntry *entry, void *userdata) {
 }
 
 static void check_route(Exam *exam, const RouteConfig *route) {
-        Search search = { exam, route, .denied.text = "", .private.text = "" };
-        Error error;
-        /* A route that only serves a PHP site's uploads has these Scripts= too. */
-        bool is_php = scripts_resemble(route->scripts, "/index.php");
-        int r = site_survey(&search.survey, route->root, is_php, &error);
-        search.survey.rules.prefix = route->prefix;
-        if (r >= 0)
-                r = site_walk(route->root, SITE_ENTRIES_MAX, visit, &search);
+        Search search = { exam, route, .private.text = "" };
+        int r = site_walk(route->root, visit, &search);
         if (r < 0)
                 exam_report(exam, LEVEL_SKIPPED, NULL, "cannot look through all of %s: %s", route->root,
                             strerror(-r));
 
-        const char *rules_fix =
-                exam_text(exam, "add FileAccess= to [Route %s]; see lull.conf(5)", route->prefix);
-        if (search.denied.count > 0)
-                exam_report(exam, LEVEL_WARNING,
-                            exam_text(exam, "lull set%s %s", exam->user ? " --user" : "", exam->name),
-                            "anyone can fetch %zu of the files that an .htaccess in %s denies%s",
-                            search.denied.count, route->root, search.denied.text);
         if (search.private.count > 0)
                 exam_report(
                         exam, LEVEL_WARNING,
@@ -144,12 +117,6 @@ static void check_route(Exam *exam, const RouteConfig *route) {
                                 search.cure, route->prefix),
                         "anyone can fetch %zu of the files in %s that look private%s", search.private.count,
                         route->root, search.private.text);
-        if (buffer_size(&search.survey.guards) > 0)
-                exam_report(
-                        exam, LEVEL_WARNING, rules_fix,
-                        "these .htaccess rules are not understood, and may be there to keep visitors out%s",
-                        buffer_data(&search.survey.guards));
-        site_survey_release(&search.survey);
 }
 
 void check_site(Exam *exam) {

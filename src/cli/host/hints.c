@@ -20,6 +20,7 @@ static const char *const no_database[] = { "unable to open database file", "read
 static const char *const denied[] = { "permission denied", "EACCES", "AccessDenied", NULL };
 static const char *const missing[] = { "no such file or directory", "ENOENT", NULL };
 static const char *const not_permitted[] = { "operation not permitted", "EPERM", NULL };
+static const char *const cgi_reply[] = { "content-type:", "</html>", NULL };
 static const char *const killed[] = { "SIGKILL", "signal 9", "OOM killer", NULL };
 static const char *const port_taken[] = { "address already in use", "EADDRINUSE", NULL };
 static const char *const unreachable[] = {
@@ -116,16 +117,30 @@ static const char *nearest_folder(Pool *pool, const char *path) {
         return path;
 }
 
-static const char *hint_at_writing(Pool *pool, const HintContext *context, const char *path) {
-        const char *folder = path ? nearest_folder(pool, path) : "/";
+const char *output_names_read_only(Pool *pool, const HintContext *context, const char *output) {
+        const char *line = find_line(pool, output, read_only);
+        return line ? find_path(pool, context, line) : NULL;
+}
+
+const char *output_names_denied(Pool *pool, const HintContext *context, const char *output) {
+        const char *line = find_line(pool, output, denied);
+        return line ? find_path(pool, context, line) : NULL;
+}
+
+const char *folder_to_make_writable(Pool *pool, const char *path) {
+        const char *folder = nearest_folder(pool, path);
 
         /* An app that could not make a folder of its own in /var/lib has no need of all that is there. */
         bool is_shared = streq(pool_parent(pool, folder), "/") || streq(pool_parent(pool, folder), "/var");
-        if (is_shared && path && !streq(path, folder))
+        if (is_shared && !streq(path, folder))
                 folder = pool_printf(pool, "%.*s",
                                      (int) (strlen(folder) + 1 + strcspn(path + strlen(folder) + 1, "/")),
                                      path);
-        const char *word = path ? pool_shell_word(pool, folder) : "DIR";
+        return folder;
+}
+
+static const char *hint_at_writing(Pool *pool, const HintContext *context, const char *path) {
+        const char *word = path ? pool_shell_word(pool, folder_to_make_writable(pool, path)) : "DIR";
         return pool_printf(
                 pool,
                 "The sandbox lets the app write only to $STATE_DIRECTORY. Point it there, or add --writable %s,\n"
@@ -140,14 +155,14 @@ static const char *hint_at_files(Pool *pool, const HintContext *context, const c
         if (says(output, no_database))
                 return hint_at_writing(pool, context, NULL);
 
-        line = find_line(pool, output, denied);
-        const char *path = line ? find_path(pool, context, line) : NULL;
+        const char *path = output_names_denied(pool, context, output);
         if (path) {
                 const char *closed = access(path, F_OK) == 0 ? path : nearest_folder(pool, path);
                 return pool_printf(
                         pool,
                         "The app runs as %s, and %s is %s. Give it to that account,\n"
-                        "with --writable if the app changes it; or run the app as its owner with --account.",
+                        "with --writable if the app changes it; add --readable if it is open to www-data; or run the app as\n"
+                        "its owner with --account.",
                         context->account, closed, describe_permissions(pool, closed));
         }
 
@@ -174,6 +189,8 @@ static const char *hint_at_call(Pool *pool, const char *output) {
 }
 
 const char *sandbox_hint(Pool *pool, const HintContext *context, const char *output) {
+        if (strstr(output, "exited with status 0") && says(output, cgi_reply))
+                return "The program has printed a page and ended, as a CGI program does. Give it with --cgi in place of --.";
         if (context->has_memory_limit && says(output, killed))
                 return "The service has a memory limit, and a process of it was killed. Raise --memory-max.";
         if (!context->has_ip_sockets && says_no_ip_socket(output))

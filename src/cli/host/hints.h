@@ -15,6 +15,13 @@ typedef struct HintContext {
 /* A sentence or two that name the flag to add, or NULL. */
 const char *sandbox_hint(Pool *pool, const HintContext *context, const char *output);
 
+/* The path in the last complaint of a read-only file system, or of a lack of permission; or NULL. */
+const char *output_names_read_only(Pool *pool, const HintContext *context, const char *output);
+const char *output_names_denied(Pool *pool, const HintContext *context, const char *output);
+
+/* What --writable should name, for an app that wants to write to this path. */
+const char *folder_to_make_writable(Pool *pool, const char *path);
+
 bool says_no_ip_socket(const char *output);
 bool says_port_is_banned(const char *output);
 bool says_port_is_taken(const char *output);

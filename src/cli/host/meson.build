@@ -3,6 +3,7 @@ cli_sources += files(
         'hints.c',
         'paths.c',
         'procfs.c',
+        'readable.c',
         'sandbox.c',
         'selinux.c',
         'untrusted.c',

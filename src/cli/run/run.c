@@ -6,8 +6,6 @@
 #include "cli/host/paths.h"
 #include "cli/run/supervisor.h"
 #include "cli/service/shorthand.h"
-#include "cli/service/site-lines.h"
-#include "cli/site/survey.h"
 #include "cli/verbs.h"
 #include "records/records.h"
 #include "sys/listener.h"
@@ -105,8 +103,9 @@ static int arguments_check(const Arguments *arguments) {
         if (has_app && shorthand_check(&arguments->shorthand, &error) < 0)
                 return usage_error("run", "%s", error.text);
         if (!has_app && !arguments->config_path && access(config_default_path, F_OK) < 0)
-                return usage_error("run",
-                                   "nothing to serve; give -c FILE, --static DIR, --php DIR or -- COMMAND");
+                return usage_error(
+                        "run",
+                        "nothing to serve; give -c FILE, --static DIR, --php DIR, --cgi PROGRAM or -- COMMAND");
         if (arguments->idle && !has_app)
                 return usage_error("run", "--idle goes with an APP; in a file, set IdleTimeoutSec=");
         if (arguments->idle && (parse_span(arguments->idle, &idle) < 0 || idle < MSEC))
@@ -121,13 +120,19 @@ static int arguments_check(const Arguments *arguments) {
 /* Returns a file in memory, so that there is nothing to clean up and nobody else can change it. */
 static int config_from_shorthand(Arguments *arguments, Error *error) {
         Shorthand *app = &arguments->shorthand;
-        CLEANUP(site_survey_release) SiteSurvey survey = { 0 };
+        CLEANUP(pool_release) Pool pool = { 0 };
+        CLEANUP(site_release) Site site = { 0 };
         int r = shorthand_resolve(app, error);
-        if (r >= 0 && !app->command)
-                r = site_survey(&survey, app->folder, app->php_root != NULL, error);
+        if (r >= 0 && (app->php_root || app->static_root)) {
+                const SiteRequest request = { .folder = app->folder,
+                                              .is_php = app->php_root != NULL,
+                                              .htaccess = app->htaccess };
+                r = site_decide(&site, &pool, &request, error);
+                if (r >= 0)
+                        r = shorthand_use_site(app, &site, error);
+        }
         if (r < 0)
                 return r;
-        site_survey_warn(&survey);
 
         CLEANUP(buffer_release) Buffer text = { 0 };
         buffer_printf(&text, "[Server]\nIdleTimeoutSec=%s\n", arguments->idle ? arguments->idle : "");
@@ -135,21 +140,12 @@ static int config_from_shorthand(Arguments *arguments, Error *error) {
         for (size_t i = 0; i < arguments->n_addresses; i++)
                 if (arguments->addresses[i][0] == '@')
                         buffer_printf(&text, "AllowUsers=%u\n", geteuid());
-        Shorthand surveyed = *app;
-        surveyed.site_settings = buffer_data(&survey.settings);
-        shorthand_write(&surveyed, SERVICE_DEFAULT, &text);
+        shorthand_write(app, SERVICE_DEFAULT, &text);
         if (buffer_error(&text) < 0)
                 return error_set(error, -ENOMEM, "%m");
 
-        CLEANUP(pool_release) Pool pool = { 0 };
-        SettingsFile file = settings_parse(&pool, buffer_data(&text));
-        r = site_lines_renew_others(&file, "/", false, error);
-        const char *config = settings_format(&file);
-        if (r < 0 || (r = pool_error(&pool, error)) < 0)
-                return r;
-
         CLEANUP(closep) int fd = memfd_create("lull.conf", MFD_CLOEXEC);
-        if (fd < 0 || write(fd, config, strlen(config)) != (ssize_t) strlen(config))
+        if (fd < 0 || write(fd, buffer_data(&text), buffer_size(&text)) != (ssize_t) buffer_size(&text))
                 return error_set(error, negative_errno(), "cannot keep the configuration in memory: %m");
         return take_fd(&fd);
 }

@@ -11,7 +11,7 @@
 #include "cli/common/terminal.h"
 #include "cli/common/tool.h"
 #include "cli/host/selinux.h"
-#include "cli/service/site-lines.h"
+#include "cli/service/settings.h"
 #include "cli/systemd/timers.h"
 
 enum {
@@ -100,19 +100,6 @@ static int merge(Pool *pool, const char *rendered, Change *change, Error *error)
         return 0;
 }
 
-static int renew_site_lines(const Plan *plan, WriteMode mode, Change *change, Error *error) {
-        SettingsFile file = settings_parse(plan->pool, change->text);
-        int r = change->text == change->present ? settings_read(plan->pool, change->path, &file, error) : 0;
-        if (r >= 0)
-                r = site_lines_renew_others(&file, pool_parent(plan->pool, change->path), mode == WRITE_MERGE,
-                                            error);
-        if (r < 0)
-                return r;
-        if (site_lines_put(&file, "Route /", plan->site_settings) || r > 0)
-                change->text = settings_format(&file);
-        return 0;
-}
-
 static const char *without_record(Pool *pool, const char *unit) {
         SettingsFile file = settings_parse(pool, unit ? unit : "");
         Buffer out = { 0 };
@@ -185,8 +172,6 @@ static int plan_changes(Installation *installation, const Rendering *wanted, Wri
                         add_change(pool, changes, wanted->files[role].path, wanted->files[role].text);
                 bool merges = mode == WRITE_MERGE && role < N_FILE_ROLES && before->files[role].text;
                 int r = merges && change->present ? merge(pool, before->files[role].text, change, error) : 0;
-                if (r >= 0 && role == FILE_CONFIG && installation->plan->app.php_root)
-                        r = renew_site_lines(installation->plan, mode, change, error);
                 if (r < 0)
                         return r;
                 change->effect = find_effect(pool, role, change);

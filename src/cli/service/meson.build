@@ -20,7 +20,6 @@ cli_sources += files(
         'secrets.c',
         'settings.c',
         'shorthand.c',
-        'site-lines.c',
         'state.c',
         'verify.c',
 )

@@ -20,7 +20,7 @@ static void decide_app(Plan *plan) {
                 .command = plan->flags.values[FLAG_COMMAND].items,
         };
         if (!plan_flag(plan, FLAG_CONNECT))
-                plan->pool->failed |= shorthand_assume(app) < 0;
+                plan->pool->failed |= shorthand_assume(app, &plan->site) < 0;
 }
 
 static void decide_socket(Plan *plan) {
@@ -128,5 +128,6 @@ const char *plan_host(const Plan *plan) {
 
 void plan_release(Plan *plan) {
         shorthand_release(&plan->app);
+        site_release(&plan->site);
         flags_release(&plan->flags);
 }

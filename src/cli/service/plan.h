@@ -31,9 +31,9 @@ typedef struct Plan {
         /* Set by plan_verify(): which of the --with units must never be stopped. */
         bool with_stays[FLAG_WITH_MAX];
 
-        /* What was found in the site's folder, or NULL: by plan_verify() now, or by plan_recall() last time.
+        /* Who serves --php or --static, and what its route needs: by plan_verify() now, or by plan_recall().
          */
-        const char *site_settings;
+        Site site;
 } Plan;
 
 Plan plan_init(const Layout *layout);

@@ -5,7 +5,6 @@
 #include "base/value.h"
 #include "cli/service/render.h"
 #include "cli/service/settings.h"
-#include "cli/service/site-lines.h"
 #include "config/keys.h"
 #include "sys/cgroup.h"
 
@@ -105,6 +104,14 @@ static void recall_sandbox(Plan *plan, const Files *files) {
 }
 
 static void recall_command(Plan *plan, const Files *files, const Strings *words) {
+        if (streq(filename_base(words->items[0]), "apache2") &&
+            settings_get(&files->config, "Route /", "Root")) {
+                bool is_static = settings_contain(
+                        &files->config, &(Setting){ .section = "Route /", .key = "Scripts", .value = "" });
+                take(plan, is_static ? FLAG_STATIC : FLAG_PHP, config_folder(plan, files, "Route /", "Root"));
+                plan->site.apache = pool_printf(plan->pool, "%s", words->items[0]);
+                return;
+        }
         bool is_php_site =
                 strings_contain(words, SHORTHAND_UPLOAD_LIMIT) ||
                 (after_prefix(filename_base(words->items[0]), "php-cgi") &&
@@ -223,7 +230,9 @@ int plan_recall(Plan *plan, Error *error) {
         recall_proxy(plan, &files);
         recall_sandbox(plan, &files);
         recall_app(plan, &files);
-        plan->site_settings = site_lines_get(&files.config, "Route /");
+        if (settings_contain(&files.config,
+                             &(Setting){ .section = "Route /", .key = "LinksInto", .value = "/usr/share" }))
+                plan->pool->failed |= strings_add(&plan->site.root.link_folders, "/usr/share") < 0;
         r = plan_decide(plan, error);
         if (r < 0 || !plan->app.program)
                 return r;

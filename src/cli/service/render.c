@@ -241,7 +241,6 @@ static const char *render_app(const Plan *plan) {
         if (app.php_root && !plan->layout->user)
                 app.command = php;
         app.more_settings = render_app_settings(plan);
-        app.site_settings = plan->site_settings;
         shorthand_write(&app, name, &out);
         buffer_truncate(&out, MAX(buffer_size(&out), 1) - 1); /* the template ends the last line */
         return finish(plan, &out);

@@ -5,18 +5,18 @@
 #include <sched.h>
 
 #include "base/filesystem.h"
-#include "cli/site/php.h"
+#include "cli/site/programs.h"
 #include "config/environment.h"
 #include "config/words.h"
+#include "proto/target.h"
 
 #define PORT_VARIABLE "${PORT}"
-#define PACKAGED_WORDPRESS "/usr/share/wordpress"
-#define PACKAGED_WORDPRESS_CONTENT "/var/lib/wordpress/wp-content"
 
 enum {
         PHP_WORKERS_PER_CPU = 2,
         PHP_WORKERS_MIN = 4,
         PHP_WORKERS_MAX = 16,
+        APACHE_WORKERS_MAX = 8, /* all start at each wake */
         PHP_REQUESTS_PER_WORKER = 10000,
 };
 
@@ -59,6 +59,12 @@ bool shorthand_take_option(Shorthand *shorthand, int option, const char *value) 
         case OPTION_PHP:
                 shorthand->php_root = value;
                 return true;
+        case OPTION_CGI:
+                shorthand->cgi_program = value;
+                return true;
+        case OPTION_HTACCESS:
+                shorthand->htaccess = value;
+                return true;
         case OPTION_CHDIR:
                 shorthand->chdir = value;
                 return true;
@@ -72,7 +78,7 @@ bool shorthand_take_option(Shorthand *shorthand, int option, const char *value) 
 
 bool shorthand_is_given(const Shorthand *shorthand) {
         return shorthand->static_root || shorthand->php_root || shorthand->command || shorthand->chdir ||
-               shorthand->app_listen;
+               shorthand->app_listen || shorthand->cgi_program || shorthand->htaccess;
 }
 
 static int listen_from_name(const char *name) {
@@ -84,20 +90,34 @@ static int listen_from_name(const char *name) {
 
 /* The folder as it was typed. */
 static const char *shorthand_folder(const Shorthand *shorthand) {
-        if (shorthand->command)
+        if (shorthand->command || shorthand->cgi_program)
                 return shorthand->chdir ? shorthand->chdir : ".";
         return shorthand->php_root ? shorthand->php_root : shorthand->static_root;
 }
 
 int shorthand_check(const Shorthand *shorthand, Error *error) {
-        int kinds = !!shorthand->static_root + !!shorthand->php_root + !!shorthand->command;
+        int kinds = !!shorthand->static_root + !!shorthand->php_root + !!shorthand->cgi_program +
+                    !!shorthand->command;
         if (kinds != 1)
-                return error_set(error, -EINVAL, "give %s of --static DIR, --php DIR and -- COMMAND",
+                return error_set(error, -EINVAL,
+                                 "give %s of --static DIR, --php DIR, --cgi PROGRAM and -- COMMAND",
                                  kinds == 0 ? "one" : "only one");
         if (shorthand->command && !shorthand->command[0])
                 return error_set(error, -EINVAL, "a command must follow --");
-        if (!shorthand->command && (shorthand->chdir || shorthand->app_listen))
-                return error_set(error, -EINVAL, "--chdir and --app-listen go only with -- COMMAND");
+        bool is_site = shorthand->static_root || shorthand->php_root;
+        if ((is_site && shorthand->chdir) || (!shorthand->command && shorthand->app_listen))
+                return error_set(error, -EINVAL,
+                                 "--chdir and --app-listen go only with -- COMMAND, and --chdir with --cgi");
+        if (shorthand->command && !shorthand->command[1] && fnmatch("*.cgi", shorthand->command[0], 0) == 0)
+                return error_set(error, -EINVAL,
+                                 "%s is a CGI program, not a server; give --cgi in place of --",
+                                 shorthand->command[0]);
+        if (shorthand->htaccess && !is_site)
+                return error_set(error, -EINVAL, "--htaccess goes only with --php and --static");
+        if (shorthand->htaccess && !streq(shorthand->htaccess, "apache") &&
+            !streq(shorthand->htaccess, "ignore"))
+                return error_set(error, -EINVAL, "--htaccess takes apache or ignore, not %s",
+                                 shorthand->htaccess);
         if (shorthand_folder(shorthand)[0] == '\0')
                 return error_set(error, -EINVAL, "the name of the folder is empty; write . for this one");
         if (shorthand->app_listen && listen_from_name(shorthand->app_listen) < 0)
@@ -132,7 +152,21 @@ static ListenMode listen_from_command(char **words, ListenMode usual) {
         return usual;
 }
 
+static bool shorthand_uses_apache(const Shorthand *shorthand) {
+        return shorthand->site && shorthand->site->apache;
+}
+
 void shorthand_identify(Shorthand *shorthand) {
+        if (shorthand_uses_apache(shorthand)) {
+                shorthand->runtime = shorthand->php_root ? RUNTIME_PHP : RUNTIME_OTHER;
+                shorthand->listen = LISTEN_BY_PORT;
+                return;
+        }
+        if (shorthand->cgi_program) {
+                shorthand->runtime = RUNTIME_OTHER;
+                shorthand->listen = LISTEN_BY_FDS;
+                return;
+        }
         if (shorthand->php_root) {
                 shorthand->runtime = RUNTIME_PHP;
                 shorthand->listen = LISTEN_BY_STDIN;
@@ -148,35 +182,55 @@ void shorthand_identify(Shorthand *shorthand) {
                                     : listen_from_command(shorthand->command, known_programs[known].listen);
 }
 
+/* NULL for a site. */
+static const char *shorthand_typed_program(const Shorthand *shorthand) {
+        return shorthand->command ? shorthand->command[0] : shorthand->cgi_program;
+}
+
 int shorthand_resolve(Shorthand *shorthand, Error *error) {
         const char *typed = shorthand_folder(shorthand);
         shorthand->folder = filename_absolute(NULL, typed);
         int r = shorthand->folder ? folder_check(shorthand->folder) : negative_errno();
         if (r < 0)
                 return error_set(error, r, "cannot use the folder %s: %m", typed);
-        if (shorthand->static_root)
+        if (!shorthand_typed_program(shorthand))
                 return 0;
 
-        if (shorthand->command)
-                r = program_locate(shorthand->command[0], shorthand->folder, getenv("PATH"),
-                                   &shorthand->program, error);
-        else
-                r = php_locate(&shorthand->program, error);
-        if (r < 0)
-                return r;
-
-        shorthand_identify(shorthand);
-        return 0;
+        r = program_locate(shorthand_typed_program(shorthand), shorthand->folder, getenv("PATH"),
+                           &shorthand->program, error);
+        if (r >= 0)
+                shorthand_identify(shorthand);
+        return r;
 }
 
-int shorthand_assume(Shorthand *shorthand) {
+int shorthand_use_site(Shorthand *shorthand, const Site *site, Error *error) {
+        shorthand->site = site;
+        free(TAKE(shorthand->program));
+        int r = 0;
+        if (site->apache && !(shorthand->program = strdup(site->apache)))
+                r = error_set(error, -ENOMEM, "%m");
+        else if (!site->apache && shorthand->php_root)
+                r = php_locate(&shorthand->program, error);
+        if (shorthand->program)
+                shorthand_identify(shorthand);
+        return r;
+}
+
+int shorthand_assume(Shorthand *shorthand, const Site *site) {
         Error ignored;
         shorthand->folder = strdup(shorthand_folder(shorthand));
-        if (shorthand->static_root)
-                return shorthand->folder ? 0 : -ENOMEM;
-        if (shorthand->command || php_locate(&shorthand->program, &ignored) < 0)
-                shorthand->program = strdup(shorthand->command ? shorthand->command[0] : "/usr/bin/php-cgi");
-        if (!shorthand->folder || !shorthand->program)
+        if (!shorthand->folder)
+                return -ENOMEM;
+
+        const char *program = shorthand_typed_program(shorthand);
+        if (!program) {
+                int r = shorthand_use_site(shorthand, site, &ignored);
+                if (r >= 0 || r == -ENOMEM)
+                        return r;
+                program = "/usr/bin/php-cgi";
+        }
+        shorthand->program = strdup(program);
+        if (!shorthand->program)
                 return -ENOMEM;
         shorthand_identify(shorthand);
         return 0;
@@ -188,20 +242,38 @@ static void write_path(const char *key, const char *path, Buffer *config) {
         buffer_append_char(config, '\n');
 }
 
-/* The workers are forked from one parent, which is what lets them share OPcache's memory. */
-static void write_php_pool(Buffer *config) {
+static int count_php_workers(void) {
         cpu_set_t cpus;
         int workers =
                 sched_getaffinity(0, sizeof(cpus), &cpus) < 0 ? 0 : PHP_WORKERS_PER_CPU * CPU_COUNT(&cpus);
-        workers = MAX(workers, PHP_WORKERS_MIN);
-        buffer_printf(config, "Protocol=fastcgi\nEnvironment=PHP_FCGI_CHILDREN=%d PHP_FCGI_MAX_REQUESTS=%d\n",
-                      MIN(workers, PHP_WORKERS_MAX), PHP_REQUESTS_PER_WORKER);
+        return MIN(MAX(workers, PHP_WORKERS_MIN), PHP_WORKERS_MAX);
 }
 
-static void write_app(const Shorthand *shorthand, const char *name, Buffer *config) {
+/* The workers are forked from one parent, which is what lets them share OPcache's memory. */
+static void write_php_pool(Buffer *config) {
+        buffer_printf(config, "Protocol=fastcgi\nEnvironment=PHP_FCGI_CHILDREN=%d PHP_FCGI_MAX_REQUESTS=%d\n",
+                      count_php_workers(), PHP_REQUESTS_PER_WORKER);
+}
+
+/* These three go on from the program's name in ExecStart=. */
+static void write_apache(const Site *site, Buffer *config) {
+        CLEANUP(buffer_release) Buffer include = { 0 };
+        if (site->root.package_config) {
+                buffer_printf(&include, "Include %s", site->root.package_config);
+                buffer_append_text(config, " -c ");
+                command_write_argument(buffer_data(&include), false, config);
+        }
+        config->failed |= include.failed;
+        buffer_printf(config, "\nListen=port\nConcurrency=%d\n",
+                      MIN(count_php_workers(), APACHE_WORKERS_MAX));
+}
+
+static void write_cgi(Buffer *config) {
+        buffer_append_text(config, "\nProtocol=cgi\n");
+}
+
+static void write_server(const Shorthand *shorthand, Buffer *config) {
         bool binds = shorthand->listen == LISTEN_BY_PATH || shorthand->listen == LISTEN_BY_PORT;
-        buffer_printf(config, "[App %s]\nExecStart=", name);
-        command_write_argument(shorthand->program, false, config);
         for (size_t i = 1; shorthand->command && shorthand->command[i]; i++) {
                 buffer_append_char(config, ' ');
                 command_write_argument(shorthand->command[i], binds, config);
@@ -210,14 +282,24 @@ static void write_app(const Shorthand *shorthand, const char *name, Buffer *conf
                 buffer_append_text(config, " -d " SHORTHAND_UPLOAD_LIMIT
                                            " -d post_max_size=${" BODY_LIMIT_VARIABLE "}");
         buffer_printf(config, "\nListen=%s\n", listen_names[shorthand->listen]);
-        write_path("WorkingDirectory", shorthand->folder, config);
-
         if (shorthand_is_php_pool(shorthand))
                 write_php_pool(config);
         /* uvicorn does not look at LISTEN_FDS, and trusts no peer that has no IP address. */
         if (after_prefix(shorthand_server_name(shorthand), "uvicorn"))
                 buffer_printf(config, "Environment=FORWARDED_ALLOW_IPS=*%s\n",
                               shorthand->listen == LISTEN_BY_FDS ? " UVICORN_FD=3" : "");
+}
+
+static void write_app(const Shorthand *shorthand, const char *name, Buffer *config) {
+        buffer_printf(config, "[App %s]\nExecStart=", name);
+        command_write_argument(shorthand->program, false, config);
+        if (shorthand_uses_apache(shorthand))
+                write_apache(shorthand->site, config);
+        else if (shorthand->cgi_program)
+                write_cgi(config);
+        else
+                write_server(shorthand, config);
+        write_path("WorkingDirectory", shorthand->folder, config);
         buffer_printf(config, "%s\n", shorthand->more_settings ? shorthand->more_settings : "");
 }
 
@@ -231,27 +313,89 @@ static void write_exported_site(const char *folder, Buffer *config) {
         buffer_append_char(config, '\n');
 }
 
+static void write_route_header(const char *prefix, Buffer *config) {
+        buffer_append_text(config, "[Route ");
+        path_encode(prefix, config);
+        buffer_append_text(config, "]\n");
+}
+
+/* A packaged CGI program expects its styles and images where its package has Apache put them. */
+static void write_package_aliases(const char *program, Buffer *config) {
+        CLEANUP(pool_release) Pool pool = { 0 };
+        CLEANUP(package_release) Package package = { 0 };
+        package_read(&package, &pool, program);
+        config->failed |= pool.failed;
+        for (size_t i = 0; !pool.failed && i < package.alias_paths.count; i++) {
+                const char *prefix = package.alias_paths.items[i], *folder = package.alias_folders.items[i];
+                bool holds_program = path_after_prefix(program, pool_real_path(&pool, folder)) != NULL;
+                if (prefix[0] != '/' || !prefix[1] || holds_program || folder_check(folder) < 0)
+                        continue;
+                write_route_header(prefix, config);
+                write_path("Root", folder, config);
+                buffer_append_char(config, '\n');
+        }
+}
+
+static void write_denied_paths(const SiteSurvey *survey, Buffer *config) {
+        for (size_t i = 0; i < survey->denied_paths.count; i++) {
+                buffer_append_text(config, "# Its package denies this.\n");
+                write_route_header(survey->denied_paths.items[i], config);
+                buffer_append_text(config, "Deny=yes\n\n");
+        }
+}
+
+static void write_site_settings(const Shorthand *shorthand, const SiteSurvey *survey, Buffer *config) {
+        if (shorthand->htaccess && streq(shorthand->htaccess, "ignore"))
+                buffer_append_text(config, "Htaccess=ignore\n");
+        for (size_t i = 0; i < survey->link_folders.count; i++) {
+                buffer_append_text(config, "LinksInto=");
+                word_write(survey->link_folders.items[i], config);
+                buffer_append_char(config, '\n');
+        }
+}
+
+/* No upload can run there. */
+static void write_content_route(const Shorthand *shorthand, const char *name, Buffer *config) {
+        buffer_append_text(config, "[Route /wp-content]\nRoot=" PACKAGED_WORDPRESS_CONTENT "\n");
+        if (shorthand_uses_apache(shorthand))
+                buffer_printf(config, "App=%s\nFileAccess=deny / ~[.]ph(p|tml|ar)$\n", name);
+        if (shorthand->site)
+                write_site_settings(shorthand, &shorthand->site->content, config);
+        buffer_append_char(config, '\n');
+}
+
+/* Under Apache that is for the site's own rules to say, but Debian's WordPress may not write its own. */
+static bool shorthand_has_front_controller(const Shorthand *shorthand) {
+        if (shorthand_uses_apache(shorthand))
+                return streq(shorthand->folder, PACKAGED_WORDPRESS);
+        CLEANUP(freep) char *front = filename_absolute(shorthand->folder, "index.php");
+        return front && access(front, F_OK) == 0;
+}
+
 void shorthand_write(const Shorthand *shorthand, const char *name, Buffer *config) {
-        bool php = shorthand->program && shorthand_is_php_pool(shorthand);
+        bool php = shorthand->program && !shorthand->cgi_program && shorthand_is_php_pool(shorthand);
         if (shorthand->program)
                 write_app(shorthand, name, config);
-        /* Debian keeps this folder outside the root. Without an app on the route, no upload can run. */
-        if (php && streq(shorthand->folder, PACKAGED_WORDPRESS) &&
-            folder_check(PACKAGED_WORDPRESS_CONTENT) == 0)
-                buffer_append_text(config, "[Route /wp-content]\nRoot=" PACKAGED_WORDPRESS_CONTENT "\n\n");
+        if (shorthand->cgi_program && shorthand->program)
+                write_package_aliases(shorthand->program, config);
+        if (shorthand->site)
+                write_denied_paths(&shorthand->site->root, config);
+        if (php && site_has_content_folder(shorthand->folder))
+                write_content_route(shorthand, name, config);
+
         buffer_append_text(config, "[Route /]\n");
-        if (php || !shorthand->program)
+        if (php || shorthand->static_root)
                 write_path("Root", shorthand->folder, config);
         if (shorthand->program)
                 buffer_printf(config, "App=%s\n", name);
-
-        CLEANUP(freep) char *front = php ? filename_absolute(shorthand->folder, "index.php") : NULL;
-        if (front && access(front, F_OK) == 0)
+        if (php && shorthand_has_front_controller(shorthand))
                 buffer_append_text(config, "Fallback=/index.php\n");
-        if (!shorthand->program)
+        if (shorthand->static_root && shorthand_uses_apache(shorthand))
+                buffer_append_text(config, "Scripts=\n");
+        else if (shorthand->static_root)
                 write_exported_site(shorthand->folder, config);
-        if (shorthand->site_settings)
-                buffer_append_text(config, shorthand->site_settings);
+        if (shorthand->site)
+                write_site_settings(shorthand, &shorthand->site->root, config);
 }
 
 void shorthand_release(Shorthand *shorthand) {

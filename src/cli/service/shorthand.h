@@ -3,11 +3,14 @@
 
 #include "base/buffer.h"
 #include "cli/common/options.h"
+#include "cli/site/site.h"
 #include "config/config.h"
 
 enum {
         OPTION_STATIC = 2 * OPTION_LONG_ONLY,
         OPTION_PHP,
+        OPTION_CGI,
+        OPTION_HTACCESS,
         OPTION_CHDIR,
         OPTION_APP_LISTEN,
 };
@@ -16,16 +19,20 @@ enum {
 #define SHORTHAND_OPTIONS                                   \
         { "static", required_argument, NULL, OPTION_STATIC }, \
         { "php", required_argument, NULL, OPTION_PHP },     \
+        { "cgi", required_argument, NULL, OPTION_CGI },     \
+        { "htaccess", required_argument, NULL, OPTION_HTACCESS }, \
         { "chdir", required_argument, NULL, OPTION_CHDIR }, \
         { "app-listen", required_argument, NULL, OPTION_APP_LISTEN }
 /* clang-format on */
 
-#define SHORTHAND_HELP                                                                 \
-        "APP is one of:\n"                                                             \
-        "  --static DIR          Serve the files in DIR\n"                             \
-        "  --php DIR             Serve the PHP site in DIR with its own pool\n"        \
-        "  -- COMMAND...         Run an HTTP server, with these flags before the --\n" \
-        "    --chdir DIR         Its working directory (default: this one)\n"          \
+#define SHORTHAND_HELP                                                                           \
+        "APP is one of:\n"                                                                       \
+        "  --static DIR          Serve the files in DIR\n"                                       \
+        "  --php DIR             Serve the PHP site in DIR with its own pool\n"                  \
+        "    --htaccess HOW      For both: apache or ignore (default: Apache if it is needed)\n" \
+        "  --cgi PROGRAM         Run a CGI program for each request\n"                           \
+        "  -- COMMAND...         Run an HTTP server, with these flags before the --\n"           \
+        "    --chdir DIR         Its working directory (default: this one)\n"                    \
         "    --app-listen HOW    How it gets its listener: fds, stdin, path or port\n"
 
 /* The argument by which the program of --php is told from the same one as a command. */
@@ -43,16 +50,17 @@ typedef enum Runtime {
 /* Starts zeroed. */
 typedef struct Shorthand {
         /* As typed, borrowed from argv. */
-        const char *static_root, *php_root, *chdir, *app_listen;
+        const char *static_root, *php_root, *cgi_program, *htaccess, *chdir, *app_listen;
         char **command;
         const char *more_settings; /* lines for [App], or NULL */
-        const char *site_settings; /* lines for the route of --php or --static, or NULL */
 
         /* Set by shorthand_resolve(). The paths are absolute, with their links unresolved. */
         char *folder;  /* the root of the site, or the command's working directory */
-        char *program; /* NULL for --static */
+        char *program; /* NULL where lull alone serves the files of --static */
         Runtime runtime;
         ListenMode listen;
+
+        const Site *site; /* of --php or --static, and borrowed; else NULL */
 } Shorthand;
 
 /* Call it before reading flags: takes what follows "--" as the command, and returns the argc before that. */
@@ -65,12 +73,16 @@ bool shorthand_is_given(const Shorthand *shorthand);
 /* Fails unless the flags describe exactly one APP, which is wrong usage. */
 int shorthand_check(const Shorthand *shorthand, Error *error);
 
-/* Finds the folder and the program, and picks the way of listening that the program is known to take. */
+/* Finds the folder and any program that was typed, and picks the way of listening that the program is known
+ * to take. */
 int shorthand_resolve(Shorthand *shorthand, Error *error);
 
 /* The same without a look at the disk, for an absolute folder and program. It fails only for lack of memory.
  */
-int shorthand_assume(Shorthand *shorthand);
+int shorthand_assume(Shorthand *shorthand, const Site *site);
+
+/* For --php and --static, after the folder is known: takes the site's server and what its route needs. */
+int shorthand_use_site(Shorthand *shorthand, const Site *site, Error *error);
 
 /* Picks the way of listening again, after a change to `app_listen`. */
 void shorthand_identify(Shorthand *shorthand);

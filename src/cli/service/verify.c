@@ -6,8 +6,6 @@
 
 #include "base/filesystem.h"
 #include "cli/common/terminal.h"
-#include "cli/site/php.h"
-#include "cli/site/survey.h"
 #include "config/environment-file.h"
 
 /* Text that needs no quoting in a unit, in tmpfiles.d or in the configuration of any proxy. */
@@ -95,19 +93,16 @@ static int verify_app(Flags *typed, const Layout *layout, const char *present_fo
                 if (r < 0)
                         return error_set(error, r, "cannot use the folder %s: %m", folder);
         }
-        if (!command && !flag_value(typed, FLAG_PHP))
+        if (!command)
                 return 0;
 
         char *program = NULL;
-        int r = command ? program_locate(command[0], flag_value(typed, FLAG_CHDIR), getenv("PATH"), &program,
-                                         error)
-                        : php_locate(&program, error);
-        if (r >= 0 && command) {
-                free(command[0]);
-                command[0] = TAKE(program);
-        }
-        free(program);
-        return r;
+        int r = program_locate(command[0], flag_value(typed, FLAG_CHDIR), getenv("PATH"), &program, error);
+        if (r < 0)
+                return r;
+        free(command[0]);
+        command[0] = program;
+        return 0;
 }
 
 int flags_verify(Flags *typed, const Layout *layout, const char *present_folder, Error *error) {
@@ -276,17 +271,17 @@ static int verify_companions(Plan *plan, sd_bus *bus, Error *error) {
         return 0;
 }
 
-static int survey_site(Plan *plan, Error *error) {
-        plan->site_settings = NULL;
-        if (!plan->app.php_root && !plan->app.static_root)
+static int choose_site_server(Plan *plan, Error *error) {
+        if (!plan->app.site)
                 return 0;
-        CLEANUP(site_survey_release) SiteSurvey survey = { 0 };
-        int r = site_survey(&survey, plan->app.folder, plan->app.php_root != NULL, error);
-        if (r < 0)
-                return r;
-        site_survey_warn(&survey);
-        plan->site_settings = pool_adopt(plan->pool, buffer_steal(&survey.settings));
-        return 0;
+        const SiteRequest request = {
+                .folder = plan->app.folder,
+                .is_php = plan->app.php_root != NULL,
+                .htaccess = plan->app.htaccess,
+                .account = &plan->sandbox.account,
+        };
+        int r = site_decide(&plan->site, plan->pool, &request, error);
+        return r < 0 ? r : shorthand_use_site(&plan->app, &plan->site, error);
 }
 
 int plan_verify(Plan *plan, sd_bus *bus, Error *error) {
@@ -298,6 +293,6 @@ int plan_verify(Plan *plan, sd_bus *bus, Error *error) {
         if (r >= 0)
                 r = verify_companions(plan, bus, error);
         if (r >= 0)
-                r = survey_site(plan, error);
+                r = choose_site_server(plan, error);
         return r < 0 ? r : check_unit_path(plan->lull, error);
 }

@@ -1,8 +1,8 @@
 cli_sources += files(
-        'expression.c',
-        'htaccess.c',
-        'php.c',
-        'rewrite.c',
+        'package.c',
+        'programs.c',
+        'refusals.c',
+        'site.c',
         'survey.c',
         'walk.c',
 )

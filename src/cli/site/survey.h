@@ -1,24 +1,19 @@
-/* Looks through a site's folder for what its route needs: the rules of its .htaccess files, and its links. */
+/* Looks through a site's folder for what its route needs: whether Apache must serve it, and where its links
+ * may lead. It shows no text from the site's files. */
 #pragma once
 
-#include "base/buffer.h"
-#include "config/file-rules.h"
+#include "cli/site/package.h"
 
-/* Starts the comment above each line of `settings`, by which `lull set` tells them from the user's own. */
-#define SURVEY_MARK "# Found in the site: "
-
-/* Starts zeroed. */
+/* Starts zeroed. The strings belong to a pool. */
 typedef struct SiteSurvey {
-        Buffer settings; /* lines of FileAccess= and LinksInto= */
-        FileRules rules; /* the same FileAccess= */
-        Buffer guards;   /* lines that name what is not understood, and may be there to keep visitors out */
-        Buffer others;   /* and the rest of what is not understood */
+        Strings link_folders;       /* for LinksInto= */
+        Strings denied_paths;       /* below the root, which the config of the site's package denies */
+        const char *package_config; /* if that has guards which only Apache can follow; else NULL */
+
+        const char *needs_apache; /* the first file that Apache must follow, or NULL */
+        const char *root_rules;   /* the root's own .htaccess, if lull cannot serve the site with it */
+        const char *closed;       /* a line for each folder that lull would close, up to a limit; or NULL */
 } SiteSurvey;
 
-/* Only a PHP site's .htaccess files are read. What cannot be read is noted in `guards`. */
-int site_survey(SiteSurvey *survey, const char *root, bool is_php, Error *error);
-
-/* Tells on stderr what was not understood. */
-void site_survey_warn(const SiteSurvey *survey);
-
+int site_survey(SiteSurvey *survey, Pool *pool, const char *root, Error *error);
 void site_survey_release(SiteSurvey *survey);

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from harness import require, run_lull
+from harness import run_lull
 
 UNIT, CONFIG = "etc/systemd/system/shop.service", "etc/lull/shop.conf"
 APP = ["--chdir", "/usr", "--app-listen", "fds", "--", "sh", "-c", "echo $HOME 100% 'a b'"]
@@ -322,18 +322,6 @@ def test_remove_keeps_an_edit_that_a_flag_could_have_made(root, line):
     root.lull("remove")
     (text,) = root.files().values()
     assert line in text
-
-
-def test_set_names_the_rules_that_it_drops_and_adds(root, folder):
-    for name in ("first", "second"):
-        (folder / "site" / name).mkdir(parents=True)
-    (folder / "site/first/.htaccess").write_text("Require all denied\n")
-    require("php-cgi")
-    root.lull("new", "--php", folder / "site")
-    assert "these rules" not in root.lull("set").stderr
-    (folder / "site/first/.htaccess").rename(folder / "site/second/.htaccess")
-    dropped, added = root.lull("set").stderr.split("are dropped:")[1].split("are added:")
-    assert "first" in dropped and "second" not in dropped and "second" in added
 
 
 def test_set_follows_a_renamed_app(roots):

@@ -1,0 +1,19 @@
+/* --readable: lets an account read what a package has given to www-data.
+ *
+ * Membership of that group would also open the socket of every other service. So each such file gets an entry
+ * in its access control list, and gets it again after a package has replaced the file. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/error.h"
+
+#define WEB_ACCOUNT "www-data"
+
+/* Whether the mode opens the file to www-data, and not to everybody. */
+bool file_is_web_accounts(const struct stat *status);
+
+/* These take root, and cover the file or folder, what lies below it, and the way to it. They follow no link
+ * below it. A path that does not exist is no error. */
+int readable_grant(const char *path, uid_t uid, Error *error);
+int readable_revoke(const char *path, uid_t uid, Error *error);

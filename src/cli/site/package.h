@@ -1,0 +1,20 @@
+/* What a Debian package tells the system's Apache about its app. Those files are root's. */
+#pragma once
+
+#include "cli/common/pool.h"
+#include "config/environment.h"
+
+/* Starts zeroed. */
+typedef struct Package {
+        const char *name;   /* NULL unless the path is in /usr/share/NAME, /usr/lib/NAME or /var/lib/NAME */
+        const char *config; /* its file for Apache, or NULL */
+        Strings denied;     /* the folders, without links, that this keeps visitors out of */
+        bool has_other_guards;
+        Strings alias_paths, alias_folders; /* of each Alias */
+} Package;
+
+void package_read(Package *package, Pool *pool, const char *path);
+void package_release(Package *package);
+
+/* The name alone. */
+const char *package_of_path(Pool *pool, const char *path);

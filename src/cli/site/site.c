@@ -1,0 +1,71 @@
+/* Chooses a site's server by its .htaccess files, the flag, and what is installed. */
+#include "cli/site/site.h"
+
+#include "base/filesystem.h"
+#include "cli/common/terminal.h"
+#include "cli/site/programs.h"
+
+typedef struct Visit {
+        Site *site;
+        Pool *pool;
+        const SiteRequest *request;
+        Error *error;
+} Visit;
+
+bool site_has_content_folder(const char *folder) {
+        return streq(folder, PACKAGED_WORDPRESS) && folder_check(PACKAGED_WORDPRESS_CONTENT) == 0;
+}
+
+static int survey_all(const void *userdata) {
+        const Visit *visit = userdata;
+        const SiteRequest *request = visit->request;
+        int r = site_survey(&visit->site->root, visit->pool, request->folder, visit->error);
+        if (r >= 0 && request->is_php && site_has_content_folder(request->folder))
+                r = site_survey(&visit->site->content, visit->pool, PACKAGED_WORDPRESS_CONTENT, visit->error);
+        return r;
+}
+
+static int serve_without_apache(const Site *site, const Error *lack, Error *error) {
+        const char *rules = site->root.root_rules ? site->root.root_rules : site->content.root_rules;
+        if (rules)
+                return error_set(error, -ENOTSUP,
+                                 "%s has rules for the whole site that only Apache can follow.\n%s\n"
+                                 "Or give --htaccess ignore, which also serves whatever they guard.",
+                                 rules, lack->text);
+
+        if (site->root.closed || site->content.closed)
+                report_warning("only Apache can follow these rules, so their folders are closed:%s%s\n%s\n"
+                               "Or give --htaccess ignore, which also serves whatever they guard.",
+                               site->root.closed ? site->root.closed : "",
+                               site->content.closed ? site->content.closed : "", lack->text);
+        return 0;
+}
+
+int site_decide(Site *site, Pool *pool, const SiteRequest *request, Error *error) {
+        site_release(site);
+        Visit visit = { site, pool, request, error };
+        bool acts = request->account && geteuid() == 0;
+        int r = acts ? account_act(request->account, survey_all, &visit) : survey_all(&visit);
+        if (r < 0)
+                return error_set(error, r, "cannot look through %s: %m", request->folder);
+
+        bool insists = request->htaccess && streq(request->htaccess, "apache");
+        if (!insists && (request->htaccess || (!site->root.needs_apache && !site->content.needs_apache)))
+                return 0;
+
+        char *program = NULL;
+        Error lack;
+        r = apache_locate(request->is_php, &program, &lack);
+        if (r < 0 && insists)
+                return error_set(error, r, "--htaccess apache cannot be followed here.\n%s", lack.text);
+        if (r < 0)
+                return serve_without_apache(site, &lack, error);
+        site->apache = pool_adopt(pool, program);
+        return pool_error(pool, error);
+}
+
+void site_release(Site *site) {
+        site_survey_release(&site->root);
+        site_survey_release(&site->content);
+        *site = (Site){ 0 };
+}
