@@ -49,8 +49,12 @@ void app_set_good_host(App *app, const char *host) {
                 memcpy(app->good_host, host, length + 1);
 }
 
+static bool app_has_failed(const App *app) {
+        return app_is_sick(app) || workers_are_failing(&app->workers);
+}
+
 static const char *app_state_name(const App *app) {
-        if (app_is_sick(app))
+        if (app_has_failed(app))
                 return "failed";
         if (app_is_in_nap(app))
                 return "napping";
@@ -139,5 +143,5 @@ void app_restore_failure(App *app, const char *last_error) {
 }
 
 bool app_is_healthy(const App *app) {
-        return !app_is_sick(app) || app->state == APP_ASLEEP;
+        return !app_has_failed(app) || app->state == APP_ASLEEP;
 }

@@ -24,6 +24,6 @@ void app_get_status(const App *app, AppStatus *status);
 /* An earlier server has given it up, and it counts as failed until it answers. */
 void app_restore_failure(App *app, const char *last_error);
 
-/* False from a failure or hang until it recovers or is given up. An app that nobody asks for any more must
- * not keep a load balancer away, whose next request would be its next chance. */
+/* False from a failure or hang, also of a worker, until it recovers or is given up. An app that nobody asks
+ * for any more must not keep a load balancer away, whose next request would be its next chance. */
 bool app_is_healthy(const App *app);

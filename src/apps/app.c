@@ -70,7 +70,7 @@ static void app_cut(App *app, TicketKind from) {
                         queue_turn_away(&app->queue, ticket, TICKET_CUT);
 }
 
-/* Of a CGI app no more than one script is run, and of the workers none, so all are at least looked for. */
+/* A trial starts no workers, and at most one script of a CGI app, so check that their programs exist. */
 static void app_start_trial(App *app) {
         Error error;
         app->children.unproven = true;
@@ -237,10 +237,8 @@ static void app_note_wake(App *app, WakeKind kind) {
 static void app_want(App *app) {
         if (app_is_in_nap(app))
                 app_note_wake(app, WAKE_NAP);
-        if (app->state == APP_ASLEEP) {
+        if (app->state == APP_ASLEEP)
                 app_note_wake(app, WAKE_COLD);
-                hooks.waking(app);
-        }
         app_handle(app, APP_WANTED);
 }
 
@@ -386,7 +384,10 @@ static void app_hear_instance(Instance *instance, InstanceNews news, const char 
 static void app_hear_worker(Workers *workers, const char *problem) {
         App *app = CONTAINER_OF(workers, App, workers);
         app->failures++;
-        app_set_error(app, "has lost a worker: %s", problem);
+        if (workers_are_failing(workers))
+                app_set_error(app, "has a worker that fails at every start: %s", problem);
+        else
+                app_set_error(app, "has lost a worker: %s", problem);
 }
 
 static void app_hear_queue(Queue *queue, const char *problem) {
@@ -412,6 +413,14 @@ Proof app_proof(const App *app) {
         INSTANCES_FOREACH (instance, &app->queue)
                 if (!instance_has_answered(instance))
                         return PROOF_PENDING;
+        return PROOF_PASSED;
+}
+
+Proof app_proof_of_workers(const App *app, Usec expected) {
+        if (workers_are_failing(&app->workers))
+                return PROOF_FAILED;
+        if (app_is_in_service(app) && !app_is_sick(app) && !workers_have_settled(&app->workers, expected))
+                return PROOF_PENDING;
         return PROOF_PASSED;
 }
 

@@ -6,15 +6,12 @@
 #include "apps/instance.h"
 #include "apps/wake-log.h"
 
-/* How the server hears of its apps. All but the last two are called from the loop. */
+/* How the server hears of its apps. All but the last are called from the loop. */
 typedef struct AppHooks {
         void (*changed)(void); /* an app may have come to rest, failed or finished its work */
 
         /* Asks for ReadyPath=, and gives the result to app_take_probe_result() from the loop. */
         int (*probe)(App *app, Instance *instance);
-
-        /* It sleeps, and is about to start. This may pause it, and do nothing else to it. */
-        void (*waking)(App *app);
 
         /* Some app is in another state. This may only post a task. */
         void (*moved)(void);
@@ -38,6 +35,9 @@ typedef enum Proof {
 void app_begin_trial(App *app);
 Proof app_proof(const App *app);
 void app_take_probe_result(App *app, Instance *instance, int result);
+
+/* For an app that has just gone into service. `expected` is how long a start is thought to take. */
+Proof app_proof_of_workers(const App *app, Usec expected);
 
 /* Runs commands with the app's environment and folder, as commands_start() does. The caller keeps a reference
  * until they are done or cancelled. */

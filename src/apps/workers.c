@@ -5,6 +5,13 @@
 
 #define BACKOFF_FIRST (100 * MSEC)
 #define BACKOFF_MAX (30 * SECOND)
+/* The bounds of how long a worker must run before its start counts as good. */
+#define SETTLE_LEAST (2 * SECOND)
+#define SETTLE_MOST (30 * SECOND)
+
+enum {
+        FAILURES_MAX = 3, /* in a row; a single crash is no reason for alarm */
+};
 
 struct Worker {
         Workers *workers;
@@ -13,6 +20,9 @@ struct Worker {
         Task step;
         Timer backoff;
         Usec started_at, last_backoff;
+        bool has_worked;      /* it has left with 0 since it was first wanted */
+        unsigned failures;    /* in a row */
+        Usec longest_failure; /* how long it ran before one of those */
 };
 
 static void worker_back_off(Worker *worker) {
@@ -20,6 +30,30 @@ static void worker_back_off(Worker *worker) {
         worker->last_backoff =
                 was_stable ? BACKOFF_FIRST : MIN(MAX(2 * worker->last_backoff, BACKOFF_FIRST), BACKOFF_MAX);
         timer_start(&worker->backoff, worker->last_backoff);
+}
+
+/* `expected` is how long its start is thought to take. */
+static bool worker_has_settled(const Worker *worker, Usec expected) {
+        Usec span = 2 * MAX(expected, worker->longest_failure);
+        return worker->child && loop_now() - worker->started_at >= MIN(MAX(span, SETTLE_LEAST), SETTLE_MOST);
+}
+
+static void worker_forget_failures(Worker *worker) {
+        worker->failures = 0;
+        worker->longest_failure = 0;
+}
+
+static void worker_fail(Worker *worker, const char *problem) {
+        if (loop_now() - worker->started_at >= SETTLE_MOST)
+                worker_forget_failures(worker);
+        else
+                worker->longest_failure = MAX(worker->longest_failure, loop_now() - worker->started_at);
+        worker->failures++;
+        worker->workers->failed(worker->workers, problem);
+}
+
+static bool worker_is_failing(const Worker *worker) {
+        return worker->failures >= FAILURES_MAX && !worker_has_settled(worker, 0);
 }
 
 /* The owner decides whether it is still wanted. */
@@ -35,7 +69,10 @@ static void worker_exited(Task *task) {
         if (process->status != 0) {
                 Error error;
                 error_format(&error, 0, "%s %s", worker->command[0], process_describe_exit(process).text);
-                workers->failed(workers, error.text);
+                worker_fail(worker, error.text);
+        } else {
+                worker->has_worked = true;
+                worker_forget_failures(worker);
         }
         process_terminate(process, workers->children->config->stop_timeout);
         worker->child = child_let_go(worker->child);
@@ -50,7 +87,7 @@ void workers_start(Workers *workers) {
                 worker->started_at = loop_now();
                 if (launch_command(workers->children, worker->command, CHILD_WORKER, &worker->step,
                                    &worker->child, &error) < 0) {
-                        workers->failed(workers, error.text);
+                        worker_fail(worker, error.text);
                         worker_back_off(worker);
                 }
         }
@@ -58,11 +95,27 @@ void workers_start(Workers *workers) {
 
 void workers_let_go(Workers *workers) {
         for (Worker *worker = workers->all; worker < workers->all + workers->count; worker++) {
+                if (worker_has_settled(worker, 0))
+                        worker_forget_failures(worker);
                 worker->child = child_let_go(worker->child);
                 worker->last_backoff = 0;
                 timer_stop(&worker->backoff);
                 task_cancel(&worker->step);
         }
+}
+
+bool workers_are_failing(const Workers *workers) {
+        for (const Worker *worker = workers->all; worker < workers->all + workers->count; worker++)
+                if (worker_is_failing(worker))
+                        return true;
+        return false;
+}
+
+bool workers_have_settled(const Workers *workers, Usec expected) {
+        for (const Worker *worker = workers->all; worker < workers->all + workers->count; worker++)
+                if (!worker->has_worked && !worker_has_settled(worker, expected))
+                        return false;
+        return true;
 }
 
 int workers_check(Workers *workers, Error *error) {

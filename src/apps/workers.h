@@ -23,5 +23,12 @@ void workers_start(Workers *workers);
 /* Starts none again, and leaves their processes to children_stop(). */
 void workers_let_go(Workers *workers);
 
+/* One has failed at several starts in a row, and has not yet run for clearly longer than it did then. */
+bool workers_are_failing(const Workers *workers);
+
+/* Each has left with 0, or has outlasted the time in which a bad start fails. `expected` is how long a start
+ * is thought to take. */
+bool workers_have_settled(const Workers *workers, Usec expected);
+
 /* Finds one that could not start. */
 int workers_check(Workers *workers, Error *error);

@@ -57,6 +57,11 @@ typedef struct Routing {
         bool passive;    /* it falls under Wake=no or NoWakeAgents= */
         Buffer log_entry;
 
+        bool is_screened; /* by the [Server] of its config */
+        bool has_looked;  /* for a change, on behalf of this request */
+        Usec woke_at;     /* when it had a change proved for its app; or 0 */
+        List held_link;   /* while it waits for the verdict on a change */
+
         Admission admission;
         size_t app; /* its index in the config */
         Usec waiting_since;

@@ -1,10 +1,11 @@
 /* lull pause and lull resume. */
+#include "cli/common/terminal.h"
 #include "cli/service/ask.h"
 #include "cli/verbs.h"
 
 static const char pause_help[] =
         "Usage: lull pause [NAME | --control PATH]\n\n"
-        "Lets the apps finish their requests, stops them, and returns once they are gone. Until\n"
+        "Waits for the jobs that run, lets the apps finish their requests, and stops them. Until\n"
         "`lull resume`, files are served, and requests for an app wait up to ResponseTimeoutSec=.\n"
         "NAME is app unless given.\n\n"
         "  --control PATH        Ask the server at this control socket\n"
@@ -16,6 +17,12 @@ static const char resume_help[] =
         "  --control PATH        Ask the server at this control socket\n"
         "  --user                NAME is a service of your own systemd\n";
 
+static int print_step(Conversation *conversation, ControlVerdict verdict, const char *text, Error *error) {
+        print_lines(stdout, 0, text);
+        (void) fflush(stdout);
+        return 0;
+}
+
 static int give_order(ControlRequest request, const char *help, int argc, char **argv) {
         Choice choice = { 0 };
         int status =
@@ -26,7 +33,8 @@ static int give_order(ControlRequest request, const char *help, int argc, char *
         CLEANUP(freep) char *own_control = choice_take_default(&choice);
         CLEANUP(buffer_release) Buffer answer = { 0 };
         Error error;
-        int outcome = ask_service(&choice, &(Conversation){ request, .repeatable = true }, &answer, &error);
+        Conversation conversation = { request, .hear = print_step, .repeatable = true };
+        int outcome = ask_service(&choice, &conversation, &answer, &error);
         return report_answer(outcome, &answer, &error);
 }
 

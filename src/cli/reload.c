@@ -15,11 +15,17 @@ static const char help[] =
         "  --keep-apps           Keep running each app whose [App] section is unchanged\n"
         "  --user                NAME is a service of your own systemd\n";
 
+/* Returns the server's verdict, or a negative errno. It has reported either. */
 static int reload(const Choice *choice, ControlRequest request) {
         CLEANUP(buffer_release) Buffer answer = { 0 };
         Error error;
         int outcome = ask_service(choice, &(Conversation){ request, .repeatable = true }, &answer, &error);
-        return report_answer(outcome, &answer, &error);
+        (void) report_answer(outcome, &answer, &error);
+        return outcome;
+}
+
+static int exit_status_of(int outcome) {
+        return outcome == CONTROL_OK ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 /* The server judges the configuration but cannot write units, so the timers follow once it has agreed. */
@@ -29,22 +35,24 @@ static int reload_service(const Choice *choice, ControlRequest request) {
         Error error;
         if (service_config_path(choice->name, choice->user, &path, &error) < 0 ||
             config_load(path, &config, &error) < 0)
-                return reload(choice, request);
+                return exit_status_of(reload(choice, request));
         if (timers_check(config, &error) < 0)
                 return report_failure("nothing was reloaded: %s", error.text);
 
         CLEANUP(buffer_release) Buffer warnings = { 0 };
-        int status = reload(choice, request);
+        int outcome = reload(choice, request);
         environment_collect_warnings(config, &warnings);
         if (buffer_size(&warnings) > 0)
                 print_lines(stderr, 0, buffer_data(&warnings));
-        if (status != EXIT_SUCCESS)
-                return status;
+        if (!outcome_is_live(outcome))
+                return EXIT_FAILURE;
 
         CLEANUP(buffer_release) Buffer changes = { 0 };
         int r = timers_update(choice->name, choice->user, config, &changes, &error);
-        status = print_buffer(&changes);
-        return r < 0 ? report_failure("the service is reloaded, but not its jobs: %s", error.text) : status;
+        int status = print_buffer(&changes);
+        if (r < 0)
+                return report_failure("the service is reloaded, but not its jobs: %s", error.text);
+        return status == EXIT_SUCCESS ? exit_status_of(outcome) : status;
 }
 
 int verb_reload(int argc, char **argv) {
@@ -57,5 +65,5 @@ int verb_reload(int argc, char **argv) {
 
         ControlRequest request = keep_apps ? CONTROL_RELOAD_KEEP_APPS : CONTROL_RELOAD;
         CLEANUP(freep) char *own_control = choice_take_default(&choice);
-        return choice.path ? reload(&choice, request) : reload_service(&choice, request);
+        return choice.path ? exit_status_of(reload(&choice, request)) : reload_service(&choice, request);
 }

@@ -258,17 +258,20 @@ static const AppConfig *section_find_app(Draft *draft, const Section *section, c
         return NULL;
 }
 
+void error_page_locate(ErrorPage *page, const char *root) {
+        if (!root || access(page->file, F_OK) == 0)
+                return;
+        CLEANUP(freep)
+        char *below = filename_absolute(root, page->as_written + strspn(page->as_written, "/"));
+        if (below && access(below, F_OK) == 0) {
+                free(page->file);
+                page->file = TAKE(below);
+        }
+}
+
 /* Only `lull check` complains: a page that is missing is no reason to stop serving the rest. */
 static void complete_error_page(Draft *draft, const Section *section, ErrorPage *page) {
-        const char *root = section->settings.route.root;
-        if (root && access(page->file, F_OK) < 0) {
-                char *below = filename_absolute(root, page->as_written + strspn(page->as_written, "/"));
-                if (below && access(below, F_OK) == 0) {
-                        free(page->file);
-                        page->file = TAKE(below);
-                }
-                free(below);
-        }
+        error_page_locate(page, section->settings.route.root);
 
         CLEANUP(buffer_release) Buffer contents = { 0 };
         Error error;

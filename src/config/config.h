@@ -162,7 +162,6 @@ typedef struct Config {
         RouteConfig *routes; /* sorted by prefix, in strcmp() order */
         size_t n_routes;
         const RouteConfig *first_with_scripts; /* starts a chain of the routes that have any */
-        char *release_folder;                  /* once its paths have been pinned to one; else NULL */
 } Config;
 
 /* Reads the file and its drop-ins; with a NULL path it gives the defaults and no route. Each Root= must be a
@@ -226,7 +225,15 @@ static inline bool app_config_is_child_server(const AppConfig *app) {
 /* php-cgi, or a FastCGI server other than fcgiwrap. */
 bool app_config_runs_php(const AppConfig *app);
 
+/* By their printed form. They say no when memory is short. */
+bool server_config_equal(const ServerConfig *a, const ServerConfig *b);
 bool app_config_equal(const AppConfig *a, const AppConfig *b);
+bool route_config_equal(const RouteConfig *a, const RouteConfig *b);
+
+uint32_t app_config_hash(const AppConfig *app);
+
+/* A page that is not where it was written to be may lie below the route's root. */
+void error_page_locate(ErrorPage *page, const char *root);
 
 /* The file that `lull serve` reads when it is given none. */
 extern const char *const config_default_path;

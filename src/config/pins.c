@@ -35,6 +35,22 @@ void pins_release(Pins *pins) {
         strings_release(&pins->folders);
 }
 
+const char *pins_get(const Pins *pins, const char *link) {
+        for (size_t i = 0; i < pins->links.count; i++)
+                if (streq(pins->links.items[i], link))
+                        return pins->folders.items[i];
+        return NULL;
+}
+
+bool pins_equal(const Pins *a, const Pins *b) {
+        for (size_t i = 0; i < a->links.count; i++) {
+                const char *folder = pins_get(b, a->links.items[i]);
+                if (!folder || !streq(folder, a->folders.items[i]))
+                        return false;
+        }
+        return a->links.count == b->links.count;
+}
+
 static int visit_list(Pins *pins, char **list, TextKind kind, TextVisitor visit, Error *error) {
         int r = 0;
         for (; list && *list && r >= 0; list++)
@@ -64,13 +80,30 @@ static int visit_route(Pins *pins, RouteConfig *route, TextVisitor visit, Error 
         return r < 0 ? r : visit_list(pins, route->links_into, TEXT_PATH, visit, error);
 }
 
-static int visit_config(Pins *pins, const Config *config, TextVisitor visit, Error *error) {
+bool route_holds_code(const RouteConfig *route) {
+        return route->root && route->app &&
+               (route->app->protocol != PROTOCOL_HTTP || route->app->is_own_apache);
+}
+
+typedef enum Scope {
+        SCOPE_ALL,
+        SCOPE_CODE,
+} Scope;
+
+static bool route_is_in_scope(const RouteConfig *route, Scope scope) {
+        if (scope == SCOPE_ALL)
+                return true;
+        return route_holds_code(route) && route->app->exec_deploy;
+}
+
+static int visit_config(Pins *pins, const Config *config, Scope scope, TextVisitor visit, Error *error) {
         int r = 0;
         for (size_t i = 0; i < config->n_apps && r >= 0; i++)
                 if (config->apps[i].working_directory)
                         r = visit(pins, &config->apps[i].working_directory, TEXT_PATH, error);
         for (size_t i = 0; i < config->n_routes && r >= 0; i++)
-                r = visit_route(pins, &config->routes[i], visit, error);
+                if (route_is_in_scope(&config->routes[i], scope))
+                        r = visit_route(pins, &config->routes[i], visit, error);
         for (size_t i = 0; i < config->n_apps && r >= 0; i++)
                 r = visit_app(pins, &config->apps[i], visit, error);
         for (size_t i = 0; i < config->n_jobs && r >= 0; i++)
@@ -78,35 +111,50 @@ static int visit_config(Pins *pins, const Config *config, TextVisitor visit, Err
         return r;
 }
 
-/* A link to a file stays, as a virtual environment knows itself by the name of its python. So do those in
- * "/", such as /bin, which are the system's. */
+typedef struct Search {
+        Pins found;
+        const Pins *known;
+} Search;
+
+/* Returns 1 if there may be more links further down the path. A link to a file stays, as a virtual
+ * environment knows itself by the name of its python. */
+static int search_look_at(Search *search, const char *path, Error *error) {
+        if (pins_get(&search->found, path))
+                return 1;
+
+        char real[PATH_MAX];
+        struct stat status;
+        const char *folder = search->known ? pins_get(search->known, path) : NULL;
+        if (!folder && lstat(path, &status) < 0)
+                return 0;
+        if (!folder && S_ISLNK(status.st_mode) && realpath(path, real) && folder_check(real) == 0)
+                folder = real;
+        int r = folder ? pins_add(&search->found, path, folder, error) : 0;
+        return r < 0 ? r : 1;
+}
+
+/* Links in "/", such as /bin, are the system's, and stay. */
 static int find_links(Pins *pins, char **text, TextKind kind, Error *error) {
         const char *path = strchr(*text, '/');
         if (kind == TEXT_VARIABLE || !path || (path > *text && !is_one_of(path[-1], BEFORE_PATH)))
                 return 0;
 
-        for (const char *end = strchrnul(path + 1, '/'); *end;) {
+        int r = 1;
+        for (const char *end = strchrnul(path + 1, '/'); *end && r > 0;) {
                 end = strchrnul(end + 1, '/');
-                CLEANUP(freep) char *link = strndup(path, (size_t) (end - path));
-                struct stat status;
-                if (!link)
+                CLEANUP(freep) char *start = strndup(path, (size_t) (end - path));
+                if (!start)
                         return error_set(error, -ENOMEM, "%m");
-                if (lstat(link, &status) < 0)
-                        return 0;
-
-                char folder[PATH_MAX];
-                if (!S_ISLNK(status.st_mode) || strings_contain(&pins->links, link) ||
-                    !realpath(link, folder) || folder_check(folder) < 0)
-                        continue;
-                int r = pins_add(pins, link, folder, error);
-                if (r < 0)
-                        return r;
+                r = search_look_at(CONTAINER_OF(pins, Search, found), start, error);
         }
-        return 0;
+        return MIN(r, 0);
 }
 
-int pins_find(Pins *pins, const Config *config, Error *error) {
-        return visit_config(pins, config, find_links, error);
+int pins_find(Pins *pins, const Config *config, const Pins *known, Error *error) {
+        Search search = { *pins, known };
+        int r = visit_config(&search.found, config, SCOPE_ALL, find_links, error);
+        *pins = search.found;
+        return r;
 }
 
 /* The index of the longest link that the text starts with, or -ENOENT. */
@@ -129,11 +177,16 @@ static bool is_plain_to_a_shell(const char *folder) {
         return true;
 }
 
+/* The pin of the link with which a path starts at this place in the text, or -ENOENT. */
+static int match_link_at(const Pins *pins, const char *text, const char *at) {
+        bool starts_path = *at == '/' && (at == text || is_one_of(at[-1], BEFORE_PATH));
+        return starts_path ? match_link(pins, at) : -ENOENT;
+}
+
 static int replace_links(Pins *pins, char **text, TextKind kind, Error *error) {
         CLEANUP(buffer_release) Buffer pinned = { 0 };
         for (const char *at = *text; *at;) {
-                bool starts_path = *at == '/' && (at == *text || is_one_of(at[-1], BEFORE_PATH));
-                int pin = starts_path ? match_link(pins, at) : -ENOENT;
+                int pin = match_link_at(pins, *text, at);
                 if (pin < 0) {
                         buffer_append_char(&pinned, *at++);
                         continue;
@@ -165,8 +218,39 @@ int pins_apply_to_text(const Pins *pins, char **text, Error *error) {
         return replace_links((Pins *) pins, text, TEXT_PATH, error);
 }
 
+static int pins_apply_in(const Pins *pins, Config *config, Scope scope, Error *error) {
+        if (pins->links.count == 0)
+                return 0;
+        return visit_config((Pins *) pins, config, scope, replace_links, error);
+}
+
 int pins_apply(const Pins *pins, Config *config, Error *error) {
-        return pins->links.count == 0 ? 0 : visit_config((Pins *) pins, config, replace_links, error);
+        return pins_apply_in(pins, config, SCOPE_ALL, error);
+}
+
+int pins_apply_to_code(const Pins *pins, Config *config, Error *error) {
+        return pins_apply_in(pins, config, SCOPE_CODE, error);
+}
+
+/* Ends the visit with -EEXIST at the first. */
+static int find_mention(Pins *pins, char **text, TextKind kind, Error *error) {
+        for (const char *at = *text; *at; at++)
+                if (match_link_at(pins, *text, at) >= 0)
+                        return -EEXIST;
+        return 0;
+}
+
+bool app_config_uses_folder(const Config *config, const AppConfig *app, const char *folder) {
+        char *names[] = { (char *) folder, NULL };
+        Pins sought = { .links = { names, 1 } };
+        AppConfig *paths = (AppConfig *) app;
+        if (app->working_directory && find_mention(&sought, &paths->working_directory, TEXT_PATH, NULL) < 0)
+                return true;
+        for (RouteConfig *route = config->routes; route < config->routes + config->n_routes; route++)
+                if (route->app == app && route_holds_code(route) &&
+                    find_mention(&sought, &route->root, TEXT_PATH, NULL) < 0)
+                        return true;
+        return visit_app(&sought, paths, find_mention, NULL) < 0;
 }
 
 static void list_empty(char **list) {

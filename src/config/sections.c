@@ -26,7 +26,6 @@ Config *config_unref(Config *config) {
         free(config->apps);
         free(config->jobs);
         free(config->routes);
-        free(config->release_folder);
         free(config);
         return NULL;
 }
@@ -56,20 +55,49 @@ void config_print(const Config *config, Buffer *out) {
                 route_print(&config->routes[i], out);
 }
 
-/* All that its processes start from. */
-static void app_print_with_routes(const AppConfig *app, Buffer *out) {
-        app_config_print(app, out);
-        for (size_t i = 0; app->is_own_apache && i < app->owner->n_routes; i++)
+static void app_print_routes(const AppConfig *app, Buffer *out) {
+        for (size_t i = 0; i < app->owner->n_routes; i++)
                 if (app->owner->routes[i].app == app)
                         route_print(&app->owner->routes[i], out);
 }
 
+static bool texts_equal(const Buffer *a, const Buffer *b) {
+        return buffer_error(a) == 0 && buffer_error(b) == 0 && streq(buffer_data(a), buffer_data(b));
+}
+
 /* The printed form is exact, so no key can be forgotten here. */
-bool app_config_equal(const AppConfig *a, const AppConfig *b) {
+static bool settings_equal(const SectionType *type, const void *a, const void *b) {
         CLEANUP(buffer_release) Buffer first = { 0 };
         CLEANUP(buffer_release) Buffer second = { 0 };
-        app_print_with_routes(a, &first);
-        app_print_with_routes(b, &second);
-        return a->max_body_size == b->max_body_size && buffer_error(&first) == 0 &&
-               buffer_error(&second) == 0 && streq(buffer_data(&first), buffer_data(&second));
+        settings_print(type, a, &first);
+        settings_print(type, b, &second);
+        return texts_equal(&first, &second);
+}
+
+bool server_config_equal(const ServerConfig *a, const ServerConfig *b) {
+        return settings_equal(&section_server, a, b);
+}
+
+/* Apache's config is written from its routes. */
+static bool apps_have_equal_routes(const AppConfig *a, const AppConfig *b) {
+        CLEANUP(buffer_release) Buffer first = { 0 };
+        CLEANUP(buffer_release) Buffer second = { 0 };
+        app_print_routes(a, &first);
+        app_print_routes(b, &second);
+        return texts_equal(&first, &second);
+}
+
+bool app_config_equal(const AppConfig *a, const AppConfig *b) {
+        return streq(a->name, b->name) && a->max_body_size == b->max_body_size &&
+               settings_equal(&section_app, a, b) && (!a->is_own_apache || apps_have_equal_routes(a, b));
+}
+
+bool route_config_equal(const RouteConfig *a, const RouteConfig *b) {
+        return streq(a->prefix, b->prefix) && settings_equal(&section_route, a, b);
+}
+
+uint32_t app_config_hash(const AppConfig *app) {
+        CLEANUP(buffer_release) Buffer text = { 0 };
+        app_config_print(app, &text);
+        return text_hash(buffer_data(&text));
 }

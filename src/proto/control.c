@@ -13,7 +13,7 @@ static const char *const request_texts[] = {
 
 static const char *const verdict_lines[] = {
         [CONTROL_OK] = "ok\n",     [CONTROL_FAILED] = "failed\n", [CONTROL_STOPPING] = "stopping\n",
-        [CONTROL_STEP] = "step\n", [CONTROL_PROVED] = "proved\n",
+        [CONTROL_STEP] = "step\n", [CONTROL_PROVED] = "proved\n", [CONTROL_FLAWED] = "flawed\n",
 };
 
 const char *control_request_text(ControlRequest request) {

@@ -27,6 +27,7 @@ typedef enum ControlVerdict {
         CONTROL_STOPPING, /* nothing was done because the server is on its way out; ask the next one */
         CONTROL_STEP,     /* these two are not the last answer */
         CONTROL_PROVED,
+        CONTROL_FLAWED, /* the new release is live, but the text tells of something wrong with it */
 } ControlVerdict;
 
 const char *control_request_text(ControlRequest request);

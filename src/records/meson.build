@@ -1,4 +1,5 @@
 core_sources += files(
+        'comparison.c',
         'records.c',
         'release.c',
 )

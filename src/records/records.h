@@ -1,23 +1,27 @@
 /* What lull keeps on disk between its runs: small files of text in one folder, each with a format version.
  *
- * A record is replaced in one step, so a reader finds the old one or the new one, also after a power cut. */
+ * A record is replaced in one step. Only records_sync() waits for the disk. */
 #pragma once
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "sys/background.h"
 
 /* In a service's state folder, which it shares with its apps. */
 #define RECORDS_SUBFOLDER ".lull"
 
 typedef struct RecordKind {
         const char *name; /* of the file */
+        const char *format;
         unsigned version;
 } RecordKind;
 
 extern const RecordKind record_failures; /* a packed Status, with the apps that the last server left failed */
 extern const RecordKind record_hosts;    /* lines of "APP HOST": a Host that the app has accepted */
-extern const RecordKind record_release, record_refusal; /* see release.h */
-extern const RecordKind record_pause;                   /* empty; it exists during a pause */
+extern const RecordKind record_release;  /* the live one; see release.h */
+extern const RecordKind record_candidate; /* a release that has passed every step but the switch */
+extern const RecordKind record_refusal;   /* see comparison.h */
+extern const RecordKind record_pause;     /* empty; it exists during a pause */
 
 /* The subfolder of $STATE_DIRECTORY, for free(). It is NULL without that variable, and inside an app of
  * another lull, whose folder that is. Fails only with -ENOMEM. */
@@ -27,23 +31,36 @@ int records_default_folder(char **folder);
  * result is for free(), and NULL means no memory. */
 char *records_beside_control(const char *control_path);
 
-/* Makes the folder if need be. Unless the record has this text already, it waits for the disk, so it is not
- * for the path of a request. */
-int record_write(const char *folder, const RecordKind *type, const char *text, Error *error);
+/* Makes the folder if need be, and writes nothing if the record has this text already. */
+int record_write(const char *folder, const RecordKind *kind, const char *text, Error *error);
 
-/* For the event loop: it does not wait for the disk, so a power cut before records_flush() may cut it short.
- */
-int record_write_lazily(const char *folder, const RecordKind *type, const char *text, Error *error);
+/* Needs no room on the disk. Both kinds have the same format. */
+int record_rename(const char *folder, const RecordKind *from, const RecordKind *to, Error *error);
 
-/* Waits for the disk, if this process has written a record lazily. */
-void records_flush(const char *folder);
+/* A record that is missing is no failure. */
+int record_remove(const char *folder, const RecordKind *kind);
 
-bool record_exists(const char *folder, const RecordKind *type);
+bool record_exists(const char *folder, const RecordKind *kind);
 
 /* Appends the text. -ENOENT if there is no such record, -EPROTONOSUPPORT if it has another version. */
-int record_read(const char *folder, const RecordKind *type, Buffer *text, Error *error);
+int record_read(const char *folder, const RecordKind *kind, Buffer *text, Error *error);
 
-void record_remove(const char *folder, const RecordKind *type);
+/* Once `done` is called with 0, all changes so far outlast a power cut. It replaces a sync under way. */
+int records_sync(const char *folder, Background *background, Error *error);
+
+/* For the exit: waits for the disk, if this process has changed a record. */
+void records_close(const char *folder);
 
 /* For a service that is taken away: its name must not bring its releases back. Follows no link. */
 void records_remove_all(const char *folder);
+
+/* What goes on right now is told by locks on the folder. They need no room on the disk, never keep each other
+ * waiting, and end with their process however that ends. */
+typedef enum Presence {
+        PRESENCE_APP, /* an app is awake */
+        PRESENCE_JOB, /* a job runs */
+} Presence;
+
+/* Returns a descriptor. The presence lasts until its last copy is closed. */
+int presence_begin(const char *folder, Presence presence, Error *error);
+bool presence_exists(const char *folder, Presence presence);

@@ -1,15 +1,21 @@
 /* A release: all that makes a service what it is at one moment, apart from the contents of its folders. That
- * is the whole config, the variables from its files, and the folders that its links lead to. */
+ * is the whole config, the variables from its files, and the folders that its links lead to.
+ *
+ * It is captured once. Nothing that runs from it reads those files or links again, except that a route's
+ * files outside ReleaseLink= follow their links. */
 #pragma once
 
 #include "config/pins.h"
+#include "records/records.h"
 
-/* Zeroed, it is none. It owns its strings. */
+/* Zeroed, it is none. It owns its members. */
 typedef struct Release {
-        char *config; /* printed, with its links pinned and its environment files read */
-        Pins pins;
-        char *folder;   /* that of ReleaseLink=, else of the first link; or NULL */
-        char *previous; /* the `folder` that served before this one, or NULL */
+        Config *config;   /* with folders in place of its links, and variables in place of its files */
+        char *text;       /* the same, printed */
+        Pins pins;        /* of all its links but ReleaseLink= */
+        char *folder;     /* that of ReleaseLink=, else of the first link; or NULL */
+        char *previous;   /* the `folder` that was live before this one, or NULL */
+        Strings sections; /* "APP=HASH" of each [App] as it was written, for --keep-apps */
 } Release;
 
 void release_clear(Release *release);
@@ -19,35 +25,40 @@ static inline bool release_exists(const Release *release) {
         return release->config != NULL;
 }
 
+static inline bool release_has_folder(const Release *release, const char *folder) {
+        return release->folder && streq(release->folder, folder);
+}
+
 bool release_equal(const Release *a, const Release *b);
-uint32_t release_fingerprint(const Release *release);
+uint32_t release_fingerprint(const Release *release); /* never 0 */
 
-/* Ties a loaded config to one release: its ReleaseLink= is pinned to `folder`, or with NULL to where that
- * leads now, and its environment files are read. Does nothing to a config without that key. */
-int release_bind(Config *config, const char *folder, Error *error);
+/* Everything is borrowed. Zeroed, it captures the defaults of a program that has no config file. */
+typedef struct Capture {
+        const char *config_path;
+        const Release *live; /* needed for the next three */
+        const char *folder;  /* in place of where ReleaseLink= leads; or NULL */
+        bool keeps_folders;  /* every link counts as leading where it does in `live` */
+        bool keeps_apps;     /* if an [App] is as in `live`: the same, and that app keeps its variables */
+        bool is_tolerant;    /* a missing folder or file costs only the route or app that needs it */
+        Buffer *warnings;    /* about environment files; or NULL */
+} Capture;
 
-/* Takes the config's links and environment files as they are now. */
-int release_capture(const Config *config, Release *release, Error *error);
+int release_capture(const Capture *capture, Release *release, Error *error);
 
-/* The config that serves this release whatever has become of those links and files. */
-int release_load_config(const Release *release, Config **config, Error *error);
+/* Notes in a candidate which folder a rollback would return to. */
+int release_follow(Release *candidate, const Release *live, Error *error);
 
-/* Does the same to a config that the release was captured from, and that may be in use. */
-int release_restore(const Release *release, Config *config, Error *error);
+/* Whether the app of the candidate's config differs from its namesake, in its section or in its scripts. */
+bool release_changes_app(const Release *candidate, const Release *live, const AppConfig *app);
 
-/* The record of the last release that worked. Reading gives the errors of record_read(), or -EBADMSG. */
-int release_write(const char *records, const Release *release, Error *error);
-int release_read(const char *records, Release *release, Error *error);
+/* The folder that a route's Root= had when the release was captured, for free(). NULL means no memory. */
+char *release_root(const Release *release, const RouteConfig *route);
 
-/* Why what is on disk does not serve. Zeroed, it is none. */
-typedef struct Refusal {
-        uint32_t fingerprint; /* of the release; 0 if that could not even be loaded */
-        char *reason;
-} Refusal;
+/* For while what is on disk must not serve: a config whose routes no longer follow a link that they share
+ * with an app, or that leads nowhere. */
+int release_hold_roots(const Release *release, Config **config, Error *error);
 
-void refusal_clear(Refusal *refusal);
-int refusal_write(const char *records, const Refusal *refusal, Error *error);
-int refusal_read(const char *records, Refusal *refusal, Error *error);
-
-/* Whether the config file, its links and its environment files are again those of this release. */
-bool release_is_on_disk(const Release *release, const char *config_path);
+/* `kind` is record_release or record_candidate. Reading gives the errors of record_read(), or others for a
+ * record that is damaged. */
+int release_write(const char *records, const RecordKind *kind, const Release *release, Error *error);
+int release_read(const char *records, const RecordKind *kind, Release *release, Error *error);

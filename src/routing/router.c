@@ -24,12 +24,18 @@ static struct {
         bool has_deny, has_passive, refuses_all;
         Usec woken_at; /* 0 unless the next request is to be logged as the wake */
         RouterCounters counters;
-} router;
+
+        bool wakes_at_next_request;
+        const Config *expected; /* see router_expect() */
+        App *const *expected_apps;
+        List held; /* of exchanges, each on a connection; so MaxConnections= is their limit */
+} router = { .held = { &router.held, &router.held } };
 
 void router_open(const RouterHooks *hooks) {
         router.hooks = *hooks;
         admission_open(hooks->capacity);
         router.refuses_all = false;
+        router.wakes_at_next_request = false;
         router.woken_at = 0;
         router.counters = (RouterCounters){ 0 };
 }
@@ -45,6 +51,19 @@ void router_use(Config *config, App *const *apps) {
                 router.has_deny |= config->routes[i].deny;
                 router.has_passive |= !config->routes[i].wake;
         }
+}
+
+void router_expect(const Config *config, App *const *apps) {
+        router.expected = config;
+        router.expected_apps = apps;
+        LIST_FOREACH (Exchange, exchange, &router.held, routing.held_link) {
+                list_remove(&exchange->routing.held_link);
+                exchange_wake(exchange);
+        }
+}
+
+void router_wake_at_next_request(void) {
+        router.wakes_at_next_request = true;
 }
 
 void router_log_next_as_wake(Usec started_at) {
@@ -132,6 +151,13 @@ static void refuse_large_body(Exchange *exchange) {
         exchange_answer_too_large(exchange);
 }
 
+static bool is_for_monitor(const Request *request) {
+        const ServerConfig *settings = &router.config->server;
+        return is_monitoring_path(request, settings->health_path) ||
+               is_monitoring_path(request, settings->metrics_path);
+}
+
+/* What [Server] says of a request. */
 static void screen_checked_request(Exchange *exchange) {
         const ServerConfig *settings = &router.config->server;
         const Request *request = &exchange->request;
@@ -157,12 +183,18 @@ static void log_wake_of_server(Exchange *exchange) {
 void router_screen(Exchange *exchange) {
         assert(!exchange->config);
         exchange->config = config_ref(router.config);
-        exchange->routing.monitoring = exchange->routing.passive = false;
+        Routing *routing = &exchange->routing;
+        routing->monitoring = routing->passive = routing->has_looked = false;
+        routing->woke_at = 0;
 
         bool checked = exchange->response.status == 0;
         if (router.woken_at != 0 && checked)
                 log_wake_of_server(exchange);
-        if (checked)
+
+        /* Until a change is decided, it is open whose limits apply. */
+        bool is_undecided = router.expected || router.wakes_at_next_request;
+        routing->is_screened = checked && (!is_undecided || is_for_monitor(&exchange->request));
+        if (routing->is_screened)
                 screen_checked_request(exchange);
         if (exchange->routing.monitoring)
                 return;
@@ -188,6 +220,48 @@ static int admit_download(Exchange *exchange) {
         return r == -EBUSY ? refuse_for_room(exchange, "The server has too many downloads.") : r;
 }
 
+static bool routes_are_alike(const RouteConfig *a, const RouteConfig *b) {
+        return a && b ? route_config_equal(a, b) : a == b;
+}
+
+/* An app that is awake serves on beside the copy that is being proved. One that sleeps is not started only to
+ * be replaced. */
+static bool expected_change_affects(const Request *request) {
+        const Config *next = router.expected;
+        if (!router.expected_apps || !server_config_equal(&router.config->server, &next->server))
+                return true;
+        const RouteConfig *route = config_find_route(router.config, request->path);
+        const RouteConfig *next_route = config_find_route(next, request->path);
+        if (!routes_are_alike(route, next_route))
+                return true;
+        if (!route || !route->app)
+                return false;
+        const App *app = router.apps[route->app - router.config->apps];
+        return app != router.expected_apps[next_route->app - next->apps] && app_is_asleep(app);
+}
+
+/* Returns true if the request must be routed anew, because the look has changed what serves, or may. */
+static bool wake_for(Exchange *exchange, const App *app) {
+        Routing *routing = &exchange->routing;
+        if (routing->has_looked || routing->passive || !router.hooks.wake(app))
+                return false;
+        routing->has_looked = true;
+        router.wakes_at_next_request = false;
+        if (router.expected)
+                routing->woke_at = loop_now();
+        return router.expected || exchange->config != router.config;
+}
+
+/* The proof has started its app, so the app itself has seen no request wake it. */
+static void log_wake_by_proof(Exchange *exchange, const App *app) {
+        Routing *routing = &exchange->routing;
+        if (!app_is_asleep(app) && app_config(app)->connect.length == 0)
+                wake_log_end(wake_log_begin(WAKE_COLD, app_config(app)->name, &exchange->request,
+                                            &exchange->peer, routing->woke_at),
+                             true);
+        routing->woke_at = 0;
+}
+
 static int dispatch_to_app(Exchange *exchange, Destination *destination) {
         const RouteConfig *route = destination->route;
         int r = router.has_deny ? guard_denies(router.config, route, &exchange->request, &destination->script)
@@ -205,6 +279,11 @@ static int dispatch_to_app(Exchange *exchange, Destination *destination) {
                 return 0;
         }
 
+        if (route->app->connect.length == 0 && wake_for(exchange, router.apps[index])) {
+                exchange_wake(exchange);
+                return -EAGAIN;
+        }
+
         r = admission_ask(exchange, index);
         if (r == -EBUSY)
                 return refuse_for_room(exchange, "The app is overloaded.");
@@ -213,6 +292,8 @@ static int dispatch_to_app(Exchange *exchange, Destination *destination) {
 
         identify_peer(exchange);
         destination->app = router.apps[index];
+        if (exchange->routing.woke_at != 0)
+                log_wake_by_proof(exchange, destination->app);
         return upstream_attach(exchange, destination);
 }
 
@@ -258,18 +339,38 @@ static int dispatch_to_owner(Exchange *exchange) {
         return r;
 }
 
+/* A reload may have come while the request waited. */
+static void take_present_config(Exchange *exchange) {
+        if (exchange->config == router.config)
+                return;
+        if (exchange->routing.admission == ADMISSION_WAITING)
+                admission_release(exchange, 0);
+        config_unref(exchange->config);
+        exchange->config = config_ref(router.config);
+        exchange->route = NULL;
+        exchange->routing.is_screened = false;
+}
+
 int router_dispatch(Exchange *exchange) {
         assert(!exchange->ops && exchange->response.status == 0);
-        if (exchange->config != router.config) {
-                /* A reload came while the request waited. */
-                if (exchange->routing.admission == ADMISSION_WAITING)
-                        admission_release(exchange, 0);
-                config_unref(exchange->config);
-                exchange->config = config_ref(router.config);
+        Routing *routing = &exchange->routing;
+        if (list_is_linked(&routing->held_link))
+                return -EAGAIN;
+        bool passive = router.has_passive && request_is_passive(router.config, &exchange->request);
+        routing->passive = passive;
+        if (router.wakes_at_next_request)
+                (void) wake_for(exchange, NULL);
+        if (router.expected && expected_change_affects(&exchange->request)) {
+                list_append(&router.held, &routing->held_link);
+                return -EAGAIN;
         }
 
-        bool passive = router.has_passive && request_is_passive(router.config, &exchange->request);
-        exchange->routing.passive = passive;
+        take_present_config(exchange);
+        if (!routing->is_screened)
+                screen_checked_request(exchange);
+        routing->is_screened = true;
+        if (exchange->response.status != 0)
+                return 0;
         int r = dispatch_to_owner(exchange);
 
         /* A kept connection would be all that keeps the server awake. */
@@ -279,9 +380,10 @@ int router_dispatch(Exchange *exchange) {
 }
 
 bool router_finish(Exchange *exchange, const Outcome *outcome) {
+        list_remove(&exchange->routing.held_link);
+        admission_release(exchange, outcome->status);
         if (exchange->routing.monitoring)
                 return false;
-        admission_release(exchange, outcome->status);
         access_log_write(exchange, outcome);
         router.counters.responses[MIN(outcome->status / 100, STATUS_CLASSES - 1)]++;
         router.counters.last_request = loop_now();

@@ -13,6 +13,11 @@ typedef struct RouterHooks {
         void (*health)(Exchange *exchange);
         void (*metrics)(Exchange *exchange);
 
+        /* A request is about to go to this app; or, with NULL, it is the one that
+         * router_wake_at_next_request() has asked for. This may call router_use() and router_expect(). True
+         * if it has looked for a change. */
+        bool (*wake)(const App *app);
+
         /* A program's handlers, or NULL. True if it gave a response or attached a back end. */
         bool (*claim)(Exchange *exchange, void *userdata);
         void *userdata;
@@ -30,6 +35,13 @@ void router_close(void);
 /* Sends new requests by this config to these apps, which are in the order of config->apps. Both are borrowed
  * until the next call. */
 void router_use(Config *config, App *const *apps);
+
+/* A wake is proving this config with these apps. A request that it would answer differently waits, and is
+ * routed when NULL is expected again. While only `apps` is NULL, every request waits. Both are borrowed. */
+void router_expect(const Config *config, App *const *apps);
+
+/* A change is waiting for a request that may wake an app. */
+void router_wake_at_next_request(void);
 
 /* A client has started this server at that time, and there is no app to start: the next request is logged as
  * the wake. */

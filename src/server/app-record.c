@@ -82,7 +82,7 @@ static void save(const char *folder, const RecordKind *type, void (*pack)(Buffer
         if (buffer_error(&text) < 0)
                 return;
         if (buffer_size(&text) == 0)
-                record_remove(folder, type);
+                (void) record_remove(folder, type);
         else if (record_write(folder, type, buffer_data(&text), &error) < 0)
                 log_warning("%s; the apps' %s are forgotten", error.text, type->name);
 }

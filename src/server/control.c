@@ -18,13 +18,15 @@ typedef enum ClientState {
         CLIENT_NEXT_RELOAD,
         CLIENT_THIS_RELOAD,
         CLIENT_PAUSING,
+        CLIENT_RESUMING,
 } ClientState;
 
 typedef struct Client {
         int fd;
         ClientState state;
         ControlRequest request;
-        char *folder; /* for a deploy or rollback; else NULL */
+        char *folder; /* for a deploy or rollback that has not begun; else NULL */
+        bool has_heard_step;
         Watch watch;
         Timer timer;
         List link;
@@ -84,14 +86,10 @@ static void client_answer_status(Client *client) {
 static void client_obey(Client *client, const char *data, size_t size) {
         watch_stop(&client->watch);
         timer_stop(&client->timer);
-        if (client->request == CONTROL_PAUSE) {
-                client->state = CLIENT_PAUSING;
-                control.hooks.pause(true);
-                return;
-        }
-        if (client->request == CONTROL_RESUME) {
-                control.hooks.pause(false);
-                client_answer(client, CONTROL_OK, "resumed");
+        if (client->request == CONTROL_PAUSE || client->request == CONTROL_RESUME) {
+                bool paused = client->request == CONTROL_PAUSE;
+                client->state = paused ? CLIENT_PAUSING : CLIENT_RESUMING;
+                control.hooks.pause(paused);
                 return;
         }
 
@@ -213,7 +211,7 @@ static void answer_all(ClientState state, ControlVerdict verdict, const char *te
                         client_answer(client, verdict, text);
 }
 
-const char *control_begin_reload(ControlRequest *request) {
+char *control_begin_reload(ControlRequest *request) {
         Client *first = find_client(CLIENT_NEXT_RELOAD);
         if (!first)
                 return NULL;
@@ -222,7 +220,7 @@ const char *control_begin_reload(ControlRequest *request) {
                     (client->state == CLIENT_NEXT_RELOAD && !first->folder && !client->folder))
                         client->state = CLIENT_THIS_RELOAD;
         *request = first->request;
-        return first->folder;
+        return TAKE(first->folder);
 }
 
 bool control_has_waiting_reload(void) {
@@ -231,7 +229,7 @@ bool control_has_waiting_reload(void) {
 
 void control_report(ControlVerdict verdict, const char *text) {
         Client *client = find_client(CLIENT_THIS_RELOAD);
-        if (!client || !client->folder)
+        if (!client || !control_request_has_folder(client->request))
                 return;
         client_send(client, verdict, text);
         if (verdict == CONTROL_PROVED)
@@ -243,10 +241,17 @@ void control_end_reload(ControlVerdict verdict, const char *text) {
 }
 
 void control_refuse_reloads(void) {
-        answer_all(CLIENT_THIS_RELOAD, CONTROL_STOPPING, "the server is stopping");
         answer_all(CLIENT_NEXT_RELOAD, CONTROL_STOPPING, "the server is stopping");
 }
 
-void control_end_pause(ControlVerdict verdict, const char *text) {
-        answer_all(CLIENT_PAUSING, verdict, text);
+void control_report_pause(const char *step) {
+        LIST_FOREACH (Client, client, &control.clients, link)
+                if (client->state == CLIENT_PAUSING && !client->has_heard_step) {
+                        client->has_heard_step = true;
+                        client_send(client, CONTROL_STEP, step);
+                }
+}
+
+void control_end_pause(bool paused, ControlVerdict verdict, const char *text) {
+        answer_all(paused ? CLIENT_PAUSING : CLIENT_RESUMING, verdict, text);
 }

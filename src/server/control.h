@@ -18,14 +18,17 @@ void control_close(void);
 bool control_has_clients(void);
 
 /* Chooses who is to hear the result of the reload that begins now: the first in line alone if that wants a
- * deploy or rollback, else all who want a reload. Returns the first one's folder, borrowed, or NULL. */
-const char *control_begin_reload(ControlRequest *request);
+ * deploy or rollback, else all who want a reload. Returns the first one's folder, for free(), or NULL. */
+char *control_begin_reload(ControlRequest *request);
 bool control_has_waiting_reload(void);
 
 /* CONTROL_STEP or CONTROL_PROVED, for the client of a deploy or rollback. */
 void control_report(ControlVerdict verdict, const char *text);
 void control_end_reload(ControlVerdict verdict, const char *text);
-void control_refuse_reloads(void);
+void control_refuse_reloads(void); /* those that have not begun */
 
-/* Answers those who wait for a pause. */
-void control_end_pause(ControlVerdict verdict, const char *text);
+/* Tells those who wait for a pause what it waits for, once. */
+void control_report_pause(const char *step);
+
+/* Answers those who wait for a pause, or else for its end. */
+void control_end_pause(bool paused, ControlVerdict verdict, const char *text);

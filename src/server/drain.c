@@ -6,11 +6,12 @@
 #include "base/value.h"
 #include "http/http.h"
 #include "routing/router.h"
+#include "server/rollout.h"
 #include "server/state.h"
 #include "sys/notify.h"
 
 /* For a job that a request has started just before the deadline. */
-#define LATE_JOB_PATIENCE (5 * SECOND)
+#define LATE_JOB_TIMEOUT (5 * SECOND)
 
 static Usec began_at;
 
@@ -42,7 +43,7 @@ void drain_mark_earlier(void) {
 
 static bool earlier_work_remains(void) {
         return server.earlier_holds > 0 || upstreams_have_earlier_orphans() || apps_have_earlier_holds() ||
-               (server.broken && http_has_backlog());
+               rollout_is_under_way() || (server.broken && http_has_backlog());
 }
 
 static bool background_work_remains(void) {
@@ -66,7 +67,7 @@ ServerEvent drain_enforce(Usec timeout) {
                 return EVENT_DRAINED;
 
         Usec last_request = router_counters()->last_request;
-        if (last_request > began_at && loop_now() - last_request < MIN(timeout, LATE_JOB_PATIENCE))
+        if (last_request > began_at && loop_now() - last_request < MIN(timeout, LATE_JOB_TIMEOUT))
                 return EVENTS;
         log_warning("DrainTimeoutSec is over: cutting background work that holds the service");
         return EVENT_DRAINED;

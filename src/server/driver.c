@@ -7,13 +7,13 @@
 #include "base/log.h"
 #include "base/value.h"
 #include "http/http.h"
-#include "server/activity.h"
+#include "routing/router.h"
 #include "server/control.h"
 #include "server/drain.h"
-#include "server/fallback.h"
+#include "server/live.h"
 #include "server/pause.h"
 #include "server/probe.h"
-#include "server/reload.h"
+#include "server/rollout.h"
 #include "server/state.h"
 #include "sys/notify.h"
 
@@ -27,6 +27,7 @@
 #define EXTEND_BY (10 * SECOND)
 
 static void driver_review(Task *task);
+static void review_activity(Task *task);
 static void on_idle(Timer *timer);
 static void on_tick(Timer *timer);
 static void on_pause_over(Timer *timer);
@@ -34,15 +35,15 @@ static void on_deadline(Timer *timer);
 static void on_extend(Timer *timer);
 
 static struct {
-        Task review;
+        Task review, activity;
         Timer idle, tick, pause, deadline, extend;
         bool idle_elapsed, manager_listens;
         Usec pause_span;
         bool renew_apps; /* someone wants that of the next reload */
-        bool trial_due;  /* an app waits for its changed code to be proved */
-        ReloadKind reloading;
+        Release change;  /* that a wake has found, on its way to the rollout */
 } driver = {
         .review.run = driver_review,
+        .activity.run = review_activity,
         .idle.expired = on_idle,
         .tick.expired = on_tick,
         .pause.expired = on_pause_over,
@@ -58,8 +59,12 @@ static int first_line_length(const char *text) {
         return (int) strcspn(text, "\n");
 }
 
+const char *driver_degraded(void) {
+        return live_degraded(!rollout_is_under_way());
+}
+
 static void notify_ready(void) {
-        const char *degraded = fallback_reason();
+        const char *degraded = live_degraded(false);
         const char *problem = server.last_error ? server.last_error : degraded;
         const char *preface = server.last_error ? "; the last reload failed: " : "; degraded: ";
         (void) notify("READY=1\nSTATUS=Serving generation %" PRIu64 "%s%.*s", server.generation->number,
@@ -79,74 +84,79 @@ static void on_extend(Timer *timer) {
         timer_start(timer, EXTEND_EVERY);
 }
 
-static void report_reload(const char *problem) {
-        free(server.last_error);
-        server.last_error = problem ? strdup(problem) : NULL;
-        if (problem) {
-                server.failed_reloads++;
-                log_error("reload failed; generation %" PRIu64 " serves on", server.generation->number);
-                log_lines(LOG_ERR, problem);
-                control_end_reload(CONTROL_FAILED, problem);
-                return;
-        }
+static void describe_live_release(Buffer *text) {
+        buffer_printf(text, "generation %" PRIu64, server.generation->number);
+        if (server_settings()->release_link)
+                buffer_printf(text, ", release %s", live_release()->folder);
+}
 
-        CLEANUP(buffer_release) Buffer success = { 0 };
-        buffer_printf(&success, "generation %" PRIu64, server.generation->number);
-        if (server.generation->config->release_folder)
-                buffer_printf(&success, ", release %s", server.generation->config->release_folder);
-        log_info("reloaded: serving %s", buffer_data(&success));
+static void report_switch(ControlVerdict verdict, const char *flaw) {
+        CLEANUP(buffer_release) Buffer text = { 0 };
+        describe_live_release(&text);
+        log_info("reloaded: serving %s", buffer_data(&text));
         if (server_settings()->max_header_size > http_head_room()) {
                 static const char note[] =
                         "the larger MaxHeaderSize= takes effect after a restart or a sleep";
                 log_warning("%s", note);
-                buffer_printf(&success, "; %s", note);
+                buffer_printf(&text, "; %s", note);
         }
-        control_end_reload(CONTROL_OK, buffer_data(&success));
+        if (verdict == CONTROL_FLAWED)
+                buffer_printf(&text, " is live, but %s", flaw);
+        control_end_reload(verdict, buffer_data(&text));
 }
 
-static void reload_done(const char *problem) {
-        if (driver.reloading != RELOAD_WAKE)
-                report_reload(problem);
-        driver.reloading = RELOAD_ALL;
-        (void) pause_enforce();
+static void report_reload(ControlVerdict verdict, const char *problem) {
+        if (verdict == CONTROL_STOPPING) {
+                control_end_reload(verdict, "the server is stopping");
+                return;
+        }
+        free(TAKE(server.last_error));
+        if (verdict != CONTROL_FAILED) {
+                report_switch(verdict, problem);
+                return;
+        }
+        server.last_error = strdup(problem);
+        server.failed_reloads++;
+        log_error("reload failed; generation %" PRIu64 " serves on", server.generation->number);
+        log_lines(LOG_ERR, problem);
+        control_end_reload(verdict, problem);
+}
+
+static void on_rollout_done(RolloutCause cause, ControlVerdict verdict, const char *problem) {
+        if (cause != CAUSE_WAKE)
+                report_reload(verdict, problem);
+        else if (verdict == CONTROL_FLAWED)
+                log_lines(LOG_WARNING, problem);
+        pause_review(true);
         driver_note_activity();
+        driver_review_soon();
         driver_handle(EVENT_RELOAD_DONE);
         if (server.stage == STAGE_SERVING && control_has_waiting_reload())
                 driver_handle(EVENT_RELOAD);
 }
 
-static void reload_progressed(const char *step) {
-        control_report(CONTROL_STEP, step);
-}
-
-static void reload_proved(void) {
-        control_report(CONTROL_PROVED, "");
-}
-
 static void begin_reload(void) {
-        static const ReloadHooks hooks = { reload_progressed, reload_proved, reload_done };
-        if (driver.reloading == RELOAD_WAKE) {
+        if (release_exists(&driver.change)) {
                 log_info("the config, a link or an environment file has changed: proving that first");
-                reload_begin(RELOAD_WAKE, NULL, &hooks);
+                rollout_begin_wake(&driver.change);
                 return;
         }
 
         (void) notify("RELOADING=1\nMONOTONIC_USEC=%" PRIu64 "\nSTATUS=Reloading", loop_now());
         timer_start(&driver.extend, EXTEND_EVERY);
         ControlRequest request = CONTROL_RELOAD;
-        const char *folder = control_begin_reload(&request);
+        char *folder = control_begin_reload(&request);
         if (folder) {
-                driver.reloading = request == CONTROL_DEPLOY ? RELOAD_DEPLOY : RELOAD_ROLLBACK;
+                rollout_begin_at(request == CONTROL_DEPLOY ? CAUSE_DEPLOY : CAUSE_ROLLBACK, folder);
+                driver.renew_apps = control_has_waiting_reload();
         } else {
-                driver.reloading = driver.renew_apps ? RELOAD_ALL : RELOAD_KEEP_APPS;
+                rollout_begin_reload(!driver.renew_apps);
+                driver.renew_apps = false;
         }
-        driver.renew_apps = folder && control_has_waiting_reload();
-        reload_begin(driver.reloading, folder, &hooks);
 }
 
 static void refuse_reloads(void) {
-        reload_abandon();
-        (void) pause_enforce();
+        rollout_stop();
         control_refuse_reloads();
 }
 
@@ -180,6 +190,8 @@ static void stop_apps(void) {
         timer_stop(&driver.tick);
         if (server.hooks.leave && !server.broken)
                 server.hooks.leave(server.hooks.userdata);
+
+        rollout_close();
 
         /* The apps first: they must see which requests they have not read. */
         apps_stop();
@@ -224,7 +236,7 @@ static bool server_may_sleep(void) {
         for (size_t i = 0; i < server.sockets.n_listeners; i++)
                 if (server.sockets.listeners[i].bound_here)
                         return false;
-        return !server.hooks.supervised && (!pause_is_set() || pause_is_recorded());
+        return !server.hooks.supervised && pause_allows_exit();
 }
 
 static void review_idleness(void) {
@@ -235,42 +247,46 @@ static void review_idleness(void) {
         driver_handle(EVENT_IDLE);
 }
 
+/* Another rollout has the last word on the apps, and in a stop the live release has to do. */
+bool driver_wake(void) {
+        if (server.stage != STAGE_SERVING || pause_is_set())
+                return false;
+        if (live_find_change(&driver.change))
+                driver_handle(EVENT_RELOAD);
+        return true;
+}
+
+/* A pause is the time for changes, so its end is a wake. */
+static void on_resumed(void) {
+        (void) driver_wake();
+        if (!rollout_is_under_way())
+                generation_resume(server.generation);
+}
+
 void driver_pause(bool paused) {
-        bool was_paused = pause_is_set();
         pause_set(paused);
-        if (was_paused && !paused) {
-                control_end_pause(CONTROL_FAILED, "the service was resumed meanwhile");
-                if (!stage_is_reloading(server.stage))
-                        generation_resume(server.generation);
-        }
         driver_note_activity();
         driver_review_soon();
 }
 
-/* A reload that is under way has the last word on the apps. After it, one that still wants to start asks
- * again. */
-static void review_apps(void) {
-        if (stage_is_reloading(server.stage))
-                return;
-        if (pause_enforce())
-                control_end_pause(CONTROL_OK, "paused");
-        if (!driver.trial_due || pause_is_set() || server.stage >= STAGE_STOPPING_APPS)
-                return;
+static bool server_starts_apps(void) {
+        const Config *config = server.generation->config;
+        for (size_t i = 0; i < config->n_apps; i++)
+                if (config->apps[i].connect.length == 0)
+                        return true;
+        return false;
+}
 
-        driver.trial_due = false;
-        bool has_changed = fallback_wants_trial();
-        if (has_changed && server.stage == STAGE_SERVING) {
-                driver.reloading = RELOAD_WAKE;
-                driver_handle(EVENT_RELOAD);
-                return;
-        }
-        if (has_changed)
-                fallback_retreat();
-        generation_resume(server.generation);
+/* For `lull history`, the service is awake while one of its apps is, or, if lull starts none, while lull
+ * runs.
+ */
+static void review_activity(Task *task) {
+        wake_log_activity(server_starts_apps() ? apps_activity() : ACTIVITY_AWAKE);
+        live_note_apps(apps_activity() != ACTIVITY_ASLEEP);
 }
 
 static void driver_review(Task *task) {
-        review_apps();
+        pause_review(!rollout_is_under_way());
         ServerEvent event = EVENTS;
         if (server.stage == STAGE_SERVING)
                 review_idleness();
@@ -312,35 +328,55 @@ static void on_deadline(Timer *timer) {
 }
 
 static void on_apps_changed(void) {
-        reload_review();
+        rollout_review();
         driver_review_soon();
 }
 
-/* Someone else's server has no code here to change, and wakes too often to look. */
-static void on_app_waking(App *app) {
-        if ((app_config(app)->connect.length > 0 && fallback_is_current()) || !fallback_wants_trial())
-                return;
-        app_pause(app, server_settings()->drain_timeout);
-        driver.trial_due = true;
-        driver_review_soon();
+static void on_app_moved(void) {
+        task_post(&driver.activity);
 }
 
 void driver_open(void) {
-        apps_open(&(AppHooks){ .changed = on_apps_changed,
-                               .probe = probe_start,
-                               .waking = on_app_waking,
-                               .moved = activity_review_soon });
+        apps_open(&(AppHooks){ .changed = on_apps_changed, .probe = probe_start, .moved = on_app_moved });
+        rollout_open(&(RolloutHooks){ .progress = control_report, .done = on_rollout_done });
 }
 
-void driver_start(void) {
+/* A change whose proof starts an app waits for the first visitor, as the app itself would. So neither a
+ * monitor nor `lull reload` starts one for a proof that nobody needs. */
+static bool change_waits_for_visitor(const Release *change) {
+        const Config *config = change->config;
+        bool starts_app = false;
+        for (const AppConfig *app = config->apps; app < config->apps + config->n_apps; app++) {
+                if (!release_changes_app(change, live_release(), app))
+                        continue;
+                const AppConfig *before = config_find_app(live_release()->config, app->name);
+                if (app->always_on || (before && before->always_on))
+                        return false;
+                starts_app = true;
+        }
+        return starts_app;
+}
+
+void driver_start(Release *change) {
         notify_open();
         if (server.broken) {
                 driver_handle(EVENT_STOP);
                 return;
         }
-        generation_resume(server.generation);
-        (void) pause_enforce();
-        activity_open();
+        pause_open(&(PauseHooks){ .changed = driver_review_soon, .resumed = on_resumed });
+        if (release_exists(change) && !pause_is_set() && !change_waits_for_visitor(change)) {
+                release_move(&driver.change, change);
+                driver_handle(EVENT_RELOAD);
+        } else {
+                if (release_exists(change))
+                        router_wake_at_next_request();
+                generation_resume(server.generation);
+        }
+        pause_review(!rollout_is_under_way());
+
+        task_post(&driver.activity);
+        if (!server_starts_apps() && server.sockets.n_connections == 0 && http_has_backlog())
+                router_log_next_as_wake(server.started_at);
         driver_note_activity();
         notify_ready();
 }
@@ -350,7 +386,8 @@ void driver_close(void) {
         for (size_t i = 0; i < ELEMENTS(timers); i++)
                 timer_stop(timers[i]);
         task_cancel(&driver.review);
-        activity_close();
+        task_cancel(&driver.activity);
+        wake_log_activity(ACTIVITY_ASLEEP);
         notify_close();
 }
 
@@ -365,8 +402,10 @@ const char *driver_awake_because(void) {
                 return "hold";
         if (!apps_are_at_rest())
                 return apps_are_napping() ? "nap" : "app";
+        if (server.hooks.supervised)
+                return "supervised";
         if (!server_may_sleep())
-                return server.hooks.supervised ? "supervised" : pause_is_set() ? "pause" : "--listen";
+                return pause_allows_exit() ? "--listen" : "pause";
         return driver.idle_elapsed && http_count_connections() > 0 ? "connection" : "idle timer";
 }
 

@@ -8,13 +8,8 @@ App *generation_find_app(const Generation *generation, const char *name) {
         return NULL;
 }
 
-static bool app_is_kept(const App *app, const AppConfig *config, Keep keep) {
-        if (keep == KEEP_RUNNING)
-                return !app_is_asleep(app);
-        return keep == KEEP_UNCHANGED && app_config_equal(app_config(app), config);
-}
-
-int generation_new(Config *config, const Generation *previous, Keep keep, Generation **result) {
+int generation_new(Config *config, const Generation *previous, bool (*keeps)(const AppConfig *app),
+                   Generation **result) {
         Generation *generation = calloc(1, sizeof(Generation) + config->n_apps * sizeof(App *));
         if (!generation)
                 return -ENOMEM;
@@ -23,7 +18,7 @@ int generation_new(Config *config, const Generation *previous, Keep keep, Genera
 
         for (size_t i = 0; i < config->n_apps; i++) {
                 App *former = previous ? generation_find_app(previous, config->apps[i].name) : NULL;
-                if (former && app_is_kept(former, &config->apps[i], keep)) {
+                if (former && keeps(&config->apps[i])) {
                         generation->apps[i] = app_ref(former);
                 } else if (app_new(config, &config->apps[i], &generation->apps[i]) < 0) {
                         generation_free(generation);
@@ -50,19 +45,19 @@ void generation_resume(const Generation *generation) {
                 app_resume(generation->apps[i]);
 }
 
-static void retire_apps(Generation *generation, const Generation *staying, bool has_served, Usec patience) {
+static void retire_apps(Generation *generation, const Generation *staying, bool has_served, Usec timeout) {
         for (size_t i = 0; i < generation->config->n_apps; i++) {
                 App *app = generation->apps[i];
                 App *namesake = generation_find_app(staying, app_config(app)->name);
                 if (namesake == app)
                         continue;
-                app_retire(app, has_served ? namesake : NULL, patience);
+                app_retire(app, has_served ? namesake : NULL, timeout);
         }
         generation_free(generation);
 }
 
-void generation_retire(Generation *generation, const Generation *staying, Usec patience) {
-        retire_apps(generation, staying, true, patience);
+void generation_retire(Generation *generation, const Generation *staying, Usec timeout) {
+        retire_apps(generation, staying, true, timeout);
 }
 
 void generation_discard(Generation *generation, const Generation *staying) {

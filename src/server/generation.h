@@ -1,4 +1,4 @@
-/* One loaded config with the apps that belong to it.
+/* The config of one release, with the apps that belong to it.
  *
  * Requests hold references to the Config and to their App, so both outlive the Generation as long
  * as needed. */
@@ -12,14 +12,9 @@ typedef struct Generation {
         App *apps[]; /* references, in the order of config->apps */
 } Generation;
 
-/* Which apps of the previous generation are shared instead of made anew. */
-typedef enum Keep {
-        KEEP_NONE,
-        KEEP_UNCHANGED, /* by their section */
-        KEEP_RUNNING,   /* for the same config */
-} Keep;
-
-int generation_new(Config *config, const Generation *previous, Keep keep, Generation **result);
+/* `keeps` says which apps of the previous generation are shared instead of made anew. Both may be NULL. */
+int generation_new(Config *config, const Generation *previous, bool (*keeps)(const AppConfig *app),
+                   Generation **result);
 Generation *generation_free(Generation *generation); /* accepts NULL, returns NULL */
 
 App *generation_find_app(const Generation *generation, const char *name);
@@ -29,5 +24,5 @@ void generation_resume(const Generation *generation);
 
 /* Both retire the apps that `staying` does not share, and free the generation. One that has served passes its
  * queues on. */
-void generation_retire(Generation *generation, const Generation *staying, Usec patience);
+void generation_retire(Generation *generation, const Generation *staying, Usec timeout);
 void generation_discard(Generation *generation, const Generation *staying);

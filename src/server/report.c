@@ -7,7 +7,7 @@
 #include "http/http.h"
 #include "routing/router.h"
 #include "server/driver.h"
-#include "server/fallback.h"
+#include "server/live.h"
 #include "server/pause.h"
 #include "server/state.h"
 
@@ -38,7 +38,7 @@ void report_health(Exchange *exchange) {
         json_begin_object(&json, NULL);
         json_string(&json, "status", failed ? "failed" : "ok");
         /* The later lines are an app's output. */
-        const char *reason = fallback_reason();
+        const char *reason = driver_degraded();
         CLEANUP(freep) char *degraded = reason ? strndup(reason, strcspn(reason, "\n")) : NULL;
         if (degraded)
                 json_string(&json, "degraded", degraded);
@@ -127,7 +127,7 @@ static const char *state_name(void) {
                 return "failed";
         if (stage_is_stopping(server.stage))
                 return "draining";
-        return pause_is_set() ? "paused" : "serving";
+        return pause_holds_apps() ? "paused" : "serving";
 }
 
 void report_status(Buffer *text) {
@@ -137,9 +137,9 @@ void report_status(Buffer *text) {
                 .state = state_name(),
                 .awake_because = driver_awake_because(),
                 .last_error = server.last_error,
-                .degraded = fallback_reason(),
-                .release = fallback_serving_folder(),
-                .previous_release = fallback_good_release()->previous,
+                .degraded = driver_degraded(),
+                .release = live_release()->folder,
+                .previous_release = live_release()->previous,
                 .release_link = server_settings()->release_link,
                 .pid = getpid(),
                 .generation = server.generation->number,

@@ -14,18 +14,20 @@
 #include "server/control.h"
 #include "server/drain.h"
 #include "server/driver.h"
-#include "server/fallback.h"
+#include "server/live.h"
 #include "server/options.h"
 #include "server/pause.h"
 #include "server/probe.h"
-#include "server/reload.h"
 #include "server/report.h"
+#include "server/rollout.h"
 #include "server/state.h"
 #include "sys/notify.h"
 #include "sys/signals.h"
 
 #define LOG_RETRY (20 * MSEC)
 #define LOG_FLUSH_TIMEOUT SECOND
+
+Server server;
 
 static const int handled_signals[] = { SIGTERM, SIGINT, SIGHUP, 0 };
 
@@ -83,15 +85,12 @@ static void break_down(Session *session, int status, const Error *error) {
         session->status = status;
 }
 
-static int load_first_generation(Session *session) {
-        CLEANUP(config_unrefp) Config *config = NULL;
-        Error error;
-        int r = fallback_open(&config, &error);
-        if (r < 0) {
-                break_down(session, r == -ENOMEM ? EXIT_FAILURE : EXIT_CONFIG, &error);
-                r = config_load(NULL, &config, &error);
-        }
-        return r < 0 ? r : generation_new(config, NULL, KEEP_NONE, &server.generation);
+static int open_release(Session *session, Release *change, Error *error) {
+        int r = live_open(change, error);
+        if (r >= 0)
+                return 0;
+        break_down(session, r == -ENOMEM ? EXIT_FAILURE : EXIT_CONFIG, error);
+        return live_open_empty(error);
 }
 
 /* Fills in the paths that have a default. */
@@ -118,13 +117,12 @@ static int write_pidfile(Session *session, Error *error) {
 }
 
 static int start_services(Session *session, Error *error) {
-        static const ControlHooks hooks = { report_status, driver_reload, driver_pause, reload_check_link,
+        static const ControlHooks hooks = { report_status, driver_reload, driver_pause, rollout_check_link,
                                             driver_review_soon };
         int r = control_open(&server.sockets, session->options.control, &hooks, error);
         if (r < 0 || server.broken)
                 return r;
         app_record_load(session->options.control);
-        pause_open();
         r = write_pidfile(session, error);
         if (r >= 0 && server.hooks.start)
                 r = server.hooks.start(server.hooks.userdata, error);
@@ -142,9 +140,15 @@ static void log_listeners(void) {
 
 static void on_request_finished(Exchange *exchange, const Outcome *outcome) {
         if (outcome->status > 0 && outcome->status < 500 && upstream_is_attached(exchange))
-                fallback_note_success();
+                live_note_answer();
         if (router_finish(exchange, outcome))
                 driver_note_activity();
+}
+
+/* A release that has never worked has nothing to lose, so each try of a failed app looks for a cure. */
+static bool on_wake(const App *app) {
+        bool is_wake = !app || app_is_asleep(app) || (!live_is_proved() && !app_is_healthy(app));
+        return is_wake && driver_wake();
 }
 
 static Capacity connection_capacity(void) {
@@ -171,28 +175,34 @@ static void limit_restarts(Session *session) {
 static int start(Session *session, Error *error) {
         static const HttpHooks hooks = { router_screen, router_dispatch, on_request_finished,
                                          driver_review_soon };
-        router_open(&(RouterHooks){ connection_capacity, report_health, report_metrics, server.hooks.claim,
-                                    server.hooks.userdata });
+        router_open(&(RouterHooks){ connection_capacity, report_health, report_metrics, on_wake,
+                                    server.hooks.claim, server.hooks.userdata });
         driver_open();
+        CLEANUP(release_clear) Release change = { 0 };
         int r = complete_options(session);
         if (r >= 0)
                 r = handle_signals(session);
         if (r >= 0)
-                r = load_first_generation(session);
+                r = open_release(session, &change, error);
         if (r < 0)
                 return error_set(error, r, "cannot start: %m");
-        router_use(server.generation->config, server.generation->apps);
-        r = http_open(server.sockets.listeners, server.sockets.n_listeners, server.generation->config, &hooks,
-                      error);
+
+        /* The room for a request's head is fixed from here on, so it must do for the change too. */
+        Config *roomiest = server.generation->config;
+        if (release_exists(&change) &&
+            change.config->server.max_header_size > server_settings()->max_header_size)
+                roomiest = change.config;
+        r = http_open(server.sockets.listeners, server.sockets.n_listeners, roomiest, &hooks, error);
         if (r < 0)
                 return r;
+        http_configure(server.generation->config);
         drain_inherit(&server.sockets);
         if (start_services(session, error) < 0 && !server.broken)
                 break_down(session, EXIT_FAILURE, error);
         if (!server.broken)
                 log_listeners();
         limit_restarts(session);
-        driver_start();
+        driver_start(&change);
         return 0;
 }
 
@@ -221,12 +231,14 @@ static void finish(Session *session) {
         /* Whoever finds the control socket gone can count on the record. */
         if (session->started_program)
                 app_record_save(session->options.control);
-        fallback_close();
+        if (server.state_folder)
+                records_close(server.state_folder);
         control_close();
-        reload_abandon();
+        rollout_close();
+        pause_close();
         probes_cancel();
         upstreams_close();
-        server.generation = generation_free(server.generation);
+        live_close();
         apps_close();
         driver_close();
 

@@ -11,7 +11,7 @@ typedef struct Server {
         Sockets sockets;
         const char *config_path;  /* NULL if a program runs without one */
         const char *state_folder; /* for records; NULL if none was given, by --state or by systemd */
-        Generation *generation;
+        Generation *generation;   /* of the live release; live.c owns it */
         Stage stage;
         bool broken;      /* the config did not load: every request gets 503 */
         char *last_error; /* of the config or the last reload */
@@ -27,6 +27,3 @@ extern Server server;
 static inline const ServerConfig *server_settings(void) {
         return &server.generation->config->server;
 }
-
-/* Sends new and queued requests to this generation, which it takes over, and retires the present one. */
-void server_switch_generation(Generation *generation);

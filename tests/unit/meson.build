@@ -32,6 +32,7 @@ foreach name : [
         'read-ahead',
         'reply',
         'request',
+        'rollout-state',
         'target',
         'value',
         'wear',

@@ -149,7 +149,7 @@ static int deploy_ask(Deploy *deploy, ControlRequest request, Buffer *answer, Er
         }
 
         Error worse;
-        if (outcome != CONTROL_OK && deploy->switched && release_link_restore(&deploy->link, &worse) < 0)
+        if (!outcome_is_live(outcome) && deploy->switched && release_link_restore(&deploy->link, &worse) < 0)
                 report_failure("%s", worse.text);
         return outcome;
 }
@@ -181,7 +181,9 @@ static int switch_release(Choice choice, const char *folder) {
         print_lines(stdout, 0, deploy.folder);
         int outcome = deploy_ask(&deploy, folder ? CONTROL_DEPLOY : CONTROL_ROLLBACK, &answer, &error);
         int status = report_answer(outcome, &answer, &error);
-        return status == EXIT_SUCCESS ? update_jobs(&deploy) : status;
+        if (outcome_is_live(outcome) && update_jobs(&deploy) != EXIT_SUCCESS)
+                return EXIT_FAILURE;
+        return status;
 }
 
 int verb_deploy(int argc, char **argv) {

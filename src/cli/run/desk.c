@@ -62,8 +62,8 @@ bool desk_attend(Desk *desk, const char *failure) {
 void desk_close(Desk *desk) {
         /* What lies beside the control socket lasts no longer than that. It may be a link to --state. */
         if (desk->listener.fd >= 0 && desk->records && unlink(desk->records) < 0 && errno == EISDIR) {
-                record_remove(desk->records, &record_failures);
-                record_remove(desk->records, &record_hosts);
+                (void) record_remove(desk->records, &record_failures);
+                (void) record_remove(desk->records, &record_hosts);
                 (void) rmdir(desk->records);
         }
         free(desk->records);

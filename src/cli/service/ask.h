@@ -10,3 +10,8 @@ int ask_service(const Choice *choice, Conversation *conversation, Buffer *answer
 
 /* Prints the result of that, and returns the exit status. */
 int report_answer(int outcome, const Buffer *answer, const Error *error);
+
+/* Whether a reload, deploy or rollback has switched, though perhaps not without a flaw. */
+static inline bool outcome_is_live(int outcome) {
+        return outcome == CONTROL_OK || outcome == CONTROL_FLAWED;
+}

@@ -1,16 +1,20 @@
 /* Becomes a command that has an app's folder and environment. */
 #include "cli/service/enter.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 
+#include "base/filesystem.h"
 #include "cli/common/terminal.h"
 #include "config/environment-file.h"
 #include "config/shell-syntax.h"
-#include "records/records.h"
-#include "records/release.h"
+#include "records/comparison.h"
 
 #define PAUSE_TIMEOUT (3600 * SECOND)
+#define PAUSE_POLL (100 * MSEC)
+/* Above the descriptors that scripts redirect. */
+#define PRESENCE_FD_LEAST 100
 
 /* As in a shell. */
 enum {
@@ -64,53 +68,53 @@ static int choose_app(const Config *config, const char *name, const AppConfig **
                          buffer_data(&names));
 }
 
-/* What is on disk, unless the server would serve the last good release in its place. */
-static int load_serving_config(const char *path, Config **result, Error *error) {
-        CLEANUP(config_unrefp) Config *config = NULL;
-        CLEANUP(freep) char *records = NULL;
-        CLEANUP(release_clear) Release good = { 0 };
-        CLEANUP(release_clear) Release found = { 0 };
-        CLEANUP(refusal_clear) Refusal refusal = { 0 };
-        Error unused;
-        int r = config_load(path, &config, error);
-        if (r >= 0)
-                r = release_bind(config, NULL, error);
-        if (records_default_folder(&records) >= 0 && records && release_read(records, &good, &unused) >= 0) {
-                if (r >= 0)
-                        r = release_capture(config, &found, error);
-                (void) refusal_read(records, &refusal, &unused);
-                if (r < 0 || refusal.fingerprint == release_fingerprint(&found)) {
-                        report_warning("the service is degraded, so this runs in its last good release");
-                        return release_load_config(&good, result, error);
-                }
-        }
-        if (r >= 0)
-                *result = TAKE(config);
+static int load_live_config(const char *path, const char *records, Config **config, Error *error) {
+        CLEANUP(releases_clear) Releases releases = { .records = records, .config_path = path };
+        Error remark;
+        int r = releases_config_for_command(&releases, config, &remark, error);
+        if (r >= 0 && remark.text[0])
+                report_warning("%s", remark.text);
         return r;
 }
 
-/* A job would write to the data that the pause is to keep still. */
-static int await_resume(Error *error) {
-        CLEANUP(freep) char *records = NULL;
-        if (records_default_folder(&records) < 0)
-                return error_set(error, -ENOMEM, "%m");
-        for (Usec waited = 0; records && record_exists(records, &record_pause); waited += SECOND) {
+/* Returns 1 if the job may run, and 0 if the service is paused. The job shows itself before it looks for a
+ * pause, and a pause does the reverse, so one of them always sees the other. */
+static int try_to_begin_job(const char *records, Error *error) {
+        CLEANUP(closep) int presence = presence_begin(records, PRESENCE_JOB, error);
+        if (record_exists(records, &record_pause))
+                return 0;
+        if (presence < 0)
+                return folder_check(records) == -ENOENT ? 1
+                                                        : presence; /* nor can a pause be recorded, then */
+
+        /* This copy stays open in the job and in its children. */
+        if (fcntl(presence, F_DUPFD, PRESENCE_FD_LEAST) < 0)
+                return error_set(error, negative_errno(), "cannot keep the lock on %s: %m", records);
+        return 1;
+}
+
+/* A job would write to the data that a pause is to keep still. */
+static int begin_job(const char *records, Error *error) {
+        for (Usec waited = 0; waited < PAUSE_TIMEOUT; waited += PAUSE_POLL) {
+                int r = try_to_begin_job(records, error);
+                if (r != 0)
+                        return r;
                 if (waited == 0)
                         report_warning("the service is paused; the job waits for `lull resume`");
-                if (waited >= PAUSE_TIMEOUT)
-                        return error_set(error, -ETIMEDOUT,
-                                         "the service has been paused for an hour; the job is not run");
-                sleep(1);
+                usleep(PAUSE_POLL);
         }
-        return 0;
+        return error_set(error, -ETIMEDOUT, "the service has been paused for an hour; the job is not run");
 }
 
 int enter_app(const char *config_path, const char *app_name, char *const *command) {
         CLEANUP(config_unrefp) Config *config = NULL;
         CLEANUP(strings_release) Strings environment = { 0 };
         const AppConfig *app = NULL;
+        CLEANUP(freep) char *records = NULL;
         Error error;
-        if (load_serving_config(config_path, &config, &error) < 0 ||
+        if (records_default_folder(&records) < 0)
+                return report_failure("out of memory");
+        if (load_live_config(config_path, records, &config, &error) < 0 ||
             choose_app(config, app_name, &app, &error) < 0 || adopt_app(app, &environment, &error) < 0)
                 return report_failure("%s", error.text);
         return execute(command, &environment);
@@ -120,12 +124,17 @@ int enter_job(const char *config_path, const char *job_name) {
         CLEANUP(config_unrefp) Config *config = NULL;
         CLEANUP(strings_release) Strings environment = { 0 };
         CLEANUP(strings_release) Strings command = { 0 };
+        CLEANUP(freep) char *records = NULL;
         Error error;
-        if (await_resume(&error) < 0 || load_serving_config(config_path, &config, &error) < 0)
+        if (records_default_folder(&records) < 0)
+                return report_failure("out of memory");
+        if ((records && begin_job(records, &error) < 0) ||
+            load_live_config(config_path, records, &config, &error) < 0)
                 return report_failure("%s", error.text);
         const JobConfig *job = config_find_job(config, job_name);
         if (!job)
-                return report_failure("%s has no [Job %s]", config_path, job_name);
+                return report_failure("%s has no [Job %s]%s", config_path, job_name,
+                                      records ? " in the live release; a new job needs a reload" : "");
         if (job_check_command(job, &error) < 0 || adopt_app(job->app, &environment, &error) < 0)
                 return report_failure("%s", error.text);
 

@@ -9,8 +9,7 @@
 #include "cli/common/terminal.h"
 #include "cli/host/procfs.h"
 #include "cli/service/client.h"
-#include "records/records.h"
-#include "records/release.h"
+#include "records/comparison.h"
 #include "sys/loop.h"
 
 #define ROLLUP_MAX (64 * KIB)
@@ -68,34 +67,31 @@ static int read_failures(const char *records, Status *failures) {
 int status_pack_absent(const char *state, const char *last_error, const char *config_path,
                        const char *records, Buffer *text) {
         CLEANUP(status_release) Status failures = { 0 };
+        CLEANUP(releases_clear) Releases releases = { .records = records, .config_path = config_path };
+        CLEANUP(comparison_clear) Comparison comparison = { .degraded = NULL };
         CLEANUP(config_unrefp) Config *config = NULL;
-        CLEANUP(release_clear) Release good = { 0 };
-        CLEANUP(refusal_clear) Refusal refusal = { 0 };
-        Error mistake = { "" };
         Error unused;
         int r = read_failures(records, &failures);
-        if (config_path && config_load_without_roots(config_path, &config, &mistake) >= 0)
-                mistake.text[0] = '\0';
-        if (records) {
-                (void) release_read(records, &good, &unused);
-                (void) refusal_read(records, &refusal, &unused);
-        }
-        if (config_path && !config && release_exists(&good))
-                (void) release_load_config(&good, &config, &unused);
-
-        const char *degraded = release_exists(&good) && mistake.text[0] ? mistake.text : refusal.reason;
-        if (degraded && config_path && release_is_on_disk(&good, config_path))
-                degraded = NULL;
+        bool has_release = releases_read(&releases, &unused) >= 0;
+        const char *degraded = releases.refusal.reason;
+        if (config_path && has_release) {
+                comparison_make_outside(&comparison, &releases);
+                degraded = comparison.degraded;
+                config = config_ref(releases.live.config);
+        } else if (config_path)
+                (void) config_load_without_roots(config_path, &config, &unused);
         if (records && streq(state, "asleep") && record_exists(records, &record_pause))
                 state = "paused";
 
+        /* A deploy goes by the config on disk. */
+        const Config *next = comparison.disk.config ? comparison.disk.config : config;
         AppStatus apps[CONFIG_APPS_MAX];
         Status status = { .state = state,
                           .last_error = last_error,
                           .degraded = degraded,
-                          .release = good.folder,
-                          .previous_release = good.previous,
-                          .release_link = config ? config->server.release_link : NULL,
+                          .release = releases.live.folder,
+                          .previous_release = releases.live.previous,
+                          .release_link = next ? next->server.release_link : NULL,
                           .last_request = FOREVER,
                           .sleeps_in = FOREVER,
                           .apps = config ? apps : failures.apps,

@@ -1,10 +1,13 @@
 """A service whose releases are folders behind a link."""
+import resource
+import subprocess
 import sys
 import textwrap
 
 import pytest
 
-from harness import run_lull, wait_for
+from harness import LULL, run_lull, wait_for
+from harness.build import environment
 from harness.sites import switch_link, write_files
 
 APP = """
@@ -14,6 +17,7 @@ def note(event):
     with open(os.environ["JOURNAL"], "a") as journal:
         journal.write(f"{NAME} {event}\\n")
 note("start")
+assert os.environ.get("GREETING") != "fatal"
 %s
 class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
@@ -21,6 +25,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             note("slow")
             while not os.path.exists(os.environ["JOURNAL"] + ".slow"):
                 time.sleep(0.005)
+        if self.path == "/exit":
+            os._exit(0)
         body = f"{NAME}{os.environ.get('GREETING', '')}".encode()
         self.wfile.write(b"HTTP/1.0 200 OK\\r\\nContent-Length: %%d\\r\\n\\r\\n%%s" %% (len(body), body))
     def do_POST(self):
@@ -43,7 +49,8 @@ class Site:
     def __init__(self, folder, serve):
         self.folder = folder
         self.link = folder / "current"
-        self.state = folder / "state"
+        self.state = folder / "state/.lull"
+        self.state.parent.mkdir()
         self.env_file = folder / "site.env"
         self.service = None
         self._serve = serve
@@ -94,6 +101,24 @@ class Site:
     def lull(self, verb, *arguments):
         return run_lull(verb, "--control", self.service.control, *arguments)
 
+    def degraded(self):
+        return self.service.status()["degraded"]
+
+    def configure(self, text):
+        with self.service.config.open("a") as config:
+            config.write(f"{text}\n")
+
+    def command(self, verb, *arguments):
+        """Starts `lull job` or `lull exec` as its unit would, and returns the Popen."""
+        return subprocess.Popen([LULL, verb, "-c", self.service.config, *arguments], text=True,
+                                env=environment({"STATE_DIRECTORY": self.state.parent}),
+                                stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+
+    def fill_disk(self):
+        """The server can write no byte to any file, its log included. Returns what undoes that."""
+        unlimited = resource.prlimit(self.service.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+        return lambda: resource.prlimit(self.service.pid, resource.RLIMIT_FSIZE, unlimited)
+
     def events(self, kind):
         """The releases that have noted this kind of event, in order."""
         lines = [line.split() for line in self._journal.read_text().splitlines()]
@@ -109,3 +134,16 @@ class Site:
 @pytest.fixture
 def site(folder, serve):
     return Site(folder, serve)
+
+
+@pytest.fixture
+def begin(site, cleanup):
+    """begin(verb, ...) starts the command and returns its Popen."""
+    def begin(verb, *arguments):
+        command = subprocess.Popen([LULL, verb, "--control", site.service.control, *arguments], text=True,
+                                   stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        cleanup.enter_context(command)
+        cleanup.callback(command.kill)
+        return command
+
+    return begin

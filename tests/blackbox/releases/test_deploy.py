@@ -1,24 +1,10 @@
 """lull deploy, rollback, pause and resume."""
 import os
 import signal
-import subprocess
 
 import pytest
 
-from harness import LULL, encode_request, wait_for
-
-
-@pytest.fixture
-def begin(site, cleanup):
-    """begin(verb, ...) starts the command and returns its Popen."""
-    def begin(verb, *arguments):
-        command = subprocess.Popen([LULL, verb, "--control", site.service.control, *arguments], text=True,
-                                   stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-        cleanup.enter_context(command)
-        cleanup.callback(command.kill)
-        return command
-
-    return begin
+from harness import encode_request, wait_for
 
 
 def assert_serves(site, name):

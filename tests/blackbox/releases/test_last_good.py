@@ -11,10 +11,7 @@ from harness import encode_request, wait_for
 from harness.sites import php_pool, switch_link, write_files
 
 SAMPLES = Path(__file__).with_name("samples")
-
-
-def degraded(site):
-    return site.service.status()["degraded"]
+NO_MIGRATION = "ExecDeploy=\n"
 
 
 @pytest.mark.parametrize("linked", [False, True], ids=["plain link", "ReleaseLink"])
@@ -26,7 +23,7 @@ def test_a_refused_reload_leaves_the_good_release_serving_through_a_sleep(site, 
     assert site.served() == "one"
 
     site.sleep()
-    assert "no_such_module" in degraded(site)
+    assert "no_such_module" in site.degraded()
     assert site.lull("status", "--check").returncode == 1
     assert site.served() == "one"
     assert site.events("start").count("two") == 1
@@ -37,7 +34,7 @@ def test_a_refused_reload_leaves_the_good_release_serving_through_a_sleep(site, 
 
     site.switch("three")
     assert service.reload().returncode == 0
-    assert (site.served(), degraded(site)) == ("three", None)
+    assert (site.served(), site.degraded()) == ("three", None)
     assert "degraded" not in service.get("/~/health").json()
     site.sleep()
     assert site.lull("status", "--check").returncode == 0
@@ -46,7 +43,7 @@ def test_a_refused_reload_leaves_the_good_release_serving_through_a_sleep(site, 
 @pytest.mark.parametrize("code, serving", [("good", "two"), ("broken", "one")])
 @pytest.mark.parametrize("sleeper", ["server", "app"])
 def test_a_wake_tries_what_is_on_disk_and_its_request_is_served_once(site, sleeper, code, serving):
-    service = site.start(app="IdleTimeoutSec=50ms")
+    service = site.start(app=NO_MIGRATION + "IdleTimeoutSec=50ms")
     if sleeper == "server":
         site.sleep()
     wait_for(lambda: len(service.processes()) <= 1, "the app to sleep")
@@ -66,9 +63,9 @@ def test_a_mistake_saved_during_a_sleep_is_reported_and_cured_by_undoing_it(site
     good = service.config.read_text()
     service.config.write_text(good + "IdleTimout=1\n")
     assert site.served() == "one"
-    assert "did you mean IdleTimeoutSec" in degraded(site)
+    assert "did you mean IdleTimeoutSec" in site.degraded()
     service.config.write_text(good)
-    assert degraded(site) is None
+    assert site.degraded() is None
 
 
 def test_a_changed_config_applies_to_the_waking_request(site):
@@ -106,7 +103,7 @@ def test_a_failed_migration_keeps_its_release_from_the_next_wake(site):
 
 
 def test_a_stop_during_the_proof_of_a_wake_still_answers_its_request(site):
-    service = site.start()
+    service = site.start(app=NO_MIGRATION)
     site.sleep()
     site.switch("two", code="slow")
     client = service.connect().send(encode_request("POST", body="waking"))
@@ -158,15 +155,31 @@ def test_a_spoilt_record_stops_nothing(site, spoil):
     assert f"release={site.folder}/two\n" in record.read_text()
 
 
-def test_a_record_that_cannot_be_written_stops_nothing_and_leaves_no_older_one(site):
-    service = site.start()
-    site.switch("two")
-    limit = len(service.log) + 600
-    service.config.write_text(service.config.read_text() + f"[App site]\nEnvironment=FILL={'x' * limit}\n")
-    resource.prlimit(service.pid, resource.RLIMIT_FSIZE, (limit, limit))
-    assert service.reload().returncode == 0
-    assert site.served() == "two"
-    assert "no release to fall back on" in service.log and not list(site.state.glob("release*"))
+@pytest.mark.parametrize("verb", ["reload", "deploy"])
+def test_a_release_that_cannot_be_recorded_does_not_go_live(site, verb):
+    site.start_linked()
+    two = site.release("two")
+    if verb == "reload":
+        switch_link(site.link, two)
+    site.configure(f"[App site]\nEnvironment=FILL={'x' * 100_000}")
+    resource.prlimit(site.service.pid, resource.RLIMIT_FSIZE, (50_000, 50_000))
+
+    result = site.lull(verb, *([two] if verb == "deploy" else []))
+    assert result.returncode == 1 and "cannot be recorded" in result.stderr
+    assert (site.served(), site.link.resolve().name) == ("one", "two" if verb == "reload" else "one")
+    site.sleep()
+    assert site.served() == "one"
+    assert not list(site.state.glob("candidate*"))
+
+
+def test_a_failed_migration_stays_out_although_its_refusal_cannot_be_written(site):
+    service = site.start_linked()
+    site.switch("two", migration="broken")
+    site.fill_disk()
+    assert service.reload().returncode == 1
+    site.sleep()
+    assert not (site.state / "refusal").exists()
+    assert site.served() == "one" and "waits for a reload" in site.degraded()
 
 
 def test_a_record_of_format_1_serves(site, serve):
@@ -204,7 +217,8 @@ def test_an_app_that_a_reload_has_kept_is_pinned_too(site):
 
 
 def test_the_wake_of_one_app_does_not_vouch_for_another(site):
-    service = site.start(server="[Route /other]\nApp=other\n[App other]\nProtocol=cgi\n"
+    service = site.start(app=NO_MIGRATION,
+                         server="[Route /other]\nApp=other\n[App other]\nProtocol=cgi\n"
                                 "ExecStart=/bin/sh -c 'echo; echo other'\n")
     site.switch("two", code="broken")
     assert service.get("/other").text == "other\n"
@@ -213,7 +227,7 @@ def test_the_wake_of_one_app_does_not_vouch_for_another(site):
 
 
 def test_a_folder_that_has_become_a_link_to_broken_code_leaves_no_request_waiting(site):
-    service = site.start(app="IdleTimeoutSec=50ms")
+    service = site.start(app=NO_MIGRATION + "IdleTimeoutSec=50ms")
     wait_for(lambda: len(service.processes()) == 1, "the app to sleep")
     (site.folder / "one").rename(site.folder / "moved")
     (site.folder / "one").symlink_to(site.release("two", code="broken"))

@@ -166,7 +166,7 @@ def test_a_deploy_brings_its_rules_and_a_broken_one_is_refused(apache, folder):
     assert (service.get("/").text, service.get("/private/a").status) == ("one", 200)
 
     switch_link(folder / "current", "releases/2")
-    assert service.reload("--keep-apps").returncode == 0
+    assert service.reload().returncode == 0
     assert (service.get("/").text, service.get("/private/a").status) == ("two", 403)
 
     switch_link(folder / "current", "releases/3")
