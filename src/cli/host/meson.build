@@ -1,10 +1,12 @@
 cli_sources += files(
         'account.c',
+        'archive.c',
         'hints.c',
         'paths.c',
         'procfs.c',
         'readable.c',
         'sandbox.c',
         'selinux.c',
+        'tree.c',
         'untrusted.c',
 )

@@ -16,6 +16,7 @@ cli_sources += files(
         'probe.c',
         'proxy.c',
         'recall.c',
+        'release-store.c',
         'render.c',
         'secrets.c',
         'settings.c',
