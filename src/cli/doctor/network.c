@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 
 #include "base/filesystem.h"
-#include "cli/doctor/checks.h"
+#include "cli/doctor/doctor.h"
 #include "cli/service/inspect.h"
 
 typedef enum Force {
@@ -23,28 +23,29 @@ typedef struct Service {
         const char *cgroup; /* its folder */
 } Service;
 
-static const char *read_text(Exam *exam, const char *path) {
+static const char *read_text(Doctor *doctor, const char *path) {
         Buffer text = { 0 };
         Error ignored;
         (void) file_read(path, MIB, &text, &ignored);
-        return pool_adopt(&exam->pool, buffer_steal(&text));
+        return pool_adopt(&doctor->pool, buffer_steal(&text));
 }
 
 /* The kernel tells whether a process has a filter at all, but not what is in it. */
-static Force test_families(Exam *exam, const Service *service) {
-        if (!service_forbids_ip_sockets(exam->bus, exam->name))
+static Force test_families(Doctor *doctor, const Service *service) {
+        if (!service_forbids_ip_sockets(doctor->bus, doctor->name))
                 return FORCE_UNSET;
-        return strstr(read_text(exam, exam_text(exam, "/proc/%d/status", service->pid)), "\nSeccomp:\t2")
+        return strstr(read_text(doctor, doctor_text(doctor, "/proc/%d/status", service->pid)),
+                      "\nSeccomp:\t2")
                        ? FORCE_UNCHECKED
                        : FORCE_IGNORED;
 }
 
-static Force test_namespace(Exam *exam, const Service *service) {
+static Force test_namespace(Doctor *doctor, const Service *service) {
         struct stat own, its;
-        if (!property_number(exam, SERVICE, "PrivateNetwork", 'b'))
+        if (!property_number(doctor, SERVICE, "PrivateNetwork", 'b'))
                 return FORCE_UNSET;
         bool apart = stat("/proc/self/ns/net", &own) == 0 &&
-                     stat(exam_text(exam, "/proc/%d/ns/net", service->pid), &its) == 0 &&
+                     stat(doctor_text(doctor, "/proc/%d/ns/net", service->pid), &its) == 0 &&
                      own.st_ino != its.st_ino;
         return apart ? FORCE_HOLDS : FORCE_IGNORED;
 }
@@ -60,21 +61,21 @@ static Force test_filter(const Service *service, enum bpf_attach_type hook) {
                        : FORCE_IGNORED;
 }
 
-static Force test_addresses(Exam *exam, const Service *service) {
-        return property_strings(exam, SERVICE, "IPAddressDeny", "a(iayu)", NULL) == 0
+static Force test_addresses(Doctor *doctor, const Service *service) {
+        return property_strings(doctor, SERVICE, "IPAddressDeny", "a(iayu)", NULL) == 0
                        ? FORCE_UNSET
                        : test_filter(service, BPF_CGROUP_INET_EGRESS);
 }
 
-static Force test_binding(Exam *exam, const Service *service) {
-        return property_strings(exam, SERVICE, "SocketBindDeny", "a(iiqq)", NULL) == 0
+static Force test_binding(Doctor *doctor, const Service *service) {
+        return property_strings(doctor, SERVICE, "SocketBindDeny", "a(iiqq)", NULL) == 0
                        ? FORCE_UNSET
                        : test_filter(service, BPF_CGROUP_INET4_BIND);
 }
 
 static const struct {
         const char *setting;
-        Force (*test)(Exam *exam, const Service *service);
+        Force (*test)(Doctor *doctor, const Service *service);
         bool seals; /* it alone keeps every port off the host */
 } restrictions[] = {
         { "RestrictAddressFamilies=", test_families, true },
@@ -83,8 +84,8 @@ static const struct {
         { "SocketBindDeny=", test_binding, false },
 };
 
-static const char *list_settings(Exam *exam, const char *title, const char *settings) {
-        return settings ? exam_text(exam, "; %s: %s", title, settings) : "";
+static const char *list_settings(Doctor *doctor, const char *title, const char *settings) {
+        return settings ? doctor_text(doctor, "; %s: %s", title, settings) : "";
 }
 
 static bool only_connects(const Config *config) {
@@ -95,61 +96,62 @@ static bool only_connects(const Config *config) {
 }
 
 /* Returns whether the service is known to have a network of its own. */
-static bool check_restrictions(Exam *exam, const Service *service) {
+static bool check_restrictions(Doctor *doctor, const Service *service) {
         const char *lists[N_FORCES] = { 0 };
         bool seals[N_FORCES] = { 0 };
         for (size_t i = 0; i < ELEMENTS(restrictions); i++) {
-                Force force = restrictions[i].test(exam, service);
-                lists[force] = lists[force] ? exam_text(exam, "%s, %s", lists[force], restrictions[i].setting)
-                                            : restrictions[i].setting;
+                Force force = restrictions[i].test(doctor, service);
+                lists[force] = lists[force]
+                                       ? doctor_text(doctor, "%s, %s", lists[force], restrictions[i].setting)
+                                       : restrictions[i].setting;
                 seals[force] = seals[force] || restrictions[i].seals;
         }
 
         const char *details =
-                exam_text(exam, "%s%s%s", list_settings(exam, "in force", lists[FORCE_HOLDS]),
-                          list_settings(exam, "set, but not checked", lists[FORCE_UNCHECKED]),
-                          list_settings(exam, "silently ignored on this host", lists[FORCE_IGNORED]));
+                doctor_text(doctor, "%s%s%s", list_settings(doctor, "in force", lists[FORCE_HOLDS]),
+                            list_settings(doctor, "set, but not checked", lists[FORCE_UNCHECKED]),
+                            list_settings(doctor, "silently ignored on this host", lists[FORCE_IGNORED]));
         const char *fix =
                 "if the app need not call out, `lull set` it to --network none; else filter in a firewall";
         if (seals[FORCE_HOLDS])
-                exam_report(exam, LEVEL_OK, NULL, "no port can appear on the host%s", details);
+                doctor_report(doctor, LEVEL_OK, NULL, "no port can appear on the host%s", details);
         else if (seals[FORCE_UNCHECKED])
-                exam_report(exam, LEVEL_OK, NULL, "the unit forbids IP sockets%s", details);
-        else if (only_connects(exam->config))
-                exam_report(exam, LEVEL_OK, NULL, "the service runs no app that could open a port%s",
-                            details);
+                doctor_report(doctor, LEVEL_OK, NULL, "the unit forbids IP sockets%s", details);
+        else if (only_connects(doctor->config))
+                doctor_report(doctor, LEVEL_OK, NULL, "the service runs no app that could open a port%s",
+                              details);
         else if (lists[FORCE_IGNORED])
-                exam_report(exam, LEVEL_WARNING, fix, "the app can open a port%s", details);
+                doctor_report(doctor, LEVEL_WARNING, fix, "the app can open a port%s", details);
         else if (lists[FORCE_HOLDS])
-                exam_report(exam, LEVEL_OK, NULL, "the app has the host's network%s", details);
+                doctor_report(doctor, LEVEL_OK, NULL, "the app has the host's network%s", details);
         else
-                exam_report(exam, LEVEL_WARNING, fix,
-                            "the unit does not restrict the network, so the app can open a port");
+                doctor_report(doctor, LEVEL_WARNING, fix,
+                              "the unit does not restrict the network, so the app can open a port");
         return seals[FORCE_HOLDS];
 }
 
-static void check_ports(Exam *exam) {
-        Ports ports = service_find_ports(&exam->pool, exam->bus, exam->name);
+static void check_ports(Doctor *doctor) {
+        Ports ports = service_find_ports(&doctor->pool, doctor->bus, doctor->name);
         for (size_t i = 0; i < ports.count; i++)
-                exam_report(
-                        exam, LEVEL_WARNING,
+                doctor_report(
+                        doctor, LEVEL_WARNING,
                         "let the app take its listener from lull, with Listen=fds or Listen=path",
                         "process %d listens on the host's TCP port %u, past every lock of the socket: %s can connect",
                         ports.items[i].pid, ports.items[i].number,
                         ports.items[i].on_loopback ? "every local user" : "the whole network");
 }
 
-void check_network(Exam *exam) {
+void check_network(Doctor *doctor) {
         const char *top = access("/sys/fs/cgroup/cgroup.controllers", F_OK) == 0 ? "/sys/fs/cgroup"
                                                                                  : "/sys/fs/cgroup/unified";
         Service service = {
-                .pid = (pid_t) property_number(exam, SERVICE, "MainPID", 'u'),
-                .cgroup = exam_text(exam, "%s%s", top, property_text(exam, SERVICE, "ControlGroup")),
+                .pid = (pid_t) property_number(doctor, SERVICE, "MainPID", 'u'),
+                .cgroup = doctor_text(doctor, "%s%s", top, property_text(doctor, SERVICE, "ControlGroup")),
         };
-        if (service.pid == 0 || exam->probe.status == 0)
-                exam_report(exam, LEVEL_SKIPPED, NULL, "needs the service to answer");
-        else if (!exam->user && geteuid() != 0)
-                exam_report(exam, LEVEL_SKIPPED, NULL, "only root can look into the service");
-        else if (!check_restrictions(exam, &service))
-                check_ports(exam);
+        if (service.pid == 0 || doctor->probe.status == 0)
+                doctor_report(doctor, LEVEL_SKIPPED, NULL, "needs the service to answer");
+        else if (!doctor->user && geteuid() != 0)
+                doctor_report(doctor, LEVEL_SKIPPED, NULL, "only root can look into the service");
+        else if (!check_restrictions(doctor, &service))
+                check_ports(doctor);
 }

@@ -7,7 +7,7 @@
 #include "backend/scripts.h"
 #include "base/filesystem.h"
 #include "base/log.h"
-#include "cli/doctor/checks.h"
+#include "cli/doctor/doctor.h"
 #include "cli/site/refusals.h"
 #include "cli/site/walk.h"
 #include "config/keys.h"
@@ -36,7 +36,7 @@ typedef struct Listing {
 } Listing;
 
 typedef struct Search {
-        Exam *exam;
+        Doctor *doctor;
         const RouteConfig *route;
         Listing private;
         const char *cure; /* for the first private file */
@@ -54,7 +54,7 @@ static const char *private_kind(const SiteEntry *file) {
 
 /* Whether a GET gives this very file. */
 static bool is_served(const Search *search, const char *address) {
-        Config *config = search->exam->config;
+        Config *config = search->doctor->config;
         const RouteConfig *route = search->route;
         if (config_find_route(config, address) != route)
                 return false;
@@ -73,11 +73,11 @@ static bool is_served(const Search *search, const char *address) {
         return r == FILES_ANSWERED && exchange.response.status == 200;
 }
 
-static void listing_add(Exam *exam, Listing *listing, const char *address, const char *kind) {
+static void listing_add(Doctor *doctor, Listing *listing, const char *address, const char *kind) {
         if (listing->count++ < NAMED_MAX)
-                listing->text = exam_text(exam, "%s\n%s: %s", listing->text, address, kind);
+                listing->text = doctor_text(doctor, "%s\n%s: %s", listing->text, address, kind);
         else if (listing->count == NAMED_MAX + 1)
-                listing->text = exam_text(exam, "%s\n...", listing->text);
+                listing->text = doctor_text(doctor, "%s\n...", listing->text);
 }
 
 static void visit(const SiteEntry *entry, void *userdata) {
@@ -93,44 +93,45 @@ static void visit(const SiteEntry *entry, void *userdata) {
         buffer_printf(&address, "%s%s", streq(prefix, "/") ? "" : prefix, entry->path);
         if (!is_served(search, buffer_data(&address)))
                 return;
-        listing_add(search->exam, &search->private, buffer_data(&address), kind);
+        listing_add(search->doctor, &search->private, buffer_data(&address), kind);
         if (!search->cure) {
                 Buffer rule = { 0 };
                 file_rule_write(&(FileRule){ .folder = (char *) entry->path }, &rule);
-                search->cure = pool_adopt(&search->exam->pool, buffer_steal(&rule));
+                search->cure = pool_adopt(&search->doctor->pool, buffer_steal(&rule));
         }
 }
 
-static void check_route(Exam *exam, const RouteConfig *route) {
-        Search search = { exam, route, .private.text = "" };
+static void check_route(Doctor *doctor, const RouteConfig *route) {
+        Search search = { doctor, route, .private.text = "" };
         int r = site_walk(route->root, visit, &search);
         if (r < 0)
-                exam_report(exam, LEVEL_SKIPPED, NULL, "cannot look through all of %s: %s", route->root,
-                            strerror(-r));
+                doctor_report(doctor, LEVEL_SKIPPED, NULL, "cannot look through all of %s: %s", route->root,
+                              strerror(-r));
 
         if (search.private.count > 0)
-                exam_report(
-                        exam, LEVEL_WARNING,
-                        exam_text(
-                                exam,
+                doctor_report(
+                        doctor, LEVEL_WARNING,
+                        doctor_text(
+                                doctor,
                                 "move them out of the root, or add lines such as FileAccess=%s to [Route %s]",
                                 search.cure, route->prefix),
                         "anyone can fetch %zu of the files in %s that look private%s", search.private.count,
                         route->root, search.private.text);
 }
 
-void check_site(Exam *exam) {
-        if (!exam->config) {
-                exam_report(exam, LEVEL_SKIPPED, NULL,
-                            "no site was looked through, as the config was not read");
+void check_site(Doctor *doctor) {
+        if (!doctor->config) {
+                doctor_report(doctor, LEVEL_SKIPPED, NULL,
+                              "no site was looked through, as the config was not read");
                 return;
         }
 
         /* What the server would log about these requests is no finding. */
         (void) log_set_level("error");
-        for (size_t i = 0; i < exam->config->n_routes; i++)
-                if (exam->config->routes[i].root && !exam->config->routes[i].deny)
-                        check_route(exam, &exam->config->routes[i]);
-        if (!exam_has_spoken(exam))
-                exam_report(exam, LEVEL_OK, NULL, "no database, dump, backup or include file can be fetched");
+        for (size_t i = 0; i < doctor->config->n_routes; i++)
+                if (doctor->config->routes[i].root && !doctor->config->routes[i].deny)
+                        check_route(doctor, &doctor->config->routes[i]);
+        if (!doctor_has_reported(doctor))
+                doctor_report(doctor, LEVEL_OK, NULL,
+                              "no database, dump, backup or include file can be fetched");
 }
