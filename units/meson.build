@@ -54,8 +54,12 @@ foreach part : [
         'parts/system-calls',
         'parts/with-sleep',
         'proxies/apache',
+        'proxies/apache-site',
         'proxies/caddy',
+        'proxies/caddy-site',
         'proxies/nginx',
+        'proxies/nginx-shared',
+        'proxies/nginx-site',
 ]
         templates += {fs.name(part).underscorify(): fs.read(part + '.in')}
 endforeach

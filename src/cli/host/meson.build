@@ -2,6 +2,7 @@ cli_sources += files(
         'account.c',
         'archive.c',
         'hints.c',
+        'lock.c',
         'paths.c',
         'procfs.c',
         'readable.c',

@@ -14,6 +14,8 @@ cli_sources += files(
         'layout.c',
         'plan.c',
         'probe.c',
+        'proxy-file.c',
+        'proxy-sites.c',
         'proxy.c',
         'recall.c',
         'release-store.c',

@@ -14,23 +14,29 @@ enum {
 
 static const Proxy proxies[] = {
         {
+                .kind = PROXY_NGINX,
                 .name = "nginx",
                 .groups = { "www-data", "nginx", "http" },
                 .snippet = TEMPLATE_NGINX,
+                .parts = { TEMPLATE_NGINX_SHARED, TEMPLATE_NGINX_SITE },
                 .instructions = "# For nginx: save this as /etc/nginx/conf.d/@NAME@.conf and reload nginx.\n",
         },
         {
+                .kind = PROXY_APACHE,
                 .name = "apache",
                 .groups = { "www-data", "apache", "http" },
                 .snippet = TEMPLATE_APACHE,
+                .parts = { "", TEMPLATE_APACHE_SITE },
                 .instructions =
                         "# For Apache 2.4.47 or later: save this as /etc/apache2/sites-enabled/@NAME@.conf, run\n"
                         "# `a2enmod proxy_http headers` and restart Apache. On Fedora it goes into /etc/httpd/conf.d.\n",
         },
         {
+                .kind = PROXY_CADDY,
                 .name = "caddy",
                 .groups = { "caddy", "www-data" },
                 .snippet = TEMPLATE_CADDY,
+                .parts = { "", TEMPLATE_CADDY_SITE },
                 .instructions = "# For Caddy: add this to /etc/caddy/Caddyfile and reload Caddy.\n",
         },
 };
@@ -76,50 +82,83 @@ bool nginx_needs_pattern(const char *site_name) {
 }
 
 /* The snippet cannot enlarge the hash instead, because nginx refuses a second such setting. */
-static void write_nginx_name(const char *name, Buffer *out) {
-        if (!nginx_needs_pattern(name)) {
-                buffer_append_text(out, name);
-                return;
-        }
-        buffer_append_text(out, "~^");
+static const char *nginx_pattern(Pool *pool, const char *name) {
+        Buffer out = { 0 };
+        buffer_append_text(&out, "~^");
         for (; *name; name++)
-                if (*name == '*' || *name == '.')
-                        buffer_append_text(out, *name == '*' ? ".+" : "\\.");
+                if (*name == '*')
+                        buffer_append_text(&out, ".+");
+                else if (*name == '.')
+                        buffer_append_text(&out, "\\.");
                 else
-                        buffer_append_char(out, (char) tolower((unsigned char) *name));
-        buffer_append_char(out, '$');
+                        buffer_append_char(&out, (char) tolower((unsigned char) *name));
+        buffer_append_char(&out, '$');
+        return pool_adopt(pool, buffer_steal(&out));
+}
+
+const char *proxy_spell_name(const Proxy *proxy, const Layout *layout, const char *name) {
+        if (proxy->kind == PROXY_NGINX && nginx_needs_pattern(name))
+                return nginx_pattern(layout->pool, name);
+
+        /* Without a scheme, Caddy gets a certificate. */
+        if (proxy->kind == PROXY_CADDY && streq(name, proxy_site_name(layout, &(Strings){ 0 }, 0)))
+                return pool_printf(layout->pool, "http://%s", name);
+        return name;
+}
+
+const char *proxy_names_lines(const Proxy *proxy, Pool *pool, const Strings *names) {
+        Buffer out = { 0 };
+        for (size_t i = 0; i < names->count; i++) {
+                const char *name = names->items[i];
+                switch (proxy->kind) {
+                case PROXY_NGINX:
+                        buffer_printf(&out, "%s %s", i == 0 ? "server_name" : "", name);
+                        break;
+                case PROXY_CADDY:
+                        buffer_printf(&out, "%s%s", i == 0 ? "" : ", ", name);
+                        break;
+                case PROXY_APACHE:
+                        /* It takes a wildcard only as an alias. */
+                        if (i > 0)
+                                buffer_printf(&out, "\n    ServerAlias %s", name);
+                        else if (name[0] == '*')
+                                buffer_printf(&out, "ServerName www%s\n    ServerAlias %s", name + 1, name);
+                        else
+                                buffer_printf(&out, "ServerName %s", name);
+                        break;
+                }
+        }
+        return pool_adopt(pool, buffer_steal(&out));
+}
+
+const char *proxy_part(const Proxy *proxy, const Layout *layout, ProxyPart part) {
+        const Placeholder values[] = { { "NAME", layout->name }, { "SOCKET", layout->socket }, { 0 } };
+        Buffer out = { 0 };
+        template_expand(proxy->parts[part], values, &out);
+        return pool_adopt(layout->pool, buffer_steal(&out));
+}
+
+/* Not beside the file that includes it, where the proxy may read every file by itself. */
+const char *proxy_part_path(const Proxy *proxy, const Layout *layout, ProxyPart part) {
+        return pool_printf(layout->pool, "%s/%s.%s%s", pool_parent(layout->pool, layout->files[FILE_CONFIG]),
+                           layout->name, proxy->name, part == PROXY_PART_SHARED ? "-upstream" : "");
 }
 
 const char *proxy_snippet(const Proxy *proxy, const Layout *layout, const Strings *domains) {
-        CLEANUP(buffer_release) Buffer names = { 0 }, aliases = { 0 }, addresses = { 0 };
-        const char *name, *first = "";
-        for (size_t i = 0; (name = proxy_site_name(layout, domains, i)); i++) {
-                first = i == 0 ? name : first;
-                buffer_append_text(&names, i > 0 ? " " : "");
-                write_nginx_name(name, &names);
-
-                /* Apache takes a wildcard only as an alias. */
-                if (i > 0 || name[0] == '*')
-                        buffer_printf(&aliases, "\n    ServerAlias %s", name);
-
-                /* Without a scheme, Caddy gets a certificate. */
-                buffer_printf(&addresses, "%s%s%s", i > 0 ? ", " : "", domains->count > 0 ? "" : "http://",
-                              name);
-        }
+        CLEANUP(strings_release) Strings names = { 0 };
+        const char *name;
+        for (size_t i = 0; (name = proxy_site_name(layout, domains, i)); i++)
+                layout->pool->failed |= strings_add(&names, proxy_spell_name(proxy, layout, name)) < 0;
 
         const Placeholder values[] = {
-                { "NAME", layout->name },
-                { "SOCKET", layout->socket },
-                { "SERVER_NAMES", buffer_data(&names) },
-                { "DOMAIN", first[0] == '*' ? pool_printf(layout->pool, "www%s", first + 1) : first },
-                { "ALIASES", buffer_data(&aliases) },
-                { "SITE_ADDRESS", buffer_data(&addresses) },
+                { "NAMES", proxy_names_lines(proxy, layout->pool, &names) },
                 { "LISTEN_IPV6", host_has_ipv6() ? "\n    listen [::]:80;" : "" },
-                { NULL, NULL },
+                { "SHARED", proxy_part(proxy, layout, PROXY_PART_SHARED) },
+                { "SITE", proxy_part(proxy, layout, PROXY_PART_SITE) },
+                { 0 },
         };
         Buffer out = { 0 };
         template_expand(proxy->snippet, values, &out);
-        layout->pool->failed |= names.failed || aliases.failed || addresses.failed;
         return pool_adopt(layout->pool, buffer_steal(&out));
 }
 

@@ -3,11 +3,26 @@
 
 #include "cli/service/layout.h"
 
+typedef enum ProxyKind {
+        PROXY_NGINX,
+        PROXY_APACHE,
+        PROXY_CADDY,
+} ProxyKind;
+
+/* What lull manages of a configuration. The rest has the listeners, the names and TLS. */
+typedef enum ProxyPart {
+        PROXY_PART_SHARED, /* outside the site's block; only nginx has it */
+        PROXY_PART_SITE,
+        N_PROXY_PARTS,
+} ProxyPart;
+
 typedef struct Proxy {
+        ProxyKind kind;
         const char *name;
         const char *groups[4]; /* that its workers have on one distribution or another; ends in NULL */
-        const char *snippet;
-        const char *instructions; /* a template too */
+
+        /* Templates. */
+        const char *snippet, *parts[N_PROXY_PARTS], *instructions;
 } Proxy;
 
 /* NULL if there is none of that name. */
@@ -25,6 +40,16 @@ const char *proxy_site_name(const Layout *layout, const Strings *domains, size_t
 /* Whether nginx needs a pattern for the name, because its hash of plain names has no room for one so long. */
 bool nginx_needs_pattern(const char *site_name);
 
-/* The configuration, and a comment on where it goes. */
+/* A name as the proxy takes it. */
+const char *proxy_spell_name(const Proxy *proxy, const Layout *layout, const char *name);
+
+/* The lines that give a site these names, which are spelled already. The last line is not ended. */
+const char *proxy_names_lines(const Proxy *proxy, Pool *pool, const Strings *names);
+
+/* The text of a part, which may be empty, and the file that holds it where it is included. */
+const char *proxy_part(const Proxy *proxy, const Layout *layout, ProxyPart part);
+const char *proxy_part_path(const Proxy *proxy, const Layout *layout, ProxyPart part);
+
+/* The whole configuration in one piece, and a comment on where it goes. */
 const char *proxy_snippet(const Proxy *proxy, const Layout *layout, const Strings *domains);
 void proxy_write_instructions(const Proxy *proxy, const Layout *layout, const Strings *domains, Buffer *out);
