@@ -26,6 +26,7 @@ class Load:
     body: bytes = KIB_BODY
     reconnect: bool = False
     status: int = 200
+    upload: bytes | None = None  # makes each request a POST
     rate: int | None = None  # requests a second, on one connection; else as many as the server takes
 
 
@@ -66,6 +67,7 @@ def h2load_command(lab: Lab, server: Server, load: Load) -> list[str]:
         locate("h2load"), "--h1", f"--clients={load.connections}", f"--requests={load.requests}",
         f"--input-file={listing}",
         *([f"--base-uri=unix:{server.address}"] if unix else []),
+        *([f"--data={lab.write('upload', load.upload)}"] if load.upload else []),
         *(["--header=Connection: close"] if load.reconnect else []),
     ])
 

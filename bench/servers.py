@@ -72,14 +72,14 @@ def nginx_files(lab: Lab, root: Path) -> Server:
     return nginx(lab, f"root {root}; open_file_cache max=1000; location /large/ {{ sendfile on; }}")
 
 
-def nginx_proxy(lab: Lab, behind: Server) -> Server:
+def nginx_proxy(lab: Lab, behind: Server, name: str = "nginx") -> Server:
     return nginx(lab, f"""
         proxy_http_version 1.1;
         proxy_set_header Connection "";
         proxy_read_timeout {KEPT_SECONDS};
         location / {{ proxy_pass http://behind; }}
         location /stream {{ proxy_pass http://behind; proxy_buffering off; }}
-        """, nginx_upstream(behind, 512))
+        """, nginx_upstream(behind, 512), name)
 
 
 def lighttpd_command(lab: Lab, root: Path, address: Address, settings: str) -> Command:

@@ -323,12 +323,20 @@ first request that a route sends to it.
 	*Retry-After*. Default: 1024.
 
 *KeepConnections=*_boolean_
-	Reuse connections to the app. Only GET, HEAD and OPTIONS without a body
-	travel on them, since those can be sent again if the app has just closed
+	Reuse connections to the app for GET, HEAD and OPTIONS without a body, which
+	can be sent again if the app has just closed
 	one. On a Unix socket, lull first sees whether the app reads the connection
 	again, and else opens a new one. Default: yes, but no over TCP, where that
 	cannot be seen; and no for FastCGI with *Connect=* or *Concurrency=*, as each
 	connection pins a worker, and lull must know how many there are.
+
+*KeepPostConnections=*_boolean_
+	With *KeepConnections=*, reuse them for all other requests too, if the app
+	speaks HTTP on a Unix socket. Such a request is sent again only if the
+	kernel proves that the app has not read its head. Say yes only for a server
+	that skips a body which its app has not read: Python's *http.server* would
+	take that for the next request. Default: yes if *ExecStart=* runs node, npm,
+	pnpm, yarn, gunicorn or uvicorn.
 
 *CollectUploads=*_boolean_
 	Give an HTTP app a chunked request body only when it is whole, with its

@@ -8,4 +8,4 @@ def hello() -> str:
     return "0123456789abcdef" * 64
 
 
-app.add_url_rule("/", view_func=hello)
+app.add_url_rule("/", view_func=hello, methods=["GET", "POST"])

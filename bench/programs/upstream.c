@@ -1,6 +1,6 @@
 /* The least that a server can do: on the listener at descriptor 3, it answers each request head with 1 KiB.
- * /unchanged gets 304, /page 30 KiB in chunks, and /stream an event stream that falls silent. It takes no
- * bodies and no pipelined requests. */
+ * /unchanged gets 304, /page 30 KiB in chunks, and /stream an event stream that falls silent. It takes a
+ * body only if that is small, has a length and holds no NUL, and no pipelined requests. */
 #include <err.h>
 #include <errno.h>
 #include <stdbool.h>
@@ -15,14 +15,14 @@
 enum {
         LISTENER = 3,
         EVENTS_MAX = 256,
-        HEAD_MAX = 2048,
+        REQUEST_MAX = 4096,
         PIECES_MAX = 8,
 };
 
 typedef struct Connection {
         int fd;
         size_t filled;
-        char head[HEAD_MAX];
+        char head[REQUEST_MAX];
 } Connection;
 
 #define OK "HTTP/1.1 200 OK\r\nContent-Type: "
@@ -59,15 +59,25 @@ static void connection_accept(int epoll) {
         watch(epoll, fd, connection);
 }
 
+static bool request_is_whole(const char *request) {
+        static const char label[] = "Content-Length:";
+        const char *end = strstr(request, "\r\n\r\n");
+        if (!end || request[0] == 'G')
+                return end != NULL;
+        const char *length = strcasestr(request, label);
+        return !length || strlen(end + strlen("\r\n\r\n")) >= strtoul(length + strlen(label), NULL, 10);
+}
+
 /* Returns whether the connection stays open. */
 static bool connection_serve(Connection *connection) {
         char *head = connection->head;
-        ssize_t got = recv(connection->fd, head + connection->filled, HEAD_MAX - 1 - connection->filled, 0);
+        ssize_t got =
+                recv(connection->fd, head + connection->filled, REQUEST_MAX - 1 - connection->filled, 0);
         if (got <= 0)
                 return false;
         connection->filled += (size_t) got;
         head[connection->filled] = '\0';
-        if (!strstr(head, "\r\n\r\n"))
+        if (!request_is_whole(head))
                 return true;
 
         connection->filled = 0;

@@ -1,5 +1,6 @@
 """The sections of the benchmark. Each has its title as its docstring, and a function measure()."""
-from . import cold, files, fleet, handler, memory, php, proxy, scale, transport, unit, wake
+from . import cold, files, fleet, front, handler, memory, php, proxy, scale, transport, unit, wake
 
 SECTIONS = {module.__name__.rpartition(".")[2]: module
-            for module in (files, handler, proxy, php, cold, unit, wake, memory, scale, fleet, transport)}
+            for module in (files, handler, proxy, front, php, cold, unit, wake, memory, scale, fleet,
+                           transport)}

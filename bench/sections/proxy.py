@@ -25,11 +25,13 @@ def compare(lab: Lab, contenders: list[Server], work: str, load: Load, target: f
 def measure(lab: Lab) -> list[Table]:
     # Each has an upstream of its own, which then holds no more connections than any other.
     proxies = [
-        servers.lull(lab, servers.proxy_route(servers.upstream(lab).address)),
+        servers.lull(lab, servers.proxy_route(servers.upstream(lab).address) + "KeepPostConnections=yes\n"),
         servers.nginx_proxy(lab, servers.upstream(lab)),
         servers.haproxy(lab, servers.upstream(lab)),
     ]
     rows = [row for reply in REPLIES for row in compare(lab, proxies, *reply)]
+    runs = race(lab, proxies, replace(SMALL, upload=client.KIB_BODY), rounds=9)
+    rows.append(Row("POST of 1 KiB, 16 connections", figures(runs, cpu_per_request), ["nginx"]))
     runs = race(lab, proxies, Load(1, 200, rate=200), rounds=5)
     rows.append(Row("1 KiB, 200 requests a second", figures(runs, cpu_per_request), ["nginx"]))
     with contextlib.ExitStack() as streams:

@@ -5,9 +5,16 @@
  * on in the thread that owns the connection, as in WSGI's close() or after fastcgi_finish_request(). A whole
  * request that is sent there cannot be taken back. So a kept connection is first tried with one byte: once
  * the app has read that and written nothing, the rest follows. Else the request takes a new connection. Only
- * a Unix socket tells whether its peer has read. */
+ * a Unix socket tells whether its peer has read.
+ *
+ * The app may also close the connection at any moment. A GET is then simply sent again. For a POST there has
+ * to be proof that it has not run. The kernel reports a reset if the peer closed with bytes unread, but not
+ * how many, and an app may act on a head alone. So the head is sent by itself: a reset then means that its
+ * last byte was never read. The body follows when it has been, and from then on the connection is as good as
+ * a new one. */
 #include "apps/link.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <linux/sockios.h>
 #include <netinet/in.h>
@@ -114,6 +121,7 @@ int link_connect(List *pool, const Address *address, bool may_reuse, Task *wake,
                 timer_stop(&idle->expiry);
                 idle->wake = wake;
                 idle->reused = true;
+                idle->written = 0;
                 *link = idle;
                 return 0;
         }
@@ -161,9 +169,46 @@ static bool link_is_socket(const Link *link) {
         return link->in == link->out;
 }
 
+/* The kernel counts its whole buffer for each write, and leaves 1 while it announces the release. A peer that
+ * closes releases them too. */
+static bool link_is_drained(const Link *link) {
+        int unread = 0;
+        return ioctl(link->out, SIOCOUTQ, &unread) == 0 && unread <= 1;
+}
+
+void link_await_receipt(Link *link, size_t head_size) {
+        assert(link->reused && !link->is_tcp && link->written == 0 && head_size > 1);
+        link->trial = TRIAL_DUE;
+        link->awaited_head = head_size;
+}
+
+/* Returns 0 once nothing is awaited. A close sets the error before it releases the bytes, so they are asked
+ * about first. */
+static int link_check_receipt(Link *link) {
+        if (link->awaited_head == 0)
+                return 0;
+        if (link->written < link->awaited_head || (!link->writable && !link->readable))
+                return -EAGAIN;
+        bool drained = link_is_drained(link);
+        int error = 0;
+        if (getsockopt(link->out, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){ sizeof(error) }) < 0)
+                return negative_errno();
+        if (error == ECONNRESET)
+                return -ESTALE;
+
+        link->writable = drained;
+        if (!drained)
+                return -EAGAIN;
+        link->awaited_head = 0;
+        return 0;
+}
+
 ssize_t link_read(Link *link, char *data, size_t size) {
         if (!link->readable || link->trial != TRIAL_PASSED)
                 return -EAGAIN;
+        int r = link_check_receipt(link);
+        if (r < 0)
+                return r;
         ssize_t n = link_is_socket(link) ? recv(link->in, data, size, 0) : read(link->in, data, size);
         if (n < 0)
                 n = negative_errno();
@@ -186,19 +231,21 @@ static int link_watch_output(Link *link) {
 
 /* The app's read shows as an edge of EPOLLOUT. */
 static ssize_t link_begin_trial(Link *link, const char *data) {
-        if (send(link->out, data, 1, MSG_NOSIGNAL) != 1 ||
-            watch_start(&link->in_watch, link->in, INPUT_EVENTS | EPOLLOUT) < 0)
+        if (send(link->out, data, 1, MSG_NOSIGNAL) != 1 || link_watch_output(link) < 0)
                 return -ESTALE;
+        link->written = 1;
         link->trial = TRIAL_RUNNING;
         timer_start(&link->expiry, TRIAL_TIMEOUT);
         return 1;
 }
 
 static int link_judge_trial(Link *link) {
-        /* The kernel counts its whole buffer for the byte, and leaves 1 while it announces the release. */
-        int unread = 0;
-        bool was_read = ioctl(link->out, SIOCOUTQ, &unread) == 0 && unread <= 1;
-        if (!was_read && !link->readable && link->trial == TRIAL_RUNNING)
+        bool may_wait = link->trial == TRIAL_RUNNING && !link->readable;
+        if (may_wait && !link->writable)
+                return -EAGAIN;
+        bool was_read = link_is_drained(link);
+        link->writable = was_read;
+        if (may_wait && !was_read)
                 return -EAGAIN;
 
         char stray = 0;
@@ -210,19 +257,14 @@ static int link_judge_trial(Link *link) {
         }
         timer_stop(&link->expiry);
         link->trial = TRIAL_PASSED;
-        link->watching_output = false;
         kind_record_pass(link->last_reply);
+        if (link->awaited_head > 0)
+                return 0;
+        link->watching_output = false;
         return watch_start(&link->in_watch, link->in, INPUT_EVENTS) < 0 ? -ESTALE : 0;
 }
 
-ssize_t link_write(Link *link, const char *data, size_t size) {
-        if (link->trial == TRIAL_DUE)
-                return link_begin_trial(link, data);
-        if (link->trial != TRIAL_PASSED) {
-                int r = link_judge_trial(link);
-                if (r < 0)
-                        return r;
-        }
+static ssize_t link_send(Link *link, const char *data, size_t size) {
         if (!link->writable)
                 return -EAGAIN;
         ssize_t n = link_is_socket(link) ? send(link->out, data, size, MSG_NOSIGNAL)
@@ -235,6 +277,36 @@ ssize_t link_write(Link *link, const char *data, size_t size) {
                 return negative_errno();
         int r = link_watch_output(link);
         return r < 0 ? r : -EAGAIN;
+}
+
+static ssize_t link_send_head(Link *link, const char *data, size_t size) {
+        ssize_t n = link_send(link, data, MIN(size, link->awaited_head - link->written));
+        if (link->written == link->awaited_head)
+                link->writable = false; /* the next edge is the app's read */
+        if (n < 0 && n != -EAGAIN)
+                return -ESTALE;
+        return n;
+}
+
+ssize_t link_write(Link *link, const char *data, size_t size) {
+        if (link->trial == TRIAL_DUE)
+                return link_begin_trial(link, data);
+        if (link->trial != TRIAL_PASSED) {
+                int r = link_judge_trial(link);
+                if (r < 0)
+                        return r;
+        }
+        if (link->written < link->awaited_head)
+                return link_send_head(link, data, size);
+        int r = link_check_receipt(link);
+        return r < 0 ? r : link_send(link, data, size);
+}
+
+bool link_is_withheld(const Link *link) {
+        /* A CGI program has its request before the first byte. */
+        if (!link || !link_is_socket(link))
+                return false;
+        return link->written == 0 || link->written < link->awaited_head;
 }
 
 /* A look at the table is slow, and a stuck app has many requests that run out of time together. So for a
@@ -258,9 +330,12 @@ static bool tcp_is_unread(int fd, uint64_t delivered) {
 }
 
 bool link_is_unread(const Link *link) {
+        if (link && link->reused)
+                return link->awaited_head > 0 && !link_is_withheld(link) && !link_is_drained(link);
+
         int family = 0;
         int queued = 0;
-        if (!link || link->reused || link->written == 0 || ioctl(link->out, SIOCOUTQ, &queued) < 0 ||
+        if (!link || link->written == 0 || ioctl(link->out, SIOCOUTQ, &queued) < 0 ||
             getsockopt(link->out, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){ sizeof(family) }) < 0)
                 return false;
 

@@ -15,7 +15,7 @@ typedef enum LinkTrial {
 typedef struct Link {
         Task *wake; /* posted when a call that said -EAGAIN may succeed; NULL in the pool */
         bool reused;
-        uint64_t written; /* bytes */
+        uint64_t written; /* bytes of the present request */
 
         int in, out; /* the same descriptor for a connection */
         Watch in_watch, out_watch;
@@ -24,6 +24,7 @@ typedef struct Link {
         Timer expiry; /* of the stay in the pool, or of the trial */
         bool is_tcp;
         LinkTrial trial;
+        size_t awaited_head; /* its size, until the app is known to have read it; else 0 */
         uint32_t last_reply; /* its kind */
 } Link;
 
@@ -35,13 +36,21 @@ int link_connect(List *pool, const Address *address, bool may_reuse, Task *wake,
 /* Returns the child's ends, for the caller to close. */
 int link_open_pipes(Task *wake, Link **link, int *child_input, int *child_output);
 
-/* Like read() and write(), with a negative errno. Writing gives -ESTALE if a kept connection turns out to be
+/* For a request that must not be sent twice, on a kept Unix connection that it has just been given: nothing
+ * passes in either direction until the app has read the whole head. */
+void link_await_receipt(Link *link, size_t head_size);
+
+/* Like read() and write(), with a negative errno. Both give -ESTALE if a kept connection turns out to be
  * unfit; the app then cannot have seen a request on it. */
 ssize_t link_read(Link *link, char *data, size_t size);
 ssize_t link_write(Link *link, const char *data, size_t size);
 void link_end_output(Link *link);
 
-/* Whether all that was sent still lies in the kernel. The app must be on this host. Accepts NULL. */
+/* Whether the request is held back so far that the app could not run it. Accepts NULL. */
+bool link_is_withheld(const Link *link);
+
+/* Whether the request still lies in the kernel. The app must be on this host. On a kept connection, this is
+ * known only while a receipt is awaited. Accepts NULL. */
 bool link_is_unread(const Link *link);
 
 #define REPLY_KIND_UNTRUSTED 0

@@ -78,6 +78,8 @@ int queue_note_miss(Instance *instance, int code, Error *error) {
 
 static int slot_connect(Instance *instance, Slot *slot, bool may_reuse, Task *wake) {
         const Address *address = instance_address(instance);
+        if (slot->has_effects && !instance->config->keep_post_connections)
+                may_reuse = false;
         int r = link_connect(&instance->pool, address, may_reuse, wake, &slot->connection);
         if (r < 0 || address->any.sa_family == AF_UNIX || slot->connection->reused)
                 return r;
@@ -202,6 +204,8 @@ void queue_note_output(Instance *instance, const Slot *slot, bool is_head) {
 
 /* What waits before it in the queue goes too, and fails as unread: it has waited longer still. */
 static bool slot_withdraw(Instance *instance, const Slot *slot) {
+        if (slot->connection->reused)
+                return false;
         while (endpoint_drop_oldest(&instance->endpoint))
                 if (!link_is_unread(slot->connection))
                         return true;
@@ -209,6 +213,8 @@ static bool slot_withdraw(Instance *instance, const Slot *slot) {
 }
 
 bool queue_take_back(Instance *instance, const Slot *slot) {
+        if (link_is_withheld(slot->connection))
+                return true;
         if (!app_config_is_child_server(instance->config) || !slot->has_effects ||
             !link_is_unread(slot->connection))
                 return false;

@@ -37,9 +37,31 @@ static uint32_t pump_reply_kind(const Pump *pump) {
         return pump->target_hash + (uint32_t) pump->reply.status;
 }
 
+static bool pump_has_output(const Pump *pump) {
+        return buffer_size(&pump->out) > pump->sent;
+}
+
+/* Whether both the request and the reply have ended on the connection, and another may follow them. */
+static bool pump_leaves_link_clean(const Pump *pump) {
+        if (!pump_link(pump) || !pump->reply.reusable || !pump->forward.keep_connection || pump->failure != 0)
+                return false;
+        if (!pump->ticket.slot.has_effects)
+                return true;
+        return pump_config(pump)->keep_post_connections && pump->body_over && !pump->output_over &&
+               !pump_has_output(pump) && spool_size(&pump->upload) == 0;
+}
+
+/* Whether the request may yet have to be sent on another connection. */
+static bool pump_may_resend(const Pump *pump) {
+        const Link *link = pump_link(pump);
+        if (pump->ticket.slot.has_effects)
+                return link->awaited_head > 0;
+        return link->reused;
+}
+
 static void pump_finish(Pump *pump) {
         ticket_log_output(&pump->ticket, &pump->diagnostics, true);
-        if (pump_link(pump) && pump->reply.reusable && pump->forward.keep_connection && pump->failure == 0)
+        if (pump_leaves_link_clean(pump))
                 ticket_park_connection(&pump->ticket, pump_reply_kind(pump));
         /* What a program leaves in the background after a whole reply runs on until the app sleeps. */
         if (pump->script && !pump->reply.complete)
@@ -77,10 +99,10 @@ static bool request_is_repeatable(const Request *request) {
                request->length == 0;
 }
 
-/* Only a request that can be sent again may risk a connection that the app is just closing. */
 static bool request_may_share_connection(const Request *request, const AppConfig *config) {
-        return config->keep_connections && config->protocol != PROTOCOL_CGI &&
-               request_is_repeatable(request) && !request->wants_upgrade;
+        if (!config->keep_connections || config->protocol == PROTOCOL_CGI || request->wants_upgrade)
+                return false;
+        return request_is_repeatable(request) || config->keep_post_connections;
 }
 
 static int pump_begin(Pump *pump) {
@@ -106,6 +128,10 @@ static int pump_begin(Pump *pump) {
         pump->forward.apache_key = config->is_own_apache ? apache_key() : NULL;
         Buffer *head = protocol == PROTOCOL_CGI ? &pump->variables : &pump->out;
         forward_head(&pump->forward, head);
+        if (buffer_error(head) < 0)
+                return -ENOMEM;
+        if (pump->ticket.slot.has_effects && pump_link(pump) && pump_link(pump)->reused)
+                link_await_receipt(pump_link(pump), buffer_size(head));
         if (pump->body_over)
                 pump_end_body(pump);
         timer_start(&pump->deadline, config->response_timeout);
@@ -135,13 +161,16 @@ static void pump_start_script(Pump *pump) {
         }
 }
 
-/* A kept connection was closed by the app, or is not free yet. The request has no body, so it begins anew. */
+/* A kept connection was closed by the app, or is not free yet. A request with a body is still whole in `out`
+ * and `upload`. Any other begins anew. */
 static void pump_take_new_connection(Pump *pump) {
         ticket_retry(&pump->ticket);
-        pump->begun = false;
-        pump->heard = false;
         pump->output_over = false;
         pump->sent = 0;
+        if (pump->ticket.slot.has_effects)
+                return;
+        pump->begun = false;
+        pump->heard = false;
         buffer_clear(&pump->out);
         reply_release(&pump->reply);
         pump->reply = (Reply){ 0 };
@@ -150,7 +179,7 @@ static void pump_take_new_connection(Pump *pump) {
 /* The connection broke, or ended, before the reply did. `error` is 0 for a plain end. */
 static void pump_break(Pump *pump, int error) {
         /* What is no head, on a kept connection, may be the late remains of the reply before. */
-        if (!pump->reply.has_head && pump_link(pump)->reused) {
+        if (!pump->reply.has_head && pump_link(pump)->reused && !pump->ticket.slot.has_effects) {
                 if (pump->heard)
                         links_distrust();
                 pump_take_new_connection(pump);
@@ -185,7 +214,7 @@ static void pump_end_output(Pump *pump) {
 
 static void pump_send(Pump *pump) {
         while (!pump->output_over) {
-                int r = buffer_size(&pump->out) == 0 && spool_size(&pump->upload) > 0 ? pump_refill(pump) : 0;
+                int r = !pump_has_output(pump) && spool_size(&pump->upload) > 0 ? pump_refill(pump) : 0;
                 if (r < 0 || buffer_error(&pump->out) < 0) {
                         pump_fail_for_lack(pump, r < 0 ? r : -ENOMEM);
                         return;
@@ -212,10 +241,11 @@ static void pump_send(Pump *pump) {
                         /* It may have answered first. Reading tells. */
                         pump->output_over = true;
                         pump_link(pump)->readable = true;
-                } else if (pump_link(pump)->reused) {
+                } else if (pump_may_resend(pump)) {
                         pump->sent += (size_t) n;
                 } else {
-                        buffer_consume(&pump->out, (size_t) n);
+                        buffer_consume(&pump->out, pump->sent + (size_t) n);
+                        pump->sent = 0;
                         if (timer_remaining(&pump->deadline) != FOREVER)
                                 timer_start(&pump->deadline, pump_config(pump)->response_timeout);
                 }
@@ -306,6 +336,8 @@ static void pump_receive(Pump *pump) {
                         return;
                 if (n > 0)
                         pump_take(pump, data, (size_t) n);
+                else if (n == -ESTALE)
+                        pump_take_new_connection(pump);
                 else
                         pump_take_end(pump, (int) n);
         }
@@ -324,7 +356,7 @@ static void pump_conclude(Pump *pump) {
 }
 
 static bool pump_awaits_upload(const Pump *pump) {
-        return pump_link(pump) && pump->uploading && !pump->output_over && buffer_size(&pump->out) == 0;
+        return pump_link(pump) && pump->uploading && !pump->output_over && !pump_has_output(pump);
 }
 
 static void pump_take_refusal(Pump *pump) {

@@ -146,9 +146,21 @@ static bool app_keeps_connections(const Section *section) {
         const AppConfig *app = &section->settings.app;
         if (app->protocol != PROTOCOL_HTTP && !(app->exec_start[0] && takes_default(section, "Concurrency")))
                 return false;
-        /* TCP does not tell whether the app has gone back to reading. */
-        return app->connect.length > 0 ? app->connect.any.sa_family == AF_UNIX
-                                       : app->listen != LISTEN_BY_PORT;
+        return app_config_has_unix_socket(app);
+}
+
+/* A server that leaves a body which its app has not read on a kept connection, as Python's own does, would
+ * take that for the next request. Nothing on the wire tells which kind a server is. */
+static bool app_skips_unread_bodies(const AppConfig *app) {
+        static const char *const programs[] = {
+                "node", "nodejs", "npm", "pnpm", "yarn", "gunicorn", "uvicorn"
+        };
+        if (!app->exec_start[0] || app->protocol != PROTOCOL_HTTP || !app_config_has_unix_socket(app))
+                return false;
+        for (size_t i = 0; i < ELEMENTS(programs); i++)
+                if (streq(filename_base(app->exec_start[0]), programs[i]))
+                        return true;
+        return false;
 }
 
 /* WSGI gives an app as many bytes of a body as its length announces, and so none of a chunked one. */
@@ -221,6 +233,7 @@ static void complete_app(Draft *draft, Section *section) {
         app->is_own_fpm = app_is_own_fpm(app);
         app->max_body_size = draft->sections[0]->settings.server.max_body_size;
         apply_default(draft, section, "KeepConnections", app_keeps_connections(section) ? "yes" : "no");
+        apply_default(draft, section, "KeepPostConnections", app_skips_unread_bodies(app) ? "yes" : "no");
         apply_default(draft, section, "CollectUploads", app_may_be_wsgi(app) ? "yes" : "no");
         if (takes_default(section, "IdleTimeoutSec"))
                 app->idle_timeout = draft->sections[0]->settings.server.idle_timeout;

@@ -94,7 +94,7 @@ typedef struct AppConfig {
         unsigned instances;
         unsigned concurrency; /* per instance; UINT_MAX for no limit */
         unsigned max_queue;
-        bool keep_connections, collect_uploads;
+        bool keep_connections, keep_post_connections, collect_uploads;
         Replace replace;
         bool is_own_fpm;        /* it is php-fpm, and lull writes its config */
         bool is_own_apache;     /* likewise, from the routes of `owner` */
@@ -220,6 +220,13 @@ static inline size_t commands_count(char **const *commands) {
 /* Whether lull runs it as a server, and not once for each request or not at all. */
 static inline bool app_config_is_child_server(const AppConfig *app) {
         return app->protocol != PROTOCOL_CGI && app->connect.length == 0;
+}
+
+/* Only such a socket tells whether the app has read what it was sent. */
+static inline bool app_config_has_unix_socket(const AppConfig *app) {
+        if (app->connect.length > 0)
+                return app->connect.any.sa_family == AF_UNIX;
+        return app->listen != LISTEN_BY_PORT && app->port == 0;
 }
 
 /* php-cgi, or a FastCGI server other than fcgiwrap. */

@@ -34,6 +34,10 @@ static bool app_speaks_http(const void *settings) {
         return app->protocol == PROTOCOL_HTTP;
 }
 
+static bool app_speaks_http_on_unix_socket(const void *settings) {
+        return app_speaks_http(settings) && app_config_has_unix_socket(settings);
+}
+
 static bool route_has_root(const void *settings) {
         const RouteConfig *route = settings;
         return route->root != NULL;
@@ -53,6 +57,7 @@ static const Condition if_started_here = { app_is_started_here, "with Connect=" 
 static const Condition if_server = { app_is_server, "with Protocol=cgi" };
 static const Condition if_child_server = { app_is_child_server, "with Connect= or Protocol=cgi" };
 static const Condition if_http = { app_speaks_http, "without Protocol=http" };
+static const Condition if_unix_http = { app_speaks_http_on_unix_socket, "over TCP or without Protocol=http" };
 static const Condition if_root = { route_has_root, "without Root=" };
 static const Condition if_files = { route_has_files, "without Root= or File=" };
 static const Condition if_app = { route_has_app, "without App=" };
@@ -105,6 +110,7 @@ static const Key app_keys[] = {
         { "Concurrency", &type_count, APP(concurrency), .least = 1, .most = UINT_MAX },
         { "MaxQueue", &type_count, APP(max_queue), "1024", .least = 1, .most = CLIENTS_MAX },
         { "KeepConnections", &type_boolean, APP(keep_connections), .condition = &if_server },
+        { "KeepPostConnections", &type_boolean, APP(keep_post_connections), .condition = &if_unix_http },
         { "CollectUploads", &type_boolean, APP(collect_uploads), .condition = &if_http },
         { "Replace", &type_choice, APP(replace), "overlap", .choices = replace_names },
 };

@@ -1,13 +1,16 @@
 """The app of the mix: `python3 -m mix.app PROTOCOL LEDGER`. Each function in BEHAVIOURS is a way to answer.
 
 With HABIT=slow in its environment it listens before it is ready, with a small backlog. With HABIT=forking
-it has workers, and a helper that detaches.
+it has workers, and a helper that detaches. With HABIT=closing it closes kept connections at the worst moments.
+With HABIT=recycling its worker is replaced all the time, and exits on the connections that are idle.
 
 It notes in the ledger each request that it takes, and lets SIGTERM end it at once, so that a request is lost
 if lull sends that too early.
 """
 import _thread
 import os
+import select
+import signal
 import socket
 import sys
 import time
@@ -20,6 +23,7 @@ REMAINS = b"HTTP/1.1 200 OK\r\nX-Order: remains\r\nContent-Length: 0\r\n\r\n"
 TICK_SECONDS = 0.02
 WARMING_SECONDS = 0.08
 HELPER = "sleep 86400"
+CONNECTIONS_PER_WORKER = 8
 
 
 def pause(call: Call) -> None:
@@ -174,11 +178,59 @@ BEHAVIOURS: dict[str, Callable[[Call], None]] = {
 BEFORE_THE_BODY = {"early", "unread"}
 
 
+def wait_readable(peer: socket.socket, milliseconds: int | None = None) -> bool:
+    poller = select.poll()
+    poller.register(peer, select.POLLIN)
+    return bool(poller.poll(milliseconds))
+
+
+def gives_up_on(peer: socket.socket, call: Call) -> bool:
+    """Decides, after an answer, whether to close. It may first read some of the next head, but never all."""
+    match call.order.size % 8:
+        case 0:
+            return not wait_readable(peer, call.order.delay_ms)
+        case 1:
+            wait_readable(peer)
+        case 2:
+            peer.recv(1)
+        case 3:
+            peer.recv(1)
+            wait_readable(peer)
+        case 4:
+            peer.recv(1)
+            peer.recv(8)
+            peer.shutdown(socket.SHUT_WR)
+        case _:
+            return False
+    return True
+
+
+class Worker:
+    """Counts the connections that have a request, so that the process can exit between two."""
+
+    def __init__(self) -> None:
+        self.lock = _thread.allocate_lock()
+        self.busy = 0
+        self.retired = False
+
+    def count(self, change: int) -> None:
+        with self.lock:
+            self.busy += change
+            if self.retired and self.busy == 0:
+                os._exit(0)
+
+    def rest(self, peer: socket.socket) -> None:
+        self.count(-1)
+        wait_readable(peer)
+        self.count(+1)
+
+
 class App:
     def __init__(self, protocol: str, ledger: str) -> None:
         self.protocol = protocol
         self.ledger = os.open(ledger, os.O_WRONLY | os.O_APPEND)
         self.habit = os.environ.get("HABIT")
+        self.worker = Worker()
         self.ready_at = time.monotonic() + (WARMING_SECONDS if self.habit == "slow" else 0)
 
     def note(self, what: str, call: Call) -> None:
@@ -200,16 +252,31 @@ class App:
                 raise
         BEHAVIOURS[call.order.behaviour](call)
 
-    def serve_connection(self, peer: socket.socket) -> None:
+    def serve_calls(self, peer: socket.socket) -> None:
         calls = http_calls if self.protocol == "http" else fastcgi_calls
-        with peer, peer.makefile("rb") as stream:
-            try:
-                for call in calls(peer, stream):
-                    self.answer(call)
-                    if not call.keeps_connection:
-                        return
-            except ConnectionError:
-                return
+        with peer.makefile("rb") as stream:
+            for number, call in enumerate(calls(peer, stream)):
+                if number > 0 and call.method == "POST":
+                    self.note("kept", call)
+                self.answer(call)
+                if not call.keeps_connection or (self.habit == "closing" and gives_up_on(peer, call)):
+                    return
+                if self.habit == "recycling":
+                    self.worker.rest(peer)
+
+    def serve_connection(self, peer: socket.socket) -> None:
+        try:
+            self.serve_calls(peer)
+        except ConnectionError:
+            pass
+        finally:
+            peer.close()
+            self.worker.count(-1)
+
+    def accept(self, listener: socket.socket) -> None:
+        peer, _ = listener.accept()
+        self.worker.count(+1)
+        _thread.start_new_thread(self.serve_connection, (peer,))
 
     def listen(self) -> socket.socket:
         if "PORT" not in os.environ:
@@ -226,6 +293,24 @@ class App:
         while os.fork() != 0:
             os.wait()
 
+    def recycle_workers(self, listener: socket.socket) -> None:
+        """The master starts the next worker when the last has closed its end of a pipe, or has died."""
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        while True:
+            watched, held = os.pipe()
+            if os.fork() == 0:
+                break
+            os.close(held)
+            os.read(watched, 1)
+            os.close(watched)
+
+        for _ in range(CONNECTIONS_PER_WORKER):
+            self.accept(listener)
+        os.close(held)
+        self.worker.retired = True
+        self.worker.count(0)
+        signal.pause()
+
     def run(self) -> None:
         if self.protocol == "cgi":
             try:
@@ -238,8 +323,10 @@ class App:
         listener.setblocking(True)
         if self.habit == "forking":
             self.fork_workers()
+        if self.habit == "recycling":
+            self.recycle_workers(listener)
         while True:
-            _thread.start_new_thread(self.serve_connection, (listener.accept()[0],))
+            self.accept(listener)
 
 
 if __name__ == "__main__":

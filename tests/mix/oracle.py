@@ -25,11 +25,13 @@ class Kill:
 
 
 class Ledger:
-    """The apps' notes: "METHOD ORDER PID" for each request taken, and "half ORDER PID" for a cut body."""
+    """The apps' notes: "METHOD ORDER PID" for each request taken, "half ORDER PID" for a cut body, and
+    "kept ORDER PID" for a POST that was not the first request on its connection."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.offset = 0
+        self.kept_posts = 0
         self.takers: dict[str, list[int]] = defaultdict(list)
         self.problems: list[tuple[str, str]] = []  # the fault, and the order
         self.lock = threading.Lock()
@@ -43,6 +45,9 @@ class Ledger:
                 self.enter(*line.decode().split())
 
     def enter(self, what: str, name: str, pid: str) -> None:
+        if what == "kept":
+            self.kept_posts += 1
+            return
         if what == "half":
             self.problems.append(("a script ran on half a body", f"order {name}"))
             return

@@ -20,7 +20,8 @@ MANNERS: Weights = {"in-turn": 8, "pausing": 1, "stalling": 2, "pipelining": 3, 
 PIPELINES = {"pipelining", "overlapping"}
 
 # Each but the first is an app in site.py. A CGI program costs as much as a hundred other requests.
-ROUTES: Weights = {"files": 25, "http": 30, "pair": 15, "fastcgi": 14.5, "cgi": 0.5, "slow": 8, "forking": 7}
+ROUTES: Weights = {"files": 25, "http": 22, "pair": 12, "fastcgi": 14.5, "cgi": 0.5, "slow": 8, "forking": 7,
+                   "closing": 10, "recycling": 10}
 SCRIPTS = {"fastcgi", "cgi"}
 
 KINDS: Weights = {"get": 45, "head": 15, "post": 14, "chunked": 6, "expect": 5, "upgrade": 7, "last": 2,

@@ -194,6 +194,7 @@ def print_tally(mix: Mix, seconds: float) -> None:
         print(f"{count:>11,} {verdict}")
     for table in [*TABLES, EVENTS]:
         print(", ".join(f"{name} {mix.traits[name]:,}" for name in table))
+    print(f"POSTs on a kept connection {mix.oracle.ledger.kept_posts:,}")
 
 
 def print_findings(mix: Mix) -> None:

@@ -18,12 +18,14 @@ IDLE_SECONDS = 0.25
 
 # Name: protocol and further keys. The name is also the app's route, and needs a weight in plan.ROUTES.
 APPS: dict[str, tuple[str, list[str]]] = {
-    "http": ("http", []),
-    "pair": ("http", ["Listen=path", "Instances=2", "Concurrency=4"]),
+    "http": ("http", ["KeepPostConnections=yes"]),
+    "pair": ("http", ["Listen=path", "Instances=2", "Concurrency=4", "KeepPostConnections=yes"]),
     "fastcgi": ("fastcgi", ["Concurrency=6", "KeepConnections=yes"]),
     "cgi": ("cgi", []),
     "slow": ("http", ["Environment=HABIT=slow", "Listen=port", "ReadyPath=/ready", "KeepConnections=no"]),
     "forking": ("http", ["Environment=HABIT=forking"]),
+    "closing": ("http", ["Environment=HABIT=closing", "KeepPostConnections=yes"]),
+    "recycling": ("http", ["Environment=HABIT=recycling", "KeepPostConnections=yes"]),
 }
 
 # It is there only for the event in which it hangs, and no other client asks it.

@@ -83,7 +83,7 @@ static const char *const meanings[][2] = {
         { "[App a]\nProtocol=fastcgi\nConnect=@fpm", "Concurrency=infinity\n" },
         { PHP, "Listen=stdin\n" },
         { PHP, "Concurrency=1\nMaxQueue=1024\nKeepConnections=yes\n" },
-        { APP, "KeepConnections=yes\nCollectUploads=no\n" },
+        { APP, "KeepConnections=yes\nKeepPostConnections=no\nCollectUploads=no\n" },
         { APP "Listen=port", "KeepConnections=no\n" },
         { "[App a]\nConnect=127.0.0.1:80", "KeepConnections=no\n" },
         { APP "ExecStart=/usr/bin/env venv/bin/gunicorn shop.wsgi", "CollectUploads=yes\n" },
