@@ -204,6 +204,13 @@ first request that a route sends to it.
 	never for a wake or a rollback. If one fails, so does the deploy. With
 	*Replace=stop-first*, the old code has stopped by then.
 
+*ExecBackup=*_words_, *ExecRestore=*_words_
+	For data outside the service's folders, such as a database. *lull backup*
+	puts the standard output of the first into the archive, and *lull restore*
+	gives it to the second as its standard input. Both run as *lull exec* would
+	run them, and fail by their exit status. *ExecBackup=* may run more than once,
+	and *ExecRestore=* must replace what is there.
+
 *Connect=*_/path_|_@abstract_|_host:port_
 	In place of *ExecStart=*: a server that someone else runs, such as
 	php-fpm. A host name is resolved when the file is read. It may start

@@ -38,6 +38,10 @@ bool app_is_asleep(const App *app) {
         return app_is_stopped(app);
 }
 
+bool app_is_pausing(const App *app) {
+        return app_is_holding_back(app);
+}
+
 bool app_is_at_rest(const App *app) {
         return app_is_stopped(app) && children_are_gone(&app->children) && !app_has_work(app);
 }

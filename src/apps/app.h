@@ -58,6 +58,7 @@ void app_suspend(App *app, Usec timeout);
 void app_resume(App *app);
 
 bool app_is_asleep(const App *app);  /* it wants no process, though some may not be gone yet */
+bool app_is_pausing(const App *app); /* or paused: new requests wait for a resume */
 bool app_is_at_rest(const App *app); /* no process, no request, and no idle timer running */
 
 /* Over all apps, retired ones too. */

@@ -77,7 +77,8 @@ typedef struct AppConfig {
         char **exec_start; /* words, variables unexpanded; empty with Connect, or when CGI runs the script */
         Address connect;   /* its length is 0 unless someone else runs the app */
         char ***exec_start_pre, ***exec_deploy,
-                ***exec_worker; /* commands, ending in NULL; or NULL for none */
+                ***exec_worker;             /* commands, ending in NULL; or NULL for none */
+        char **exec_backup, **exec_restore; /* like exec_start, but NULL for none */
         ListenMode listen;
         unsigned port;            /* 0 unless the app always binds this one */
         char *working_directory;  /* or NULL */

@@ -87,6 +87,8 @@ static const Key app_keys[] = {
         { "ExecStartPre", &type_commands, APP(exec_start_pre), .condition = &if_child_server },
         { "ExecWorker", &type_commands, APP(exec_worker), .condition = &if_started_here },
         { "ExecDeploy", &type_commands, APP(exec_deploy), .condition = &if_started_here },
+        { "ExecBackup", &type_command, .offset = APP(exec_backup) },
+        { "ExecRestore", &type_command, .offset = APP(exec_restore) },
         { "Connect", &type_address, APP(connect), .condition = &if_server },
         { "Listen", &type_choice, APP(listen), .choices = listen_mode_names, .condition = &if_child_server },
         { "Port", &type_port, APP(port), .least = 1, .most = UINT16_MAX, .condition = &if_child_server },

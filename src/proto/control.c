@@ -7,6 +7,7 @@ static const char *const request_texts[] = {
         [CONTROL_RELOAD_KEEP_APPS] = "reload keep-apps",
         [CONTROL_PAUSE] = "pause",
         [CONTROL_RESUME] = "resume",
+        [CONTROL_STANDSTILL] = "standstill",
         [CONTROL_DEPLOY] = "deploy ",
         [CONTROL_ROLLBACK] = "rollback ",
 };

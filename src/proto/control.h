@@ -1,6 +1,8 @@
 /* Messages on the control socket: one request packet, then one answer packet.
  *
  * A deploy or rollback hears of its steps first. After CONTROL_PROVED it switches the link and says any word.
+ * A standstill hears CONTROL_PROVED once no app runs, and says any word when it is done. CONTROL_OK then
+ * means that none has run in between.
  */
 #pragma once
 
@@ -17,6 +19,7 @@ typedef enum ControlRequest {
         CONTROL_RELOAD_KEEP_APPS,
         CONTROL_PAUSE,
         CONTROL_RESUME,
+        CONTROL_STANDSTILL,
         CONTROL_DEPLOY, /* these two are followed by a folder */
         CONTROL_ROLLBACK,
 } ControlRequest;

@@ -57,8 +57,9 @@ void records_remove_all(const char *folder);
 /* What goes on right now is told by locks on the folder. They need no room on the disk, never keep each other
  * waiting, and end with their process however that ends. */
 typedef enum Presence {
-        PRESENCE_APP, /* an app is awake */
-        PRESENCE_JOB, /* a job runs */
+        PRESENCE_APP,    /* an app is awake */
+        PRESENCE_JOB,    /* a job runs */
+        PRESENCE_BACKUP, /* a backup or a restore needs the data to keep still */
 } Presence;
 
 /* Returns a descriptor. The presence lasts until its last copy is closed. */

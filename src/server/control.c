@@ -19,6 +19,8 @@ typedef enum ClientState {
         CLIENT_THIS_RELOAD,
         CLIENT_PAUSING,
         CLIENT_RESUMING,
+        CLIENT_WANTS_STANDSTILL,
+        CLIENT_HAS_STANDSTILL,
 } ClientState;
 
 typedef struct Client {
@@ -84,8 +86,14 @@ static void client_answer_status(Client *client) {
 }
 
 static void client_obey(Client *client, const char *data, size_t size) {
-        watch_stop(&client->watch);
         timer_stop(&client->timer);
+        if (client->request == CONTROL_STANDSTILL) {
+                client->state = CLIENT_WANTS_STANDSTILL;
+                control.hooks.changed();
+                return;
+        }
+
+        watch_stop(&client->watch);
         if (client->request == CONTROL_PAUSE || client->request == CONTROL_RESUME) {
                 bool paused = client->request == CONTROL_PAUSE;
                 client->state = paused ? CLIENT_PAUSING : CLIENT_RESUMING;
@@ -113,6 +121,10 @@ static void client_read(Watch *watch, uint32_t events) {
         if (client->state == CLIENT_THIS_RELOAD) {
                 watch_stop(watch);
                 control.hooks.link_switched();
+        } else if (client->state == CLIENT_HAS_STANDSTILL) {
+                client_answer(client, CONTROL_OK, "no app has run meanwhile");
+        } else if (client->state == CLIENT_WANTS_STANDSTILL) {
+                client_free(client);
         } else if (n <= 0 || control_request_parse(data, (size_t) n, &client->request) < 0) {
                 client_answer(client, CONTROL_FAILED, "the server does not know that request");
         } else if (client->request == CONTROL_STATUS) {
@@ -254,4 +266,21 @@ void control_report_pause(const char *step) {
 
 void control_end_pause(bool paused, ControlVerdict verdict, const char *text) {
         answer_all(paused ? CLIENT_PAUSING : CLIENT_RESUMING, verdict, text);
+}
+
+bool control_wants_standstill(void) {
+        return find_client(CLIENT_WANTS_STANDSTILL) || find_client(CLIENT_HAS_STANDSTILL);
+}
+
+void control_grant_standstill(void) {
+        LIST_FOREACH (Client, client, &control.clients, link)
+                if (client->state == CLIENT_WANTS_STANDSTILL) {
+                        client->state = CLIENT_HAS_STANDSTILL;
+                        client_send(client, CONTROL_PROVED, "no app runs");
+                }
+}
+
+void control_end_standstill(ControlVerdict verdict, const char *text) {
+        answer_all(CLIENT_WANTS_STANDSTILL, verdict, text);
+        answer_all(CLIENT_HAS_STANDSTILL, verdict, text);
 }

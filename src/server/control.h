@@ -9,7 +9,7 @@ typedef struct ControlHooks {
         void (*reload)(bool keep_apps);
         void (*pause)(bool paused);
         void (*link_switched)(void); /* or the client that was to do it has left */
-        void (*changed)(void);       /* a client has left */
+        void (*changed)(void);       /* a client has left, or wants a standstill */
 } ControlHooks;
 
 /* Takes the control socket from `sockets`, or else binds `path`; with neither it does nothing. */
@@ -32,3 +32,7 @@ void control_report_pause(const char *step);
 
 /* Answers those who wait for a pause, or else for its end. */
 void control_end_pause(bool paused, ControlVerdict verdict, const char *text);
+
+bool control_wants_standstill(void); /* a client waits for one, or has it */
+void control_grant_standstill(void);
+void control_end_standstill(ControlVerdict verdict, const char *text);

@@ -14,6 +14,7 @@
 #include "server/pause.h"
 #include "server/probe.h"
 #include "server/rollout.h"
+#include "server/standstill.h"
 #include "server/state.h"
 #include "sys/notify.h"
 
@@ -136,6 +137,7 @@ static void on_rollout_done(RolloutCause cause, ControlVerdict verdict, const ch
 }
 
 static void begin_reload(void) {
+        standstill_interrupt();
         if (release_exists(&driver.change)) {
                 log_info("the config, a link or an environment file has changed: proving that first");
                 rollout_begin_wake(&driver.change);
@@ -161,6 +163,7 @@ static void refuse_reloads(void) {
 }
 
 static void begin_drain(void) {
+        standstill_interrupt();
         if (!server.broken)
                 log_info("stopping: %zu connection(s) open", http_count_connections());
         drain_begin(driver.manager_listens);
@@ -249,7 +252,7 @@ static void review_idleness(void) {
 
 /* Another rollout has the last word on the apps, and in a stop the live release has to do. */
 bool driver_wake(void) {
-        if (server.stage != STAGE_SERVING || pause_is_set())
+        if (server.stage != STAGE_SERVING || pause_is_set() || standstill_is_under_way())
                 return false;
         if (live_find_change(&driver.change))
                 driver_handle(EVENT_RELOAD);
@@ -264,6 +267,7 @@ static void on_resumed(void) {
 }
 
 void driver_pause(bool paused) {
+        standstill_interrupt();
         pause_set(paused);
         driver_note_activity();
         driver_review_soon();
@@ -287,6 +291,7 @@ static void review_activity(Task *task) {
 
 static void driver_review(Task *task) {
         pause_review(!rollout_is_under_way());
+        standstill_review();
         ServerEvent event = EVENTS;
         if (server.stage == STAGE_SERVING)
                 review_idleness();
@@ -385,6 +390,7 @@ void driver_close(void) {
         Timer *timers[] = { &driver.idle, &driver.tick, &driver.pause, &driver.deadline, &driver.extend };
         for (size_t i = 0; i < ELEMENTS(timers); i++)
                 timer_stop(timers[i]);
+        standstill_close();
         task_cancel(&driver.review);
         task_cancel(&driver.activity);
         wake_log_activity(ACTIVITY_ASLEEP);

@@ -14,4 +14,5 @@ core_sources += files(
         'rollout.c',
         'rollout-state.c',
         'server.c',
+        'standstill.c',
 )

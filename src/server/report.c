@@ -9,6 +9,7 @@
 #include "server/driver.h"
 #include "server/live.h"
 #include "server/pause.h"
+#include "server/standstill.h"
 #include "server/state.h"
 
 _Static_assert(CONFIG_APPS_MAX <= STATUS_APPS_MAX, "a status holds every app");
@@ -127,7 +128,7 @@ static const char *state_name(void) {
                 return "failed";
         if (stage_is_stopping(server.stage))
                 return "draining";
-        return pause_holds_apps() ? "paused" : "serving";
+        return pause_holds_apps() || standstill_holds_apps() ? "paused" : "serving";
 }
 
 void report_status(Buffer *text) {

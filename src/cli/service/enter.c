@@ -54,6 +54,18 @@ static int execute(char *const *command, const Strings *environment) {
         return status;
 }
 
+/* `key` and `section` word an error: "ExecStart= of [Job", and the job's name. */
+static int execute_words(char *const *words, const Strings *environment, const char *key,
+                         const char *section) {
+        CLEANUP(strings_release) Strings command = { 0 };
+        int r = command_expand(words, environment, &command);
+        if (r < 0)
+                return report_failure("cannot expand %s %s]: %s", key, section, strerror(-r));
+        if (command.count == 0)
+                return report_failure("%s %s] expands to nothing", key, section);
+        return execute(command.items, environment);
+}
+
 static int choose_app(const Config *config, const char *name, const AppConfig **chosen, Error *error) {
         if (name ? (*chosen = config_find_app(config, name)) != NULL : config_default_app(config, chosen))
                 return 0;
@@ -81,7 +93,7 @@ static int load_live_config(const char *path, const char *records, Config **conf
  * pause, and a pause does the reverse, so one of them always sees the other. */
 static int try_to_begin_job(const char *records, Error *error) {
         CLEANUP(closep) int presence = presence_begin(records, PRESENCE_JOB, error);
-        if (record_exists(records, &record_pause))
+        if (record_exists(records, &record_pause) || presence_exists(records, PRESENCE_BACKUP))
                 return 0;
         if (presence < 0)
                 return folder_check(records) == -ENOENT ? 1
@@ -100,7 +112,8 @@ static int begin_job(const char *records, Error *error) {
                 if (r != 0)
                         return r;
                 if (waited == 0)
-                        report_warning("the service is paused; the job waits for `lull resume`");
+                        report_warning(
+                                "the service is paused; the job waits for `lull resume`, or for the end of a backup");
                 usleep(PAUSE_POLL);
         }
         return error_set(error, -ETIMEDOUT, "the service has been paused for an hour; the job is not run");
@@ -123,7 +136,6 @@ int enter_app(const char *config_path, const char *app_name, char *const *comman
 int enter_job(const char *config_path, const char *job_name) {
         CLEANUP(config_unrefp) Config *config = NULL;
         CLEANUP(strings_release) Strings environment = { 0 };
-        CLEANUP(strings_release) Strings command = { 0 };
         CLEANUP(freep) char *records = NULL;
         Error error;
         if (records_default_folder(&records) < 0)
@@ -137,11 +149,27 @@ int enter_job(const char *config_path, const char *job_name) {
                                       records ? " in the live release; a new job needs a reload" : "");
         if (job_check_command(job, &error) < 0 || adopt_app(job->app, &environment, &error) < 0)
                 return report_failure("%s", error.text);
+        return execute_words(job->exec_start, &environment, "ExecStart= of [Job", job_name);
+}
 
-        int r = command_expand(job->exec_start, &environment, &command);
-        if (r < 0)
-                return report_failure("cannot expand ExecStart= of [Job %s]: %s", job_name, strerror(-r));
-        if (command.count == 0)
-                return report_failure("ExecStart= of [Job %s] expands to nothing", job_name);
-        return execute(command.items, &environment);
+/* The command is that of the config on disk, which is the one that a backup holds. */
+int enter_dump(const char *config_path, const char *app_name, bool restores) {
+        CLEANUP(config_unrefp) Config *saved = NULL, *live = NULL;
+        CLEANUP(strings_release) Strings environment = { 0 };
+        CLEANUP(freep) char *records = NULL;
+        const AppConfig *app = NULL;
+        Error error;
+        if (records_default_folder(&records) < 0)
+                return report_failure("out of memory");
+        if (config_load_without_roots(config_path, &saved, &error) < 0 ||
+            choose_app(saved, app_name, &app, &error) < 0 || config_check_commands(saved, &error) < 0 ||
+            load_live_config(config_path, records, &live, &error) < 0)
+                return report_failure("%s", error.text);
+
+        char *const *words = restores ? app->exec_restore : app->exec_backup;
+        const AppConfig *live_app = config_find_app(live, app_name);
+        if (adopt_app(live_app ? live_app : app, &environment, &error) < 0)
+                return report_failure("%s", error.text);
+        return execute_words(words ? words : (char *[]){ NULL }, &environment,
+                             restores ? "ExecRestore= of [App" : "ExecBackup= of [App", app_name);
 }
