@@ -12,6 +12,7 @@
 #include "cli/systemd/timers.h"
 #include "cli/systemd/transient.h"
 #include "cli/verbs.h"
+#include "records/comparison.h"
 
 enum {
         OPTION_FOREGROUND = OPTION_LONG_ONLY,
@@ -40,6 +41,7 @@ typedef struct Jobs {
         Choice choice;
         Pool pool;
         Config *config;
+        bool is_degraded; /* then the config is that of the live release */
         sd_bus *bus;
 } Jobs;
 
@@ -57,12 +59,37 @@ static void jobs_release(Jobs *jobs) {
         pool_release(&jobs->pool);
 }
 
+/* The live release's config if what is on disk does not serve, else NULL. Only names and times are taken from
+ * it, as an app can write that record. */
+static Config *find_last_good_config(Jobs *jobs, const char *path, bool disk_is_broken) {
+        CLEANUP(freep) char *state = NULL;
+        Error ignored;
+        if (service_state_folder(jobs->choice.name, jobs->choice.user, &state, &ignored) < 0)
+                return NULL;
+        CLEANUP(releases_clear)
+        Releases releases = { .records = pool_printf(&jobs->pool, "%s/" RECORDS_SUBFOLDER, state),
+                              .config_path = path };
+        if (releases_read(&releases, &ignored) < 0)
+                return NULL;
+        CLEANUP(comparison_clear) Comparison comparison;
+        comparison_make_outside(&comparison, &releases);
+        return disk_is_broken || comparison.degraded ? config_ref(releases.live.config) : NULL;
+}
+
 static int jobs_open(Jobs *jobs, Error *error) {
         const Choice *choice = &jobs->choice;
         CLEANUP(freep) char *path = NULL;
         int r = service_config_path(choice->name, choice->user, &path, error);
-        if (r >= 0)
-                r = config_load(path, &jobs->config, error);
+        if (r < 0)
+                return r;
+        r = config_load(path, &jobs->config, error);
+        Config *last_good = find_last_good_config(jobs, path, r < 0);
+        if (last_good) {
+                config_unref(jobs->config);
+                jobs->config = last_good;
+                jobs->is_degraded = true;
+                r = 0;
+        }
         if (r == -ENOENT)
                 return service_refuse_unknown(choice->name, choice->user, error);
         return r < 0 ? r : manager_connect(choice->user, &jobs->bus, error);
@@ -122,6 +149,10 @@ static const char *describe_result(Pool *pool, const JobState *state) {
 
 static int jobs_list(Jobs *jobs) {
         const Config *config = jobs->config;
+        if (jobs->is_degraded)
+                report_warning(
+                        "the service is degraded, so these are the jobs of its last good release; %s tells why",
+                        jobs_command(jobs, "status"));
         if (config->n_jobs == 0) {
                 printf("%s has no jobs; add a [Job NAME] section, and run %s\n", jobs->choice.name,
                        jobs_command(jobs, "reload"));

@@ -2,6 +2,7 @@
 #include "cli/common/terminal.h"
 #include "cli/host/paths.h"
 #include "cli/service/ask.h"
+#include "cli/service/switches.h"
 #include "cli/systemd/timers.h"
 #include "cli/verbs.h"
 #include "config/environment-file.h"
@@ -46,6 +47,8 @@ static int reload_service(const Choice *choice, ControlRequest request) {
                 print_lines(stderr, 0, buffer_data(&warnings));
         if (!outcome_is_live(outcome))
                 return EXIT_FAILURE;
+        if (request == CONTROL_RELOAD)
+                switches_note(choice->name, choice->user, config, NULL);
 
         CLEANUP(buffer_release) Buffer changes = { 0 };
         int r = timers_update(choice->name, choice->user, config, &changes, &error);

@@ -27,6 +27,7 @@ static void begin_report(Response *response, int status, const char *type) {
         fields_add(&response->fields, "Cache-Control", "no-store");
 }
 
+/* States only. A reason may quote secrets, and a tunnel can make any visitor look local. */
 void report_health(Exchange *exchange) {
         AppStatus apps[CONFIG_APPS_MAX];
         size_t count = collect_apps(apps);
@@ -38,11 +39,8 @@ void report_health(Exchange *exchange) {
         Json json = { .out = &exchange->response.bytes };
         json_begin_object(&json, NULL);
         json_string(&json, "status", failed ? "failed" : "ok");
-        /* The later lines are an app's output. */
-        const char *reason = driver_degraded();
-        CLEANUP(freep) char *degraded = reason ? strndup(reason, strcspn(reason, "\n")) : NULL;
-        if (degraded)
-                json_string(&json, "degraded", degraded);
+        if (driver_degraded())
+                json_string(&json, "degraded", "the last good release serves; lull status tells why");
         json_begin_array(&json, "apps");
         for (size_t i = 0; i < count; i++) {
                 json_begin_object(&json, NULL);
@@ -50,8 +48,6 @@ void report_health(Exchange *exchange) {
                 bool healthy = app_is_healthy(server.generation->apps[i]);
                 bool given_up = healthy && streq(apps[i].state, "failed");
                 json_string(&json, "state", given_up ? "asleep" : apps[i].state);
-                /* An app's output may hold secrets, so it is shown only while it explains a failure. */
-                json_string(&json, "last_error", healthy ? NULL : apps[i].last_error);
                 json_end_object(&json);
         }
         json_end_array(&json);

@@ -1,4 +1,5 @@
 """An app that is taken over plants links, pipes, huge files and lies wherever root will look."""
+import fcntl
 import json
 import os
 import pty
@@ -175,3 +176,69 @@ def test_a_link_in_place_of_a_writable_folder_gets_no_folder_of_roots(site, data
     plant(site, 'ln -s "$1" "$2"', empty, f"{data}/way")
     said(site, f"set --writable {data}/way/inner")
     assert container.path(f"{empty}/inner").stat().st_uid == 0
+
+
+@pytest.fixture
+def link(site, container):
+    """The service gets a ReleaseLink= to releases/1, beside which lie 2, 3 and a --writable folder."""
+    link = f"{site.folder}/current"
+    for name in "1", "2", "3", "uploads":
+        site.write(f"releases/{name}/index.html", name)
+    container.run("ln", "-s", f"{site.folder}/releases/1", link)
+    site.configure(f"[Server]\nReleaseLink={link}\n[Route /release]\nRoot={link}")
+    site.lull("set", "--writable", f"{site.folder}/releases/uploads")
+    site.systemctl("reload", site.service)
+    return link
+
+
+def roll_back_to_a_lie(site, link, folder):
+    """Gives the name of the folder that the link leads to afterwards, and the command's error."""
+    site.systemctl("stop", site.service)
+    plant(site, 'sed -i -e /^previous=/d -e "/^release=/a previous=$1" "$2"', folder,
+          f"{state(site)}/.lull/release")
+    assert json.loads(site.lull("status", "--json").stdout)["previous_release"] == folder
+    error = site.lull("rollback", check=False).stderr
+    return os.path.basename(os.readlink(site.container.path(link))), error
+
+
+def test_a_false_record_does_not_steer_a_rollback(site, link, container):
+    releases = f"{site.folder}/releases"
+
+    # Root has switched nothing yet, so it goes by where the folder is, and who can write there.
+    container.run("chown", "root", f"{releases}/uploads")
+    for lie in "/etc", state(site), f"{releases}/uploads":
+        name, error = roll_back_to_a_lie(site, link, lie)
+        assert name == "1" and "an app can forge" in error
+
+    site.lull("deploy", f"{releases}/2")
+    assert roll_back_to_a_lie(site, link, f"{releases}/3")[0] == "2"
+    site.lull("deploy", f"{releases}/3")
+    assert roll_back_to_a_lie(site, link, f"{releases}/1") == ("2", "")
+
+    container.run("ln", "-sfn", f"{releases}/3", link)
+    site.lull("reload")
+    assert roll_back_to_a_lie(site, link, f"{releases}/1")[0] == "3"
+    assert roll_back_to_a_lie(site, link, f"{releases}/2") == ("2", "")
+
+
+def test_a_server_that_names_its_own_link_gets_none_of_roots_rights(site, link):
+    refused = site.container.run("lull", "deploy", "--control", f"/run/lull/{site.name}/control",
+                                 f"{site.folder}/releases/2", check=False)
+    assert refused.returncode == 1 and "Permission denied" in refused.stderr
+    assert os.readlink(site.container.path(link)).endswith("/1")
+
+
+def test_a_lock_on_a_folder_holds_no_command_up(site, link, container, undo):
+    for folder in "/etc/lull", site.folder:
+        held = os.open(container.path(folder), os.O_RDONLY)
+        undo.callback(os.close, held)
+        fcntl.flock(held, fcntl.LOCK_EX)
+    site.lull("deploy", f"{site.folder}/releases/2")
+    assert not container.path(f"{site.folder}/.lull-lock").exists()
+
+
+def test_a_false_record_has_root_read_no_file(site):
+    site.systemctl("stop", site.service)
+    plant(site, 'sed -i "/^\\[App /a EnvironmentFile=$1" "$2"', SECRET, f"{state(site)}/.lull/release")
+    site.configure("[Server]\nIdleTimout=1")
+    assert "hunter2" not in said(site, "status", "job", "doctor", "check")

@@ -51,6 +51,18 @@ def test_a_job_whose_time_is_moved_waits_for_the_next_one(new, container):
     assert f" {an_hour_ago}:00 " in site.lull("job").stdout and "never run" in site.lull("job").stdout
 
 
+def test_a_degraded_service_lists_and_runs_the_jobs_of_its_live_release(new):
+    site = new(mirror=True)
+    site.configure(f"[Job old]\nOnCalendar={FAR_OFF}\nExecStart=echo still here")
+    site.lull("reload")
+    site.configure(f"[Job new]\nOnCalendar={FAR_OFF}\nExecStart=true\n[Server]\nIdleTimout=1")
+    assert site.lull("reload", check=False).returncode == 1
+    listed = site.lull("job")
+    assert "degraded" in listed.stderr
+    assert [line.split()[0] for line in listed.stdout.splitlines()] == ["JOB", "old"]
+    assert "still here" in site.lull("job", "old").stdout
+
+
 def test_a_job_that_is_run_by_hand_gives_its_output_and_status(new):
     site = new(mirror=True)
     site.configure(f"[Job good]\nOnCalendar={FAR_OFF}\nExecStart=echo fine\n"

@@ -6,12 +6,13 @@
 #include "cli/common/terminal.h"
 #include "cli/deploy/link.h"
 #include "cli/host/paths.h"
+#include "cli/host/untrusted.h"
 #include "cli/service/ask.h"
 #include "cli/service/state.h"
+#include "cli/service/switches.h"
 #include "cli/systemd/bus.h"
 #include "cli/systemd/timers.h"
 #include "cli/verbs.h"
-#include "proto/target.h"
 
 static const char deploy_help[] =
         "Usage: lull deploy [NAME | --control PATH] DIR\n\n"
@@ -81,16 +82,6 @@ static int find_link(Deploy *deploy, Error *error) {
         return deploy->link_path ? 0 : error_set(error, -ENOMEM, "%m");
 }
 
-/* The apps can write the record that names it, and must not get the link to a folder of their making. */
-static bool lies_in_state_folder(const Choice *choice, const char *folder) {
-        CLEANUP(freep) char *state = NULL;
-        Error unused;
-        if (!choice->name || choice->user || service_state_folder(choice->name, false, &state, &unused) < 0)
-                return false;
-        CLEANUP(freep) char *real = realpath(state, NULL);
-        return real && path_after_prefix(folder, real);
-}
-
 static int resolve_folder(Deploy *deploy, const char *folder, Error *error) {
         deploy->folder = realpath(folder, NULL);
         int r = deploy->folder ? folder_check(deploy->folder) : negative_errno();
@@ -108,17 +99,16 @@ static int find_previous(Deploy *deploy, Error *error) {
         const char *previous = found.status.release;
         if (!previous || (linked && streq(linked, previous)))
                 previous = found.status.previous_release;
+        CLEANUP(pool_release) Pool pool = { 0 };
+        r = switches_find_previous(&pool, deploy->choice.name, deploy->choice.user, linked, previous,
+                                   &previous, error);
+        if (r < 0)
+                return r;
         if (!previous)
                 return error_set(
                         error, -ENOENT,
                         "no earlier release is known; `lull deploy` takes its folder, but runs ExecDeploy=");
-        r = resolve_folder(deploy, previous, error);
-        if (r >= 0 && lies_in_state_folder(&deploy->choice, deploy->folder))
-                return error_set(error, -EPERM,
-                                 "the release before is said to be %s, which the app itself can write; "
-                                 "if that is right, name it to `lull deploy`",
-                                 deploy->folder);
-        return r;
+        return resolve_folder(deploy, previous, error);
 }
 
 static int deploy_hear(Conversation *conversation, ControlVerdict verdict, const char *text, Error *error) {
@@ -167,7 +157,6 @@ static int update_jobs(Deploy *deploy) {
 
 /* Without `folder` it rolls back. */
 static int switch_release(Choice choice, const char *folder) {
-        CLEANUP(freep) char *own_control = choice_take_default(&choice);
         CLEANUP(deploy_release) Deploy deploy = { .choice = choice, .link = RELEASE_LINK_CLOSED };
         Error error;
         (void) setvbuf(stdout, NULL, _IOLBF, 0);
@@ -179,23 +168,39 @@ static int switch_release(Choice choice, const char *folder) {
         CLEANUP(buffer_release) Buffer answer = { 0 };
         printf(folder ? "deploying " : "rolling back to ");
         print_lines(stdout, 0, deploy.folder);
+        CLEANUP(freep) char *before = realpath(deploy.link_path, NULL);
         int outcome = deploy_ask(&deploy, folder ? CONTROL_DEPLOY : CONTROL_ROLLBACK, &answer, &error);
         int status = report_answer(outcome, &answer, &error);
-        if (outcome_is_live(outcome) && update_jobs(&deploy) != EXIT_SUCCESS)
-                return EXIT_FAILURE;
-        return status;
+        if (!outcome_is_live(outcome))
+                return status;
+        switches_note(choice.name, choice.user, deploy.config, before);
+        return update_jobs(&deploy) == EXIT_SUCCESS ? status : EXIT_FAILURE;
+}
+
+/* Without a last operand it rolls back. */
+static int switch_chosen(const void *userdata) {
+        const Choice *choice = userdata;
+        return switch_release(*choice, choice->last_operand);
+}
+
+/* With --control, the server says where the link is. So root lends that server's owner no rights. */
+static int switch_with_fitting_rights(Choice choice) {
+        CLEANUP(freep) char *own_control = choice_take_default(&choice);
+        int status = choice.path ? untrusted_act_for_server(choice.path, switch_chosen, &choice)
+                                 : switch_chosen(&choice);
+        return status < 0 ? report_failure("cannot act as the owner of %s", choice.path) : status;
 }
 
 int verb_deploy(int argc, char **argv) {
         static const ChoiceFlags flags = { .path = "control", .help = deploy_help, .last_operand = "DIR" };
         Choice choice = { 0 };
         int status = choice_parse(&choice, NULL, &flags, argc, argv);
-        return status >= 0 ? status : switch_release(choice, choice.last_operand);
+        return status >= 0 ? status : switch_with_fitting_rights(choice);
 }
 
 int verb_rollback(int argc, char **argv) {
         static const ChoiceFlags flags = { .path = "control", .help = rollback_help };
         Choice choice = { 0 };
         int status = choice_parse(&choice, NULL, &flags, argc, argv);
-        return status >= 0 ? status : switch_release(choice, NULL);
+        return status >= 0 ? status : switch_with_fitting_rights(choice);
 }

@@ -1,17 +1,19 @@
 /* The command's side of a deploy: the sandboxed server cannot write where the link is. */
 #pragma once
 
-#include "base/error.h"
+#include "cli/host/lock.h"
+#include "cli/host/untrusted.h"
 
 /* Starts as RELEASE_LINK_CLOSED, and needs release_link_close() even after a failure. */
 typedef struct ReleaseLink {
-        int folder;       /* that holds it; locked */
+        Place folder; /* that holds it */
+        FolderLock lock;
         const char *path; /* borrowed */
-        char *draft;      /* the path of the link that is to replace it */
+        char *draft;      /* the name of the link that is to replace it */
         char *former;     /* what it said before, or NULL if there was none */
 } ReleaseLink;
 
-#define RELEASE_LINK_CLOSED ((ReleaseLink){ .folder = -1 })
+#define RELEASE_LINK_CLOSED ((ReleaseLink){ .folder = PLACE_CLOSED, .lock = FOLDER_UNLOCKED })
 
 /* Waits for any other deploy to this link to end. */
 int release_link_lock(ReleaseLink *link, const char *path, Error *error);

@@ -29,7 +29,7 @@ static int open_lock_file(const void *userdata) {
 
 /* Returns the locked file, or -EAGAIN if that has lost its name meanwhile. */
 static int lock_once(const Place *place, const char *waiting) {
-        CLEANUP(closep) int fd = place_act(place, open_lock_file, place);
+        CLEANUP(closep) int fd = place_act_inside(place, open_lock_file, place);
         if (fd < 0)
                 return take_fd(&fd);
         if (flock(fd, LOCK_EX | LOCK_NB) < 0) {

@@ -36,6 +36,12 @@ int place_act(const Place *place, int (*action)(const void *userdata), const voi
         return account_act(&place->account, action, userdata);
 }
 
+int place_act_inside(const Place *place, int (*action)(const void *userdata), const void *userdata) {
+        if (place->status.st_uid == 0 && !place->linked)
+                return action(userdata);
+        return place_act(place, action, userdata);
+}
+
 typedef struct Opening {
         int folder;
         const char *name;
@@ -219,6 +225,19 @@ static int connect_now(const void *userdata) {
         return connect(connecting->socket_fd, &address.any, address.length) < 0 ? negative_errno() : 0;
 }
 
+/* A server of root's answers nobody else, also if its socket lies in a user's folder. */
+static bool is_roots_socket(const Place *place) {
+        return S_ISSOCK(place->status.st_mode) && place->status.st_uid == 0 && place->status.st_nlink == 1 &&
+               !place->linked;
+}
+
+int untrusted_act_for_server(const char *path, int (*action)(const void *userdata), const void *userdata) {
+        CLEANUP(place_close) Place place = PLACE_CLOSED;
+        Error ignored;
+        (void) place_find(&place, path, &ignored);
+        return is_roots_socket(&place) ? action(userdata) : place_act(&place, action, userdata);
+}
+
 int untrusted_connect(int socket_fd, const char *path) {
         CLEANUP(place_close) Place place = PLACE_CLOSED;
         Error ignored;
@@ -233,10 +252,9 @@ int untrusted_connect(int socket_fd, const char *path) {
         if (r < 0)
                 return r;
 
-        /* A server of root's answers nobody else, also if its socket lies in a user's folder. */
         DescriptorPath found = descriptor_path(place.fd);
         const Connecting connecting = { socket_fd, found.text };
-        if (place.status.st_uid == 0 && place.status.st_nlink == 1 && !place.linked)
+        if (is_roots_socket(&place))
                 return connect_now(&connecting);
         return place_act(&place, connect_now, &connecting);
 }

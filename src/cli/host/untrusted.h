@@ -33,6 +33,10 @@ void place_close(Place *place);
  * in a folder this way, relative to place->fd. */
 int place_act(const Place *place, int (*action)(const void *userdata), const void *userdata);
 
+/* The same for an action that makes or removes only names of lull's own in place->fd, and follows no link. In
+ * a folder of root's that no foreign link has led to, root keeps its rights. */
+int place_act_inside(const Place *place, int (*action)(const void *userdata), const void *userdata);
+
 /* Opens a regular file or a folder for reading, and returns the descriptor. It never waits, and refuses
  * anything else. */
 int untrusted_open(const char *path, Error *error);
@@ -40,6 +44,9 @@ int untrusted_open(const char *path, Error *error);
 /* Connects a Unix socket. The server sees the place's account as its peer. Returns 0 or a negative errno,
  * which is -ELOOP if another account has put a link in the socket's place. */
 int untrusted_connect(int socket_fd, const char *path);
+
+/* For an action that does what the server at a socket says: runs it as the account that can answer there. */
+int untrusted_act_for_server(const char *path, int (*action)(const void *userdata), const void *userdata);
 
 /* The path without links, for root to label, give away or write to. A path that leads nowhere stays as it is.
  * NULL if it strays, or is closed to the account that can change it. */

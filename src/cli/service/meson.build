@@ -24,5 +24,6 @@ cli_sources += files(
         'settings.c',
         'shorthand.c',
         'state.c',
+        'switches.c',
         'verify.c',
 )

@@ -31,8 +31,8 @@ def test_a_hung_instance_is_shown_and_replaced(stage, puppet, protocol, listen, 
         freeze(pid)
     assert service.get("/deadlock").status == 504
 
-    health = wait_for(lambda: (seen := service.get("/~/health")).status == 503 and seen, "health to fail")
-    assert "hangs" in health.json()["apps"][0]["last_error"]
+    wait_for(lambda: service.get("/~/health").status == 503, "health to fail")
+    assert "hangs" in service.app()["last_error"]
     puppet.wait_gone(pid)
     wait_for(lambda: service.get("/~/health").status == 200, "a recovery without a request")
     assert service.get("/").json()["pid"] != pid

@@ -85,9 +85,10 @@ def test_a_broken_app_gets_back_off_and_recovers_by_itself(stage, puppet, listen
 
     health = service.get("/~/health")
     assert health.status == 503
-    for app in [health.json()["apps"][0], service.app()]:
-        assert app["state"] == "failed"
-        assert "status 1" in app["last_error"] and "SyntaxError: the puppet is broken" in app["last_error"]
+    app = service.app()
+    assert health.json() == {"status": "failed", "apps": [{"name": app["name"], "state": "failed"}]}
+    assert app["state"] == "failed"
+    assert "status 1" in app["last_error"] and "SyntaxError: the puppet is broken" in app["last_error"]
 
     puppet.release("fixed")
     wait_for(lambda: service.get("/~/health").status == 200, "the app to recover without a request")

@@ -73,7 +73,7 @@ def test_the_old_release_serves_whole_until_the_switch_and_deploys_take_turns(si
     first = begin("deploy", site.release("two", code="slow"))
     site.wait_event("two", "start")
     second = begin("deploy", site.release("three"))
-    assert second.stdout.readline().startswith("waiting for another deploy")
+    assert second.stdout.readline().startswith("waiting for another lull command")
     assert_serves(site, "one")
     assert site.events("migrate") == ["two"]
 

@@ -29,8 +29,8 @@ def test_a_refused_reload_leaves_the_good_release_serving_through_a_sleep(site, 
     assert site.events("start").count("two") == 1
     assert service.status()["release"] == str(site.folder / "one")
     health = service.get("/~/health")
-    assert health.status == 200 and "app site exited" in health.json()["degraded"]
-    assert "Traceback" not in health.text and service.log.count("degraded: the last good release") == 2
+    assert health.status == 200 and "lull status" in health.json()["degraded"]
+    assert "exited" not in health.text and service.log.count("degraded: the last good release") == 2
 
     site.switch("three")
     assert service.reload().returncode == 0

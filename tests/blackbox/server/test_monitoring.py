@@ -64,7 +64,6 @@ def test_health_is_200_while_the_app_sleeps_and_503_while_it_has_failed(serve, p
     puppet.breaks.touch()
     assert service.get().status == 503
     assert health() == (503, "failed", "puppet", "failed")
-    assert service.get(HEALTH).json()["apps"][0]["last_error"]
 
     puppet.breaks.unlink()
     wait_for(lambda: service.get().status == 200, "the back-off to end")
