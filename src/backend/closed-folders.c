@@ -9,7 +9,8 @@
 #include "backend/locate.h"
 #include "backend/warn-once.h"
 
-#define CURES "let Apache serve the site with --htaccess apache, or set Htaccess=ignore in [Route %s]"
+#define CURES \
+        "let Apache serve the site with `lull set NAME --htaccess apache`, or set Htaccess=ignore in [Route %s]"
 
 enum {
         VERDICTS = 128,
@@ -107,21 +108,20 @@ static bool file_rules_name(const FileRules *rules, const char *folder) {
         return false;
 }
 
-static void describe_rules(Error *error, const RouteConfig *route, const char *folder,
-                           const Htaccess *htaccess) {
+static void describe_rules(Error *error, const Root *root, const char *folder, const Htaccess *htaccess) {
         if (htaccess->line > 0)
-                error_format(error, 0, "%s%s/.htaccess:%u has a rule that only Apache can follow",
-                             route->root, folder, htaccess->line);
+                error_format(error, 0, "%s%s/.htaccess:%u has a rule that only Apache can follow", root->path,
+                             folder, htaccess->line);
         else
                 error_format(error, 0,
                              "%s%s/.htaccess is not a text file of at most 1M that this service can read",
-                             route->root, folder);
+                             root->path, folder);
 }
 
 static int folder_check_one(const RouteConfig *route, const Root *root, const char *folder, bool is_root) {
         if (file_rules_name(&route->file_rules, folder))
                 return HTACCESS_HARMLESS;
-        Htaccess htaccess;
+        Htaccess htaccess = { 0 };
         int r = folder_read_htaccess(root, folder, is_root, &htaccess);
         if (r < 0)
                 return r;
@@ -133,7 +133,7 @@ static int folder_check_one(const RouteConfig *route, const Root *root, const ch
 
         bool closes = !is_root || htaccess.guards_all;
         Error cause;
-        describe_rules(&cause, route, folder, &htaccess);
+        describe_rules(&cause, root, folder, &htaccess);
         warn_once("%s, %s; " CURES, cause.text, closes ? "so its folder is closed" : "and it has no effect",
                   route->prefix);
         return closes ? HTACCESS_RULES : HTACCESS_HARMLESS;
@@ -170,19 +170,19 @@ int folders_check_path(const RouteConfig *route, Root *root, const char *path) {
 }
 
 static int route_check_root(const RouteConfig *route, const Root *root, Error *error) {
-        Htaccess htaccess;
+        Htaccess htaccess = { 0 };
         if (file_rules_name(&route->file_rules, "") || folder_read_htaccess(root, "", true, &htaccess) < 0 ||
             htaccess.effect != HTACCESS_RULES)
                 return 0;
-        describe_rules(error, route, "", &htaccess);
+        describe_rules(error, root, "", &htaccess);
         return error_set(error, -EINVAL, "%s; " CURES, error->text, route->prefix);
 }
 
-static int route_check_all(const RouteConfig *route, const Root *root, Error *error) {
+static int route_check_named(const RouteConfig *route, const Root *root, Error *error) {
         for (size_t i = 0; i < route->file_rules.count; i++) {
                 const char *named = route->file_rules.items[i].folder;
                 const char *folder = streq(named, "/") ? "" : named;
-                Htaccess htaccess;
+                Htaccess htaccess = { 0 };
                 if (folder_read_htaccess(root, folder, !folder[0], &htaccess) >= 0 &&
                     htaccess.effect != HTACCESS_HARMLESS)
                         return error_set(
@@ -192,27 +192,27 @@ static int route_check_all(const RouteConfig *route, const Root *root, Error *er
                                 "them; if they are yours, remove them or set Htaccess=ignore in [Route %s]",
                                 route->root, folder, route->prefix);
         }
-        return route_check_root(route, root, error);
+        return 0;
 }
 
 /* A root that cannot be opened serves nothing, and is reported elsewhere. */
-static int routes_check(const Config *config, int (*check)(const RouteConfig *, const Root *, Error *),
-                        Error *error) {
+int folders_check_root(const RouteConfig *route, const char *path, Error *error) {
+        CLEANUP(root_close) Root root = ROOT_CLOSED;
+        if (!route_heeds_htaccess(route) || root_open(&root, path, true) < 0)
+                return 0;
+        return route_check_root(route, &root, error);
+}
+
+int folders_check_all(const Config *config, Error *error) {
         for (const RouteConfig *route = config->routes; route < config->routes + config->n_routes; route++) {
                 CLEANUP(root_close) Root root = ROOT_CLOSED;
                 if (!route_heeds_htaccess(route) || root_open(&root, route->root, true) < 0)
                         continue;
-                int r = check(route, &root, error);
+                int r = route_check_named(route, &root, error);
+                if (r >= 0)
+                        r = route_check_root(route, &root, error);
                 if (r < 0)
                         return r;
         }
         return 0;
-}
-
-int folders_check_roots(const Config *config, Error *error) {
-        return routes_check(config, route_check_root, error);
-}
-
-int folders_check_all(const Config *config, Error *error) {
-        return routes_check(config, route_check_all, error);
 }

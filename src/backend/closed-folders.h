@@ -12,10 +12,12 @@
  * It marks what it has looked at in the root's trail, and logs once which folder is closed and why. */
 int folders_check_path(const RouteConfig *route, Root *root, const char *path);
 
-/* Fails if a root has rules that lull cannot follow, which no release should bring. */
-int folders_check_roots(const Config *config, Error *error);
+/* Fails if the route's root, which is at `path`, has rules that lull cannot follow. No release should bring
+ * those. */
+int folders_check_root(const RouteConfig *route, const char *path, Error *error);
 
-/* The same, and also if an .htaccess is left to FileAccess= lines. A service is degraded while this fails. */
+/* The same for each route, and also if an .htaccess is left to FileAccess= lines. A service is degraded while
+ * this fails. */
 int folders_check_all(const Config *config, Error *error);
 
 /* Classifies the .htaccess in a folder, which is "" for the root or else "/a/b". A missing one is harmless.

@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 
+#include "backend/closed-folders.h"
 #include "backend/locate.h"
 #include "config/shell-syntax.h"
 #include "server/state.h"
@@ -108,14 +109,23 @@ static int check_root(const Release *candidate, const Release *live, const Route
         return 0;
 }
 
+static int check_root_rules(const Release *candidate, const RouteConfig *route, Error *error) {
+        CLEANUP(freep) char *root = release_root(candidate, route);
+        return root ? folders_check_root(route, root, error) : error_set(error, -ENOMEM, "%m");
+}
+
 int release_check_folders(const Release *candidate, const Release *live, Error *error) {
         const Config *config = candidate->config;
         if (config->server.release_link && folder_is_empty(candidate->folder))
                 return error_set(error, -ENOENT, "the release %s is empty", candidate->folder);
 
         int r = 0;
-        for (size_t i = 0; i < config->n_routes && r >= 0; i++)
-                if (route_depends_on_root(&config->routes[i]))
-                        r = check_root(candidate, live, &config->routes[i], error);
+        for (size_t i = 0; i < config->n_routes && r >= 0; i++) {
+                const RouteConfig *route = &config->routes[i];
+                if (route_depends_on_root(route))
+                        r = check_root(candidate, live, route, error);
+                if (r >= 0 && route->root)
+                        r = check_root_rules(candidate, route, error);
+        }
         return r;
 }

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "backend/closed-folders.h"
 #include "backend/upstream.h"
 #include "base/log.h"
 #include "base/value.h"
@@ -61,7 +62,11 @@ static int first_line_length(const char *text) {
 }
 
 const char *driver_degraded(void) {
-        return live_degraded(!rollout_is_under_way());
+        static Error unheeded;
+        const char *reason = live_degraded(!rollout_is_under_way());
+        if (!reason && server.generation && folders_check_all(server.generation->config, &unheeded) < 0)
+                reason = unheeded.text;
+        return reason;
 }
 
 static void notify_ready(void) {

@@ -275,9 +275,9 @@ static const struct {
         { "release", check_release },   { "allowed", check_allowed },
         { "listener", check_listener }, { "selinux", check_labels },
         { "request", check_request },   { "app", check_app },
-        { "denials", check_denials },   { "exposure", check_exposure },
-        { "network", check_network },   { "site", check_site },
-        { "nap", check_nap },
+        { "refusals", check_refusals }, { "denials", check_denials },
+        { "exposure", check_exposure }, { "network", check_network },
+        { "site", check_site },         { "nap", check_nap },
 };
 
 static int examine(Doctor *doctor, const char *client, Error *error) {

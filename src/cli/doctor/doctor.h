@@ -133,4 +133,5 @@ void check_denials(Doctor *doctor);
 void check_network(Doctor *doctor);
 
 /* site.c */
+void check_refusals(Doctor *doctor);
 void check_site(Doctor *doctor);

@@ -283,7 +283,7 @@ void check_release(Doctor *doctor) {
                 doctor_report(doctor, doctor_first_failure(doctor) ? LEVEL_WARNING : LEVEL_FAILURE,
                               doctor_text(doctor, "mend or undo the change, then `lull reload%s %s`", scope,
                                           doctor->name),
-                              "the service is degraded: what is on disk does not serve\n%s",
+                              "the service is degraded: not all that is on disk is in effect\n%s",
                               status->degraded);
         if (streq(status->state, "paused"))
                 doctor_report(doctor, LEVEL_FAILURE,

@@ -1,10 +1,11 @@
-/* Looks for files that a visitor could fetch and should not. The server's own code says what it would serve.
- */
+/* Looks for files that a visitor could fetch and should not, and for those that the app is refused. The
+ * server's own code says what it would serve. */
 #include <fcntl.h>
 #include <fnmatch.h>
 
 #include "backend/files.h"
 #include "backend/scripts.h"
+#include "base/clock.h"
 #include "base/filesystem.h"
 #include "base/log.h"
 #include "cli/doctor/doctor.h"
@@ -12,6 +13,8 @@
 #include "cli/site/walk.h"
 #include "config/keys.h"
 #include "proto/mime.h"
+
+#define COMPLAINT_SPAN (24 * 3600 * SECOND)
 
 enum {
         NAMED_MAX = 20,
@@ -134,4 +137,37 @@ void check_site(Doctor *doctor) {
         if (!doctor_has_reported(doctor))
                 doctor_report(doctor, LEVEL_OK, NULL,
                               "no database, dump, backup or include file can be fetched");
+}
+
+/* What was logged under an older config says nothing of this one. */
+static Usec choose_log_span(const Doctor *doctor) {
+        struct stat status;
+        Usec now = clock_now(CLOCK_REALTIME);
+        if (stat(doctor->config_path, &status) < 0 || usec_from_timespec(status.st_mtim) > now)
+                return COMPLAINT_SPAN;
+        return MIN(now - usec_from_timespec(status.st_mtim), COMPLAINT_SPAN);
+}
+
+void check_refusals(Doctor *doctor) {
+        if (doctor->user || geteuid() != 0 || !doctor->config) {
+                doctor_report(doctor, LEVEL_SKIPPED, NULL,
+                              "only root can see what a system service is refused, and only with its config");
+                return;
+        }
+
+        Account account;
+        doctor_read_account(doctor, &account);
+        const Confinement confinement = { doctor->bus, doctor->name, &account, doctor->config,
+                                          choose_log_span(doctor) };
+        Refusal refusals[REFUSALS_MAX];
+        int count = refusals_find(&doctor->pool, &confinement, refusals);
+        if (count < 0)
+                doctor_report(doctor, LEVEL_SKIPPED, NULL,
+                              "the service does not run, so its sandbox cannot be seen");
+        if (count == 0)
+                doctor_report(doctor, LEVEL_OK, NULL,
+                              "no file or folder is known that the app needs and is refused");
+        for (int i = 0; i < count; i++)
+                doctor_report(doctor, refusals[i].is_certain ? LEVEL_FAILURE : LEVEL_WARNING, refusals[i].fix,
+                              "%s", refusals[i].problem);
 }

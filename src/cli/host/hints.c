@@ -80,6 +80,10 @@ static bool says(const char *output, const char *const *phrases) {
         return *phrases != NULL;
 }
 
+bool says_file_is_refused(const char *output) {
+        return says(output, read_only) || says(output, denied);
+}
+
 bool says_no_ip_socket(const char *output) {
         return says(output, no_ip_socket);
 }

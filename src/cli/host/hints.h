@@ -22,6 +22,7 @@ const char *output_names_denied(Pool *pool, const HintContext *context, const ch
 /* What --writable should name, for an app that wants to write to this path. */
 const char *folder_to_make_writable(Pool *pool, const char *path);
 
+bool says_file_is_refused(const char *output);
 bool says_no_ip_socket(const char *output);
 bool says_port_is_banned(const char *output);
 bool says_port_is_taken(const char *output);

@@ -5,9 +5,11 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "backend/closed-folders.h"
 #include "base/filesystem.h"
 #include "cli/common/terminal.h"
 #include "cli/host/procfs.h"
+#include "cli/host/untrusted.h"
 #include "cli/service/client.h"
 #include "records/comparison.h"
 #include "sys/loop.h"
@@ -64,6 +66,32 @@ static int read_failures(const char *records, Status *failures) {
         return r < 0 ? r : status_parse(buffer_data(&text), failures);
 }
 
+typedef struct RulesCheck {
+        const Config *config;
+        Error *error;
+} RulesCheck;
+
+static int rules_check_run(const void *userdata) {
+        const RulesCheck *check = userdata;
+        return folders_check_all(check->config, check->error) < 0;
+}
+
+/* Root reads a site as the owner of the service's records, or before the first wake as a stranger. */
+static bool has_unheeded_rules(const Config *config, const char *records, Error *reason) {
+        const RulesCheck check = { config, reason };
+        if (geteuid() != 0)
+                return rules_check_run(&check) > 0;
+
+        CLEANUP(place_close) Place place = PLACE_CLOSED;
+        Account account;
+        Error unused;
+        if (records && place_find(&place, records, &unused) >= 0)
+                account = place.account;
+        else
+                account_stand_in("nobody", &account);
+        return account_act(&account, rules_check_run, &check) > 0;
+}
+
 int status_pack_absent(const char *state, const char *last_error, const char *config_path,
                        const char *records, Buffer *text) {
         CLEANUP(status_release) Status failures = { 0 };
@@ -85,6 +113,10 @@ int status_pack_absent(const char *state, const char *last_error, const char *co
 
         /* A deploy goes by the config on disk. */
         const Config *next = comparison.disk.config ? comparison.disk.config : config;
+        Error unheeded;
+        if (!degraded && next && r != -EACCES && has_unheeded_rules(next, records, &unheeded))
+                degraded = unheeded.text;
+
         AppStatus apps[CONFIG_APPS_MAX];
         Status status = { .state = state,
                           .last_error = last_error,

@@ -1,28 +1,44 @@
 /* Looks at a site's files, at those of its package, at the databases that a command names, and at the log. */
 #include "cli/site/refusals.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <glob.h>
+#include <inttypes.h>
+#include <sys/statvfs.h>
 
+#include "base/clock.h"
 #include "base/filesystem.h"
 #include "cli/host/hints.h"
 #include "cli/host/readable.h"
 #include "cli/host/sandbox.h"
 #include "cli/site/package.h"
 #include "cli/site/walk.h"
+#include "cli/systemd/journal.h"
 
 enum {
         NAMED_MAX = 10,
 };
 
+typedef enum Kind {
+        KIND_WEB_FILE,   /* that it may not read, and www-data may */
+        KIND_CLOSED,     /* another file that it was refused */
+        KIND_UNWRITABLE, /* a folder that it has tried to write to */
+        KIND_DATABASE,   /* a folder with a database that its command names */
+        KIND_WEB_FOLDER, /* that a package has made for www-data to write to */
+        KIND_EARLIER,    /* like the second and the third, but before its last wake */
+        N_KINDS,
+} Kind;
+
+static_assert((int) N_KINDS == (int) REFUSALS_MAX, "each kind makes one refusal");
+
 typedef struct Search {
         Pool *pool;
         const Confinement *confinement;
-        Strings unreadable;  /* and open to www-data */
-        Strings closed;      /* and not */
-        Strings unwritable;  /* folders that it has tried to write to, or must */
-        Strings web_folders; /* that a package has made for www-data to write to */
+        int sandbox; /* the root folder, as the service sees it */
+        const char *complaints, *earlier_complaints;
+        Strings paths[N_KINDS];
 } Search;
 
 bool file_is_sqlite(const char *path) {
@@ -33,28 +49,42 @@ bool file_is_sqlite(const char *path) {
                memcmp(start, magic, sizeof(magic)) == 0;
 }
 
-static void search_note(Search *search, Strings *list, const char *path) {
-        if (list->count < NAMED_MAX && !strings_contain(list, path))
-                search->pool->failed |= strings_add(list, path) < 0;
+static void search_release(Search *search) {
+        closep(&search->sandbox);
+        for (Kind kind = 0; kind < N_KINDS; kind++)
+                strings_release(&search->paths[kind]);
+}
+
+/* A path is named once, under the first kind that it is found for. */
+static void search_note(Search *search, Kind kind, const char *path) {
+        for (Kind other = 0; other < N_KINDS; other++)
+                if (strings_contain(&search->paths[other], path))
+                        return;
+        if (search->paths[kind].count < NAMED_MAX)
+                search->pool->failed |= strings_add(&search->paths[kind], path) < 0;
 }
 
 static bool may(const char *path, int rights) {
         return faccessat(AT_FDCWD, path, rights, AT_EACCESS) == 0;
 }
 
-static bool is_in_writable(const Search *search, const char *path) {
-        const Strings *folders = search->confinement->writable;
-        const char *real = pool_real_path(search->pool, path);
-        for (size_t i = 0; i < folders->count; i++)
-                if (path_is_within(real, pool_real_path(search->pool, folders->items[i])))
-                        return true;
-        return false;
+static bool is_mounted_writable(const Search *search, const char *path) {
+        const char *inside = pool_printf(search->pool, ".%s", pool_real_path(search->pool, path));
+        CLEANUP(closep) int fd = openat(search->sandbox, inside, O_PATH | O_CLOEXEC);
+        struct statvfs mount;
+        return fd >= 0 && fstatvfs(fd, &mount) == 0 && !(mount.f_flag & ST_RDONLY);
 }
 
+static bool may_write(const Search *search, const char *path) {
+        return is_mounted_writable(search, path) && may(path, W_OK);
+}
+
+/* What lies in a --writable folder is for chown to mend, of which `lull new` and the doctor tell elsewhere.
+ */
 static void search_take_file(Search *search, const char *path, const struct stat *status) {
         if (S_ISREG(status->st_mode) && file_is_web_accounts(status) && !may(path, R_OK) &&
-            !is_in_writable(search, path))
-                search_note(search, &search->unreadable, pool_real_path(search->pool, path));
+            !is_mounted_writable(search, path))
+                search_note(search, KIND_WEB_FILE, pool_real_path(search->pool, path));
 }
 
 static bool is_code_or_settings(const char *path) {
@@ -105,8 +135,8 @@ static void search_package(Search *search, const char *name) {
                                 continue;
                         if (is_code_or_settings(*path) && !is_another_sites(*path))
                                 search_take_file(search, *path, &status);
-                        if (web_account_writes_to(&status) && !is_in_writable(search, *path))
-                                search_note(search, &search->web_folders, *path);
+                        if (web_account_writes_to(&status) && !is_mounted_writable(search, *path))
+                                search_note(search, KIND_WEB_FOLDER, *path);
                 }
                 globfree(&found);
         }
@@ -128,49 +158,77 @@ static void search_site(Search *search, const char *root) {
                         search_take_file(search, variables[i], &status);
 }
 
-static void search_take_written(Search *search, const char *folder) {
-        if (!is_in_writable(search, folder) || !may(folder, W_OK))
-                search_note(search, &search->unwritable, folder);
+static bool command_only_reads(char **words) {
+        for (; *words; words++)
+                if (streq(*words, "-i") || after_prefix(*words, "--immutable") ||
+                    after_prefix(*words, "--read-only") || after_prefix(*words, "--readonly"))
+                        return true;
+        return false;
 }
 
 /* SQLite writes its journal beside the file. One that nobody may write to is meant to be read. */
 static void search_command(Search *search, const AppConfig *app) {
         Pool *pool = search->pool;
+        if (command_only_reads(app->exec_start))
+                return;
         for (char **word = app->exec_start; *word; word++) {
-                if (streq(*word, "-i") || after_prefix(*word, "--immutable") || after_prefix(*word, "--read"))
-                        return;
                 const char *equals = strchr(*word, '=');
                 const char *name = equals ? equals + 1 : *word;
                 const char *path = pool_adopt(pool, filename_absolute(app->working_directory, name));
                 struct stat status;
-                if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && (status.st_mode & S_IWUSR) &&
-                    file_is_sqlite(path))
-                        search_take_written(search, pool_parent(pool, pool_real_path(pool, path)));
+                if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || !(status.st_mode & S_IWUSR) ||
+                    !file_is_sqlite(path))
+                        continue;
+                const char *folder = pool_parent(pool, pool_real_path(pool, path));
+                if (!may_write(search, folder) || !may_write(search, path))
+                        search_note(search, KIND_DATABASE, folder);
         }
 }
 
-/* A complaint counts only while its cause lasts. */
-static void search_output(Search *search, const AppConfig *app) {
-        Pool *pool = search->pool;
-        HintContext context = { .folder = app->working_directory };
-        const char *output = search->confinement->output;
-        const char *path = output_names_read_only(pool, &context, output);
-        if (path)
-                search_take_written(search, folder_to_make_writable(pool, path));
+/* No flag opens the first three, and the service has its own copies of the others. */
+static bool is_out_of_question(const char *path) {
+        static const char *const folders[] = { "/proc", "/sys", "/dev", "/tmp", "/var/tmp" };
+        for (size_t i = 0; i < ELEMENTS(folders); i++)
+                if (path_is_within(path, folders[i]))
+                        return true;
+        return false;
+}
 
-        path = output_names_denied(pool, &context, output);
+/* A complaint counts only while its cause lasts. Returns N_KINDS if it does not, and else sets the path. */
+static Kind judge_complaint(Search *search, const HintContext *context, const char *line,
+                            const char **named) {
+        Pool *pool = search->pool;
+        const char *written = output_names_read_only(pool, context, line);
+        const char *path = written ? written : output_names_denied(pool, context, line);
+        if (!path || is_out_of_question(path))
+                return N_KINDS;
+
         struct stat status;
-        if (!path || path_is_within(path, "/proc") || path_is_within(path, "/sys") ||
-            path_is_within(path, "/dev"))
-                return;
         int r = stat(path, &status) < 0 ? negative_errno() : 0;
-        if (r == -EACCES)
-                search_note(search, &search->closed, path);
-        else if (r >= 0 && S_ISREG(status.st_mode) && !may(path, R_OK))
-                search_note(search, file_is_web_accounts(&status) ? &search->unreadable : &search->closed,
-                            path);
-        else if (r == -ENOENT || (r >= 0 && !may(path, W_OK) && !(status.st_mode & S_ISVTX)))
-                search_take_written(search, folder_to_make_writable(pool, path));
+        if (!written && (r == -EACCES || (r >= 0 && !may(path, R_OK)))) {
+                *named = path;
+                return r >= 0 && file_is_web_accounts(&status) ? KIND_WEB_FILE : KIND_CLOSED;
+        }
+        if (r >= 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
+                return N_KINDS;
+        *named = folder_to_make_writable(pool, path);
+        return may_write(search, r >= 0 ? path : *named) ? N_KINDS : KIND_UNWRITABLE;
+}
+
+static void search_log(Search *search, const char *lines, bool is_earlier) {
+        const Config *config = search->confinement->config;
+        const HintContext context = { .folder = config->n_apps == 1 ? config->apps[0].working_directory
+                                                                    : NULL };
+        while (*lines) {
+                lines += strspn(lines, "\n");
+                int length = (int) strcspn(lines, "\n");
+                const char *path = NULL;
+                Kind kind = judge_complaint(search, &context,
+                                            pool_printf(search->pool, "%.*s", length, lines), &path);
+                if (kind != N_KINDS)
+                        search_note(search, is_earlier ? KIND_EARLIER : kind, path);
+                lines += length;
+        }
 }
 
 static int search_all(const void *userdata) {
@@ -179,18 +237,33 @@ static int search_all(const void *userdata) {
         for (const RouteConfig *route = config->routes; route < config->routes + config->n_routes; route++)
                 if (route->root && route->app && route->scripts[0] && route->app->connect.length == 0)
                         search_site(search, route->root);
-        for (const AppConfig *app = config->apps; app < config->apps + config->n_apps; app++) {
+        for (const AppConfig *app = config->apps; app < config->apps + config->n_apps; app++)
                 search_command(search, app);
-                search_output(search, app);
-        }
+        search_log(search, search->complaints, false);
+        search_log(search, search->earlier_complaints, true);
         return 0;
 }
 
-static const char *list_paths(Pool *pool, const Strings *paths) {
-        const char *lines = "";
-        for (size_t i = 0; i < paths->count; i++)
-                lines = pool_printf(pool, "%s\n%s", lines, paths->items[i]);
-        return lines;
+static int search_prepare(Search *search) {
+        const Confinement *confinement = search->confinement;
+        Pool *pool = search->pool;
+        uint64_t pid = 0, woke = 0;
+        Error unused;
+        (void) unit_get_number(confinement->bus, confinement->name, "service", "Service", "MainPID", 'u',
+                               &pid, &unused);
+        (void) unit_get_number(confinement->bus, confinement->name, "service", "Unit",
+                               "InactiveExitTimestampMonotonic", 't', &woke, &unused);
+        search->sandbox =
+                open(pool_printf(pool, "/proc/%" PRIu64 "/root", pid), O_PATH | O_DIRECTORY | O_CLOEXEC);
+        if (search->sandbox < 0)
+                return -ESRCH;
+
+        const char *unit = pool_printf(pool, "%s.service", confinement->name);
+        Usec awake_for = clock_now(CLOCK_MONOTONIC) - woke;
+        search->complaints =
+                journal_tail_of(pool, unit, MIN(awake_for, confinement->log_span), says_file_is_refused);
+        search->earlier_complaints = journal_tail_of(pool, unit, confinement->log_span, says_file_is_refused);
+        return 0;
 }
 
 static const char *list_words(Pool *pool, const char *before_each, const Strings *paths) {
@@ -201,52 +274,53 @@ static const char *list_words(Pool *pool, const char *before_each, const Strings
         return words;
 }
 
-static const char *suggest_writable(Pool *pool, const Confinement *confinement, const Strings *folders) {
-        return pool_printf(pool, "lull set %s%s && chown -R %s:%s", confinement->name,
-                           list_words(pool, " --writable ", folders),
-                           pool_shell_word(pool, confinement->account->name), list_words(pool, " ", folders));
+/* The app chooses what it logs, so no command for root is made of the paths from there. */
+static const char *suggest_fix(const Search *search, Kind kind) {
+        Pool *pool = search->pool;
+        const char *name = search->confinement->name;
+        const Strings *paths = &search->paths[kind];
+        if (kind == KIND_WEB_FILE)
+                return pool_printf(pool, "lull set %s%s", name, list_words(pool, " --readable ", paths));
+        if (kind == KIND_CLOSED)
+                return "if they are the app's own, open them and their folders to that account";
+        if (kind == KIND_UNWRITABLE || kind == KIND_EARLIER)
+                return pool_printf(
+                        pool,
+                        "point the app at $STATE_DIRECTORY; or, if a folder is the app's own, give it to "
+                        "that account and run `lull set %s --writable DIR`",
+                        name);
+        const char *account = pool_shell_word(pool, search->confinement->account->name);
+        return pool_printf(pool, "chown -R %s:%s && lull set %s%s%s", account, list_words(pool, " ", paths),
+                           name, list_words(pool, " --writable ", paths),
+                           kind == KIND_DATABASE ? "  # or chmod a-w a database that is only read" : "");
 }
 
-size_t refusals_find(Pool *pool, const Confinement *confinement, Refusal refusals[REFUSALS_MAX]) {
-        Search search = { .pool = pool, .confinement = confinement };
-        const char *account = confinement->account->name;
-        (void) account_act(confinement->account, search_all, &search);
+int refusals_find(Pool *pool, const Confinement *confinement, Refusal refusals[REFUSALS_MAX]) {
+        static const char *const problems[N_KINDS] = {
+                [KIND_WEB_FILE] = "may not read these files, which its app needs",
+                [KIND_CLOSED] = "was refused these files",
+                [KIND_UNWRITABLE] = "could not write to these folders",
+                [KIND_DATABASE] = "may not write to the database that its command names, in these folders",
+                [KIND_WEB_FOLDER] = "may not write to these folders, which the package has made for its app",
+                [KIND_EARLIER] =
+                        "was refused these files or folders before the last wake, and still would be",
+        };
+        CLEANUP(search_release) Search search = { .pool = pool, .confinement = confinement, .sandbox = -1 };
+        int r = search_prepare(&search);
+        if (r >= 0)
+                r = account_act(confinement->account, search_all, &search);
+        if (r < 0)
+                return r;
 
-        size_t count = 0;
-        if (search.unreadable.count > 0)
-                refusals[count++] = (Refusal){
-                        .is_certain = true,
-                        .problem = pool_printf(pool, "%s may not read these files, which its app needs:%s",
-                                               account, list_paths(pool, &search.unreadable)),
-                        .fix = pool_printf(pool, "lull set %s%s", confinement->name,
-                                           list_words(pool, " --readable ", &search.unreadable)),
-                };
-        if (search.closed.count > 0)
-                refusals[count++] = (Refusal){
-                        .is_certain = true,
-                        .problem = pool_printf(pool, "%s was refused these files:%s", account,
-                                               list_paths(pool, &search.closed)),
-                        .fix = "open them and their folders to that account; or to www-data, and add --readable",
-                };
-        if (search.unwritable.count > 0)
-                refusals[count++] = (Refusal){
-                        .is_certain = true,
-                        .problem = pool_printf(
-                                pool, "%s may not write to these folders, so its app's writes fail:%s",
-                                account, list_paths(pool, &search.unwritable)),
-                        .fix = suggest_writable(pool, confinement, &search.unwritable),
-                };
-        if (search.web_folders.count > 0)
-                refusals[count++] = (Refusal){
-                        .problem = pool_printf(
-                                pool,
-                                "%s may not write to these folders, which the package has made for its app:%s",
-                                account, list_paths(pool, &search.web_folders)),
-                        .fix = suggest_writable(pool, confinement, &search.web_folders),
-                };
-        strings_release(&search.unreadable);
-        strings_release(&search.closed);
-        strings_release(&search.unwritable);
-        strings_release(&search.web_folders);
+        int count = 0;
+        for (Kind kind = 0; kind < N_KINDS; kind++)
+                if (search.paths[kind].count > 0)
+                        refusals[count++] = (Refusal){
+                                .is_certain = kind != KIND_WEB_FOLDER && kind != KIND_EARLIER,
+                                .problem = pool_printf(pool, "%s %s:%s", confinement->account->name,
+                                                       problems[kind],
+                                                       list_words(pool, "\n", &search.paths[kind])),
+                                .fix = suggest_fix(&search, kind),
+                        };
         return count;
 }

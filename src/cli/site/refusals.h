@@ -4,16 +4,16 @@
 #pragma once
 
 #include "cli/host/account.h"
+#include "cli/systemd/bus.h"
 #include "config/config.h"
-#include "config/environment.h"
 
 /* Everything is borrowed. */
 typedef struct Confinement {
-        const char *name; /* of the service */
+        sd_bus *bus;
+        const char *name; /* of a system service */
         const Account *account;
         const Config *config;
-        const Strings *writable; /* the folders that the sandbox lets it change, with its state folder */
-        const char *output;      /* what the app has logged of late */
+        Usec log_span; /* how far back its app's complaints count */
 } Confinement;
 
 typedef struct Refusal {
@@ -23,10 +23,11 @@ typedef struct Refusal {
 } Refusal;
 
 enum {
-        REFUSALS_MAX = 4,
+        REFUSALS_MAX = 6,
 };
 
-/* Returns how many there are. The strings belong to the pool. It takes root. */
-size_t refusals_find(Pool *pool, const Confinement *confinement, Refusal refusals[REFUSALS_MAX]);
+/* Returns how many there are, or -ESRCH while the service sleeps. The strings belong to the pool. It takes
+ * root. */
+int refusals_find(Pool *pool, const Confinement *confinement, Refusal refusals[REFUSALS_MAX]);
 
 bool file_is_sqlite(const char *path);

@@ -3,6 +3,8 @@
 
 #include "base/filesystem.h"
 #include "cli/common/terminal.h"
+#include "cli/host/readable.h"
+#include "cli/host/untrusted.h"
 #include "cli/site/programs.h"
 
 typedef struct Visit {
@@ -25,6 +27,28 @@ static int survey_all(const void *userdata) {
         return r;
 }
 
+/* A site that the account may not read yet is often about to be opened to it. */
+static Account choose_reader(Pool *pool, const SiteRequest *request) {
+        Account reader = *request->account;
+        gid_t web_group;
+        if (request->has_readable && group_find(WEB_ACCOUNT, &web_group) >= 0)
+                account_add_group(&reader, web_group);
+
+        Error unused;
+        CLEANUP(place_close) Place place = PLACE_CLOSED;
+        if (!account_may(&reader, request->folder, R_OK | X_OK) &&
+            place_find(&place, request->folder, &unused) >= 0 && place.account.uid != 0)
+                (void) account_find(pool, user_name(pool, place.account.uid), &reader, &unused);
+        return reader;
+}
+
+static int survey_as_reader(const Visit *visit) {
+        if (!visit->request->account || geteuid() != 0)
+                return survey_all(visit);
+        Account reader = choose_reader(visit->pool, visit->request);
+        return account_act(&reader, survey_all, visit);
+}
+
 static int serve_without_apache(const Site *site, const Error *lack, Error *error) {
         const char *rules = site->root.root_rules ? site->root.root_rules : site->content.root_rules;
         if (rules)
@@ -44,8 +68,7 @@ static int serve_without_apache(const Site *site, const Error *lack, Error *erro
 int site_decide(Site *site, Pool *pool, const SiteRequest *request, Error *error) {
         site_release(site);
         Visit visit = { site, pool, request, error };
-        bool acts = request->account && geteuid() == 0;
-        int r = acts ? account_act(request->account, survey_all, &visit) : survey_all(&visit);
+        int r = survey_as_reader(&visit);
         if (r < 0)
                 return error_set(error, r, "cannot look through %s: %m", request->folder);
 

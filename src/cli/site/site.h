@@ -20,6 +20,7 @@ typedef struct SiteRequest {
         bool is_php;
         const char *htaccess;   /* the flag: "apache", "ignore" or NULL */
         const Account *account; /* as which root reads the site; or NULL */
+        bool has_readable;      /* that account will be let into some of what is open to www-data */
 } SiteRequest;
 
 /* Warns of the folders that stay closed for lack of Apache, and fails if the root would have to. */

@@ -14,9 +14,10 @@ enum {
 };
 
 typedef struct Search {
-        const char *matches[2]; /* either will do */
-        const char *sender;     /* a further match for the second, or NULL */
-        const char *texts[2];   /* both must occur */
+        const char *matches[2];          /* either will do */
+        const char *sender;              /* a further match for the second, or NULL */
+        const char *texts[2];            /* both must occur */
+        bool (*wants)(const char *line); /* or NULL */
         Usec span;
 } Search;
 
@@ -46,7 +47,8 @@ static const char *search_backwards(Pool *pool, const Search *search) {
                         continue;
                 const char *line = pool_printf(pool, "%.*s", (int) MIN(size - skip, LINE_LENGTH_MAX),
                                                (const char *) field + skip);
-                if (strstr(line, search->texts[0]) && strstr(line, search->texts[1])) {
+                if (strstr(line, search->texts[0]) && strstr(line, search->texts[1]) &&
+                    (!search->wants || search->wants(line))) {
                         lines = pool_printf(pool, "\n%s%s", line, lines);
                         n_lines++;
                 }
@@ -64,6 +66,12 @@ const char *journal_tail(Pool *pool, const char *unit, bool user, Usec span) {
                 .texts = { "", "" },
                 .span = span,
         };
+        return search_backwards(pool, &search);
+}
+
+const char *journal_tail_of(Pool *pool, const char *unit, Usec span, bool (*wants)(const char *line)) {
+        const char *match = pool_printf(pool, "_SYSTEMD_UNIT=%s", unit);
+        Search search = { .matches = { match, match }, .texts = { "", "" }, .wants = wants, .span = span };
         return search_backwards(pool, &search);
 }
 

@@ -7,6 +7,9 @@
  * It is "" if there is nothing, or if this user may not read the journal. */
 const char *journal_tail(Pool *pool, const char *unit, bool user, Usec span);
 
+/* The same for a system service, but only the lines that are wanted. */
+const char *journal_tail_of(Pool *pool, const char *unit, Usec span, bool (*wants)(const char *line));
+
 /* The messages of the kernel and of its audit system in the last `span`, as above, that contain
  * both texts. */
 const char *journal_kernel_tail(Pool *pool, const char *text, const char *other_text, Usec span);

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from harness import wait_for
+from harness import run_lull, wait_for
 from harness.sites import php_pool, statuses, write_files
 
 DENIED = "Require all denied\n"
@@ -107,7 +107,10 @@ def test_the_root_closes_only_if_all_of_it_is_guarded(serve, site):
 def test_a_folder_that_file_access_names_is_left_to_those_lines(serve, site):
     write_files(site, {"data/.htaccess": SOME_FILES, "data/sub/.htaccess": SOME_FILES})
     expected = {"/data/a.txt": 200, "/data/a.sql": 404, "/data/sub/a.txt": 404}
-    assert statuses(serve(FILES + "FileAccess=deny /data *.sql"), expected) == expected
+    service = serve(FILES + "FileAccess=deny /data *.sql")
+    assert statuses(service, expected) == expected
+    assert "data/.htaccess is left to the FileAccess= lines" in degraded(service)
+    assert service.reload().returncode == 0
 
 
 def test_a_route_can_ignore_them(serve, site):
@@ -123,3 +126,38 @@ def test_php_under_its_other_extensions_is_not_sent(serve, site, php):
     service = serve(php)
     write_files(site, {target[1:]: "text" for target in expected})
     assert statuses(service, expected) == expected
+
+
+def degraded(service):
+    result = run_lull("status", "--check", "--control", service.control)
+    assert result.returncode == (1 if result.stderr else 0)
+    return result.stderr
+
+
+@pytest.mark.parametrize("has_app", [False, True])
+def test_other_rules_at_the_root_degrade_the_service_and_fail_a_reload(serve, upstream, site, has_app):
+    service = serve(upstream().section() + FILES + "App=app" if has_app else FILES)
+    assert not degraded(service)
+    write_files(site, {".htaccess": SOME_FILES})
+    assert "site/.htaccess:2" in degraded(service)
+    refusal = service.reload()
+    assert refusal.returncode != 0 and "--htaccess apache" in refusal.stderr
+    assert service.get("/a.txt").status == 200
+
+    (site / ".htaccess").unlink()
+    assert service.reload().returncode == 0 and not degraded(service)
+
+
+def test_a_release_closes_its_folders_and_may_not_bring_rules_at_the_root(serve, folder):
+    write_files(folder / "releases", {**{f"{n}/private/a": str(n) for n in (1, 2, 3)},
+                                      **{f"{n}/index.html": str(n) for n in (1, 2, 3)},
+                                      "2/private/.htaccess": PASSWORD, "3/.htaccess": SOME_FILES})
+    (folder / "current").symlink_to("releases/1")
+    service = serve(f"[Server]\nReleaseLink={folder}/current\n[Route /]\nRoot={folder}/current")
+    assert service.get("/private/a").status == 200
+    assert run_lull("deploy", "--control", service.control, folder / "releases/2").returncode == 0
+    assert (service.get("/").text, service.get("/private/a").status) == ("2", 404)
+
+    refusal = run_lull("deploy", "--control", service.control, folder / "releases/3")
+    assert refusal.returncode != 0 and "releases/3/.htaccess:2" in refusal.stderr
+    assert service.get("/").text == "2"

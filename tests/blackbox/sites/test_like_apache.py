@@ -6,6 +6,7 @@ import random
 
 import pytest
 
+from harness import run_lull
 from harness.sites import StockApache, require_apache, write_files
 
 SEED = int(os.environ.get("LULL_TEST_SEED", 0))
@@ -135,3 +136,22 @@ def test_without_it_nothing_is_served_that_apache_refuses(serve, stock, folder, 
         assert not refused, f"{visit}\n{sites.explain(visit[1])}"
         served += refused is not None
     assert served > 100
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("place, lines", [("", ""), ("/data", "FileAccess=deny /data *.bak")],
+                         ids=["root", "named"])
+def test_in_the_two_exceptions_the_check_fails_instead(serve, stock, folder, seed, place, lines):
+    sites = Sites(folder, seed, trees=0)
+    sites.folders = [place]
+    write_files(sites.root / place[1:], {name: SCRIPT if ".php" in name else "sent" for name in FILES})
+    apache, lull = stock(sites), serve(PLAIN + lines)
+    exposed = 0
+    for _ in range(3 * TREES):
+        (sites.root / place[1:] / "next").write_bytes(draw_file(sites.dice, sites.passwords))
+        (sites.root / place[1:] / "next").rename(sites.root / place[1:] / ".htaccess")
+        if any(is_refused_by_apache(visit, apache, lull) for visit in sites.visits(FILES)):
+            exposed += 1
+            check = run_lull("status", "--check", "--control", lull.control)
+            assert check.returncode == 1, sites.explain(f"{place}/")
+    assert exposed > 0
