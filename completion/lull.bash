@@ -72,12 +72,14 @@ _lull_offer_values() {
         --body-file | --junit) _lull_generate -f ;;
         -c | --config | --connect | --control | --env-file | --listen | --pidfile | --proxy-file | --report | --socket) _lull_generate -f ;;
         --chdir | --php | --root | --state | --static | --writable) _lull_generate -d ;;
+        --cgi | --readable) _lull_generate -f ;;
         --account | --as) _lull_generate -u ;;
         --proxy-group) _lull_generate -g ;;
         --exec) _lull_generate -c ;;
         --action) _lull_offer restart reload idle ;;
         --app) _lull_offer_sections App ;;
         --app-listen) _lull_offer fds stdin path port ;;
+        --htaccess) _lull_offer apache ignore ;;
         --log-level) _lull_offer debug info notice warning error ;;
         --method) _lull_offer GET HEAD POST PUT DELETE ;;
         --network) _lull_offer none outbound ;;

@@ -8,6 +8,7 @@ lull - run a web application on demand behind a systemd socket
 
 *lull serve* [*-c* _FILE_] [*--listen* _ADDR_]... [*--control* _PATH_]++
 *lull copy-env* _ACCOUNT_ _FILE_ _COPY_++
+*lull grant* _ACCOUNT_ _PATH_...++
 *lull run* *--listen* _ADDR_ [*-c* _FILE_ | _APP_] [*--control* _PATH_]++
 *lull check* [_NAME_ | *-c* _FILE_] [*--print*]++
 *lull reload* [_NAME_ | *--control* _PATH_] [*--keep-apps*]++
@@ -83,6 +84,12 @@ SIGHUP reloads. SIGTERM and SIGINT drain: requests in progress finish, idle
 connections are answered once more or left with systemd for the next server, and
 the apps stop. A second SIGINT cuts what is left.
 
+# GRANT
+
+Is what a service with *--readable* runs as root, at each wake and when those
+files change. It lets _ACCOUNT_ read the files at or below each _PATH_ that are
+open to _www-data_ and not to everybody. It follows no link below _PATH_.
+
 # COPY-ENV
 
 Is what _NAME.env.service_ starts for each *--env-file*. It copies _FILE_ to
@@ -119,9 +126,19 @@ For *run* and *new*, one of these takes the place of a file:
 *--php* _DIR_
 	Serve the PHP site in _DIR_ with its own pool of *php-fpm*, or else of
 	*php-cgi*. If it has an _index.php_, that gets the paths that do not exist.
-	What its _.htaccess_ files deny becomes *FileAccess=*, and the rules that
-	are not understood are named; *lull set* _NAME_ reads them again. Links
-	into its project and to packaged files become *LinksInto=*.
+	Links into its project and to packaged files become *LinksInto=*, and the
+	folders that its package's config for Apache denies get *Deny=*.
+
+	With both, a site whose _.htaccess_ files have rules gets the distribution's
+	Apache as its app. If that is not installed, their folders are closed, and
+	rules at the root are refused. *lull set* _NAME_ chooses again.
+
+*--htaccess* apache|ignore
+	With *--static* or *--php*: have Apache serve in any case, or disregard
+	those files and serve whatever they guard.
+
+\[*--chdir* _DIR_] *--cgi* _PROGRAM_
+	Start this CGI program for each request.
 
 \[*--chdir* _DIR_] [*--app-listen* fds|stdin|path|port] *--* _COMMAND_...
 	Run an HTTP server in _DIR_, by default the present folder. The arguments
@@ -369,11 +386,12 @@ prints the lines for the proxy; the rest of its output is comments.
 	An app that turns out to want a TCP port gets *--app-listen port* or
 	*--port*, and one that locks a file gets *--replace stop-first*. If the
 	request fails, the files stay, and the error has the app's last lines and
-	the flag that would let it past the sandbox.
+	the flag that would let it past the sandbox. It also fails if the app
+	answers, but is refused a file that it needs or a folder that it writes to.
 
 *--user*
 	Make a service of your own systemd. It runs as you, so *--account*,
-	*--writable* and *--mail* are refused. The lines for the proxy are printed
+	*--writable*, *--readable* and *--mail* are refused. The lines for the proxy are printed
 	only with *--proxy-group*, which lets that group pass through
 	*$XDG_RUNTIME_DIR*, or with *--proxy*, for one that you run yourself.
 
@@ -416,6 +434,12 @@ prints the lines for the proxy; the rest of its output is comments.
 	An existing folder that the app may change; may be repeated. The account
 	must be allowed to as well. It is given an empty folder of root's below
 	_/srv_, _/opt_, _/var/cache_, _/var/lib_, _/var/log_ or _/var/www_.
+
+*--readable* _PATH_
+	Let the app read the files at or below _PATH_ that are open to _www-data_,
+	such as a package's settings; may be repeated. Each gets an entry in its
+	access control list, which *lull grant* renews at every wake and whenever
+	the file is replaced. Up to 100,000 files and 32 levels for each _PATH_.
 
 *--allow-call* _CALL_
 	A system call, or a group such as _@resources_, that the filter lets

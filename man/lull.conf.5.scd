@@ -185,6 +185,12 @@ first request that a route sends to it.
 	finish. Every app has *MaxBodySize=* in *$LULL_MAX_BODY_SIZE*, in bytes, or
 	0 for no limit.
 
+	*apache2* or *httpd*, without *-f* or a flag that keeps it in the foreground,
+	also gets its config from lull. It serves the *Root=* of each route that leads
+	to it, by the _.htaccess_ files there, with PHP as a module unless *Scripts=*
+	is empty. *Listen=* is _port_, and *Concurrency=* is 4 by default. What lull
+	hides in a root stays hidden. Add directives with *-c*.
+
 *ExecStartPre=*_words_ (list)
 	Commands that run one after the other before each start, a wake included,
 	with the app's environment and folder. Instances that start together share
@@ -456,7 +462,8 @@ likely cut short.
 	list of harmless ones, cannot be read, or is larger than 1 MiB. Two files
 	close nothing, and make the service degraded instead: that of a folder
 	which a *FileAccess=* line names, and the root's own unless it guards the
-	whole root. Default: deny.
+	whole root. Other rules in the root's own also fail a reload or deploy. With
+	*ignore*, no such file counts, also where Apache serves. Default: deny.
 
 *Header=*_Name_: _value_ (list)
 	Set this field on all of the route's responses, in place of the app's or
