@@ -27,7 +27,6 @@ templates = {
         'with': fs.read('with.conf.in'),
 }
 foreach part : [
-        'parts/account-dynamic',
         'parts/account-own',
         'parts/account-static',
         'parts/mail-none',
@@ -64,7 +63,7 @@ foreach part : [
         templates += {fs.name(part).underscorify(): fs.read(part + '.in')}
 endforeach
 
-account = templates['account_dynamic'].replace('@ACCOUNT_NAME@', 'lull-app')
+account = fs.read('parts/account-dynamic.in').replace('@ACCOUNT_NAME@', 'lull-app')
 values = {
         'NAME': 'app',
         'LULL': prefix / get_option('bindir') / 'lull',
@@ -72,6 +71,7 @@ values = {
         'CONFIG': config_folder / 'app.conf',
         'RELOAD': 'lull reload app',
         'IDLE': '5min',
+        'RELEASE_LINK': '',
         'APP': '[Route /]\nRoot=' + site_folder,
         'SOCKET': '/run/app/app.sock',
         'SOCKET_FOLDER': '/run/app',

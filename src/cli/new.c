@@ -5,8 +5,7 @@
 #include "cli/service/advice.h"
 #include "cli/service/arguments.h"
 #include "cli/service/claim.h"
-#include "cli/service/recall.h"
-#include "cli/service/settings.h"
+#include "cli/service/installed.h"
 #include "cli/service/verify.h"
 #include "cli/templates.h"
 #include "cli/verbs.h"
@@ -18,24 +17,22 @@ static const char help[] =
         "  --user                Make it a service of your own systemd, without root\n"
         "  --root DIR            Write below DIR, for an image, and leave systemd alone\n"
         "  --dry-run             Print the files instead of writing them\n"
-        "  --force               Start afresh in place of an earlier `lull new`; see `lull set` too\n\n" FLAGS_HELP;
+        "  --config FILE         Take this config, such as the one that `lull remove` saved\n"
+        "  --force               Start afresh in place of an earlier `lull new`; see `lull set` too\n";
 
-static void list_edits(Pool *pool, const char *path, const char *rendered, const char *wanted, Buffer *out) {
-        SettingsFile before = settings_parse(pool, rendered),
-                     after = settings_parse(pool, wanted ? wanted : ""), file;
+static void list_edits(Pool *pool, const char *path, const SettingsFile *before, const RenderedFile *wanted,
+                       Buffer *out) {
+        SettingsFile after = settings_parse(pool, wanted ? wanted->text : ""), file;
         Error ignored;
         if (settings_read(pool, path, &file, &ignored) < 0)
                 return;
-        for (const Setting *setting = file.items; setting < file.items + file.count; setting++)
-                if (!settings_contain(&before, setting) && !settings_contain(&after, setting))
-                        buffer_printf(out, "%s: %s", path, setting->text);
-
-        /* An edit may also be to have taken a line out. */
-        for (const Setting *setting = before.items; setting < before.items + before.count; setting++)
-                if (setting->value[0] && !settings_contain(&file, setting) &&
-                    settings_contain(&after, setting) &&
-                    !(setting_is_single(setting) && settings_get(&file, setting->section, setting->key)))
-                        buffer_printf(out, "%s: the absence of %s", path, setting->text);
+        SettingsFile added = settings_without(&file, before), deleted = settings_without(before, &file);
+        SETTINGS_FOREACH (line, &added)
+                if (!settings_find_equal(&after, line) && !streq(line->section, RECORD_SECTION))
+                        buffer_printf(out, "%s: %s", path, line->text);
+        SETTINGS_FOREACH (line, &deleted)
+                if (settings_find_equal(&after, line) && !settings_find(&added, line->section, line->key))
+                        buffer_printf(out, "%s: the absence of %s", path, line->text);
 }
 
 static void warn_of_losses(const Plan *earlier, const Rendering *before, const Plan *plan,
@@ -44,10 +41,15 @@ static void warn_of_losses(const Plan *earlier, const Rendering *before, const P
         const char *flags = flags_describe(&earlier->flags, &plan->flags);
         if (flags[0] != '\0')
                 buffer_printf(&losses, "the flags%s\n", flags);
-        for (FileRole role = 0; role < N_FILE_ROLES; role++)
-                if (before->files[role].text)
-                        list_edits(plan->pool, before->files[role].path, before->files[role].text,
-                                   after->files[role].text, &losses);
+        for (size_t i = 0; i < before->count; i++) {
+                const char *path = before->files[i].path;
+                SettingsFile lines = settings_parse(plan->pool, before->files[i].text);
+                if (streq(path, plan->layout->files[FILE_CONFIG]))
+                        SETTINGS_FOREACH (line, &before->config.flags)
+                                settings_insert(&lines, lines.count, *line);
+                list_edits(plan->pool, layout_on_disk(plan->layout, path), &lines,
+                           rendering_find(after, path), &losses);
+        }
         if (buffer_size(&losses) > 0)
                 report_warning(
                         "--force drops what follows. `lull set` changes a flag and keeps the rest.\n%s",
@@ -57,11 +59,10 @@ static void warn_of_losses(const Plan *earlier, const Rendering *before, const P
 /* --force is also the way out for files that cannot be read any more, of which there is nothing to tell. */
 static int prepare_replacement(Installation *installation, const Rendering *wanted, Error *error) {
         CLEANUP(plan_release) Plan earlier = plan_init(installation->plan->layout);
-        if (plan_recall(&earlier, error) < 0)
+        if (installed_load(&earlier, &installation->rendered, error) < 0) {
+                installation->rendered = (Rendering){ 0 };
                 return 0;
-        int r = plan_render(&earlier, &installation->rendered, error);
-        if (r < 0)
-                return r;
+        }
         warn_of_losses(&earlier, &installation->rendered, installation->plan, wanted);
         installation_tell(installation, "Before: lull new%s %s%s", layout_scope_flag(earlier.layout),
                           earlier.layout->name, flags_describe(&earlier.flags, NULL));
@@ -90,18 +91,21 @@ static int install(const ServiceArguments *arguments, Installation *installation
         const Layout *layout = plan->layout;
         bool existed = layout_has_units(layout), starts = arguments->now && !arguments->dry_run;
         int r = installation_write(installation, arguments->force ? WRITE_REPLACE : WRITE_NEW, error);
-        if (r < 0 && installation->n_originals == 0) {
+        if (r < 0 && installation->done.count == 0) {
                 buffer_clear(&installation->report);
                 return r;
         }
 
         advise_on_files(plan, installation->rendered.selinux_warnings);
+        if (plan->release_link && !arguments->config)
+                advise_on_release_link(installation);
+        Activation activation = { .installation = installation, .enable = true, .has_new_app = true };
         if (r >= 0 && starts) {
                 /* The code may have changed even if no file has. */
                 installation->pending = MAX(installation->pending, EFFECT_RESTART);
-                r = activate(
-                        &(Activation){ .installation = installation, .enable = true, .has_new_app = true },
-                        error);
+                r = activate(&activation, error);
+                if (r >= 0 && activation.flaw)
+                        r = error_set(error, -EREMOTEIO, "%s", activation.flaw);
         }
         advise_on_network(plan, starts);
         if (!arguments->dry_run)
@@ -116,6 +120,19 @@ static int install(const ServiceArguments *arguments, Installation *installation
         }
         if (!starts && !arguments->dry_run)
                 tell_next_step(installation, existed);
+        return 0;
+}
+
+static int read_own_config(const char *path, Installation *installation, Error *error) {
+        Plan *plan = installation->plan;
+        SettingsFile config = { .pool = plan->pool };
+        if (path && access(path, F_OK) < 0)
+                return error_set(error, negative_errno(), "--config: cannot read %s: %m", path);
+        int r = path ? settings_read(plan->pool, path, &config, error) : 0;
+        if (r < 0)
+                return error_set(error, r, "--config: %s", error->text);
+        installation->config = path ? settings_format(&config) : NULL;
+        plan->has_other_naps = config_has_other_naps(plan, &config);
         return 0;
 }
 
@@ -137,8 +154,9 @@ static int make_service(ServiceArguments *arguments, Installation *installation,
 
         Rendering wanted;
         flags_update(&plan->flags, &arguments->flags);
-        plan->delegates = plan_flag(plan, FLAG_NAP);
-        r = plan_decide(plan, error);
+        r = read_own_config(arguments->config, installation, error);
+        if (r >= 0)
+                r = plan_decide(plan, error);
         if (r >= 0)
                 r = plan_verify(plan, bus, error);
         if (r >= 0)
@@ -164,7 +182,9 @@ int verb_new(int argc, char **argv) {
          */
         CLEANUP(plan_release) Plan plan = plan_init(&arguments.layout);
         CLEANUP(installation_release)
-        Installation installation = { .plan = &plan, .dry_run = arguments.dry_run, .prefix = "# " };
+        Installation installation = {
+                .plan = &plan, .given = &arguments.flags, .dry_run = arguments.dry_run, .prefix = "# "
+        };
         int r = make_service(&arguments, &installation, &error);
 
         /* Files that stay need their proxy, even if the first request failed. */

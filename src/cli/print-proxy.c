@@ -1,6 +1,6 @@
 /* lull proxy: prints the proxy's part of a service again. */
 #include "cli/common/terminal.h"
-#include "cli/service/recall.h"
+#include "cli/service/installed.h"
 #include "cli/verbs.h"
 
 static const char help[] = "Usage: lull proxy NAME [FLAG]...\n\n"
@@ -18,9 +18,9 @@ int verb_proxy(int argc, char **argv) {
 
         CLEANUP(plan_release) Plan plan = plan_init(&layout);
         Error error;
-        if (layout_resolve(&layout, &error) < 0 || plan_recall(&plan, &error) < 0)
+        if (layout_resolve(&layout, &error) < 0 || plan_load(&plan, &error) < 0)
                 return report_failure("%s", error.text);
-        if (plan.first_format)
+        if (plan.format == 1)
                 report_warning("an earlier version made %s, and kept no record of its --domain and --proxy.\n"
                                "Give them again with `lull set`.",
                                layout.name);

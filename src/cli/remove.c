@@ -6,7 +6,7 @@
 #include "cli/host/paths.h"
 #include "cli/host/selinux.h"
 #include "cli/service/install.h"
-#include "cli/service/recall.h"
+#include "cli/service/installed.h"
 #include "cli/systemd/bus.h"
 #include "cli/systemd/timers.h"
 #include "cli/verbs.h"
@@ -66,29 +66,34 @@ static int remove_jobs(const Layout *layout, sd_bus *bus, Error *error) {
         return r;
 }
 
-static int delete_companion_drop_ins(const Plan *plan, Error *error) {
-        const Strings *units = &plan->flags.values[FLAG_WITH];
-        for (size_t i = 0; i < units->count; i++) {
-                const char *path = layout_companion_drop_in(plan->layout, units->items[i]);
-                int r = delete_file(plan->layout, path, error);
-                if (r < 0)
-                        return r;
-                (void) rmdir(layout_on_disk(plan->layout, pool_parent(plan->pool, path)));
+static int stop_further_units(const Layout *layout, const Rendering *written, sd_bus *bus, Error *error) {
+        int r = 0;
+        for (size_t i = 0; i < written->count && r >= 0; i++) {
+                const char *path = written->files[i].path,
+                           *suffix = after_prefix(path, layout_unit(layout, ""));
+                if (suffix && layout_is_unit(layout, path) && strchr(suffix, '.') && !strchr(suffix, '@'))
+                        r = stop_unit(layout, bus, suffix, error);
         }
-        return 0;
+        return r;
 }
 
 /* The units go last, since they are what lets a second attempt find the service. */
-static int delete_files(const Layout *layout, Error *error) {
+static int delete_files(const Layout *layout, const Rendering *written, Error *error) {
         int r = delete_file(layout,
                             pool_printf(layout->pool, "%s/sockets.target.wants/%s.socket",
                                         layout->unit_folder, layout->name),
                             error);
         if (r >= 0)
                 r = delete_file(layout, layout->socket, error);
-        for (size_t role = N_FILE_ROLES; role-- > 0 && r >= 0;)
-                if (layout->files[role])
-                        r = delete_file(layout, layout->files[role], error);
+        for (size_t i = written->count; i-- > 0 && r >= 0;) {
+                const char *path = written->files[i].path, *folder = pool_parent(layout->pool, path);
+                r = delete_file(layout, path, error);
+                if (layout_is_unit(layout, folder))
+                        (void) rmdir(layout_on_disk(layout, folder));
+        }
+        if (r >= 0)
+                (void) unlink(layout_on_disk(layout, layout->copy));
+        (void) rmdir(layout_on_disk(layout, pool_parent(layout->pool, layout->copy)));
         (void) rmdir(layout_on_disk(layout, layout->socket_folder));
         layout_tidy(layout, false, &(Strings){ 0 });
         return r;
@@ -151,15 +156,22 @@ static void list_what_stays(const Plan *plan) {
         mention_proxy(plan);
 }
 
-static int keep_edits(Plan *plan, bool is_recalled, Error *error) {
-        CLEANUP(installation_release) Installation installation = { .plan = plan, .prefix = "" };
-        if (is_recalled && plan_render(plan, &installation.rendered, error) >= 0)
-                installation_tell(&installation, "Before: lull new%s %s%s", layout_scope_flag(plan->layout),
-                                  plan->layout->name, flags_describe(&plan->flags, NULL));
-        else
-                installation.rendered = (Rendering){ 0 };
-        int r = installation_keep_edits(&installation, error);
-        (void) print_buffer(&installation.report);
+/* The command that it prints makes the same service: the edits of its units stay in drop-ins, and a saved
+ * config has the variables and the jobs. */
+static int keep_edits(Installation *installation, bool is_loaded, Error *error) {
+        Plan *plan = installation->plan;
+        const Layout *layout = plan->layout;
+        const char *config, *option = "";
+        int r = installation_keep_edits(installation, &config, error);
+        if (r >= 0 && config) {
+                if (flag_home(&plan->flags, FLAG_ENV) != HOME_UNIT)
+                        flags_clear(&plan->flags, FLAG_ENV);
+                option = pool_printf(plan->pool, " --config %s", pool_shell_word(plan->pool, config));
+        }
+        if (r >= 0 && is_loaded)
+                installation_tell(installation, "Before: lull new%s %s%s%s", layout_scope_flag(layout),
+                                  layout->name, option, flags_describe(&plan->flags, NULL));
+        (void) print_buffer(&installation->report);
         return r;
 }
 
@@ -173,28 +185,35 @@ static int remove_service(Layout *layout, Error *error) {
 
         /* Files that cannot be read any more are no reason to keep a service. */
         CLEANUP(plan_release) Plan plan = plan_init(layout);
-        r = plan_recall(&plan, error);
+        CLEANUP(installation_release) Installation installation = { .plan = &plan, .prefix = "" };
+        Rendering *written = &installation.rendered;
+        r = installed_load(&plan, written, error);
         if (r == -EPROTONOSUPPORT)
                 return r;
-        bool is_recalled = r >= 0;
+        bool is_loaded = r >= 0;
+        if (!is_loaded)
+                *written = (Rendering){ 0 };
+        for (FileRole role = 0; role < N_FILE_ROLES; role++)
+                if (layout->files[role] && !rendering_find(written, layout->files[role]))
+                        rendering_add(written, (RenderedFile){ .path = layout->files[role] });
 
         /* Where no systemd runs, there is nothing to stop. */
         if (!layout->root && (r = manager_connect(layout->user, &bus, error)) < 0 &&
             layout_has(layout, layout->socket))
                 return r;
-        r = keep_edits(&plan, is_recalled, error);
+        r = keep_edits(&installation, is_loaded, error);
         if (r >= 0)
                 r = remove_jobs(layout, bus, error);
         if (r >= 0 && bus)
                 r = stop_unit(layout, bus, "socket", error);
         if (r >= 0 && bus)
                 r = stop_unit(layout, bus, "service", error);
+        if (r >= 0 && bus)
+                r = stop_further_units(layout, written, bus, error);
         if (r >= 0 && !layout->user && !layout->root && selinux_enabled(NULL))
                 r = selinux_unload(layout->name, error);
         if (r >= 0)
-                r = delete_companion_drop_ins(&plan, error);
-        if (r >= 0)
-                r = delete_files(layout, error);
+                r = delete_files(layout, written, error);
         if (r < 0)
                 return r;
 

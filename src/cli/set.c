@@ -7,7 +7,7 @@
 #include "cli/service/activate.h"
 #include "cli/service/advice.h"
 #include "cli/service/arguments.h"
-#include "cli/service/recall.h"
+#include "cli/service/installed.h"
 #include "cli/service/verify.h"
 #include "cli/verbs.h"
 #include "records/records.h"
@@ -16,12 +16,12 @@ static const char help[] =
         "Usage: lull set NAME [FLAG]... [APP]\n\n"
         "Changes flags of `lull new`, and keeps the others and your own edits. If the service then does not\n"
         "serve, the change is undone. A flag that may be repeated adds to its list, except for --domain.\n"
-        "Even without a flag it chooses a site's server again, and moves an old service to a real account.\n\n"
+        "Even without a flag it chooses a site's server again, and renews the units and the paths in them.\n\n"
         "  --unset FLAG[=VALUE]  Take a flag away, or one of its values; may be repeated\n"
         "  --now                 Also enable and start a service that is stopped\n"
         "  --user                NAME is a service of your own systemd\n"
         "  --root DIR            Change the files below DIR, and leave systemd alone\n"
-        "  --dry-run             Print the files instead of writing them\n\n" FLAGS_HELP;
+        "  --dry-run             Print the files instead of writing them\n";
 
 static volatile sig_atomic_t interrupted;
 
@@ -43,7 +43,6 @@ static void catch_interruptions(void) {
 /* Returns -EDOM for wrong usage. */
 static int change_flags(ServiceArguments *arguments, Plan *plan, Error *error) {
         Flags *typed = &arguments->flags;
-        bool napped = plan_flag(plan, FLAG_NAP);
         for (size_t i = 0; i < arguments->unset.count; i++)
                 if (flags_unset(&plan->flags, arguments->unset.items[i], error) < 0)
                         return -EDOM;
@@ -55,14 +54,6 @@ static int change_flags(ServiceArguments *arguments, Plan *plan, Error *error) {
                 return -EDOM;
         if (flag_value(&plan->flags, FLAG_COMMAND) && !plan_flag(plan, FLAG_CHDIR))
                 flags_put(&plan->flags, FLAG_CHDIR, plan->layout->state_folder);
-        plan->first_format = false;
-
-        /* A unit may also delegate for a NapSec= that no flag shows, as in a drop-in. */
-        bool ends_naps = napped || flag_value(typed, FLAG_NAP) ||
-                         !(plan_flag(plan, FLAG_COMMAND) || plan_flag(plan, FLAG_PHP)) ||
-                         strings_contain(&arguments->unset, "nap") ||
-                         strings_contain(&arguments->unset, "--nap");
-        plan->delegates = plan_flag(plan, FLAG_NAP) || (plan->delegates && !ends_naps);
         return plan_decide(plan, error);
 }
 
@@ -109,15 +100,13 @@ static int apply(const ServiceArguments *arguments, Installation *installation, 
                 .cancelled = was_interrupted,
         };
 
-        /* With any of these, the app may get further than it has before, or listen in another way. */
-        static const Flag opening[] = { FLAG_ACCOUNT, FLAG_ALLOW_CALL, FLAG_APP_LISTEN, FLAG_ENV_FILE,
-                                        FLAG_NETWORK, FLAG_PORT,       FLAG_WRITABLE };
-        activation.has_new_app = flags_have_app(typed) || arguments->now;
-        for (size_t i = 0; i < ELEMENTS(opening); i++)
-                activation.has_new_app = activation.has_new_app || flag_value(typed, opening[i]);
+        activation.has_new_app = flags_app(typed) != N_FLAGS || arguments->now;
+        for (Flag flag = 0; flag < N_FLAGS; flag++)
+                if (flag_types[flag].affects_start && flag_value(typed, flag))
+                        activation.has_new_app = true;
 
         catch_interruptions();
-        int r = installation_write(installation, WRITE_MERGE, error);
+        int r = installation_write(installation, WRITE_UPDATE, error);
         if (r >= 0)
                 advise_on_files(plan, installation->rendered.selinux_warnings);
         if (arguments->dry_run)
@@ -127,9 +116,14 @@ static int apply(const ServiceArguments *arguments, Installation *installation, 
                       (installation->pending > EFFECT_NONE && is_listening(installation->bus, layout));
         if (r >= 0 && proves)
                 r = activate(&activation, error);
+        if (r >= 0 && interrupted)
+                r = error_set(error, -ECANCELED, "interrupted");
         if (r < 0)
-                return installation->n_originals > 0 ? undo(&activation, r, error) : r;
+                return installation->done.count > 0 ? undo(&activation, r, error) : r;
 
+        if (plan->release_link && !settings_get(&installation->first.config.all, "Server", "ReleaseLink") &&
+            installation->done.count > 0)
+                advise_on_release_link(installation);
         if (activation.has_new_app)
                 advise_on_network(plan, proves);
         installation_finish(installation);
@@ -145,8 +139,10 @@ static int apply(const ServiceArguments *arguments, Installation *installation, 
                 installation_tell(installation, "The proxy's part has changed; `lull proxy%s %s` prints it.",
                                   layout_scope_flag(layout), layout->name);
         installation_tell(installation, "%s: lull new%s %s%s",
-                          installation->n_originals > 0 ? "Now" : "Unchanged", layout_scope_flag(layout),
+                          installation->done.count > 0 ? "Now" : "Unchanged", layout_scope_flag(layout),
                           layout->name, flags_describe(&plan->flags, NULL));
+        if (activation.flaw)
+                return error_set(error, -EINPROGRESS, "the change stays: %s", activation.flaw);
         return 0;
 }
 
@@ -163,7 +159,7 @@ static int change_service(ServiceArguments *arguments, Installation *installatio
         if (lock >= 0 && !arguments->dry_run)
                 (void) flock(lock, LOCK_EX);
 
-        r = plan_recall(plan, error);
+        r = installed_load(plan, &installation->rendered, error);
         if (r >= 0 && !layout_has(layout, layout->files[FILE_CONFIG]))
                 return error_set(error, -ENOENT, "%s is gone; make the service again with `lull new --force`",
                                  layout->files[FILE_CONFIG]);
@@ -172,9 +168,7 @@ static int change_service(ServiceArguments *arguments, Installation *installatio
                         error, -ENOENT,
                         "cannot tell what %s serves: [Route /] in %s has no Root=, and names no [App] of that file with ExecStart= or Connect=",
                         layout->name, layout->files[FILE_CONFIG]);
-        bool moves = plan->first_format && !layout->user && !plan_flag(plan, FLAG_ACCOUNT);
-        if (r >= 0)
-                r = plan_render(plan, &installation->rendered, error);
+        bool moves = plan->format == 1 && !layout->user && !plan_flag(plan, FLAG_ACCOUNT);
         if (r >= 0)
                 r = change_flags(arguments, plan, error);
         if (r < 0)
@@ -207,10 +201,14 @@ int verb_set(int argc, char **argv) {
 
         CLEANUP(plan_release) Plan plan = plan_init(&arguments.layout);
         CLEANUP(installation_release)
-        Installation installation = { .plan = &plan, .dry_run = arguments.dry_run, .prefix = "" };
+        Installation installation = {
+                .plan = &plan, .given = &arguments.flags, .dry_run = arguments.dry_run, .prefix = ""
+        };
         Error error;
         int r = change_service(&arguments, &installation, &error);
         if (r == -EDOM)
                 return usage_error("set", "%s", error.text);
-        return r < 0 ? report_failure("%s", error.text) : print_buffer(&installation.report);
+        if (r >= 0 || r == -EINPROGRESS)
+                status = print_buffer(&installation.report);
+        return r < 0 ? report_failure("%s", error.text) : status;
 }

@@ -55,7 +55,7 @@ def test_an_older_service_moves_to_a_real_account_with_its_data(old, container):
     assert traffic.failed == [] and changed.stderr == ""
     assert f"--writable {old.folder}/media" in changed.stdout and "--idle 1h" in changed.stdout
     assert (old.show("DynamicUser"), old.show("UMask"), old.inode) == ("no", "0027", inode)
-    assert "# For the backup.\n" in unit.read_text() and old.show("DropInPaths") == ""
+    assert "# For the backup.\n" in container.path(old.show("DropInPaths")).read_text()
 
     old.systemctl("stop", old.service)
     owners = container.run("stat", "--format=%F %U", state, f"{state}/data").stdout.splitlines()
@@ -75,7 +75,7 @@ def test_an_older_service_learns_to_nap_and_forgets_it_again(old, container):
             old.lull("set", *change)
         assert traffic.failed == [] and old.show("Delegate") == delegates
         assert ("NapSec=8h\n" in files_of(old)[2]) == (delegates == "yes")
-        assert "# For the backup.\nUMask=0027\n" in unit.read_text()
+        assert "# For the backup.\nUMask=0027\n" in container.path(old.show("DropInPaths")).read_text()
         assert attempt(old, write=f"{old.folder}/media/x") == "done"
 
 

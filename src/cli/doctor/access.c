@@ -9,7 +9,7 @@
 #include "cli/doctor/doctor.h"
 #include "cli/host/procfs.h"
 #include "cli/host/sandbox.h"
-#include "cli/service/recall.h"
+#include "cli/service/installed.h"
 
 static bool applies(Doctor *doctor) {
         if (!doctor_has_socket_file(doctor))
@@ -364,7 +364,7 @@ void check_request(Doctor *doctor) {
         const RouteConfig *route = find_top_route(doctor);
         const char *journal = doctor_text(doctor, "journalctl%s -u %s.service", doctor->user ? " --user" : "",
                                           doctor->name);
-        probe->host = recall_host(&doctor->pool, doctor->name, doctor->user);
+        probe->host = installed_host(&doctor->pool, doctor->name, doctor->user);
         probe->folder = route && route->app ? route->app->working_directory : NULL;
         Error error;
         if (probe->fd < 0)

@@ -8,7 +8,7 @@
 #include "cli/common/options.h"
 #include "cli/common/terminal.h"
 #include "cli/host/paths.h"
-#include "cli/service/recall.h"
+#include "cli/service/installed.h"
 #include "proto/fields.h"
 #include "proto/syntax.h"
 
@@ -385,7 +385,7 @@ static int choose_host(DrillOptions *options, const char *given, Error *error) {
                 return 0;
 
         CLEANUP(pool_release) Pool pool = { 0 };
-        const char *own = recall_host(&pool, options->name, options->user);
+        const char *own = installed_host(&pool, options->name, options->user);
         if (!own && options->url)
                 own = pool_printf(&pool, "%s.localhost", options->name);
         if (own && !strchr(own, ':'))

@@ -44,12 +44,16 @@ static int watch_app(void *userdata, Error *error) {
 }
 
 /* A reload leaves the old app serving if the new one fails. A service that sleeps needs none. */
-static int reload(const Layout *layout, Error *error) {
+static int reload(Activation *activation, Error *error) {
+        const Layout *layout = activation->installation->plan->layout;
         CLEANUP(freep) char *control = NULL;
         CLEANUP(buffer_release) Buffer answer = { 0 };
         int r = service_control_path(layout->name, layout->user, &control, error);
         if (r >= 0)
                 r = client_ask(control, CONTROL_RELOAD, FOREVER, &answer, error);
+        if (r == CONTROL_FLAWED)
+                activation->flaw =
+                        text_keep_end(layout->pool, pool_printf(layout->pool, "%s", buffer_data(&answer)));
         if (r == CONTROL_FAILED)
                 return error_set(error, -EREMOTEIO, "%s", text_keep_end(layout->pool, buffer_data(&answer)));
         return r == -ESRCH || r == -ECONNRESET ? 0 : r;
@@ -64,17 +68,18 @@ static bool is_degraded(const Layout *layout) {
 }
 
 /* Only a restart of the socket costs its waiting clients, so it is kept for a change to the socket itself. */
-static int take_effect(const Installation *installation, Effect effect, Error *error) {
-        const Layout *layout = installation->plan->layout;
-        sd_bus *bus = installation->bus;
+static int take_effect(Activation *activation, Effect effect, Error *error) {
+        const char *name = activation->installation->plan->layout->name;
+        sd_bus *bus = activation->installation->bus;
+        int r = installation_start_units(activation->installation, error);
+        if (r < 0 || effect == EFFECT_NONE)
+                return r;
         if (effect == EFFECT_RELOAD)
-                return reload(layout, error);
+                return reload(activation, error);
         if (effect == EFFECT_RESTART)
-                return unit_run_job(bus, "TryRestartUnit", layout->name, "service", error);
-        int r = effect == EFFECT_REBIND ? unit_run_job(bus, "StopUnit", layout->name, "service", error) : 0;
-        return r >= 0 && effect == EFFECT_REBIND
-                       ? unit_run_job(bus, "RestartUnit", layout->name, "socket", error)
-                       : r;
+                return unit_run_job(bus, "TryRestartUnit", name, "service", error);
+        r = unit_run_job(bus, "StopUnit", name, "service", error);
+        return r < 0 ? r : unit_run_job(bus, "RestartUnit", name, "socket", error);
 }
 
 static int run_trial(Trial *trial, Error *error) {
@@ -102,11 +107,12 @@ static int run_trial(Trial *trial, Error *error) {
             (plan_needs_port(plan) || plan_is_outbound(plan)))
                 effect = EFFECT_RESTART;
         installation->pending = EFFECT_NONE;
+        activation->flaw = NULL;
         int r = service_refresh_secrets(layout->name, layout->user, error);
         if (r < 0)
                 return r;
 
-        r = take_effect(installation, effect, error);
+        r = take_effect(activation, effect, error);
         if (r >= 0 || effect > EFFECT_RELOAD)
                 activation->done = MAX(activation->done, effect);
         if (r < 0)
@@ -127,7 +133,7 @@ static int run_trial(Trial *trial, Error *error) {
                 return r;
 
         /* That answer came from the last good release. A reload gives the verdict on this one. */
-        r = reload(layout, error);
+        r = reload(activation, error);
         return r < 0 ? probe_explain(&trial->probe, r, error) : 0;
 }
 
@@ -138,7 +144,7 @@ static int adjust(Trial *trial, Flag flag, const char *value, Error *error) {
         flags_clear(&installation->plan->flags, flag);
         flags_put(&installation->plan->flags, flag, value);
         int r = plan_decide(installation->plan, error);
-        return r < 0 ? r : installation_write(installation, WRITE_MERGE, error);
+        return r < 0 ? r : installation_write(installation, WRITE_UPDATE, error);
 }
 
 /* Where lull only guessed how the app listens, an app that exits may be one that wants a port. Python's
@@ -211,7 +217,7 @@ static int try_with_port(Trial *trial, int failure, Error *error) {
         Error second = *error;
         r = adjust(trial, FLAG_APP_LISTEN, NULL, error);
         if (r >= 0)
-                r = take_effect(installation, EFFECT_RESTART, error);
+                r = take_effect(trial->activation, EFFECT_RESTART, error);
         if (r < 0)
                 return r;
         if (!got_further)
@@ -308,5 +314,5 @@ int activation_undo(Activation *activation, Error *error) {
 
         /* A service that slept has been woken with the new config, and its app may not even start. */
         Effect effect = activation->done == EFFECT_RELOAD ? EFFECT_RESTART : activation->done;
-        return take_effect(activation->installation, effect, error);
+        return take_effect(activation, effect, error);
 }

@@ -11,7 +11,8 @@ typedef struct Activation {
         bool (*cancelled)(void); /* or NULL */
 
         bool looks_for_ports;
-        Effect done; /* the most that was done to the running service */
+        const char *flaw; /* of a release that is live all the same, or NULL */
+        Effect done;      /* the most that was done to the running service */
 } Activation;
 
 /* A new app that turns out to bind a port or to lock its data gets the flags for that, and the report says

@@ -189,3 +189,10 @@ void advise_on_network(const Plan *plan, bool was_tried) {
                         "With --now, lull finds out.",
                         filename_base(plan->app.program));
 }
+
+void advise_on_release_link(Installation *installation) {
+        const Plan *plan = installation->plan;
+        installation_tell(installation,
+                          "The config has ReleaseLink=%s, so `lull deploy%s %s DIR` switches that link.",
+                          plan->release_link, layout_scope_flag(plan->layout), plan->layout->name);
+}

@@ -8,6 +8,7 @@
 
 enum {
         OPTION_DRY_RUN = OPTION_LONG_ONLY,
+        OPTION_CONFIG,
         OPTION_FORCE,
         OPTION_NOW,
         OPTION_ROOT,
@@ -15,13 +16,17 @@ enum {
         OPTION_USER,
         OPTION_FIRST_FLAG,
 
-        N_OWN_OPTIONS = 6,
+        N_COMMON_OPTIONS = 5,
+        N_OWN_OPTIONS_MAX = N_COMMON_OPTIONS + 2,
 };
 
 static int take_option(ServiceArguments *arguments, int option, const char *value, Error *error) {
         switch (option) {
         case OPTION_DRY_RUN:
                 arguments->dry_run = true;
+                return 0;
+        case OPTION_CONFIG:
+                arguments->config = value;
                 return 0;
         case OPTION_FORCE:
                 arguments->force = true;
@@ -45,16 +50,23 @@ static int take_option(ServiceArguments *arguments, int option, const char *valu
 
 int service_arguments_parse(ServiceArguments *arguments, const char *help, int argc, char **argv) {
         const char *verb = argv[0];
-        struct option options[N_OWN_OPTIONS + N_FLAGS] = {
+        struct option options[N_OWN_OPTIONS_MAX + N_FLAGS] = {
                 { "dry-run", no_argument, NULL, OPTION_DRY_RUN },
                 { "help", no_argument, NULL, 'h' },
                 { "now", no_argument, NULL, OPTION_NOW },
                 { "root", required_argument, NULL, OPTION_ROOT },
                 { "user", no_argument, NULL, OPTION_USER },
-                streq(verb, "new") ? (struct option){ "force", no_argument, NULL, OPTION_FORCE }
-                                   : (struct option){ "unset", required_argument, NULL, OPTION_UNSET },
         };
-        flags_list_options(options + N_OWN_OPTIONS, OPTION_FIRST_FLAG);
+        struct option *next = options + N_COMMON_OPTIONS;
+        if (streq(verb, "new")) {
+                *next++ = (struct option){ "force", no_argument, NULL, OPTION_FORCE };
+                *next++ = (struct option){ "config", required_argument, NULL, OPTION_CONFIG };
+        } else
+                *next++ = (struct option){ "unset", required_argument, NULL, OPTION_UNSET };
+        for (Flag flag = 0; flag < FLAG_COMMAND; flag++)
+                *next++ = (struct option){ flag_types[flag].name,
+                                           flag_types[flag].argument ? required_argument : no_argument, NULL,
+                                           OPTION_FIRST_FLAG + (int) flag };
         arguments->layout.pool = arguments->flags.pool = &arguments->pool;
 
         Shorthand typed = { 0 };
@@ -64,8 +76,10 @@ int service_arguments_parse(ServiceArguments *arguments, const char *help, int a
                 if (option == OPTION_WRONG)
                         return EXIT_USAGE;
                 if (option == 'h') {
-                        (void) fputs(help, stdout);
-                        return EXIT_SUCCESS;
+                        CLEANUP(buffer_release) Buffer text = { 0 };
+                        buffer_append_text(&text, help);
+                        flags_write_help(&text);
+                        return print_buffer(&text);
                 }
                 if (take_option(arguments, option, optarg, &error) < 0)
                         return usage_error(verb, "%s", error.text);

@@ -1,8 +1,6 @@
 /* Looks for other holders of a name, among files, units and services. */
 #include "cli/service/claim.h"
 
-#include <sys/stat.h>
-
 #include "base/filesystem.h"
 #include "cli/common/stream.h"
 
@@ -91,14 +89,14 @@ int claim_name(const Layout *layout, sd_bus *bus, Error *error) {
 }
 
 int claim_files(const Layout *layout, const Rendering *rendering, Error *error) {
-        for (size_t i = 0; i < RENDERED_FILES_MAX; i++) {
-                struct stat status;
-                if (rendering->files[i].text && lstat(rendering->files[i].path, &status) == 0)
+        for (size_t i = 0; i < rendering->count; i++) {
+                if (layout_has(layout, rendering->files[i].path))
                         return error_set(
                                 error, -EEXIST,
                                 "%s exists.\nChange the service with `lull set%s %s`, start it afresh with "
                                 "--force, or choose another name.",
-                                rendering->files[i].path, layout_scope_flag(layout), layout->name);
+                                layout_on_disk(layout, rendering->files[i].path), layout_scope_flag(layout),
+                                layout->name);
         }
         return 0;
 }

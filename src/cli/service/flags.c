@@ -1,4 +1,4 @@
-/* One table of a service's flags: how each is checked, combined and shown. */
+/* One table of a service's flags: how each is checked, where it is kept, and how it is shown. */
 #include "cli/service/flags.h"
 
 #include <ctype.h>
@@ -12,21 +12,11 @@
 enum {
         MEMORY_MIN = 8 * MIB, /* lull itself would not start in less */
         UNIT_NAME_MAX = 200,
+        HELP_COLUMN = 24,
 };
 
-typedef struct FlagType {
-        const char *name;
-        enum {
-                SWITCH,
-                SINGLE,
-                REPEATED,
-        } kind;
-        const char *takes; /* completes "--name takes ..." */
-
-        /* Gives the usual spelling of a valid value, else NULL. Without it, any text will do but none. */
-        const char *(*read)(Pool *pool, const char *value);
-        const char *choices[5]; /* in place of `read`; ends in NULL */
-} FlagType;
+/* What flags_describe() shows in place of a variable's value. */
+#define HIDDEN_VALUE "=..."
 
 static bool has_only(const char *text, const char *marks) {
         for (; *text; text++)
@@ -80,7 +70,7 @@ static const char *read_unit(Pool *pool, const char *value) {
 
 static const char *read_assignment(Pool *pool, const char *value) {
         size_t length = variable_name_length(value);
-        return length > 0 && value[length] == '=' ? value : NULL;
+        return length > 0 && value[length] == '=' && !streq(value + length, HIDDEN_VALUE) ? value : NULL;
 }
 
 static const char *read_target(Pool *pool, const char *value) {
@@ -101,46 +91,109 @@ static const char *read_address(Pool *pool, const char *value) {
 }
 
 #define FOLDER "a folder; write . for this one"
+#define WITH(app) (UINT64_C(1) << FLAG_##app)
+#define WITH_PROGRAM (WITH(PHP) | WITH(COMMAND))
+_Static_assert(N_FLAGS <= 64, "each flag has a bit in `goes_with`");
 
-static const FlagType types[N_FLAGS] = {
-        [FLAG_DOMAIN] = { "domain", REPEATED, "a host name", .read = read_domain },
-        [FLAG_PROXY] = { "proxy", SINGLE, "nginx, apache or caddy",
-                         .choices = { "nginx", "apache", "caddy" } },
-        [FLAG_PROXY_GROUP] = { "proxy-group", SINGLE, .takes = "a group" },
-        [FLAG_PROXY_FILE] = { "proxy-file", SINGLE, "a file", .read = read_path },
-        [FLAG_ACCOUNT] = { "account", SINGLE, .takes = "a user" },
-        [FLAG_NETWORK] = { "network", SINGLE, "none or outbound", .choices = { "none", "outbound" } },
-        [FLAG_WRITABLE] = { "writable", REPEATED, FOLDER, .read = read_path },
-        [FLAG_ALLOW_CALL] = { "allow-call", REPEATED, "a system call or an @group of them",
-                              .read = read_call },
-        [FLAG_MAIL] = { "mail", .kind = SWITCH },
-        [FLAG_MEMORY_MAX] = { "memory-max", SINGLE, "a size from 8M up, such as 512M", .read = read_memory },
-        [FLAG_IDLE] = { "idle", SINGLE, "a span such as 30s, 5min or infinity", .read = read_span },
-        [FLAG_NAP] = { "nap", SINGLE, "a span such as 8h or infinity, or 0 for none",
-                       .read = read_span_or_zero },
-        [FLAG_ALWAYS_ON] = { "always-on", .kind = SWITCH },
-        [FLAG_WITH] = { "with", REPEATED, "the name of a unit", .read = read_unit },
-        [FLAG_ENV] = { "env", REPEATED, "NAME=VALUE", .read = read_assignment },
-        [FLAG_ENV_FILE] = { "env-file", REPEATED, "a file", .read = read_path },
-        [FLAG_READY_PATH] = { "ready-path", SINGLE, "a path such as /health", .read = read_target },
-        [FLAG_REPLACE] = { "replace", SINGLE, "overlap or stop-first",
-                           .choices = { "overlap", "stop-first" } },
-        [FLAG_PORT] = { "port", SINGLE, "a number from 1 to 65535", .read = read_port },
-        [FLAG_APP_LISTEN] = { "app-listen", SINGLE, "fds, stdin, path or port",
-                              .choices = { "fds", "stdin", "path", "port" } },
-        [FLAG_CHDIR] = { "chdir", SINGLE, FOLDER, .read = read_path },
-        [FLAG_STATIC] = { "static", SINGLE, FOLDER, .read = read_path },
-        [FLAG_PHP] = { "php", SINGLE, FOLDER, .read = read_path },
-        [FLAG_CONNECT] = { "connect", SINGLE, "HOST:PORT or the path of a socket", .read = read_address },
-        [FLAG_COMMAND] = { "", .kind = REPEATED },
+/* clang-format off */
+const FlagType flag_types[N_FLAGS] = {
+        [FLAG_DOMAIN] = { "domain", "HOST", GROUP_PROXY, "The site's name (default: NAME.localhost)",
+                .repeats = true, .takes = "a host name", .read = read_domain, .key = "Domain" },
+        [FLAG_PROXY] = { "proxy", "KIND", GROUP_PROXY, "nginx (default), apache or caddy",
+                .takes = "nginx, apache or caddy", .choices = { "nginx", "apache", "caddy" },
+                .key = "Proxy" },
+        [FLAG_PROXY_GROUP] = { "proxy-group", "GROUP", GROUP_PROXY,
+                "Who may connect (default: the proxy's group)",
+                .takes = "a group", .key = "ProxyGroup", .governs = { "SocketGroup" } },
+        [FLAG_PROXY_FILE] = { "proxy-file", "FILE", GROUP_PROXY, "Save the proxy's lines there",
+                .takes = "a file", .is_path = true, .key = "ProxyFile" },
+
+        [FLAG_ACCOUNT] = { "account", "USER", GROUP_SANDBOX,
+                "Run as this user (default: an account of its own)",
+                .takes = "a user", .key = "Account", .governs = { "User" }, .affects_start = true },
+        [FLAG_NETWORK] = { "network", "HOW", GROUP_SANDBOX,
+                "none (default), or outbound to let the app call out",
+                .takes = "none or outbound", .choices = { "none", "outbound" }, .key = "Network",
+                .governs = { "PrivateNetwork", "RestrictAddressFamilies", "IPAddressDeny" },
+                .affects_start = true },
+        [FLAG_WRITABLE] = { "writable", "DIR", GROUP_SANDBOX, "A folder that the app may change",
+                .repeats = true, .takes = FOLDER, .is_path = true, .key = "Writable", .affects_start = true },
+        [FLAG_ALLOW_CALL] = { "allow-call", "CALL", GROUP_SANDBOX, "A system call or @group that it may make",
+                .repeats = true, .takes = "a system call or an @group of them", .read = read_call,
+                .key = "AllowCall", .affects_start = true },
+        [FLAG_MAIL] = { "mail", NULL, GROUP_SANDBOX, "Let it send mail through Postfix's sendmail",
+                .goes_with = WITH_PROGRAM, .key = "Mail" },
+        [FLAG_MEMORY_MAX] = { "memory-max", "SIZE", GROUP_SANDBOX, "The most memory that the service may use",
+                .takes = "a size from 8M up, such as 512M", .read = read_memory, .key = "MemoryMax",
+                .governs = { "MemoryMax" } },
+
+        [FLAG_IDLE] = { "idle", "SPAN", GROUP_WAKING,
+                "Sleep after this long without a request (default: " FLAG_DEFAULT_IDLE ")",
+                .takes = "a span such as 30s, 5min or infinity", .read = read_span,
+                .home = HOME_SERVER, .key = "IdleTimeoutSec" },
+        [FLAG_NAP] = { "nap", "SPAN", GROUP_WAKING,
+                "Before that sleep, stay alive but paged out for this long",
+                .takes = "a span such as 8h or infinity, or 0 for none", .read = read_span_or_zero,
+                .goes_with = WITH_PROGRAM, .home = HOME_APP, .key = "NapSec" },
+        [FLAG_ALWAYS_ON] = { "always-on", NULL, GROUP_WAKING, "Start at boot, and never sleep",
+                .key = "AlwaysOn" },
+        [FLAG_WITH] = { "with", "UNIT", GROUP_WAKING, "Wake this unit first, and let it sleep too",
+                .repeats = true, .takes = "the name of a unit", .read = read_unit, .key = "With" },
+        [FLAG_READY_PATH] = { "ready-path", "PATH", GROUP_WAKING,
+                "A wake waits for as long as this path answers 503",
+                .takes = "a path such as /health", .read = read_target, .goes_with = ~WITH(STATIC),
+                .home = HOME_APP, .key = "ReadyPath" },
+        [FLAG_REPLACE] = { "replace", "HOW", GROUP_WAKING,
+                "overlap (default), or stop-first for one copy at a time",
+                .takes = "overlap or stop-first", .choices = { "overlap", "stop-first" },
+                .goes_with = WITH_PROGRAM, .home = HOME_APP, .key = "Replace" },
+
+        [FLAG_ENV] = { "env", "NAME=VALUE", GROUP_ENVIRONMENT, "A variable that is no secret",
+                .repeats = true, .takes = "NAME=VALUE, with the value in full", .read = read_assignment,
+                .goes_with = WITH_PROGRAM, .home = HOME_APP, .key = "Environment" },
+        [FLAG_ENV_FILE] = { "env-file", "FILE", GROUP_ENVIRONMENT,
+                "A .env file, which only root need be able to read",
+                .repeats = true, .takes = "a file", .is_path = true, .goes_with = WITH_PROGRAM,
+                .key = "EnvFile", .affects_start = true },
+
+        [FLAG_STATIC] = { "static", "DIR", GROUP_APP, "Serve the files in DIR",
+                .takes = FOLDER, .is_path = true, .home = HOME_ROUTE, .key = "Root" },
+        [FLAG_PHP] = { "php", "DIR", GROUP_APP, "Serve the PHP site in DIR with its own pool",
+                .takes = FOLDER, .is_path = true, .home = HOME_ROUTE, .key = "Root" },
+        [FLAG_CONNECT] = { "connect", "ADDR", GROUP_APP,
+                "Pass requests to a server that has a unit of its own",
+                .takes = "HOST:PORT or the path of a socket", .read = read_address,
+                .home = HOME_APP, .key = "Connect" },
+        [FLAG_COMMAND] = { "", "COMMAND...", GROUP_APP, "Run an HTTP server, with these flags before the --",
+                .home = HOME_APP, .key = "ExecStart" },
+        [FLAG_CHDIR] = { "chdir", "DIR", GROUP_APP_DETAIL, "Its working directory (default: this one)",
+                .takes = FOLDER, .is_path = true, .goes_with = WITH(COMMAND),
+                .home = HOME_APP, .key = "WorkingDirectory" },
+        [FLAG_APP_LISTEN] = { "app-listen", "HOW", GROUP_APP_DETAIL,
+                "How it gets its listener: fds, stdin, path or port",
+                .takes = "fds, stdin, path or port", .choices = { "fds", "stdin", "path", "port" },
+                .goes_with = WITH(COMMAND), .home = HOME_APP, .key = "Listen", .affects_start = true },
+        [FLAG_PORT] = { "port", "N", GROUP_APP_DETAIL, "The port that it binds whatever it is given",
+                .takes = "a number from 1 to 65535", .read = read_port, .goes_with = WITH(COMMAND),
+                .home = HOME_APP, .key = "Port", .affects_start = true },
 };
+/* clang-format on */
 
-static const Flag app_kinds[] = { FLAG_STATIC, FLAG_PHP, FLAG_CONNECT, FLAG_COMMAND };
-static const Flag for_commands[] = { FLAG_CHDIR, FLAG_APP_LISTEN, FLAG_PORT };
-static const Flag for_programs[] = { FLAG_ENV, FLAG_ENV_FILE, FLAG_REPLACE, FLAG_MAIL, FLAG_NAP };
+FlagHome flag_home(const Flags *flags, Flag flag) {
+        return flag_types[flag].home;
+}
 
-const char *flag_name(Flag flag) {
-        return types[flag].name;
+bool flag_goes_with(Flag flag, Flag app) {
+        if (flag_types[flag].group == GROUP_APP)
+                return flag == app;
+        return flag_types[flag].goes_with == 0 || (flag_types[flag].goes_with >> app & 1);
+}
+
+Flag flags_app(const Flags *flags) {
+        Flag flag = 0;
+        while (flag < N_FLAGS && !(flag_types[flag].group == GROUP_APP && flag_value(flags, flag)))
+                flag++;
+        return flag;
 }
 
 /* A variable is known by its name alone. */
@@ -163,7 +216,7 @@ void flags_put(Flags *flags, Flag flag, const char *value) {
         Strings *values = &flags->values[flag];
         if (!value || (flag != FLAG_COMMAND && strings_contain(values, value)))
                 return;
-        if (types[flag].kind != REPEATED)
+        if (!flag_types[flag].repeats && flag != FLAG_COMMAND)
                 flags_clear(flags, flag);
         flags->pool->failed |= (flag == FLAG_ENV ? environment_put : strings_add)(values, value) < 0;
 }
@@ -174,12 +227,14 @@ static const char *read_value(Pool *pool, const FlagType *type, const char *valu
                         return *choice;
         if (type->choices[0] || value[0] == '\0')
                 return NULL;
+        if (type->is_path)
+                return read_path(pool, value);
         return type->read ? type->read(pool, value) : value;
 }
 
 int flags_take(Flags *flags, Flag flag, const char *value, Error *error) {
-        const FlagType *type = &types[flag];
-        const char *usual = type->kind == SWITCH ? "" : read_value(flags->pool, type, value);
+        const FlagType *type = &flag_types[flag];
+        const char *usual = type->argument ? read_value(flags->pool, type, value) : "";
         if (!usual)
                 return error_set(error, -EINVAL, "--%s takes %s, not \"%s\"", type->name, type->takes, value);
         flags_put(flags, flag, usual);
@@ -192,8 +247,8 @@ int flags_unset(Flags *flags, const char *which, Error *error) {
         Suggestion suggestion = { .typed = pool_printf(flags->pool, "%.*s", (int) strcspn(which, "="),
                                                        which) };
         Flag flag = 0;
-        for (; flag < FLAG_COMMAND && !streq(suggestion.typed, types[flag].name); flag++)
-                suggestion_offer(&suggestion, types[flag].name);
+        for (; flag < FLAG_COMMAND && !streq(suggestion.typed, flag_types[flag].name); flag++)
+                suggestion_offer(&suggestion, flag_types[flag].name);
         if (flag == FLAG_COMMAND && suggestion.best)
                 return error_set(error, -EINVAL, "--unset takes a flag, not %s; did you mean %s?", which,
                                  suggestion.best);
@@ -204,33 +259,21 @@ int flags_unset(Flags *flags, const char *which, Error *error) {
                 return 0;
         }
 
-        const char *usual = read_value(flags->pool, &types[flag], ++value);
+        const char *usual = read_value(flags->pool, &flag_types[flag], ++value);
         char **item = find_value(flags, flag, usual ? usual : value);
         if (!item)
-                return error_set(error, -EINVAL, "the service has no --%s %s", types[flag].name, value);
+                return error_set(error, -EINVAL, "the service has no --%s %s", flag_types[flag].name, value);
         Strings *values = &flags->values[flag];
         free(*item);
         memmove(item, item + 1, (size_t) (values->items + values->count-- - item) * sizeof(char *));
         return 0;
 }
 
-static size_t count_given(const Flags *flags, const Flag *which, size_t count) {
-        size_t given = 0;
-        for (size_t i = 0; i < count; i++)
-                given += flag_value(flags, which[i]) != NULL;
-        return given;
-}
-
-bool flags_have_app(const Flags *flags) {
-        return count_given(flags, app_kinds, ELEMENTS(app_kinds)) > 0;
-}
-
 void flags_update(Flags *flags, const Flags *changes) {
-        for (size_t i = 0; flags_have_app(changes) && i < ELEMENTS(app_kinds); i++)
-                flags_clear(flags, app_kinds[i]);
-        for (size_t i = 0; i < ELEMENTS(for_commands); i++)
-                if (flags_have_app(changes) && !flag_value(changes, FLAG_COMMAND))
-                        flags_clear(flags, for_commands[i]);
+        Flag app = flags_app(changes);
+        for (Flag flag = 0; app != N_FLAGS && flag < N_FLAGS; flag++)
+                if (flag_types[flag].group >= GROUP_APP && (flag == app || !flag_goes_with(flag, app)))
+                        flags_clear(flags, flag);
         if (flag_value(changes, FLAG_DOMAIN))
                 flags_clear(flags, FLAG_DOMAIN);
         if (flag_value(changes, FLAG_APP_LISTEN))
@@ -241,26 +284,49 @@ void flags_update(Flags *flags, const Flags *changes) {
         for (Flag flag = 0; flag < N_FLAGS; flag++)
                 for (size_t i = 0; i < changes->values[flag].count; i++)
                         flags_put(flags, flag, changes->values[flag].items[i]);
+
+        /* Without a program, --always-on is the idle time of the server. */
+        bool touches_idle =
+                app != N_FLAGS || flag_value(changes, FLAG_ALWAYS_ON) || flag_value(changes, FLAG_IDLE);
+        if (touches_idle && flag_value(flags, FLAG_ALWAYS_ON) &&
+            (flag_value(flags, FLAG_STATIC) || flag_value(flags, FLAG_CONNECT)))
+                flags_clear(flags, FLAG_IDLE);
         if (flag_is(flags, FLAG_NAP, "0"))
                 flags_clear(flags, FLAG_NAP);
 }
 
-int flags_check(const Flags *flags, bool user, Error *error) {
-        size_t kinds = count_given(flags, app_kinds, ELEMENTS(app_kinds));
-        if (kinds != 1)
-                return error_set(error, -EINVAL,
-                                 "give %s of --static DIR, --php DIR, --connect ADDR and -- COMMAND",
-                                 kinds == 0 ? "one" : "only one");
+static const char *show_flag(Pool *pool, Flag flag) {
+        const FlagType *type = &flag_types[flag];
+        if (!type->argument)
+                return pool_printf(pool, "--%s", type->name);
+        return pool_printf(pool, "--%s %s", type->name, type->argument);
+}
 
-        bool command = flag_value(flags, FLAG_COMMAND), program = command || flag_value(flags, FLAG_PHP);
-        if (!command && count_given(flags, for_commands, ELEMENTS(for_commands)) > 0)
-                return error_set(error, -EINVAL, "--chdir, --app-listen and --port go only with -- COMMAND");
-        for (size_t i = 0; !program && i < ELEMENTS(for_programs); i++)
-                if (flag_value(flags, for_programs[i]))
-                        return error_set(error, -EINVAL, "--%s goes only with --php DIR or -- COMMAND",
-                                         flag_name(for_programs[i]));
-        if (flag_value(flags, FLAG_STATIC) && flag_value(flags, FLAG_READY_PATH))
-                return error_set(error, -EINVAL, "--ready-path does not go with --static, which has no app");
+/* The kinds of app that a flag goes with, or with N_FLAGS all of them. */
+static const char *list_apps(Pool *pool, Flag flag) {
+        const char *list = NULL;
+        for (Flag app = 0; app < N_FLAGS; app++) {
+                if (flag_types[app].group != GROUP_APP || (flag != N_FLAGS && !flag_goes_with(flag, app)))
+                        continue;
+                list = list ? pool_printf(pool, "%s or %s", list, show_flag(pool, app))
+                            : show_flag(pool, app);
+        }
+        return list;
+}
+
+int flags_check(const Flags *flags, bool user, Error *error) {
+        Flag app = flags_app(flags);
+        if (app == N_FLAGS)
+                return error_set(error, -EINVAL, "give one of %s", list_apps(flags->pool, N_FLAGS));
+        for (Flag flag = 0; flag < N_FLAGS; flag++) {
+                if (!flag_value(flags, flag) || flag_goes_with(flag, app))
+                        continue;
+                if (flag_types[flag].group == GROUP_APP)
+                        return error_set(error, -EINVAL, "give only one of %s",
+                                         list_apps(flags->pool, N_FLAGS));
+                return error_set(error, -EINVAL, "--%s goes only with %s", flag_types[flag].name,
+                                 list_apps(flags->pool, flag));
+        }
 
         if (flag_value(flags, FLAG_ALWAYS_ON) && flag_value(flags, FLAG_NAP) &&
             !flag_is(flags, FLAG_NAP, "0"))
@@ -290,10 +356,11 @@ int flags_check(const Flags *flags, bool user, Error *error) {
 }
 
 static bool has_counterpart(const Flags *others, Flag flag, const char *value) {
-        if (flag >= FLAG_CHDIR)
+        if (flag_types[flag].group == GROUP_APP || flag == FLAG_CHDIR)
                 return true;
-        return types[flag].kind == REPEATED ? find_value(others, flag, value) != NULL
-                                            : flag_value(others, flag) != NULL;
+        if (flag_types[flag].repeats)
+                return find_value(others, flag, value) != NULL;
+        return flag_value(others, flag) != NULL;
 }
 
 const char *flags_describe(const Flags *flags, const Flags *others) {
@@ -305,22 +372,80 @@ const char *flags_describe(const Flags *flags, const Flags *others) {
                         if (others && has_counterpart(others, flag, value))
                                 continue;
                         if (flag != FLAG_COMMAND || i == 0)
-                                buffer_printf(&out, " --%s", types[flag].name);
+                                buffer_printf(&out, " --%s", flag_types[flag].name);
                         if (flag == FLAG_ENV)
-                                buffer_printf(&out, " %.*s=...", (int) strcspn(value, "="), value);
-                        else if (types[flag].kind != SWITCH)
+                                buffer_printf(&out, " %.*s" HIDDEN_VALUE, (int) strcspn(value, "="), value);
+                        else if (flag_types[flag].argument)
                                 buffer_printf(&out, " %s", pool_shell_word(pool, value));
                 }
         return pool_adopt(pool, buffer_steal(&out));
 }
 
-void flags_list_options(struct option *options, int first) {
-        for (Flag flag = 0; flag < FLAG_COMMAND; flag++)
-                options[flag] = (struct option){
-                        .name = types[flag].name,
-                        .has_arg = types[flag].kind == SWITCH ? no_argument : required_argument,
-                        .val = first + (int) flag,
-                };
+void flags_to_words(const Flags *flags, Strings *words) {
+        Pool *pool = flags->pool;
+        for (Flag flag = 0; flag < N_FLAGS; flag++)
+                for (size_t i = 0; i < flags->values[flag].count; i++) {
+                        const char *name = flag_types[flag].name, *word = flags->values[flag].items[i];
+                        if (!flag_types[flag].argument)
+                                word = pool_printf(pool, "--%s", name);
+                        else if (flag != FLAG_COMMAND)
+                                word = pool_printf(pool, "--%s=%s", name, word);
+                        else if (i == 0)
+                                pool->failed |= strings_add(words, "--") < 0;
+                        pool->failed |= strings_add(words, word) < 0;
+                }
+}
+
+int flags_from_words(Flags *flags, const Strings *words, Error *error) {
+        size_t i = 0;
+        for (; i < words->count && !streq(words->items[i], "--"); i++) {
+                const char *word = words->items[i], *value = NULL;
+                Flag flag = 0;
+                for (; flag < FLAG_COMMAND; flag++) {
+                        value = after_prefix(word, pool_printf(flags->pool, "--%s", flag_types[flag].name));
+                        if (value && (value[0] == '=' || value[0] == '\0'))
+                                break;
+                }
+                if (flag == FLAG_COMMAND)
+                        return error_set(error, -EINVAL, "this version of lull has no flag %s", word);
+                int r = flags_take(flags, flag, value + (value[0] == '='), error);
+                if (r < 0)
+                        return r;
+        }
+        while (++i < words->count)
+                flags_put(flags, FLAG_COMMAND, words->items[i]);
+        return 0;
+}
+
+static void write_help_line(Pool *pool, Flag flag, const char *indent, Buffer *out) {
+        buffer_printf(out, "%s%-*s %s%s\n", indent, HELP_COLUMN - 1 - (int) strlen(indent),
+                      show_flag(pool, flag), flag_types[flag].help,
+                      flag_types[flag].repeats ? "; may be repeated" : "");
+}
+
+void flags_write_help(Buffer *out) {
+        static const char *const titles[] = {
+                [GROUP_PROXY] = "The proxy",
+                [GROUP_SANDBOX] = "The sandbox",
+                [GROUP_WAKING] = "Waking and sleeping",
+                [GROUP_ENVIRONMENT] = "The app's environment",
+                [GROUP_APP] = "APP is one of",
+        };
+        CLEANUP(pool_release) Pool pool = { 0 };
+        for (FlagGroup group = 0; group <= GROUP_APP; group++) {
+                buffer_printf(out, "\n%s:\n", titles[group]);
+                for (Flag flag = 0; flag < N_FLAGS; flag++) {
+                        if (flag_types[flag].group != group)
+                                continue;
+                        write_help_line(&pool, flag, "  ", out);
+
+                        /* A detail stands under the last kind of app that it goes with. */
+                        for (Flag detail = 0; detail < N_FLAGS; detail++)
+                                if (flag_types[detail].group == GROUP_APP_DETAIL &&
+                                    flag_types[detail].goes_with >> flag == 1)
+                                        write_help_line(&pool, detail, "    ", out);
+                }
+        }
 }
 
 void flags_release(Flags *flags) {

@@ -8,7 +8,7 @@
 #define FLAG_DEFAULT_IDLE "5min"
 #define FLAG_WITH_MAX 8
 
-/* In the order in which a command shows them. */
+/* In the order in which a command and the help show them. Each has a row in flags.c. */
 typedef enum Flag {
         FLAG_DOMAIN,
         FLAG_PROXY,
@@ -34,9 +34,48 @@ typedef enum Flag {
         FLAG_STATIC,
         FLAG_PHP,
         FLAG_CONNECT,
-        FLAG_COMMAND, /* the words after "--" */
+        FLAG_COMMAND, /* the words after "--", so it is the last */
         N_FLAGS,
 } Flag;
+
+/* The one place where an installed service has a flag's value. */
+typedef enum FlagHome {
+        HOME_UNIT,   /* [X-Lull] of the service unit */
+        HOME_SERVER, /* [Server] of the config */
+        HOME_APP,    /* its [App NAME] */
+        HOME_ROUTE,  /* its [Route /] */
+} FlagHome;
+
+typedef enum FlagGroup {
+        GROUP_PROXY,
+        GROUP_SANDBOX,
+        GROUP_WAKING,
+        GROUP_ENVIRONMENT,
+        GROUP_APP,        /* says what to serve; a service has exactly one of these */
+        GROUP_APP_DETAIL, /* goes when the app changes to a kind that it does not go with */
+} FlagGroup;
+
+typedef struct FlagType {
+        const char *name;     /* without dashes */
+        const char *argument; /* such as "DIR"; NULL for a switch */
+        FlagGroup group;
+        const char *help;
+        bool repeats;
+
+        const char *takes; /* completes "--name takes ..." */
+        /* Gives the usual spelling of a valid value, else NULL. Without it, any text will do but none. */
+        const char *(*read)(Pool *pool, const char *value);
+        const char *choices[5]; /* in place of `read`; ends in NULL */
+        bool is_path;           /* in place of `read` */
+        uint64_t goes_with;     /* the bits of the flags in GROUP_APP that it needs one of; 0 for any */
+
+        FlagHome home;
+        const char *key;
+        const char *governs[4]; /* keys of the units, which no edit may override once it is given */
+        bool affects_start;     /* with it, the app may get further than before, or listen in another way */
+} FlagType;
+
+extern const FlagType flag_types[N_FLAGS];
 
 /* Starts zeroed, but for the pool, which remembers a lack of memory. */
 typedef struct Flags {
@@ -53,8 +92,14 @@ static inline bool flag_is(const Flags *flags, Flag flag, const char *value) {
         return flag_value(flags, flag) && streq(flag_value(flags, flag), value);
 }
 
-/* Without its dashes. */
-const char *flag_name(Flag flag);
+/* Where a service with these flags keeps this one. */
+FlagHome flag_home(const Flags *flags, Flag flag);
+
+/* `app` is a flag of GROUP_APP. */
+bool flag_goes_with(Flag flag, Flag app);
+
+/* The flag that says what to serve, or N_FLAGS. */
+Flag flags_app(const Flags *flags);
 
 /* Replaces the value, or adds to those of a flag that may be repeated. NULL does nothing. */
 void flags_put(Flags *flags, Flag flag, const char *value);
@@ -69,9 +114,6 @@ int flags_unset(Flags *flags, const char *which, Error *error);
 /* Puts in the flags of `changes`. A new kind of app displaces the old, and new domains the old ones. */
 void flags_update(Flags *flags, const Flags *changes);
 
-/* Whether the flags say what to serve. */
-bool flags_have_app(const Flags *flags);
-
 /* Fails if the flags do not go together, which is wrong usage. */
 int flags_check(const Flags *flags, bool user, Error *error);
 
@@ -79,7 +121,10 @@ int flags_check(const Flags *flags, bool user, Error *error);
  * that have no counterpart there, and not the app itself. */
 const char *flags_describe(const Flags *flags, const Flags *others);
 
-/* Fills in N_FLAGS - 1 options for getopt_long(), whose `val` is `first` plus the flag. */
-void flags_list_options(struct option *options, int first);
+/* Adds the flags as arguments for `lull new`: "--name=value" or "--name", and last "--" and the command. */
+void flags_to_words(const Flags *flags, Strings *words);
+int flags_from_words(Flags *flags, const Strings *words, Error *error);
+
+void flags_write_help(Buffer *out);
 
 void flags_release(Flags *flags);

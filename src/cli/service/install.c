@@ -11,24 +11,14 @@
 #include "cli/common/terminal.h"
 #include "cli/common/tool.h"
 #include "cli/host/selinux.h"
-#include "cli/service/settings.h"
+#include "cli/service/edits.h"
+#include "cli/service/installed.h"
 #include "cli/systemd/timers.h"
+#include "config/lexer.h"
 
 enum {
         SHARED_FOLDER_MODE = 0755,
 };
-
-typedef struct Change {
-        const char *path;
-        const char *present, *text; /* NULL for no file */
-        size_t present_size;
-        Effect effect;
-} Change;
-
-typedef struct Changes {
-        Change items[INSTALLATION_FILES_MAX];
-        size_t count;
-} Changes;
 
 void installation_tell(Installation *installation, const char *format, ...) {
         va_list arguments;
@@ -58,78 +48,194 @@ static bool changes_anything(const Change *change) {
         return !is_same(change->present, change->text);
 }
 
-static void warn_of_drop_ins(Pool *pool, const char *path, const SettingsFile *before,
-                             const SettingsFile *after) {
+static bool is_config(const Layout *layout, const Change *change) {
+        return streq(change->path, layout_on_disk(layout, layout->files[FILE_CONFIG]));
+}
+
+static bool is_copy(const Layout *layout, const Change *change) {
+        return streq(change->path, layout_on_disk(layout, layout->copy));
+}
+
+static Change *add_change(Changes *changes, const char *path, const char *text) {
+        assert(changes->count < CHANGES_MAX);
+        Change *change = &changes->items[changes->count++];
+        *change = (Change){ .path = path, .text = text };
+        return change;
+}
+
+static Change *find_change(Changes *changes, const char *path) {
+        for (size_t i = 0; i < changes->count; i++)
+                if (streq(changes->items[i].path, path))
+                        return &changes->items[i];
+        return NULL;
+}
+
+static int parse_present(Pool *pool, const Change *change, SettingsFile *file, Error *error) {
+        CLEANUP(buffer_release) Buffer text = { 0 };
+        int r = change->present
+                        ? text_decode(change->path, change->present, change->present_size, &text, error)
+                        : 0;
+        *file = settings_parse(pool, pool_printf(pool, "%s", buffer_data(&text)));
+        return r;
+}
+
+/* A drop-in of the user's outranks the file. To defeat a flag that was just given is an error. */
+static int check_drop_ins(const Installation *installation, const char *path, const SettingsFile *before,
+                          const SettingsFile *after, Error *error) {
+        Pool *pool = installation->plan->pool;
+        SettingsFile changed = settings_without(after, before);
         CLEANUP(globfree) glob_t found = { 0 };
         (void) glob(pool_printf(pool, "%s.d/*.conf", path), 0, NULL, &found);
         for (size_t i = 0; i < found.gl_pathc; i++) {
                 SettingsFile drop_in;
                 Error ignored;
-                if (settings_read(pool, found.gl_pathv[i], &drop_in, &ignored) < 0)
+                if (streq(filename_base(found.gl_pathv[i]), EDITS_DROP_IN) ||
+                    settings_read(pool, found.gl_pathv[i], &drop_in, &ignored) < 0)
                         continue;
-                for (const Setting *setting = after->items; setting < after->items + after->count;
-                     setting++) {
-                        const char *value = settings_get(&drop_in, setting->section, setting->key);
-                        if (value && setting_is_single(setting) && !streq(value, setting->value) &&
-                            !settings_contain(before, setting))
-                                report_warning("%s=%s has no effect while %s sets it to %s.", setting->key,
-                                               setting->value, found.gl_pathv[i], value);
+                SETTINGS_FOREACH (line, &drop_in) {
+                        if (setting_is_header(line) || config_key_is_list(line) ||
+                            !edit_overrides(line, after))
+                                continue;
+                        Flag flag = edit_find_governor(installation->given, line->key);
+                        if (flag != N_FLAGS)
+                                return error_set(
+                                        error, -EPERM,
+                                        "--%s would have no effect while %s has %s=%s; take that line out first",
+                                        flag_types[flag].name, found.gl_pathv[i], line->key, line->value);
+                        const char *value = settings_get(&changed, line->section, line->key);
+                        if (value)
+                                report_warning("%s=%s has no effect while %s sets it to %s.", line->key,
+                                               value, found.gl_pathv[i], line->value);
                 }
         }
-}
-
-static int merge(Pool *pool, const char *rendered, Change *change, Error *error) {
-        if (streq(rendered, change->text)) {
-                change->text = change->present;
-                return 0;
-        }
-        SettingsFile before = settings_parse(pool, rendered), after = settings_parse(pool, change->text),
-                     file;
-        warn_of_drop_ins(pool, change->path, &before, &after);
-        if (streq(change->present, rendered))
-                return 0;
-
-        int r = settings_read(pool, change->path, &file, error);
-        if (r < 0)
-                return r;
-        CLEANUP(buffer_release) Buffer lost = { 0 };
-        settings_merge(&file, &before, &after, &lost);
-        if (buffer_size(&lost) > 0)
-                report_warning("the flags override these lines of %s:\n%s", change->path, buffer_data(&lost));
-        change->text = settings_format(&file);
         return 0;
 }
 
-static const char *without_record(Pool *pool, const char *unit) {
-        SettingsFile file = settings_parse(pool, unit ? unit : "");
-        Buffer out = { 0 };
-        for (size_t i = 0; i < file.count; i++)
-                if (!streq(file.items[i].section, RECORD_SECTION))
-                        buffer_append_text(&out, file.items[i].text);
-        return pool_adopt(pool, buffer_steal(&out));
+static int update_config(Installation *installation, const Rendering *wanted, Change *change, Error *error) {
+        Pool *pool = installation->plan->pool;
+        const Rendering *before = &installation->rendered;
+        SettingsFile file;
+        int r = parse_present(pool, change, &file, error);
+        if (r < 0)
+                return r;
+
+        CLEANUP(buffer_release) Buffer lost = { 0 };
+        const char *unchanged = settings_format(&file);
+        config_update(&file, &before->config, &wanted->config, &lost);
+        change->text = settings_format(&file);
+        if (streq(change->text, unchanged))
+                change->text = change->present;
+        change->saves = buffer_size(&lost) > 0 || before->is_hand_made;
+        if (buffer_size(&lost) > 0)
+                report_warning("the flags override these lines of %s:\n%s", change->path, buffer_data(&lost));
+        return check_drop_ins(installation, change->path, &before->config.all, &wanted->config.all, error);
 }
 
-static Effect find_effect(Pool *pool, size_t role, const Change *change) {
-        if (!changes_anything(change) || role >= N_FILE_ROLES)
-                return EFFECT_NONE;
-        if (role == FILE_SOCKET_UNIT || role == FILE_TMPFILES)
-                return EFFECT_REBIND;
-        if (role == FILE_SERVICE_UNIT &&
-            streq(without_record(pool, change->present), without_record(pool, change->text)))
-                return EFFECT_NONE;
-        return role == FILE_CONFIG ? EFFECT_RELOAD : EFFECT_RESTART;
+/* Whether systemd would run the unit in another way. */
+static bool unit_differs(const SettingsFile *before, const SettingsFile *after) {
+        SettingsFile record_before = settings_select(before, RECORD_SECTION, NULL),
+                     record_after = settings_select(after, RECORD_SECTION, NULL);
+        SettingsFile a = settings_without(before, &record_before), b = settings_without(after, &record_after);
+        return settings_differ(&a, &b);
 }
 
-static Change *add_change(Pool *pool, Changes *changes, const char *path, const char *text) {
-        assert(changes->count < INSTALLATION_FILES_MAX);
-        Change *change = &changes->items[changes->count++];
-        *change = (Change){ .path = path, .text = text };
-        Error ignored;
-        (void) read_present(pool, change, &ignored);
-        return change;
+/* A rebind drops waiting clients, so it is only for a change to the listener itself. */
+static bool listener_differs(const UnitEdits *edits) {
+        SettingsFile before = settings_select(&edits->original, "Socket", NULL),
+                     after = settings_select(&edits->wanted, "Socket", NULL);
+        return settings_differ(&before, &after) || buffer_size(&edits->dropped) > 0;
 }
 
-/* That file is the user's as soon as it has been edited, and TLS alone will have seen to that. */
+/* Without an `original`, what is present is not looked at, but the edits that have moved earlier are. */
+static int update_unit(Installation *installation, const char *original, Change *change, Changes *changes,
+                       Error *error) {
+        Pool *pool = installation->plan->pool;
+        CLEANUP(edits_release)
+        UnitEdits edits = {
+                .original = settings_parse(pool, original ? original : change->text),
+                .wanted = settings_parse(pool, change->text),
+                .given = installation->given,
+        };
+        SettingsFile present;
+        Change *drop_in = add_change(changes, pool_printf(pool, "%s.d/" EDITS_DROP_IN, change->path), NULL);
+        int r = read_present(pool, drop_in, error);
+        if (r >= 0)
+                r = parse_present(pool, drop_in, &edits.drop_in, error);
+        if (r >= 0 && parse_present(pool, change, &present, error) < 0 && original)
+                r = -EILSEQ;
+        if (r < 0)
+                return r;
+        edits.present = original && change->present ? present : edits.original;
+        edits_move(&edits);
+
+        drop_in->text = drop_in->present;
+        drop_in->saves = buffer_size(&edits.dropped) > 0;
+        if (edits.has_moved && drop_in->present)
+                drop_in->text = settings_format(&edits.drop_in);
+        else if (edits.has_moved)
+                drop_in->text = pool_printf(pool, "# Your edits of %s, which lull has moved here.\n%s",
+                                            filename_base(change->path), settings_format(&edits.drop_in));
+        if (!drop_in->text || !changes_anything(drop_in))
+                changes->count--;
+        if (edits.has_moved && original && !is_same(change->present, original))
+                installation_tell(installation, "Your edits of %s are in its drop-in %s.",
+                                  filename_base(change->path), EDITS_DROP_IN);
+        if (buffer_size(&edits.dropped) > 0)
+                report_warning(
+                        "these edits of %s end, because a flag overrides them or no drop-in can hold them:\n%s",
+                        change->path, buffer_data(&edits.dropped));
+
+        bool differs = change->effect == EFFECT_REBIND && original
+                               ? listener_differs(&edits)
+                               : edits.has_moved || unit_differs(&present, &edits.wanted);
+        if (!differs)
+                change->effect = EFFECT_NONE;
+        return check_drop_ins(installation, change->path, &edits.original, &edits.wanted, error);
+}
+
+/* A file that has no drop-ins keeps its edits while lull's part stays the same, and lines at its end always.
+ */
+static void update_other(Pool *pool, const char *original, Change *change) {
+        const char *added = after_prefix(change->present, original);
+        if (streq(original, change->text))
+                change->text = change->present;
+        else if (added)
+                change->text = pool_printf(pool, "%s%s", change->text, added);
+        else
+                report_warning("%s is written anew, without your edits.", change->path);
+        change->saves = !added;
+}
+
+static int plan_file(Installation *installation, const Rendering *wanted, const RenderedFile *file,
+                     WriteMode mode, Changes *changes, Error *error) {
+        const Layout *layout = installation->plan->layout;
+        Pool *pool = layout->pool;
+        const RenderedFile *written =
+                mode == WRITE_UPDATE ? rendering_find(&installation->rendered, file->path) : NULL;
+        const char *original = written ? written->text : NULL;
+        bool is_unit = layout_is_unit(layout, file->path);
+
+        Change *change = add_change(changes, layout_on_disk(layout, file->path), file->text);
+        int r = read_present(pool, change, error);
+        if (r < 0 && mode == WRITE_UPDATE)
+                return r;
+        change->effect = file->effect;
+        change->saves = !is_same(change->present, original);
+        r = 0;
+        if (is_unit)
+                r = update_unit(installation, original, change, changes, error);
+        else if (is_config(layout, change) && original && change->present)
+                r = update_config(installation, wanted, change, error);
+        else if (is_config(layout, change) && installation->config)
+                change->text = installation->config;
+        else if (original && change->present)
+                update_other(pool, original, change);
+        if (!is_unit && !changes_anything(change))
+                change->effect = EFFECT_NONE;
+        return r;
+}
+
+/* Never overwrite an edited proxy file: most have TLS settings added. */
 static int plan_proxy_file(Installation *installation, const Rendering *wanted, Changes *changes,
                            Error *error) {
         Pool *pool = installation->plan->pool;
@@ -148,7 +254,7 @@ static int plan_proxy_file(Installation *installation, const Rendering *wanted, 
                 wanted->proxy_file &&
                 (found.present_size == 0 || is_same(present, before) || is_same(present, wanted->snippet));
         if (installation->has_proxy_file)
-                add_change(pool, changes, wanted->proxy_file, wanted->snippet);
+                (void) read_present(pool, add_change(changes, wanted->proxy_file, wanted->snippet), error);
         else if (wanted->proxy_file && !is_same(before, wanted->snippet))
                 report_warning("%s has lines of your own, so it stays as it is.\n"
                                "`lull proxy%s %s` prints what it should hold now.",
@@ -158,29 +264,33 @@ static int plan_proxy_file(Installation *installation, const Rendering *wanted, 
 
 static int plan_changes(Installation *installation, const Rendering *wanted, WriteMode mode, Changes *changes,
                         Error *error) {
-        Pool *pool = installation->plan->pool;
+        const Layout *layout = installation->plan->layout;
+        Pool *pool = layout->pool;
         const Rendering *before = &installation->rendered;
-        for (size_t role = 0; role < RENDERED_FILES_MAX; role++) {
-                if (before->files[role].text && !rendering_find(wanted, before->files[role].path)) {
-                        Change *change = add_change(pool, changes, before->files[role].path, NULL);
-                        change->effect = find_effect(pool, role, change);
-                }
-                if (!wanted->files[role].text)
+        int r = 0;
+        for (size_t i = 0; i < wanted->count && r >= 0; i++)
+                r = plan_file(installation, wanted, &wanted->files[i], mode, changes, error);
+        for (size_t i = 0; i < before->count && r >= 0; i++) {
+                if (rendering_find(wanted, before->files[i].path))
                         continue;
-
-                Change *change =
-                        add_change(pool, changes, wanted->files[role].path, wanted->files[role].text);
-                bool merges = mode == WRITE_MERGE && role < N_FILE_ROLES && before->files[role].text;
-                int r = merges && change->present ? merge(pool, before->files[role].text, change, error) : 0;
-                if (r < 0)
-                        return r;
-                change->effect = find_effect(pool, role, change);
+                Change *change = add_change(changes, layout_on_disk(layout, before->files[i].path), NULL);
+                r = read_present(pool, change, error);
+                change->effect = before->files[i].effect;
+                change->saves = !is_same(change->present, before->files[i].text);
         }
-        int r = plan_proxy_file(installation, wanted, changes, error);
-        return r < 0 ? r : pool_error(pool, error);
+        if (r >= 0)
+                r = plan_proxy_file(installation, wanted, changes, error);
+        if (r < 0)
+                return r;
+
+        Error ignored;
+        Change *copy = add_change(changes, layout_on_disk(layout, layout->copy),
+                                  installed_format_copy(layout, wanted));
+        (void) read_present(pool, copy, &ignored);
+        return pool_error(pool, error);
 }
 
-static const char *choose_copy_folder(const Layout *layout) {
+static const char *choose_saved_folder(const Layout *layout) {
         char now[sizeof("2000-01-01-000000")];
         struct tm parts;
         (void) strftime(now, sizeof(now), "%F-%H%M%S", localtime_r(&(time_t){ time(NULL) }, &parts));
@@ -190,10 +300,13 @@ static const char *choose_copy_folder(const Layout *layout) {
         return layout_on_disk(layout, folder);
 }
 
-static BatchFile copy_of(const Layout *layout, const char *folder, const Change *change) {
+static BatchFile save(Installation *installation, const Change *change) {
+        const Layout *layout = installation->plan->layout;
+        if (!installation->saved_folder)
+                installation->saved_folder = choose_saved_folder(layout);
+        const char *path = change->path + (layout->root ? strlen(layout->root) : 0);
         return (BatchFile){
-                .path = pool_printf(layout->pool, "%s%s", folder,
-                                    change->path + (layout->root ? strlen(layout->root) : 0)),
+                .path = pool_printf(layout->pool, "%s%s", installation->saved_folder, path),
                 .text = change->present,
                 .size = change->present_size,
                 .like = change->path,
@@ -216,90 +329,108 @@ static bool config_has_stamp(const Layout *layout) {
                config.st_mtim.tv_sec == unit.st_mtim.tv_sec && config.st_mtim.tv_nsec == unit.st_mtim.tv_nsec;
 }
 
-int installation_keep_edits(Installation *installation, Error *error) {
+int installation_keep_edits(Installation *installation, const char **config, Error *error) {
         const Layout *layout = installation->plan->layout;
-        const char *folder = choose_copy_folder(layout);
-        BatchFile copies[N_FILE_ROLES];
+        const Rendering *written = &installation->rendered;
+        BatchFile batch[CHANGES_MAX];
         size_t count = 0;
-        for (FileRole role = 0; role < N_FILE_ROLES; role++) {
-                if (!layout->files[role])
-                        continue;
-                Change change = { .path = layout_on_disk(layout, layout->files[role]),
-                                  .text = installation->rendered.files[role].text };
+        *config = NULL;
+        for (size_t i = 0; i < written->count; i++) {
+                const char *original = written->files[i].text;
+                Change change = { .path = layout_on_disk(layout, written->files[i].path), .text = original };
                 int r = read_present(layout->pool, &change, error);
                 if (r < 0)
                         return error_set(error, r, "%s\nNo copy of it can be kept, so move it away first.",
                                          error->text);
-                if (change.present &&
-                    (changes_anything(&change) || (role == FILE_CONFIG && !config_has_stamp(layout))))
-                        copies[count++] = copy_of(layout, folder, &change);
+                if (!change.present ||
+                    (is_config(layout, &change) ? config_has_stamp(layout) : !changes_anything(&change)))
+                        continue;
+
+                batch[count++] = save(installation, &change);
+                installation_tell(installation, "A copy of %s is in %s", change.path, batch[count - 1].path);
+                if (is_config(layout, &change))
+                        *config = batch[count - 1].path;
+
+                Changes drop_ins = { 0 };
+                Error ignored;
+                if (original && layout_is_unit(layout, written->files[i].path) &&
+                    update_unit(installation, original, &change, &drop_ins, &ignored) >= 0 &&
+                    drop_ins.count > 0)
+                        batch[count++] =
+                                (BatchFile){ .path = drop_ins.items[0].path, .text = drop_ins.items[0].text };
         }
-        int r = batch_write(layout->pool, copies, count, false, error);
-        for (size_t i = 0; i < count && r >= 0; i++)
-                installation_tell(installation, "A copy of %s is in %s", copies[i].like, copies[i].path);
+        int r = batch_write(layout->pool, batch, count, true, error);
+        if (r < 0)
+                buffer_clear(&installation->report);
         return r;
 }
 
-static void remember_original(Installation *installation, const char *path, const Change *change) {
-        for (size_t i = 0; i < installation->n_originals; i++)
-                if (streq(installation->originals[i].path, path))
-                        return;
-        assert(installation->n_originals < INSTALLATION_FILES_MAX);
-        installation->originals[installation->n_originals++] =
-                (BatchFile){ .path = path, .text = change->present, .size = change->present_size };
+static void remember(Installation *installation, const char *path, const Change *change) {
+        Change *done = find_change(&installation->done, path);
+        if (!done) {
+                done = add_change(&installation->done, path, NULL);
+                done->present = change->present;
+                done->present_size = change->present_size;
+        }
+        done->text = change->text;
 }
 
 static int write_changes(Installation *installation, const Changes *changes, WriteMode mode, Error *error) {
         Pool *pool = installation->plan->pool;
         const Layout *layout = installation->plan->layout;
-        const char *copy_folder = choose_copy_folder(layout);
-        BatchFile batch[2 * INSTALLATION_FILES_MAX];
+        BatchFile batch[2 * CHANGES_MAX];
         size_t count = changes->count;
         for (size_t i = 0; i < changes->count; i++) {
                 const Change *change = &changes->items[i];
 
                 /* A config may be a link into a repository. */
-                bool follows = mode == WRITE_MERGE && change->text && !layout->root;
+                bool follows = mode == WRITE_UPDATE && change->text && !layout->root;
                 batch[i] = (BatchFile){ .path = follows ? pool_real_path(pool, change->path) : change->path,
                                         .text = change->text };
-                if (mode == WRITE_REPLACE && change->present && changes_anything(change))
-                        batch[count++] = copy_of(layout, copy_folder, change);
+                if (change->saves && change->present && changes_anything(change))
+                        batch[count++] = save(installation, change);
         }
 
-        int r = batch_write(pool, batch, count, mode != WRITE_NEW || installation->has_proxy_file, error);
+        int r = batch_write(pool, batch, count, true, error);
         if (r == -EACCES && !layout->user && !layout->root)
                 return error_set(error, r, "%s\nUse sudo, or --user for a service of your own.", error->text);
         if (r < 0)
                 return r;
 
-        bool is_first = installation->n_originals == 0;
+        bool is_first = installation->done.count == 0;
+        if (is_first)
+                installation->first = installation->rendered;
         for (size_t i = 0; i < changes->count; i++) {
                 const Change *change = &changes->items[i];
                 if (batch[i].changed)
-                        remember_original(installation, batch[i].path, change);
-                if (batch[i].changed && mode == WRITE_NEW &&
-                    streq(change->path, layout_on_disk(layout, layout->files[FILE_CONFIG])))
+                        remember(installation, batch[i].path, change);
+                if (mode == WRITE_NEW && is_config(layout, change) && !installation->config)
                         stamp_config(layout);
+                if (is_copy(layout, change))
+                        continue;
                 if (batch[i].changed && is_first)
                         installation_tell(installation, "%s %s", change->text ? "Wrote" : "Removed",
                                           change->path);
-                else if (change->text && mode != WRITE_MERGE)
+                else if (change->text && mode != WRITE_UPDATE)
                         installation_tell(installation, "Unchanged: %s", change->path);
                 installation->pending = MAX(installation->pending, change->effect);
         }
-        if (count > changes->count)
-                installation_tell(installation, "A copy of the files that were replaced is in %s",
-                                  copy_folder);
+        for (size_t i = changes->count; i < count; i++)
+                installation_tell(installation, "A copy of %s as it was is in %s", batch[i].like,
+                                  batch[i].path);
         return 0;
 }
 
 static void print_changes(Installation *installation, const Changes *changes, WriteMode mode) {
-        for (const Change *change = changes->items; change < changes->items + changes->count; change++)
-                if (change->text && (mode != WRITE_MERGE || changes_anything(change))) {
-                        installation_tell(installation, "---- Would write %s", change->path);
+        for (const Change *change = changes->items; change < changes->items + changes->count; change++) {
+                if (is_copy(installation->plan->layout, change) ||
+                    (mode == WRITE_UPDATE && !changes_anything(change)))
+                        continue;
+                installation_tell(installation, "---- Would %s %s", change->text ? "write" : "remove",
+                                  change->path);
+                if (change->text)
                         buffer_printf(&installation->report, "%s\n", change->text);
-                } else if (changes_anything(change))
-                        installation_tell(installation, "---- Would remove %s", change->path);
+        }
 }
 
 static int create_account(Plan *plan, Error *error) {
@@ -350,12 +481,12 @@ static int tell_system(Installation *installation, bool builds_module, Error *er
         return r < 0 || !installation->bus ? r : manager_call(installation->bus, error, "Reload", "");
 }
 
-static bool changes_module(const Rendering *wanted, const Changes *changes) {
-        for (const Change *change = changes->items; change < changes->items + changes->count; change++)
-                if (changes_anything(change) &&
-                    (is_same(change->path, wanted->files[FILE_SELINUX_RULES].path) ||
-                     is_same(change->path, wanted->files[FILE_SELINUX_CONTEXTS].path)))
+static bool changes_module(const Layout *layout, Changes *changes) {
+        for (FileRole role = FILE_SELINUX_RULES; role <= FILE_SELINUX_CONTEXTS; role++) {
+                const Change *change = layout->files[role] ? find_change(changes, layout->files[role]) : NULL;
+                if (change && changes_anything(change))
                         return true;
+        }
         return false;
 }
 
@@ -387,14 +518,46 @@ int installation_write(Installation *installation, WriteMode mode, Error *error)
                 prepare_folders(plan);
                 handover_begin(&installation->handover, plan, installation->bus);
         }
-        bool builds_module = mode != WRITE_MERGE || changes_module(&wanted, &changes);
+        bool builds_module =
+                mode != WRITE_UPDATE || installation->builds_module || changes_module(layout, &changes);
         installation->has_built_module |= builds_module;
         return tell_system(installation, builds_module, error);
+}
+
+static int run_job(const Installation *installation, const char *method, const char *path, Error *error) {
+        const char *unit = filename_base(path), *suffix = strrchr(unit, '.');
+        return unit_run_job(installation->bus, method,
+                            pool_printf(installation->plan->pool, "%.*s", (int) (suffix - unit), unit),
+                            suffix + 1, error);
+}
+
+int installation_start_units(Installation *installation, Error *error) {
+        const Rendering *rendered = &installation->rendered;
+        int r = 0;
+        for (const RenderedFile *file = rendered->files; file < rendered->files + rendered->count && r >= 0;
+             file++)
+                if (file->starts)
+                        r = run_job(installation,
+                                    find_change(&installation->done, file->path) ? "RestartUnit"
+                                                                                 : "StartUnit",
+                                    file->path, error);
+        return r;
+}
+
+static void stop_dropped_units(const Installation *installation, const Rendering *before,
+                               const Rendering *after) {
+        for (size_t i = 0; installation->bus && i < before->count; i++) {
+                const char *path = before->files[i].path;
+                Error ignored;
+                if (layout_is_unit(installation->plan->layout, path) && !rendering_find(after, path))
+                        (void) run_job(installation, "StopUnit", path, &ignored);
+        }
 }
 
 void installation_finish(Installation *installation) {
         const Plan *plan = installation->plan;
         const Layout *layout = plan->layout;
+        stop_dropped_units(installation, &installation->first, &installation->rendered);
         layout_tidy(layout, plan_flag(plan, FLAG_ALWAYS_ON), &plan->flags.values[FLAG_ENV_FILE]);
 
         Error error;
@@ -418,13 +581,49 @@ void installation_finish(Installation *installation) {
         }
 }
 
+/* Takes the change out of a config that someone has saved meanwhile. */
+static const char *undo_in_config(const Installation *installation, const Change *now, const Change *done) {
+        Pool *pool = installation->plan->pool;
+        SettingsFile file;
+        ConfigLines original = installation->first.config;
+        CLEANUP(buffer_release) Buffer lost = { 0 };
+        Error ignored;
+        if (parse_present(pool, now, &file, &ignored) < 0 ||
+            parse_present(pool, done, &original.all, &ignored) < 0)
+                return done->present;
+        SettingsFile absent = settings_without(&original.derived, &original.all);
+        original.derived = settings_without(&original.derived, &absent);
+        config_update(&file, &installation->rendered.config, &original, &lost);
+        return settings_format(&file);
+}
+
 int installation_undo(Installation *installation, Error *error) {
+        const Layout *layout = installation->plan->layout;
+        const char *config = pool_real_path(layout->pool, layout->files[FILE_CONFIG]);
         (void) handover_end(&installation->handover, installation->plan, true);
-        int r = batch_write(installation->plan->pool, installation->originals, installation->n_originals,
-                            true, error);
-        return r < 0 || installation->plan->layout->root
-                       ? r
-                       : tell_system(installation, installation->has_built_module, error);
+        stop_dropped_units(installation, &installation->rendered, &installation->first);
+
+        BatchFile batch[2 * CHANGES_MAX];
+        size_t count = 0;
+        for (size_t i = 0; i < installation->done.count; i++) {
+                const Change *done = &installation->done.items[i];
+                Change now = { .path = done->path, .text = done->text };
+                BatchFile *file = &batch[count++];
+                *file = (BatchFile){ .path = done->path, .text = done->present, .size = done->present_size };
+                if (read_present(layout->pool, &now, error) < 0 || !now.present || !changes_anything(&now))
+                        continue;
+
+                installation->saved_folder = NULL;
+                batch[count++] = save(installation, &now);
+                report_warning("%s was saved meanwhile; a copy of that is in %s", now.path,
+                               batch[count - 1].path);
+                if (streq(done->path, config))
+                        *file = (BatchFile){ .path = config,
+                                             .text = undo_in_config(installation, &now, done) };
+        }
+        int r = batch_write(layout->pool, batch, count, true, error);
+        installation->rendered = installation->first;
+        return r < 0 || layout->root ? r : tell_system(installation, installation->has_built_module, error);
 }
 
 void installation_release(Installation *installation) {

@@ -9,26 +9,35 @@
 
 typedef enum WriteMode {
         WRITE_NEW,     /* no file may exist */
-        WRITE_REPLACE, /* those that do are copied first */
-        WRITE_MERGE,   /* only the settings that differ from the last rendering change */
+        WRITE_REPLACE, /* those that do are saved first */
+        WRITE_UPDATE,  /* the user's edits stay, move to drop-ins, or are saved and named */
 } WriteMode;
 
-/* What it takes for a running service to follow its files. Each includes those before it. */
-typedef enum Effect {
-        EFFECT_NONE,
-        EFFECT_RELOAD,
-        EFFECT_RESTART,
-        EFFECT_REBIND,
-} Effect;
+/* Each file may come with a drop-in and a saved copy. */
+#define CHANGES_MAX (4 * RENDERED_FILES_MAX)
 
-#define INSTALLATION_FILES_MAX (2 * RENDERED_FILES_MAX + 1)
+typedef struct Change {
+        const char *path;           /* on disk */
+        const char *present, *text; /* NULL for no file */
+        size_t present_size;
+        Effect effect;
+        bool saves; /* what is present holds something of the user's that the text lacks */
+} Change;
+
+typedef struct Changes {
+        Change items[CHANGES_MAX];
+        size_t count;
+} Changes;
 
 typedef struct Installation {
         /* Set by the caller. */
         Plan *plan;
         sd_bus *bus;        /* NULL if systemd cannot be asked */
-        Rendering rendered; /* what the files on disk started as; each write renews it */
+        Rendering rendered; /* from installed_load(), or empty; each write renews it */
+        const Flags *given; /* the flags of this command, or NULL */
+        const char *config; /* the text of a new service's config in place of lull's own, or NULL */
         bool dry_run;
+        bool builds_module; /* the SELinux module is built even if its sources stay the same */
         const char *prefix; /* of each line of the report */
 
         Buffer report;
@@ -36,22 +45,27 @@ typedef struct Installation {
         bool has_proxy_file; /* --proxy-file holds the proxy's part */
         bool has_built_module;
         Handover handover;
-        BatchFile originals[INSTALLATION_FILES_MAX]; /* of the files that have changed */
-        size_t n_originals;
+        Rendering first; /* as `rendered` was before the first write */
+        Changes done;    /* from what each file held before the first write, to what it holds now */
+        const char *saved_folder;
 } Installation;
 
 /* Renders the plan and writes its files, all or none. Then it creates the account, loads the SELinux module
  * and has systemd read the units, which may fail with the files in place. */
 int installation_write(Installation *installation, WriteMode mode, Error *error);
 
+/* Starts the units that go with the service's socket, and restarts those that have changed. */
+int installation_start_units(Installation *installation, Error *error);
+
 /* Once the files are to stay: takes away what they no longer call for, and gives the jobs their timers. */
 void installation_finish(Installation *installation);
 
-/* Brings back the files as they were before the first write. */
+/* Brings back the files as they were before the first write. What was saved since stays in the config. */
 int installation_undo(Installation *installation, Error *error);
 
-/* Before a service is removed: copies those of its files that may hold edits, and says where to. */
-int installation_keep_edits(Installation *installation, Error *error);
+/* Before a service is removed: moves the edits of its units to drop-ins, and saves each file that may hold
+ * edits. `config` is set to the saved config, or to NULL. */
+int installation_keep_edits(Installation *installation, const char **config, Error *error);
 
 /* Adds a line to the report. */
 void installation_tell(Installation *installation, const char *format, ...) PRINTF(2, 3);

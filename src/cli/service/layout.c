@@ -54,8 +54,7 @@ static void place_system_files(Layout *layout) {
         layout->unit_folder = "/etc/systemd/system";
         layout->files[FILE_TMPFILES] = pool_printf(pool, "/etc/tmpfiles.d/%s.conf", layout->name);
         layout->files[FILE_ACCOUNT] = pool_printf(pool, "/etc/sysusers.d/lull-%s.conf", layout->name);
-        layout->files[FILE_SECRETS_UNIT] =
-                pool_printf(pool, "%s/%s." SECRETS_SUFFIX, layout->unit_folder, layout->name);
+        layout->files[FILE_SECRETS_UNIT] = layout_unit(layout, SECRETS_SUFFIX);
         layout->files[FILE_SELINUX_DROP_IN] =
                 pool_printf(pool, "%s/%s.service.d/" SELINUX_DROP_IN, layout->unit_folder, layout->name);
         layout->files[FILE_SELINUX_RULES] = pool_printf(pool, SELINUX_SOURCE_FOLDER "/%s.te", module.name);
@@ -91,10 +90,9 @@ int layout_resolve(Layout *layout, Error *error) {
                 place_system_files(layout);
         layout->state_folder = pool_adopt(pool, TAKE(state));
         layout->files[FILE_CONFIG] = pool_adopt(pool, TAKE(config));
-        layout->files[FILE_SOCKET_UNIT] =
-                pool_printf(pool, "%s/%s.socket", layout->unit_folder, layout->name);
-        layout->files[FILE_SERVICE_UNIT] =
-                pool_printf(pool, "%s/%s.service", layout->unit_folder, layout->name);
+        layout->files[FILE_SOCKET_UNIT] = layout_unit(layout, "socket");
+        layout->files[FILE_SERVICE_UNIT] = layout_unit(layout, "service");
+        layout->copy = pool_printf(pool, "%s/lull/rendered/%s", config_home, layout->name);
         layout->replaced_folder = pool_printf(pool, "%s/lull/replaced/%s", config_home, layout->name);
         layout->socket_folder = pool_adopt(pool, filename_absolute(runtime_home, layout->name));
         layout->socket = pool_printf(pool, "%s/%s.sock", layout->socket_folder, layout->name);
@@ -103,6 +101,14 @@ int layout_resolve(Layout *layout, Error *error) {
 
 const char *layout_on_disk(const Layout *layout, const char *path) {
         return layout->root ? pool_printf(layout->pool, "%s%s", layout->root, path) : path;
+}
+
+const char *layout_unit(const Layout *layout, const char *suffix) {
+        return pool_printf(layout->pool, "%s/%s.%s", layout->unit_folder, layout->name, suffix);
+}
+
+bool layout_is_unit(const Layout *layout, const char *path) {
+        return streq(pool_parent(layout->pool, path), layout->unit_folder);
 }
 
 bool layout_has(const Layout *layout, const char *path) {

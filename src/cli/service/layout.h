@@ -27,7 +27,8 @@ typedef struct Layout {
         /* As the system itself sees them; see layout_on_disk(). */
         const char *files[N_FILE_ROLES]; /* NULL for those that a user's service never has */
         const char *unit_folder, *socket_folder, *socket, *state_folder;
-        const char *replaced_folder; /* for copies of what --force has replaced, or `lull remove` deleted */
+        const char *copy;            /* of what lull last wrote */
+        const char *replaced_folder; /* for the user's edits that lull could not leave in place */
 } Layout;
 
 /* Reads the command line of a verb that takes NAME, --user and --root. Returns the status to exit with, or -1
@@ -38,6 +39,12 @@ int layout_parse_arguments(Layout *layout, const char *help, int argc, char **ar
 int layout_resolve(Layout *layout, Error *error);
 
 const char *layout_on_disk(const Layout *layout, const char *path);
+
+/* The path of a further unit of the service, such as NAME.lease.socket for "lease.socket". */
+const char *layout_unit(const Layout *layout, const char *suffix);
+
+/* Whether this is the path of a unit, as opposed to a drop-in or any other file. */
+bool layout_is_unit(const Layout *layout, const char *path);
 
 /* True for a link that leads nowhere, too. */
 bool layout_has(const Layout *layout, const char *path);

@@ -1,7 +1,11 @@
 /* Turns the flags of a service into decisions. */
 #include "cli/service/plan.h"
 
+#include <sys/stat.h>
+
 #include "cli/host/selinux.h"
+
+#define RELEASE_LINK_NAME "current"
 
 Plan plan_init(const Layout *layout) {
         return (Plan){
@@ -23,6 +27,26 @@ static void decide_app(Plan *plan) {
                 plan->pool->failed |= shorthand_assume(app, &plan->site) < 0;
 }
 
+/* A link that was found earlier counts even while it is missing, as in the middle of `ln -sfn`. */
+static const char *find_release_link(const Plan *plan, const char *path) {
+        if (!path || path[0] != '/')
+                return NULL;
+        if (plan->release_link && path_is_within(path, plan->release_link))
+                return plan->release_link;
+        for (; !streq(path, "/"); path = pool_parent(plan->pool, path)) {
+                struct stat status;
+                if (streq(strrchr(path, '/') + 1, RELEASE_LINK_NAME) && lstat(path, &status) == 0 &&
+                    S_ISLNK(status.st_mode))
+                        return pool_printf(plan->pool, "%s", path);
+        }
+        return NULL;
+}
+
+static void decide_release_link(Plan *plan) {
+        const char *link = find_release_link(plan, plan->app.folder);
+        plan->release_link = link ? link : find_release_link(plan, plan->app.program);
+}
+
 static void decide_socket(Plan *plan) {
         const char *group = plan_flag(plan, FLAG_PROXY_GROUP);
         if (!plan->layout->user) {
@@ -37,7 +61,7 @@ static void decide_socket(Plan *plan) {
         bool is_own = group && (geteuid() == 0 || gid == getegid() || group_member(gid));
         plan->socket_user = pool_printf(plan->pool, "%u", geteuid());
         plan->socket_group = is_own ? group : pool_printf(plan->pool, "%u", getegid());
-        plan->shares_socket = gid != getegid() && !plan->first_format;
+        plan->shares_socket = gid != getegid();
 }
 
 static bool lies_in(const Plan *plan, const char *path, const char *folder) {
@@ -83,6 +107,7 @@ int plan_decide(Plan *plan, Error *error) {
         decide_app(plan);
         if (plan->pool->failed)
                 return pool_error(plan->pool, error);
+        decide_release_link(plan);
         decide_socket(plan);
         decide_sandbox(plan);
         return pool_error(plan->pool, error);

@@ -11,12 +11,12 @@ typedef struct Plan {
         Pool *pool;
         const Layout *layout;
         Flags flags;
-        bool first_format; /* its units have no [X-Lull], and DynamicUser= unless there is an --account */
-        bool delegates;    /* its unit gives lull the cgroup that a nap needs */
 
-        /* Set by plan_init(), and then by plan_recall(). */
+        /* Set by plan_init(), and then by plan_load(). */
+        unsigned format;      /* of the files that it was read from, or 0 */
         const char *app_name; /* of its [App] section, which the user may have renamed */
         bool lacks_app;       /* the config shows neither an app nor files, so --static is a stand-in */
+        bool has_other_naps;  /* a NapSec= that is not the home of --nap */
 
         /* Set by plan_decide(). */
         Shorthand app; /* empty with --connect */
@@ -25,14 +25,14 @@ typedef struct Plan {
         const char *socket_user, *socket_group; /* the group is NULL if the proxy is not installed */
         bool shares_socket;                     /* of a user's service, with a proxy of another account */
         const char *shown[2];                   /* the account's home, if the app has files there */
+        const char *release_link;               /* a link named `current` on the app's path, or NULL */
         Sandbox sandbox;
         bool selinux;
 
         /* Set by plan_verify(): which of the --with units must never be stopped. */
         bool with_stays[FLAG_WITH_MAX];
 
-        /* Who serves --php or --static, and what its route needs: by plan_verify() now, or by plan_recall().
-         */
+        /* Who serves --php or --static, and what its route needs: set by plan_verify(). */
         Site site;
 } Plan;
 
@@ -56,8 +56,13 @@ static inline bool plan_needs_port(const Plan *plan) {
         return plan->app.program && plan->app.listen == LISTEN_BY_PORT;
 }
 
+/* Whether its unit gives lull the cgroup that a nap needs. */
+static inline bool plan_delegates(const Plan *plan) {
+        return plan_flag(plan, FLAG_NAP) || plan->has_other_naps;
+}
+
 static inline bool plan_has_own_account(const Plan *plan) {
-        return !plan->layout->user && !plan->first_format && !plan_flag(plan, FLAG_ACCOUNT);
+        return !plan->layout->user && !plan_flag(plan, FLAG_ACCOUNT);
 }
 
 /* Whether --connect names an address in the host's network, as opposed to a file. */

@@ -1,6 +1,8 @@
 /* Composes the files of a service from the templates in units/ and tmpfiles/. */
 #include "cli/service/render.h"
 
+#include <assert.h>
+
 #include "base/value.h"
 #include "cli/common/template.h"
 #include "cli/host/selinux.h"
@@ -20,15 +22,7 @@ static const char *expand(const Plan *plan, const char *text, const Placeholder 
         return finish(plan, &out);
 }
 
-/* A line for each value of a flag. */
-static void write_flag(const Plan *plan, const char *key, Flag flag, Buffer *out) {
-        const Strings *values = &plan->flags.values[flag];
-        for (size_t i = 0; i < values->count; i++)
-                buffer_printf(out, "%s=%s\n", key, unit_word(plan->pool, values->items[i], ""));
-}
-
 static const char *render_account(const Plan *plan) {
-        const char *text = plan->first_format ? TEMPLATE_ACCOUNT_DYNAMIC : TEMPLATE_ACCOUNT_OWN;
         const char *homes = "ProtectHome=tmpfs";
         if (plan->shown[0])
                 homes = pool_printf(plan->pool, "ProtectHome=tmpfs\nBindReadOnlyPaths=%s",
@@ -36,15 +30,14 @@ static const char *render_account(const Plan *plan) {
 
         Buffer out = { 0 };
         template_expand(
-                plan_flag(plan, FLAG_ACCOUNT) ? TEMPLATE_ACCOUNT_STATIC : text,
+                plan_flag(plan, FLAG_ACCOUNT) ? TEMPLATE_ACCOUNT_STATIC : TEMPLATE_ACCOUNT_OWN,
                 (Placeholder[]){ { "ACCOUNT_NAME", plan->sandbox.account.name }, { "HOMES", homes }, { 0 } },
                 &out);
 
         /* Without the dash, a folder that is gone would fail every start, and clients would wait for good. */
         const Strings *writable = &plan->flags.values[FLAG_WRITABLE];
         for (size_t i = 0; i < writable->count; i++) {
-                const char *path =
-                        pool_printf(plan->pool, "%s%s", plan->first_format ? "" : "-", writable->items[i]);
+                const char *path = pool_printf(plan->pool, "-%s", writable->items[i]);
                 buffer_printf(&out, "ReadWritePaths=%s\n", unit_word(plan->pool, path, "%"));
         }
         return finish(plan, &out);
@@ -95,8 +88,6 @@ static void write_program_needs(const Plan *plan, Buffer *out) {
 
         if (plan->app.runtime == RUNTIME_NODE)
                 buffer_append_text(out, "\n" TEMPLATE_RUNTIME_NODE);
-        if (plan->first_format)
-                return;
 
         /* An entry with an errno would outrank a later one that allows the call. */
         const Strings *calls = &plan->flags.values[FLAG_ALLOW_CALL];
@@ -129,20 +120,18 @@ static void write_delegation(const Plan *plan, Buffer *out) {
 
 static const char *render_runtime(const Plan *plan) {
         Buffer out = { 0 };
-        if (plan->app.program || !plan->first_format)
-                template_expand(TEMPLATE_STATE "\n", (Placeholder[]){ { "NAME", plan->layout->name }, { 0 } },
-                                &out);
+        template_expand(TEMPLATE_STATE "\n", (Placeholder[]){ { "NAME", plan->layout->name }, { 0 } }, &out);
         if (plan->app.program)
                 write_program_needs(plan, &out);
         else
                 buffer_append_text(&out, plan->layout->user ? "MemoryDenyWriteExecute=yes\n"
                                                             : TEMPLATE_RUNTIME_FILES);
 
-        if (plan->delegates)
+        if (plan_delegates(plan))
                 write_delegation(plan, &out);
-        if (plan_flag(plan, FLAG_ALLOW_CALL))
-                buffer_append_char(&out, '\n');
-        write_flag(plan, "SystemCallFilter", FLAG_ALLOW_CALL, &out);
+        const Strings *calls = &plan->flags.values[FLAG_ALLOW_CALL];
+        for (size_t i = 0; i < calls->count; i++)
+                buffer_printf(&out, "%sSystemCallFilter=%s\n", i == 0 ? "\n" : "", calls->items[i]);
         if (plan_flag(plan, FLAG_MEMORY_MAX))
                 buffer_printf(&out, "\nMemoryMax=%s\n", plan_flag(plan, FLAG_MEMORY_MAX));
         return finish(plan, &out);
@@ -180,38 +169,20 @@ static const char *render_ending(const Plan *plan) {
         Buffer out = { 0 };
         if (plan_flag(plan, FLAG_ALWAYS_ON))
                 buffer_printf(&out, "\nWantedBy=%s", layout_boot_target(plan->layout));
-        if (plan->first_format)
-                return finish(plan, &out);
-
-        buffer_append_text(&out, "\n\n# For `lull set`: the flags that no setting shows.\n"
-                                 "[" RECORD_SECTION "]\nFormat=" RECORD_FORMAT "\n");
-        write_flag(plan, "Domain", FLAG_DOMAIN, &out);
-        write_flag(plan, "Proxy", FLAG_PROXY, &out);
-        write_flag(plan, "ProxyFile", FLAG_PROXY_FILE, &out);
-        if (plan->shares_socket)
-                write_flag(plan, "ProxyGroup", FLAG_PROXY_GROUP, &out);
-        write_flag(plan, "AllowCall", FLAG_ALLOW_CALL, &out);
-        write_flag(plan, "With", FLAG_WITH, &out);
-        if (plan_flag(plan, FLAG_MAIL))
-                buffer_append_text(&out, "Mail=yes\n");
-        if (plan->delegates)
-                buffer_append_text(&out, "Nap=yes\n");
-        buffer_truncate(&out, MAX(buffer_size(&out), 1) - 1); /* the template ends the last line */
+        buffer_printf(
+                &out,
+                "\n\n# The flags of `lull new` that are no key of the config. `lull set` makes this file from them.\n%s",
+                unit_write_flags(plan));
         return finish(plan, &out);
 }
 
+/* The lines of [App] that follow from flags whose home is elsewhere. */
 static const char *render_app_settings(const Plan *plan) {
         Buffer out = { 0 };
-        write_flag(plan, "Port", FLAG_PORT, &out);
-        write_flag(plan, "Replace", FLAG_REPLACE, &out);
-        write_flag(plan, "ReadyPath", FLAG_READY_PATH, &out);
         if (plan_host(plan))
                 buffer_printf(&out, "ReadyHost=%s\n", plan_host(plan));
         if (plan_flag(plan, FLAG_ALWAYS_ON) && plan->app.program)
                 buffer_append_text(&out, "AlwaysOn=yes\n");
-        if (plan_flag(plan, FLAG_NAP))
-                buffer_printf(&out, "NapSec=%s\n", plan_flag(plan, FLAG_NAP));
-        write_flag(plan, "Environment", FLAG_ENV, &out);
 
         const Strings *files = &plan->flags.values[FLAG_ENV_FILE];
         for (size_t i = 0; i < files->count; i++) {
@@ -246,11 +217,25 @@ static const char *render_app(const Plan *plan) {
         return finish(plan, &out);
 }
 
-/* Without a program of its own, lull is all there is to keep awake. */
 static const char *choose_idle(const Plan *plan) {
-        if (plan_flag(plan, FLAG_ALWAYS_ON) && !plan->app.program)
-                return "infinity";
-        return plan_flag(plan, FLAG_IDLE) ? plan_flag(plan, FLAG_IDLE) : FLAG_DEFAULT_IDLE;
+        if (plan_flag(plan, FLAG_IDLE))
+                return plan_flag(plan, FLAG_IDLE);
+
+        /* Without a program of its own, lull is all there is to keep awake. */
+        return plan_flag(plan, FLAG_ALWAYS_ON) && !plan->app.program ? "infinity" : FLAG_DEFAULT_IDLE;
+}
+
+static const char *render_release_link(const Plan *plan) {
+        Buffer out = { 0 };
+        if (plan->release_link) {
+                buffer_append_text(&out, "\nReleaseLink=");
+                text_write(plan->release_link, &out);
+        }
+        return finish(plan, &out);
+}
+
+static void add_file(const Plan *plan, Rendering *rendering, FileRole role, const char *text, Effect effect) {
+        rendering_add(rendering, (RenderedFile){ plan->layout->files[role], text, .effect = effect });
 }
 
 static int render_selinux(const Plan *plan, Rendering *rendering, Error *error) {
@@ -264,15 +249,15 @@ static int render_selinux(const Plan *plan, Rendering *rendering, Error *error) 
                 .bind_tcp = plan_needs_port(plan),
                 .connect_tcp = plan_is_outbound(plan) || plan_connects_by_network(plan),
                 .execmem = runtime == RUNTIME_NODE || runtime == RUNTIME_PHP || runtime == RUNTIME_JAVA,
-                .naps = plan->delegates,
-                .has_secrets = rendering->files[FILE_SECRETS_UNIT].text != NULL,
+                .naps = plan_delegates(plan),
+                .has_secrets = rendering_find(rendering, plan->layout->files[FILE_SECRETS_UNIT]) != NULL,
         };
         int r = selinux_files(&service, &files);
         if (r < 0)
                 return error_set(error, r, "cannot make the SELinux module: %m");
-        rendering->files[FILE_SELINUX_DROP_IN].text = finish(plan, &files.drop_in);
-        rendering->files[FILE_SELINUX_RULES].text = finish(plan, &files.rules);
-        rendering->files[FILE_SELINUX_CONTEXTS].text = finish(plan, &files.contexts);
+        add_file(plan, rendering, FILE_SELINUX_DROP_IN, finish(plan, &files.drop_in), EFFECT_RESTART);
+        add_file(plan, rendering, FILE_SELINUX_RULES, finish(plan, &files.rules), EFFECT_RESTART);
+        add_file(plan, rendering, FILE_SELINUX_CONTEXTS, finish(plan, &files.contexts), EFFECT_RESTART);
         if (buffer_size(&files.warnings) > 0)
                 rendering->selinux_warnings = finish(plan, &files.warnings);
         return 0;
@@ -310,47 +295,55 @@ int plan_render(const Plan *plan, Rendering *rendering, Error *error) {
                 { "ENDING", render_ending(plan) },
                 { "RELOAD", pool_printf(pool, "lull reload%s %s", layout_scope_flag(layout), layout->name) },
                 { "IDLE", choose_idle(plan) },
+                { "RELEASE_LINK", render_release_link(plan) },
                 { "APP", render_app(plan) },
                 { NULL, NULL },
         };
-        const char *templates[N_FILE_ROLES] = {
-                [FILE_SOCKET_UNIT] = TEMPLATE_SOCKET,
-                [FILE_SERVICE_UNIT] = TEMPLATE_SERVICE,
-                [FILE_TMPFILES] =
-                        plan->shares_socket ? TEMPLATE_TMPFILES TEMPLATE_SHARE_SOCKET : TEMPLATE_TMPFILES,
-                [FILE_CONFIG] = TEMPLATE_CONFIG,
-                [FILE_ACCOUNT] = plan_has_own_account(plan) ? TEMPLATE_ACCOUNT : NULL,
-                [FILE_SECRETS_UNIT] = has_secrets ? TEMPLATE_SECRETS : NULL,
-        };
 
-        *rendering = (Rendering){ .snippet = plan_snippet(plan) };
+        *rendering = (Rendering){
+                .config = config_lines_make(plan, expand(plan, TEMPLATE_CONFIG, values)),
+                .snippet = plan_snippet(plan),
+        };
         if (plan_flag(plan, FLAG_PROXY_FILE))
                 rendering->proxy_file = layout_on_disk(layout, plan_flag(plan, FLAG_PROXY_FILE));
-        for (FileRole role = 0; role < N_FILE_ROLES; role++) {
-                if (layout->files[role])
-                        rendering->files[role].path = layout_on_disk(layout, layout->files[role]);
-                if (templates[role])
-                        rendering->files[role].text = expand(plan, templates[role], values);
-        }
+
+        const char *config = settings_format(&rendering->config.all);
+        const char *tmpfiles =
+                plan->shares_socket ? TEMPLATE_TMPFILES TEMPLATE_SHARE_SOCKET : TEMPLATE_TMPFILES;
+        add_file(plan, rendering, FILE_SOCKET_UNIT, expand(plan, TEMPLATE_SOCKET, values), EFFECT_REBIND);
+        add_file(plan, rendering, FILE_SERVICE_UNIT, expand(plan, TEMPLATE_SERVICE, values), EFFECT_RESTART);
+        add_file(plan, rendering, FILE_TMPFILES, expand(plan, tmpfiles, values), EFFECT_REBIND);
+        add_file(plan, rendering, FILE_CONFIG, config, EFFECT_RELOAD);
+        if (plan_has_own_account(plan))
+                add_file(plan, rendering, FILE_ACCOUNT, expand(plan, TEMPLATE_ACCOUNT, values),
+                         EFFECT_RESTART);
+        if (has_secrets)
+                add_file(plan, rendering, FILE_SECRETS_UNIT, expand(plan, TEMPLATE_SECRETS, values),
+                         EFFECT_RESTART);
+
         const Strings *units = &plan->flags.values[FLAG_WITH];
         for (size_t i = 0; i < MIN(units->count, FLAG_WITH_MAX); i++) {
-                rendering->files[N_FILE_ROLES + i].path =
-                        layout_on_disk(layout, layout_companion_drop_in(layout, units->items[i]));
-                rendering->files[N_FILE_ROLES + i].text =
-                        expand(plan, plan->with_stays[i] ? TEMPLATE_WITH : TEMPLATE_WITH TEMPLATE_WITH_SLEEP,
-                               values);
+                const char *text = plan->with_stays[i] ? TEMPLATE_WITH : TEMPLATE_WITH TEMPLATE_WITH_SLEEP;
+                rendering_add(rendering,
+                              (RenderedFile){ .path = layout_companion_drop_in(layout, units->items[i]),
+                                              .text = expand(plan, text, values) });
         }
 
-        if (strlen(rendering->files[FILE_CONFIG].text) > CONFIG_SIZE_MAX)
+        if (strlen(config) > CONFIG_SIZE_MAX)
                 return error_set(error, -E2BIG, "the command is too long for a config, which holds %s",
                                  format_size(CONFIG_SIZE_MAX).text);
         int r = plan->selinux ? render_selinux(plan, rendering, error) : 0;
         return r < 0 ? r : pool_error(pool, error);
 }
 
-const char *rendering_find(const Rendering *rendering, const char *path) {
-        for (size_t i = 0; i < RENDERED_FILES_MAX; i++)
-                if (rendering->files[i].text && streq(rendering->files[i].path, path))
-                        return rendering->files[i].text;
+void rendering_add(Rendering *rendering, RenderedFile file) {
+        assert(rendering->count < RENDERED_FILES_MAX);
+        rendering->files[rendering->count++] = file;
+}
+
+const RenderedFile *rendering_find(const Rendering *rendering, const char *path) {
+        for (size_t i = 0; path && i < rendering->count; i++)
+                if (streq(rendering->files[i].path, path))
+                        return &rendering->files[i];
         return NULL;
 }

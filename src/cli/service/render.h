@@ -1,27 +1,40 @@
 /* The files of a service as lull writes them, before anyone has edited them. */
 #pragma once
 
-#include "cli/service/plan.h"
+#include "cli/service/homes.h"
 
-#define RENDERED_FILES_MAX (N_FILE_ROLES + FLAG_WITH_MAX)
+#define RENDERED_FILES_MAX 32
 
-/* The section of the service unit for the flags that no setting shows. systemd skips it. */
-#define RECORD_SECTION "X-Lull"
-#define RECORD_FORMAT "2"
+/* What it takes for a running service to follow a change to a file. Each includes those before it. */
+typedef enum Effect {
+        EFFECT_NONE,
+        EFFECT_RELOAD,
+        EFFECT_RESTART,
+        EFFECT_REBIND,
+} Effect;
+
+typedef struct RenderedFile {
+        const char *path; /* as the system sees it; see layout_on_disk() */
+        const char *text;
+        Effect effect;
+        bool starts; /* a unit that must be active whenever the service's socket is */
+} RenderedFile;
 
 /* The strings belong to the plan's pool. Zeroed, it has no files. */
 typedef struct Rendering {
-        /* In the order of FileRole, with a NULL text for those that the service lacks; then the drop-ins of
-         * its
-         * --with units. The paths are those on disk. */
-        struct {
-                const char *path, *text;
-        } files[RENDERED_FILES_MAX];
+        RenderedFile files[RENDERED_FILES_MAX];
+        size_t count;
+        ConfigLines config;
+        bool is_hand_made;                /* the user has changed the config to another kind of app */
         const char *proxy_file, *snippet; /* each may be NULL */
         const char *selinux_warnings;     /* or NULL */
 } Rendering;
 
 int plan_render(const Plan *plan, Rendering *rendering, Error *error);
 
-/* The text for this path, or NULL. */
-const char *rendering_find(const Rendering *rendering, const char *path);
+/* A file that is added here is written with the others, checked for edits, and removed once no flag calls for
+ * it. A unit is stopped then. */
+void rendering_add(Rendering *rendering, RenderedFile file);
+
+/* NULL if there is none. */
+const RenderedFile *rendering_find(const Rendering *rendering, const char *path);

@@ -18,3 +18,13 @@ const char *unit_word(Pool *pool, const char *text, const char *doubled) {
         word_write(unit_text(pool, text, doubled), &word);
         return pool_adopt(pool, buffer_steal(&word));
 }
+
+const char *unit_undouble(Pool *pool, const char *text, char doubled) {
+        Buffer plain = { 0 };
+        for (; *text; text++) {
+                buffer_append_char(&plain, *text);
+                if (text[0] == doubled && text[1] == doubled)
+                        text++;
+        }
+        return pool_adopt(pool, buffer_steal(&plain));
+}

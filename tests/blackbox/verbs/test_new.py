@@ -9,6 +9,7 @@ from harness import require, run_lull
 
 FILES = {"etc/systemd/system/shop.socket", "etc/systemd/system/shop.service", "etc/tmpfiles.d/shop.conf",
          "etc/lull/shop.conf", "etc/sysusers.d/lull-shop.conf"}
+COPY = "etc/lull/rendered/shop"
 SITE = ["--static", "/usr/share"]
 
 
@@ -39,7 +40,7 @@ def files(root):
 def test_it_writes_readable_files_and_names_them(new, root):
     result = new("--idle", "90", *SITE, preexec_fn=lambda: os.umask(0o077))
     assert result.returncode == 0
-    assert files(root) == FILES
+    assert files(root) == FILES | {COPY}
     assert all(f"# Wrote {root}/{name}\n" in result.stdout for name in FILES)
     assert {path.stat().st_mode & 0o777 for path in root.rglob("*")} == {0o644, 0o755}
     assert all(str(root) not in text for text in contents(root).values() if text)
@@ -75,7 +76,7 @@ def test_nothing_is_replaced_without_force(new, root):
 
     forced = new("--force", "--static", "/usr")
     assert "Root=/usr\n" in contents(root)["etc/lull/shop.conf"]
-    (copy,) = files(root) - FILES
+    (copy,) = files(root) - FILES - {COPY}
     assert (forced.stdout.count("# Wrote"), contents(root)[copy]) == (1, "# mine")
 
 

@@ -7,6 +7,7 @@ import pytest
 from harness import run_lull
 
 UNIT, CONFIG = "etc/systemd/system/shop.service", "etc/lull/shop.conf"
+EDITS, COPY = f"{UNIT}.d/00-lull-edits.conf", "etc/lull/rendered/shop"
 APP = ["--chdir", "/usr", "--app-listen", "fds", "--", "sh", "-c", "echo $HOME 100% 'a b'"]
 FLAGS = [
     ["--domain", "a.example", "--domain", "*.b.example"],
@@ -42,6 +43,10 @@ class Root:
         return {str(path.relative_to(self.folder)): path.read_bytes().decode()
                 for path in self.folder.rglob("*") if path.is_file()}
 
+    def in_force(self):
+        """Without lull's copies."""
+        return {name: text for name, text in self.files().items() if name != COPY and "/replaced/" not in name}
+
     def edit(self, name, old, new):
         text = self.files()[name]
         assert old in text
@@ -56,12 +61,6 @@ def roots(folder):
 @pytest.fixture
 def root(roots):
     return next(roots)
-
-
-def settings(files):
-    """Without comments, and in no order."""
-    return {name: sorted(line for line in text.splitlines() if line and line[0] != "#")
-            for name, text in files.items()}
 
 
 @pytest.mark.parametrize("flag", FLAGS, ids=lambda flag: flag[0])
@@ -85,15 +84,17 @@ def test_every_flag_can_be_set_around_edits(roots):
         root.edit(UNIT, "UMask=0077\n", "# Ours.\nUMask=0027\nNice=5\n")
         root.edit(UNIT, "PrivateDevices=yes\n", "")
         root.edit(CONFIG, "App=shop\n", "App=shop\n\n[Route /admin]\n; closed\nDeny=yes\n")
-    before = edited.files()
+        root.lull("set")
+    before = edited.in_force()
     for flag in FLAGS:
         assert "override" not in edited.lull("set", *flag).stderr
-    assert settings(edited.files()) == settings(fresh.files())
-    assert "# Ours.\nUMask=0027\n" in edited.files()[UNIT] and "; closed\nDeny=yes" in edited.files()[CONFIG]
+    assert edited.in_force() == fresh.in_force()
+    assert edited.files()[EDITS].endswith("[Service]\n# Ours.\nUMask=0027\nNice=5\nPrivateDevices=no\n")
+    assert "; closed\nDeny=yes" in edited.files()[CONFIG]
     assert run_lull("check", "-c", edited.folder / CONFIG).stderr.count("\n") == 1  # the copy of --env-file
 
     edited.lull("set", *(f"--unset={flag[0]}" for flag in FLAGS))
-    assert settings(edited.files()) == settings(before)
+    assert edited.in_force() == before
 
 
 @pytest.mark.parametrize("off", [["--unset", "nap"], ["--nap", "0"]], ids=" ".join)
@@ -106,17 +107,18 @@ def test_a_nap_comes_and_goes_around_edits(roots, off):
         root.lull("new", *flags, *nap, *APP)
         root.edit(UNIT, "UMask=0077\n", "# Ours.\nUMask=0027\nEnvironment=TZ=UTC\n")
         root.edit(CONFIG, "App=shop\n", "App=shop\n\n[Route /admin]\nDeny=yes\n")
-    without = changed.files()
+        root.lull("set")
+    without = changed.in_force()
     assert not [name for name, text in without.items() if "Nap" in text or "Delegate" in text]
 
     assert "--writable '/srv/a b%c' --allow-call" in changed.lull("set", "--nap", "8h").stdout
-    assert changed.files() == fresh.files()
+    assert changed.in_force() == fresh.in_force()
     assert "NapSec=8h\n" in changed.files()[CONFIG] and "Delegate=memory\n" in changed.files()[UNIT]
     assert "lull_service_naps(lull_shop)" in changed.files()["etc/lull/selinux/lull_shop.te"]
     assert changed.lull("set").stdout.startswith("Unchanged")
 
     changed.lull("set", *off)
-    assert changed.files() == without
+    assert changed.in_force() == without
 
 
 def test_a_nap_that_was_written_by_hand_gets_its_cgroup(root):
@@ -125,11 +127,13 @@ def test_a_nap_that_was_written_by_hand_gets_its_cgroup(root):
     root.lull("set", "--nap", "1h")
     assert root.files()[CONFIG].count("NapSec=") == 1 and "Delegate=memory\n" in root.files()[UNIT]
 
-    # As when the key has moved to a drop-in.
-    root.edit(CONFIG, "NapSec=1h\n", "")
-    root.lull("set", "--idle", "1h")
-    assert "Delegate=memory\n" in root.files()[UNIT]
+    drop_in = root.folder / f"{CONFIG}.d/nap.conf"
+    drop_in.parent.mkdir()
+    drop_in.write_text("[App shop]\nNapSec=2h\n")
     root.lull("set", "--unset", "nap")
+    assert "Delegate=memory\n" in root.files()[UNIT]
+    drop_in.unlink()
+    root.lull("set")
     assert "Delegate" not in root.files()[UNIT]
 
 
@@ -216,7 +220,7 @@ def test_a_dry_run_shows_only_what_would_change(root):
 def test_a_later_format_and_an_unknown_name_are_refused(root, verb):
     assert "no service shop" in root.lull(verb, status=1).stderr
     root.lull("new", *APP)
-    root.edit(UNIT, "Format=2", "Format=3")
+    root.edit(UNIT, "Format=3", "Format=4")
     assert "newer lull" in root.lull(verb, status=1).stderr
 
 
@@ -288,10 +292,11 @@ def test_env_files_come_and_go_in_an_edited_unit(roots):
     for root, names in (changed, "a"), (one, "b"), (two, "ab"):
         root.lull("new", *(f"--env-file=/etc/{name}.env" for name in names), *APP)
         root.edit("etc/systemd/system/shop.env.service", "TimeoutStartSec=10", "TimeoutStartSec=20")
+        root.lull("set")
     changed.lull("set", "--env-file", "/etc/b.env")
-    assert changed.files() == two.files()
+    assert changed.in_force() == two.in_force()
     changed.lull("set", "--unset", "env-file=/etc/a.env")
-    assert changed.files() == one.files()
+    assert changed.in_force() == one.in_force()
 
 
 def test_names_that_differ_only_in_letter_case_are_refused(root):
@@ -331,7 +336,7 @@ def test_set_follows_a_renamed_app(roots):
         root.edit(CONFIG, "[App shop]", "[App web]")
         root.edit(CONFIG, "App=shop", "App=web")
     assert "--static" not in changed.lull("set", "--env", "A=1").stdout
-    assert changed.files() == fresh.files()
+    assert changed.in_force() == fresh.in_force()
 
 
 def test_set_refuses_a_config_that_does_not_show_its_app(root):
