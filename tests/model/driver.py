@@ -1,6 +1,5 @@
 """Draws the steps of one episode, which is the life of one service, and has the model judge them."""
 import itertools
-import os
 from collections import Counter, deque
 from functools import partial
 from pathlib import Path
@@ -24,6 +23,7 @@ WEIGHTS = {
 FOLDER_FLAWS = {"": 24, ".crash_a": 3, ".crash_b": 3, ".migration": 6, ".missing": 1}
 ROUND_SIZES = [1, 1, 2, 2, 3, 3, 4, 5, 6]
 RECENT_STEPS = 300
+OUTCOMES = {0: "passed", None: "killed"}
 
 
 def setting_of(episode: int) -> Setting:
@@ -55,7 +55,7 @@ class Driver:
         self.disk.close()
 
     def play(self, steps: int) -> None:
-        self.service.wait("lull run to listen", lambda: os.path.exists(self.service.address))
+        self.service.wait("lull run to listen", lambda: "listening on" in self.service.log.read_text())
         self.inspect()
         while self.drawn.total() < steps:
             self.play_round(min(self.dice.choice(ROUND_SIZES), steps - self.drawn.total()))
@@ -128,7 +128,8 @@ class Driver:
         steps = service.take_round()
         self.recent += steps
         self.model.judge(steps)
-        self.seen.update(f"{step.kind} {step.status}" for step in steps if step.kind in RELOADS + DEPLOYS)
+        self.seen.update(f"{step.kind} {OUTCOMES.get(step.status, 'failed')}" for step in steps
+                         if step.kind in (*RELOADS, *DEPLOYS, "pause"))
         service.wait("old code to stop",
                      lambda: all(self.model.allows_process(actor.origin) for actor in service.actors))
 

@@ -365,20 +365,21 @@ class Model:
         if step.status != 0 or not step.origin:
             return False
         live = state.live.origin(step.subject)
-        if step.origin._replace(variables=live.variables) != live:
+        if (step.origin.app, step.origin.folder) != (live.app, live.folder):
             return False
 
+        # A section names itself by Environment=, so that is a variable too.
         disks = self.disks(step.began)
-        on_disk = {disk.origin(step.subject).variables for disk in disks}
-        if step.origin.variables not in on_disk | {live.variables}:
+        on_disk = {disk.origin(step.subject)._replace(folder=live.folder) for disk in disks}
+        if step.origin not in on_disk | {live}:
             return False
-        if step.origin.variables != live.variables:
+        if step.origin != live:
             may_sleep = not self.awake or self.during(0, "exit", "pause", *STOPS)
             return bool(may_sleep) and (state.degraded != Degraded.YES or flaw(step.origin.variables) == "")
         only_variables_differ = all(
             disk.loads() and disk._replace(variables=state.live.variables) == state.live for disk in disks)
         is_wake = self.is_left_alone() and state.degraded == Degraded.NO and not state.paused
-        return live.variables in on_disk or not (is_wake and only_variables_differ)
+        return live in on_disk or not (is_wake and only_variables_differ)
 
     def verdicts(self, state: State, step: Step) -> set[bool]:
         """Whether a report may call the service degraded (True), and whether it may call it well (False)."""
