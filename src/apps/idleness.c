@@ -114,9 +114,13 @@ static AppEvent app_judge_nap(const App *app) {
         return nap_wants_repeat(&app->nap) ? APP_FOUND_READY_TO_NAP : APP_FOUND_IDLE;
 }
 
+void app_watch_workers(App *app, bool watched) {
+        app->workers.are_watched = watched && app->workers.count > 0;
+}
+
 AppEvent app_judge_idleness(App *app) {
         app_review_passive(app);
-        bool busy = app_is_computing(app);
+        bool busy = app->workers.are_watched || app_is_computing(app);
         bool last_look = app->state == APP_DROWSY || app->state == APP_SETTLING;
         if (last_look && (app_awaits_passive(app) || (busy && app_had_passive_since(app, app->measured_at))))
                 return APP_FOUND_PASSIVE;

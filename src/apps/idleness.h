@@ -20,6 +20,9 @@ void app_end_passive_streams(App *app);
 /* Cuts the passive requests that the app's state has no room for. */
 void app_review_passive(App *app);
 
+/* While its workers are watched, it stays awake: a sleep would end them before they could fail. */
+void app_watch_workers(App *app, bool watched);
+
 /* Until computing no longer keeps it from being stopped. */
 Usec app_time_to_compute(const App *app);
 

@@ -101,6 +101,13 @@ void ticket_take_back(Ticket *ticket) {
                 queue_remove(&ticket->app->queue, ticket, TICKET_CUT);
 }
 
+bool ticket_leads_to(const Ticket *ticket, const App *app) {
+        const App *last = ticket->app;
+        while (last && last->successor)
+                last = last->successor;
+        return last == app;
+}
+
 bool ticket_app_is_suspended(const Ticket *ticket) {
         return ticket->app->suspended;
 }

@@ -34,6 +34,9 @@ Usec ticket_time_out(Ticket *ticket);
  */
 void ticket_take_back(Ticket *ticket);
 
+/* Whether it is in the queue of this app, or of one that is about to pass its queue on to it. */
+bool ticket_leads_to(const Ticket *ticket, const App *app);
+
 bool ticket_app_is_suspended(const Ticket *ticket);
 bool ticket_instance_is_running(const Ticket *ticket);
 bool ticket_instance_is_frozen(const Ticket *ticket);

@@ -134,7 +134,7 @@ int workers_init(Workers *workers, Children *children, void (*failed)(Workers *,
         for (size_t i = 0; i < count; i++)
                 all[i] = (Worker){ workers, commands[i], .step.run = worker_exited,
                                    .backoff.expired = worker_backoff_over };
-        *workers = (Workers){ failed, children, all, count };
+        *workers = (Workers){ .failed = failed, .children = children, .all = all, .count = count };
         return 0;
 }
 

@@ -11,6 +11,7 @@ typedef struct Workers {
         Children *children;
         Worker *all;
         size_t count;
+        bool are_watched; /* a reload waits to see whether they fail */
 } Workers;
 
 /* Returns 0 or -ENOMEM. */

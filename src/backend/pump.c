@@ -59,7 +59,7 @@ static bool pump_may_resend(const Pump *pump) {
         return link->reused;
 }
 
-static void pump_finish(Pump *pump) {
+void pump_finish(Pump *pump) {
         ticket_log_output(&pump->ticket, &pump->diagnostics, true);
         if (pump_leaves_link_clean(pump))
                 ticket_park_connection(&pump->ticket, pump_reply_kind(pump));
@@ -108,10 +108,6 @@ static bool request_may_share_connection(const Request *request, const AppConfig
 static int pump_begin(Pump *pump) {
         const Request *request = pump->forward.request;
         const AppConfig *config = pump_config(pump);
-        int r = pump->ticket.has_moved ? pump->moved(pump) : 0;
-        if (r < 0)
-                return r;
-        pump->ticket.has_moved = false;
         pump->begun = true;
 
         /* Nothing in HTTP marks the end of what an app does for a HEAD: many write the body all the same. */
@@ -395,11 +391,9 @@ static void pump_await_worker(Pump *pump) {
 
 void pump_advance(Pump *pump) {
         Ticket *ticket = &pump->ticket;
-        int r = ticket->state == TICKET_GRANTED && !pump->begun ? pump_begin(pump) : 0;
-        if (r == -ENOMEM)
-                pump_fail_for_lack(pump, r);
-        else if (r < 0 ||
-                 (ticket->state == TICKET_GRANTED && pump->forward.protocol != pump_config(pump)->protocol))
+        if (ticket->state == TICKET_GRANTED && !pump->begun && pump_begin(pump) < 0)
+                pump_fail_for_lack(pump, -ENOMEM);
+        else if (ticket->state == TICKET_GRANTED && pump->forward.protocol != pump_config(pump)->protocol)
                 pump_fail(pump, -EPROTO, 503, "The app was replaced.");
 
         if (ticket->state == TICKET_GRANTED && !pump_link(pump) && timer_remaining(&pump->delay) == FOREVER)
@@ -453,8 +447,7 @@ static void pump_delay_expired(Timer *timer) {
         task_post(&CONTAINER_OF(timer, Pump, delay)->step);
 }
 
-void pump_init(Pump *pump, void (*step)(Task *task), int (*moved)(Pump *pump)) {
-        pump->moved = moved;
+void pump_init(Pump *pump, void (*step)(Task *task)) {
         pump->step.run = step;
         pump->ticket.wake = &pump->step;
         pump->ticket.forward = &pump->forward;

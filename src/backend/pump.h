@@ -13,10 +13,6 @@
 typedef struct Pump {
         Task step; /* the owner's: it should call pump_advance() */
 
-        /* The owner's too. The request is written only when an app takes it, which after a reload may be
-         * another than it was queued for. This is called then, to bring `forward` up to date. */
-        int (*moved)(struct Pump *pump);
-
         Forward forward; /* its request is NULL once the client is gone */
         Ticket ticket;
         Child *script; /* of a CGI app */
@@ -48,7 +44,7 @@ typedef struct Pump {
         unsigned retry_after; /* seconds */
 } Pump;
 
-void pump_init(Pump *pump, void (*step)(Task *task), int (*moved)(Pump *pump));
+void pump_init(Pump *pump, void (*step)(Task *task));
 void pump_release(Pump *pump);
 
 /* Joins the app's queue; or, with `probed`, goes to that instance at once. */
@@ -59,6 +55,9 @@ void pump_end_body(Pump *pump);
 
 /* Does all that can be done without waiting. */
 void pump_advance(Pump *pump);
+
+/* Gives up its place in the app, and takes no more of the body. */
+void pump_finish(Pump *pump);
 
 /* Ends it for -ENOMEM, or an error of a spool. If the client has the reply's head, its response is cut. */
 void pump_fail_for_lack(Pump *pump, int error);

@@ -5,7 +5,6 @@
 #include <netinet/tcp.h>
 
 #include "backend/apache-screen.h"
-#include "backend/files.h"
 #include "backend/pump.h"
 #include "proto/target.h"
 
@@ -27,23 +26,27 @@ typedef struct Upstream {
         Pump pump;
         Exchange *exchange; /* NULL for an orphan */
         Script script;
+        void (*route_anew)(Exchange *exchange); /* NULL for a probe */
+        bool lacks_destination;                 /* the router has answered it, or is being asked */
         App *collecting_for; /* a reference, while the app gets nothing until the body is whole */
         Timer stream_upload;
         Timer gather;
         bool gathering_began;
         bool responded;
         bool awaits_room, awaits_reply;
-        List orphan_link;
+        List link; /* in `attached` or `orphans` */
         uint64_t discarded;
         bool earlier; /* it was an orphan at the last mark */
 } Upstream;
+
+static List attached = { &attached, &attached }; /* oldest first */
 
 /* An app may work on after its client has left, or has had the last byte that it needs. The request keeps its
  * place in the app until then. */
 static List orphans = { &orphans, &orphans };
 
 static void upstream_free(Upstream *upstream) {
-        list_remove(&upstream->orphan_link);
+        list_remove(&upstream->link);
         timer_stop(&upstream->stream_upload);
         timer_stop(&upstream->gather);
         pump_release(&upstream->pump);
@@ -101,10 +104,29 @@ static bool upstream_can_read(Upstream *upstream) {
         return upstream->pump.finished || spool_size(&upstream->pump.body) > 0;
 }
 
+/* No app has seen a byte of it, and its body so far is in the spool, so it can still go anywhere. */
+static void upstream_route_anew(Upstream *upstream) {
+        upstream->pump.ticket.has_moved = false;
+        upstream->lacks_destination = true;
+        upstream->collecting_for = app_unref(upstream->collecting_for);
+        timer_stop(&upstream->stream_upload);
+        upstream->route_anew(upstream->exchange);
+        if (upstream->lacks_destination)
+                pump_finish(&upstream->pump);
+        task_post(&upstream->pump.step);
+}
+
+static void upstream_advance(Upstream *upstream) {
+        Pump *pump = &upstream->pump;
+        if (pump->ticket.has_moved && !pump->begun && !pump->finished)
+                upstream_route_anew(upstream);
+        pump_advance(pump);
+}
+
 static void upstream_step(Task *task) {
         Upstream *upstream = CONTAINER_OF(task, Upstream, pump.step);
         Pump *pump = &upstream->pump;
-        pump_advance(pump);
+        upstream_advance(upstream);
 
         if (!upstream->exchange) {
                 if (spool_size(&pump->body) > 0)
@@ -172,7 +194,7 @@ static void upstream_end_body(Upstream *upstream) {
                 pump->forward.length = spool_size(&pump->upload);
                 upstream_stop_collecting(upstream);
         }
-        pump_advance(pump);
+        upstream_advance(upstream);
 }
 
 static void buffer_move(Buffer *to, Buffer *from) {
@@ -244,6 +266,8 @@ static int upstream_respond(Exchange *exchange) {
 
         upstream->responded = true;
         script_release(&upstream->script);
+        if (upstream->lacks_destination)
+                return 0;
         if (pump->failure == 503)
                 exchange_answer_unavailable(exchange, pump->retry_after, pump->detail);
         else if (pump->failure != 0)
@@ -305,7 +329,8 @@ static void upstream_release(Exchange *exchange, bool delivered) {
 
         upstream->exchange = NULL;
         pump->forward.request = NULL;
-        list_append(&orphans, &upstream->orphan_link);
+        list_remove(&upstream->link);
+        list_append(&orphans, &upstream->link);
         Usec timeout = app_config(pump->ticket.app)->response_timeout;
         if (pump->reply.has_head)
                 timer_start(&pump->deadline, pump->reply.to_head ? MIN(timeout, HEAD_PATIENCE) : timeout);
@@ -327,81 +352,82 @@ static int script_from_route(Script *script, const RouteConfig *route, const cha
         return script->name && script->path_info ? 0 : -ENOMEM;
 }
 
-/* Finds the request's script anew, in the config of the app that has taken it. */
-static int upstream_moved(Pump *pump) {
-        Upstream *upstream = CONTAINER_OF(pump, Upstream, pump);
-        Exchange *exchange = upstream->exchange;
-        const AppConfig *config = app_config(pump->ticket.app);
-        const RouteConfig *route = config_find_route(app_owner(pump->ticket.app), exchange->request.path);
-        bool was_http = pump->forward.protocol == PROTOCOL_HTTP;
-        pump->forward.protocol = config->protocol;
-        pump->forward.php = app_config_runs_php(config);
-        if (config->protocol == PROTOCOL_HTTP)
-                return 0;
-        if (pump->forward.length == LENGTH_UNKNOWN)
-                return -EPROTO;
+static Upstream *upstream_new(Exchange *exchange) {
+        /* Unlike calloc(), malloc() takes the block that the last request has freed. */
+        Upstream *upstream = malloc(sizeof(Upstream));
+        if (!upstream)
+                return NULL;
+        *upstream = (Upstream){ .exchange = exchange, .stream_upload.expired = upstream_stream_upload };
+        list_append(&attached, &upstream->link);
+        pump_init(&upstream->pump, upstream_step);
+        upstream->pump.uploading = exchange->request.length > 0;
+        exchange->ops = &upstream_ops;
+        exchange->backend = upstream;
+        return upstream;
+}
 
-        /* Where the new config has no script for it, the old one's has to do. */
-        CLEANUP(script_release) Script script = { 0 };
-        int r = 0;
-        if (route && route->app == config && route->root) {
-                r = files_serve(exchange, route, &script);
-                exchange_forget_response(exchange);
+/* A script cannot tell a cut body from a whole one, and a WSGI app reads none that has no length. */
+static void upstream_start(Upstream *upstream, const Destination *destination) {
+        Pump *pump = &upstream->pump;
+        const AppConfig *config = app_config(destination->app);
+        bool runs_scripts = config->protocol != PROTOCOL_HTTP || config->is_own_apache;
+        bool collects = pump->uploading && (runs_scripts || pump->forward.length == LENGTH_UNKNOWN);
+
+        /* One that is routed anew keeps its place in the queue, if that is still the right one. */
+        if (!collects && pump->ticket.passive == destination->passive &&
+            ticket_leads_to(&pump->ticket, destination->app))
+                return;
+        ticket_release(&pump->ticket);
+        pump->ticket.passive = destination->passive;
+        if (!collects) {
+                pump_start(pump, destination->app, destination->probed);
+                return;
         }
-        if (r >= 0 && !script.name && was_http)
-                r = route ? script_from_route(&script, route, exchange->request.path) : -ENOENT;
-        if (r >= 0 && script.name) {
-                script_release(&upstream->script);
-                upstream->script = script;
-                script = (Script){ 0 };
-        }
-        return MIN(r, 0);
+        upstream->collecting_for = app_ref(destination->app);
+        if (!runs_scripts && !config->collect_uploads)
+                timer_start(&upstream->stream_upload, STREAM_UPLOAD_AFTER);
 }
 
 int upstream_attach(Exchange *exchange, Destination *destination) {
         const Request *request = &exchange->request;
         const RouteConfig *route = destination->route;
         const AppConfig *config = app_config(destination->app);
-        Protocol protocol = config->protocol;
-        if (protocol != PROTOCOL_HTTP && !destination->script.name &&
+        if (config->protocol != PROTOCOL_HTTP && !destination->script.name &&
             script_from_route(&destination->script, route, request->path) < 0)
                 return -ENOMEM;
-        /* Unlike calloc(), malloc() takes the block that the last request has freed. */
-        Upstream *upstream = malloc(sizeof(Upstream));
+        Upstream *upstream = upstream_is_attached(exchange) ? exchange->backend : upstream_new(exchange);
         if (!upstream)
                 return -ENOMEM;
 
-        *upstream = (Upstream){ .exchange = exchange, .script = destination->script };
+        script_release(&upstream->script);
+        upstream->script = destination->script;
         destination->script = (Script){ 0 };
-        exchange->ops = &upstream_ops;
-        exchange->backend = upstream;
+        upstream->route_anew = destination->route_anew;
+        upstream->lacks_destination = false;
 
         Pump *pump = &upstream->pump;
-        pump_init(pump, upstream_step, upstream_moved);
+        bool is_collected = pump->body_over && request->length == LENGTH_UNKNOWN;
         pump->forward = (Forward){
-                .protocol = protocol,
+                .protocol = config->protocol,
                 .request = request,
                 .peer = &exchange->peer,
                 .strip_prefix = route && route->strip_prefix ? route->prefix : NULL,
                 .script = &upstream->script,
-                .length = request->length,
+                .length = is_collected ? spool_size(&pump->upload) : request->length,
                 .php = app_config_runs_php(config),
         };
-        pump->ticket.passive = destination->passive;
-        pump->uploading = request->length > 0;
         pump->body_max = usec_add(exchange->config->server.max_body_size, EARLY_REPLY_SLACK);
-
-        /* A script cannot tell a cut body from a whole one, and a WSGI app reads none that has no length. */
-        bool runs_scripts = protocol != PROTOCOL_HTTP || config->is_own_apache;
-        if (runs_scripts ? request->length == 0 : request->length != LENGTH_UNKNOWN) {
-                pump_start(pump, destination->app, destination->probed);
-                return 0;
-        }
-        upstream->collecting_for = app_ref(destination->app);
-        upstream->stream_upload.expired = upstream_stream_upload;
-        if (!runs_scripts && !config->collect_uploads)
-                timer_start(&upstream->stream_upload, STREAM_UPLOAD_AFTER);
+        upstream_start(upstream, destination);
         return 0;
+}
+
+void upstreams_route_anew(void) {
+        LIST_FOREACH (Upstream, upstream, &attached, link) {
+                const Pump *pump = &upstream->pump;
+                bool waits = upstream->collecting_for || pump->ticket.state == TICKET_WAITING;
+                if (waits && !pump->begun && !pump->finished && upstream->route_anew)
+                        upstream_route_anew(upstream);
+        }
 }
 
 int upstream_error(const Exchange *exchange) {
@@ -409,12 +435,12 @@ int upstream_error(const Exchange *exchange) {
 }
 
 void upstreams_mark_orphans(void) {
-        LIST_FOREACH (Upstream, upstream, &orphans, orphan_link)
+        LIST_FOREACH (Upstream, upstream, &orphans, link)
                 upstream->earlier = true;
 }
 
 bool upstreams_have_earlier_orphans(void) {
-        const Upstream *oldest = LIST_FIRST(Upstream, &orphans, orphan_link);
+        const Upstream *oldest = LIST_FIRST(Upstream, &orphans, link);
         return oldest && oldest->earlier;
 }
 
@@ -427,6 +453,6 @@ bool upstreams_have_orphans(void) {
 }
 
 void upstreams_close(void) {
-        LIST_FOREACH (Upstream, upstream, &orphans, orphan_link)
+        LIST_FOREACH (Upstream, upstream, &orphans, link)
                 upstream_free(upstream);
 }

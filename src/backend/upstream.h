@@ -11,11 +11,18 @@ typedef struct Destination {
         Script script;            /* from files_serve(), or empty; upstream_attach() takes it over */
         bool passive;             /* it must neither start the app nor keep it awake */
         Instance *probed;         /* if set, the request is a probe of this instance */
+
+        /* Called if another release goes live before an app has the request. It must call upstream_attach()
+         * again, or fill in the response. NULL for a probe. */
+        void (*route_anew)(Exchange *exchange);
 } Destination;
 
 /* Returns 0 or -ENOMEM. */
 int upstream_attach(Exchange *exchange, Destination *destination);
 bool upstream_is_attached(const Exchange *exchange);
+
+/* Another release is live: calls `route_anew` for each request that still waits. */
+void upstreams_route_anew(void);
 
 /* 0 if the response of an attached exchange is the app's own. Else it is lull's account of this failure:
  * -EAGAIN if the app could not take the request, -ETIMEDOUT, or another negative errno. */

@@ -28,7 +28,7 @@ int pins_apply_to_text(const Pins *pins, char **text, Error *error);
 /* The same for every path, argument and variable. No string of the config may be borrowed meanwhile. */
 int pins_apply(const Pins *pins, Config *config, Error *error);
 
-/* The same for what the apps and jobs start from. Of the routes, that is only Apache's, and those with the
+/* The same for what the apps and jobs start from. Of the routes, that is only those with the
  * scripts of an app that has ExecDeploy=, as these must not run before it. */
 int pins_apply_to_code(const Pins *pins, Config *config, Error *error);
 

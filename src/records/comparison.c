@@ -112,7 +112,9 @@ static bool needs_deploy(const Releases *releases, const Release *disk, Error *r
 
 static Difference comparison_judge(Comparison *comparison, const Releases *releases, const Capture *capture) {
         Release *disk = &comparison->disk;
-        if (release_capture(capture, disk, &comparison->error) < 0)
+        int r = release_capture(capture, disk, &comparison->error);
+        comparison->lacks_file = r < 0 && r != -EINVAL;
+        if (r < 0)
                 return DISK_BROKEN;
         if (release_equal(disk, &releases->live))
                 return DISK_SAME;
@@ -139,10 +141,15 @@ static void comparison_fill(Comparison *comparison, const Releases *releases, co
 
 void comparison_make(Comparison *comparison, const Releases *releases, Buffer *warnings) {
         comparison_fill(comparison, releases, &(Capture){ releases->config_path, .warnings = warnings });
+        if (comparison->difference == DISK_CHANGED && releases->refusal.fingerprint == 0)
+                comparison->degraded = NULL;
 }
 
 void comparison_make_outside(Comparison *comparison, const Releases *releases) {
-        comparison_fill(comparison, releases, &(Capture){ releases->config_path, .is_tolerant = true });
+        comparison_fill(comparison, releases, &(Capture){ .config_path = releases->config_path });
+        if (comparison->lacks_file)
+                comparison_fill(comparison, releases,
+                                &(Capture){ releases->config_path, .is_tolerant = true });
 }
 
 void comparison_clear(Comparison *comparison) {

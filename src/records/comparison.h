@@ -6,7 +6,7 @@
 
 /* A candidate that has failed. Zeroed, it is none. */
 typedef struct Refusal {
-        uint32_t fingerprint; /* 0 if it could not even be captured */
+        uint32_t fingerprint; /* 0 if the server could not reach one of its files */
         char *reason;
 } Refusal;
 
@@ -41,6 +41,7 @@ typedef struct Comparison {
         Release disk; /* none for DISK_BROKEN */
         const char
                 *degraded; /* why the disk does not serve, or NULL; borrowed from `error` or the Releases */
+        bool lacks_file;   /* it is broken because one is missing or out of reach, not by a mistake */
         Error error;
 } Comparison;
 

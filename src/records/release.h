@@ -43,7 +43,7 @@ typedef struct Capture {
         Buffer *warnings;    /* about environment files; or NULL */
 } Capture;
 
-int release_capture(const Capture *capture, Release *release, Error *error);
+int release_capture(const Capture *wanted, Release *release, Error *error);
 
 /* Notes in a candidate which folder a rollback would return to. */
 int release_follow(Release *candidate, const Release *live, Error *error);

@@ -297,8 +297,10 @@ static int dispatch_to_app(Exchange *exchange, Destination *destination) {
         return upstream_attach(exchange, destination);
 }
 
+static void router_route_anew(Exchange *exchange);
+
 static int dispatch_to_route(Exchange *exchange, const RouteConfig *route) {
-        Destination destination = { .route = route };
+        Destination destination = { .route = route, .route_anew = router_route_anew };
         int r = lookups_serve(exchange, route, &destination.script);
         if (r == FILES_SCRIPT || r == FILES_PASS)
                 r = dispatch_to_app(exchange, &destination);
@@ -323,7 +325,7 @@ static int dispatch_to_owner(Exchange *exchange) {
         const RouteConfig *route = config_find_route(exchange->config, exchange->request.path);
         exchange->route = route_for_response(exchange->config, route);
         bool denied = route && route->deny;
-        if (!denied && router.hooks.claim) {
+        if (!denied && router.hooks.claim && !exchange->ops) {
                 identify_peer(exchange);
                 if (router.hooks.claim(exchange, router.hooks.userdata))
                         return 0;
@@ -351,6 +353,24 @@ static void take_present_config(Exchange *exchange) {
         exchange->routing.is_screened = false;
 }
 
+static int dispatch_by_present_config(Exchange *exchange) {
+        Routing *routing = &exchange->routing;
+        take_present_config(exchange);
+        if (!routing->is_screened)
+                screen_checked_request(exchange);
+        routing->is_screened = true;
+        return exchange->response.status != 0 ? 0 : dispatch_to_owner(exchange);
+}
+
+/* It has been admitted, and has had its look at the disk, so nothing makes it wait. */
+static void router_route_anew(Exchange *exchange) {
+        exchange->routing.has_looked = true;
+        exchange->routing.passive =
+                router.has_passive && request_is_passive(router.config, &exchange->request);
+        if (dispatch_by_present_config(exchange) < 0)
+                exchange_answer_unavailable(exchange, 1, "The server is out of memory or descriptors.");
+}
+
 int router_dispatch(Exchange *exchange) {
         assert(!exchange->ops && exchange->response.status == 0);
         Routing *routing = &exchange->routing;
@@ -365,13 +385,7 @@ int router_dispatch(Exchange *exchange) {
                 return -EAGAIN;
         }
 
-        take_present_config(exchange);
-        if (!routing->is_screened)
-                screen_checked_request(exchange);
-        routing->is_screened = true;
-        if (exchange->response.status != 0)
-                return 0;
-        int r = dispatch_to_owner(exchange);
+        int r = dispatch_by_present_config(exchange);
 
         /* A kept connection would be all that keeps the server awake. */
         if (passive && exchange->response.status != 0 && apps_are_at_rest())

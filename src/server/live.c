@@ -3,6 +3,7 @@
 
 #include <assert.h>
 
+#include "backend/upstream.h"
 #include "base/log.h"
 #include "http/http.h"
 #include "routing/router.h"
@@ -110,12 +111,14 @@ static void live_take_comparison(const Comparison *comparison, bool acts) {
                 live.is_whole = true;
                 releases_forget_refusal(&live.releases);
         }
+        if (!comparison->lacks_file && live.releases.refusal.fingerprint == 0)
+                releases_forget_refusal(&live.releases);
         live_set_degraded(comparison->degraded);
         if (!acts)
                 return;
 
-        /* Outside the sandbox, `lull status` might not find this mistake. */
-        if (comparison->difference == DISK_BROKEN)
+        /* Outside the sandbox, `lull status` might find that file. */
+        if (comparison->lacks_file)
                 live_note_refusal(0, comparison->degraded);
         if (live.degraded)
                 live_hold_roots();
@@ -148,9 +151,7 @@ const char *live_degraded(bool may_look) {
 void live_refuse(const Release *candidate, const char *reason) {
         if (!server.config_path)
                 return;
-        if (!release_exists(candidate))
-                live_note_refusal(0, reason);
-        else if (!release_equal(candidate, &live.releases.live))
+        if (release_exists(candidate) && !release_equal(candidate, &live.releases.live))
                 live_note_refusal(release_fingerprint(candidate), reason);
 
         CLEANUP(comparison_clear) Comparison comparison;
@@ -169,6 +170,7 @@ void live_replace(Release *candidate, Generation *generation) {
         http_configure(generation->config);
         generation_resume(generation);
         generation_retire(previous, generation, server_settings()->drain_timeout);
+        upstreams_route_anew();
         if (!server.config_path)
                 return;
 

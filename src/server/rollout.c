@@ -4,6 +4,7 @@
 #include <assert.h>
 #include <limits.h>
 
+#include "apps/idleness.h"
 #include "base/log.h"
 #include "base/value.h"
 #include "routing/router.h"
@@ -22,7 +23,7 @@ enum {
 };
 
 static void rollout_advance(Task *task);
-static void rollout_time_up(Timer *timer);
+static void rollout_time_up(Timer *expired);
 static void rollout_migrated(Commands *commands, const char *problem);
 static void rollout_synced(Background *background, int result);
 
@@ -144,11 +145,16 @@ static int work_capture(Error *error) {
         if (rollout.state.cause != CAUSE_WAKE)
                 return WORK_DONE;
 
-        /* The apps that it does not touch need not wait. */
+        /* The apps that it does not touch need not wait, unless they have requests from before it was found.
+         */
         rollout.next->number = server.generation->number;
-        for (size_t i = 0; i < candidate->config->n_apps; i++)
-                if (predecessor_of(rollout.next->apps[i]) == rollout.next->apps[i])
-                        app_resume(rollout.next->apps[i]);
+        for (size_t i = 0; i < candidate->config->n_apps; i++) {
+                App *app = rollout.next->apps[i];
+                AppStatus status;
+                app_get_status(app, &status);
+                if (predecessor_of(app) == app && status.queued == 0)
+                        app_resume(app);
+        }
         router_expect(candidate->config, rollout.next->apps);
         return WORK_DONE;
 }
@@ -289,6 +295,7 @@ static int work_watch(Error *error) {
         bool is_pending = false;
         for (size_t i = 0; i < server.generation->config->n_apps; i++) {
                 App *app = server.generation->apps[i];
+                app_watch_workers(app, true);
                 Proof proof = app_proof_of_workers(app, rollout.proof_took);
                 if (proof == PROOF_FAILED)
                         return fail_for(app, error);
@@ -355,6 +362,8 @@ static void rollout_end_phase(void) {
         timer_stop(&timer);
         commands_cancel(&migration);
         background_release(&sync_of_records);
+        for (size_t i = 0; server.generation && i < server.generation->config->n_apps; i++)
+                app_watch_workers(server.generation->apps[i], false);
 }
 
 static void rollout_discard(void) {
@@ -404,7 +413,7 @@ static void rollout_handle(RolloutEvent event, const char *problem) {
         }
         if (step.actions & ROLLOUT_UNSTAGE && before.phase >= ROLLOUT_STAGING && rollout.needs_record)
                 (void) record_remove(live_releases()->records, &record_candidate);
-        if (step.actions & ROLLOUT_REFUSE && (release_exists(&rollout.candidate) || !pause_is_set()))
+        if (step.actions & ROLLOUT_REFUSE)
                 live_refuse(&rollout.candidate, problem);
         if (step.state.phase != ROLLOUT_NONE)
                 return;

@@ -17,7 +17,7 @@ typedef struct RolloutHooks {
         void (*done)(RolloutCause cause, ControlVerdict verdict, const char *problem);
 } RolloutHooks;
 
-void rollout_open(const RolloutHooks *hooks);
+void rollout_open(const RolloutHooks *new_hooks);
 
 /* Takes the candidate over. Requests that it would answer differently wait for its verdict from now on. */
 void rollout_begin_wake(Release *candidate);

@@ -123,17 +123,19 @@ def test_a_deploy_that_was_cut_short_after_its_link_goes_live_at_the_next_wake(s
 def test_the_record_is_synced_before_it_replaces_the_old_one_and_before_the_command_hears(site, folder):
     trace = folder / "trace"
     service = site.start(wrapper=[require("strace"), "-D", "-f", "-y", "-b", "execve", "-o", trace, "-e",
-                                  "trace=fsync,rename,renameat,renameat2,sendto"], env={"ASAN_OPTIONS": "detect_leaks=0"})
+                                  "trace=fsync,rename,renameat,renameat2,sendto"],
+                         env={"ASAN_OPTIONS": "detect_leaks=0"})
     site.switch("two")
     assert service.reload().returncode == 0
     text = wait_for(lambda: '"ok\\n' in trace.read_text() and trace.read_text(), "the answer in the trace")
-    assert re.search(r'fsync\(\d+<\S+/candidate>.*/candidate", .*/release".*fsync\(\d+<\S+/\.lull>.*"ok\\ngeneration',
-                     text, re.DOTALL)
+    steps = [r'fsync\(\d+<\S+/candidate>', '/candidate", .*/release"', r'fsync\(\d+<\S+/\.lull>',
+             r'"ok\\ngeneration']
+    assert re.search(".*".join(steps), text, re.DOTALL)
 
 
 @pytest.mark.parametrize("change", ["link", "variables"])
 def test_a_respawn_a_worker_and_a_job_run_from_the_live_release(site, folder, change):
-    worker = f"""ExecWorker=/bin/sh -c 'echo "$$(cat public/name)$$GREETING work" >>"$$JOURNAL"'\n"""
+    worker = """ExecWorker=/bin/sh -c 'echo "$$(cat public/name)$$GREETING work" >>"$$JOURNAL"'\n"""
     service = site.start(app=NO_MIGRATION + worker + JOB)
     if change == "link":
         site.switch("two", code="broken")
@@ -179,7 +181,8 @@ def test_the_wake_of_one_app_leaves_another_alone(site, folder):
 
 
 def test_only_the_requests_that_a_change_touches_wait_for_its_proof(site):
-    service = site.start(app=NO_MIGRATION, server="[Route /plain]\nRoot=one/public\n[Route /secret]\nRoot=one/public")
+    service = site.start(app=NO_MIGRATION,
+                         server="[Route /plain]\nRoot=one/public\n[Route /secret]\nRoot=one/public")
     site.sleep()
     site.switch("two", code="slow")
     site.configure("[Route /secret]\nDeny=yes")
@@ -192,6 +195,33 @@ def test_only_the_requests_that_a_change_touches_wait_for_its_proof(site):
     assert page.is_quiet() and secret.is_quiet()
     site.open("boot")
     assert (page.read_response().text, secret.read_response().status) == ("two", 404)
+
+
+@pytest.mark.parametrize("framing", ["whole", "half sent", "chunked"])
+def test_a_request_that_waits_at_the_switch_is_routed_by_the_new_release(site, framing):
+    service = site.start(app="Concurrency=1", server="[Route /]\nHeader=Release: one")
+    slow = service.connect().send(encode_request(target="/slow"))
+    site.wait_event("one", "slow")
+    headers = {"Transfer-Encoding": "chunked"} if framing == "chunked" else {"Content-Length": "4"}
+    body = b"4\r\nbody\r\n0\r\n\r\n" if framing == "chunked" else b"body"
+    cut = len(body) if framing == "whole" else len(body) - 2
+    posts = {target: service.connect().send(encode_request("POST", target, headers) + body[:cut])
+             for target in ("/", "/secret")}
+    file = service.connect().send(encode_request(target="/moved/name"))
+    for connection in (*posts.values(), file):
+        connection.wait_consumed()
+
+    site.switch("two")
+    service.config.write_text(service.config.read_text().replace("Release: one", "Release: two"))
+    site.configure(f"[Route /secret]\nDeny=yes\n[Route /moved]\nRoot={site.link}/public")
+    assert service.reload().returncode == 0
+    answers = {target: connection.send(body[cut:]).read_response() for target, connection in posts.items()}
+    assert (answers["/"].text, answers["/"].headers["Release"]) == ("two", "two")
+    assert (answers["/secret"].status, file.read_response().text) == (404, "two")
+    assert site.events("POST") == ["two"] and "two POST body\n" in (site.folder / "journal").read_text()
+    site.open("slow")
+    answer = slow.read_response()
+    assert (answer.text, answer.headers["Release"]) == ("one", "one")
 
 
 @pytest.mark.parametrize("old, new, status", [("1", "1K", 200), ("1K", "1", 413)])
@@ -255,7 +285,8 @@ def test_any_value_of_a_variable_comes_back_from_the_record(site, value):
 
 
 @pytest.mark.parametrize("route, good, bad, words", [
-    ("App=php\nFallback=/index.php", ["index.php"], ["other.php"], "index.php is missing, which is the Fallback="),
+    ("App=php\nFallback=/index.php", ["index.php"], ["other.php"],
+     "index.php is missing, which is the Fallback="),
     ("App=php", ["index.php"], ["other.php"], "has no file of Index=, such as index.php"),
     ("", ["index.html"], ["README"], "has no file of Index=, such as index.html"),
     ("", ["page.html"], [".gitkeep"], "public is empty"),
