@@ -69,7 +69,7 @@ answers the waiting clients with 503 and exits with 78.
 	user. Default: _$RUNTIME_DIRECTORY/control_, or none.
 
 *--state* _DIR_
-	Where lull keeps its own records: the last good release, a pause, and which
+	Where lull keeps its own records: the live release, a pause, and which
 	apps had failed when it went to sleep. The folder is made if its parent
 	exists. Default: _$STATE_DIRECTORY/.lull_. Without either, no release or pause
 	outlasts the process, and the rest lies beside the control socket.
@@ -177,7 +177,8 @@ Has the server of _NAME_, by default _app_, read its configuration again, run
 *ReadyPath=*. If anything fails, the old code serves on, and *reload* prints the
 reason with the app's last lines and exits with 1. The service is then _degraded_:
 its last good release serves, also after a sleep, until a reload succeeds or the
-change is undone.
+change is undone. It also exits with 1 if the release cannot be recorded, or if it
+is live and its *ExecWorker=* keeps failing.
 
 It waits for that verdict. Unlike *systemctl reload*, it wakes a sleeping
 service to get one, though not a service whose socket is stopped.
@@ -187,7 +188,8 @@ service to get one, though not a service whose socket is stopped.
 	seconds to appear.
 
 *--keep-apps*
-	Keep running each app whose [App] section is unchanged.
+	Keep running each app whose [App] section is unchanged, with its variables.
+	If one is kept, no link counts as moved.
 
 Given a _NAME_, a reload that has passed also makes the service's timers match
 its *[Job]* sections. *systemctl reload* and *--control* leave them as they are.
@@ -214,10 +216,11 @@ release that was refused, a rollback points it at the one that serves.
 
 # PAUSE
 
-Lets the apps finish their requests and holds, stops them, and returns once they
-are gone. Files are still served. A request for an app waits up to
+Waits up to an hour for the jobs that run. Then it lets the apps finish their
+requests and holds, stops them, and returns once they are gone. Files are still served. A request for an app waits up to
 *ResponseTimeoutSec=*, and then gets 503 with *Retry-After*. Jobs wait up to an
-hour, and a reload or deploy is refused. The pause outlasts a sleep and a reboot.
+hour, and a reload or deploy is refused. The pause outlasts a sleep and a reboot,
+and fails if it cannot be recorded.
 
 *--control* _PATH_
 	Ask the server at this socket.

@@ -30,8 +30,9 @@ Routes send each request to a folder or an app. Where the service listens and
 who it runs as is set in its units, not here.
 
 The file is read at every wake and reload, so *a saved change takes effect at
-the next wake even without a reload*. Run *lull check* after editing, and *lull
-check --print* to see every value in force. See *lull*(1).
+the next wake even without a reload*, once it has passed. Only a new folder for
+an app with *ExecDeploy=* waits for a reload. Run *lull check* after editing, and
+*lull check --print* to see every value in force. See *lull*(1).
 
 Drop-ins are read after the file, in the byte order of their names. A section
 that appears again is continued. The services of your own systemd have their
@@ -142,10 +143,9 @@ _words_
 	Log one entry for each request, in the journal with fields. Default: no.
 
 *ReleaseLink=*_path_
-	The link that *lull deploy* switches, such as _/srv/shop/current_. It is
-	followed once, at a wake or reload: every path through it, in arguments and
-	variables too, then means that one release. Environment files are read at
-	the same moment.
+	The link that *lull deploy* switches, such as _/srv/shop/current_. Every path
+	through it means the folder of the live release: in a *Root=*, and in
+	arguments and variables too.
 
 *NoWakeAgents=*_words_ (list)
 	Patterns, as in *glob*(7), for the whole *User-Agent* in any letter case,
@@ -201,13 +201,16 @@ first request that a route sends to it.
 	Each is a background process that runs while the app is awake, once for all
 	its instances. On a reload the new ones start at the switch, and the old
 	ones stop with the old code. One that exits is started again after 100ms,
-	and after twice as long each time, up to 30s. A worker keeps the app awake
-	only by computing or by a hold.
+	and after twice as long each time, up to 30s. Status 0 is no failure. After
+	three failures in a row, health and *lull status --check* fail, as does the
+	reload that has started it. A worker keeps the app awake only by computing or
+	by a hold.
 
 *ExecDeploy=*_words_ (list)
 	Commands such as a migration, with the app's environment and folder. They run
 	once for a reload or deploy, in the new release and before its code starts;
-	never for a wake or a rollback. If one fails, so does the deploy. With
+	never for a wake or a rollback. If one fails, so does the deploy. No new
+	folder goes live before they have passed there. With
 	*Replace=stop-first*, the old code has stopped by then.
 
 *ExecBackup=*_words_, *ExecRestore=*_words_
@@ -238,13 +241,13 @@ first request that a route sends to it.
 	listens there, the start fails and that process gets no request.
 
 *WorkingDirectory=*_path_
-	Links in it are followed anew at each start, so a deploy can switch one.
+	Links in it are followed once for each release, at a wake or reload.
 
 *Environment=*_words_ (list)
 	Each word is _NAME=value_. Quote one that has blanks: *"NAME=a b"*.
 
 *EnvironmentFile=*_path_ (list)
-	A file of _NAME=value_ lines, as in *systemd.exec*(5), read at each start.
+	A file of _NAME=value_ lines, as in *systemd.exec*(5), read at a wake or reload.
 	It overrides *Environment=*. With a leading - it may be missing.
 
 	Nothing expands, and a comment needs a line of its own: *${NAME}* or a
