@@ -86,9 +86,9 @@ _lull_offer_values() {
         --proxy) _lull_offer nginx apache caddy ;;
         --replace) _lull_offer overlap stop-first ;;
         --unset) _lull_offer_flag_names ;;
-        --with) _lull_offer_units ;;
+        --unit | --with) _lull_offer_units ;;
         --allow-call | --env | --host | --memory-max | --nap | --port | --ready-path) ;;
-        --concurrency | --cycles | --domain | --idle | --max-stall | --path | --since | --time-limit | --timeout | --url) ;;
+        --concurrency | --cycles | --domain | --for | --idle | --max-stall | --path | --since | --time-limit | --timeout | --url) ;;
         -n | --download | --header | --hold | --lines) ;;
         *) return 1 ;;
         esac

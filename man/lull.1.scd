@@ -9,6 +9,7 @@ lull - run a web application on demand behind a systemd socket
 *lull serve* [*-c* _FILE_] [*--listen* _ADDR_]... [*--control* _PATH_]++
 *lull copy-env* _ACCOUNT_ _FILE_ _COPY_++
 *lull grant* _ACCOUNT_ _PATH_...++
+*lull lease* _NAME_ [*--with* _UNIT_]... [*--unit* _UNIT_]++
 *lull run* *--listen* _ADDR_ [*-c* _FILE_ | _APP_] [*--control* _PATH_]++
 *lull check* [_NAME_ | *-c* _FILE_] [*--print*]++
 *lull reload* [_NAME_ | *--control* _PATH_] [*--keep-apps*]++
@@ -16,6 +17,7 @@ lull - run a web application on demand behind a systemd socket
 *lull rollback* [_NAME_ | *--control* _PATH_]++
 *lull pause* [_NAME_ | *--control* _PATH_]++
 *lull resume* [_NAME_ | *--control* _PATH_]++
+*lull wake* (_NAME_ | *--control* _PATH_) [*--for* _SPAN_ | *--* _COMMAND_...]++
 *lull exec* (_NAME_ | *-c* _FILE_) [*--app* _APP_] *--* _COMMAND_...++
 *lull job* _NAME_ [_JOB_ [*--foreground*]]++
 *lull status* [_NAME_ | *--control* _PATH_] [*--json*] [*--check*]++
@@ -96,6 +98,13 @@ Is what _NAME.env.service_ starts for each *--env-file*. It copies _FILE_ to
 where only _ACCOUNT_ can read it. If another account can change the way to
 _FILE_, root reads it with that account's rights. After a failure the last copy
 stays.
+
+# LEASE
+
+Is what _NAME.lease.socket_ starts for each connection. It keeps the *--with*
+units or the *--unit* running for as long as that connection lasts, and then
+stops those that lull has started and nothing else needs. The units come from
+its command line, never from the client.
 
 # RUN
 
@@ -232,11 +241,28 @@ Ends a pause. The requests that wait go on to their apps.
 *--control* _PATH_
 	Ask the server at this socket.
 
+# WAKE
+
+Starts the service's apps and their units, and returns once they answer. It
+fails with the reason if one does not, or if the service is paused. They sleep
+again after *IdleTimeoutSec=*.
+
+With a _COMMAND_, it runs that as yourself, keeps them awake meanwhile, and
+exits with its status. The command is not run if a *--with* unit is down. If
+those units run and only the app is broken or paused, it is run with a warning.
+
+*--for* _SPAN_
+	Keep them awake for this long, and return at once. A shorter span does not
+	end a longer one; a pause or a restart of the service does.
+
+*--control* _PATH_
+	Ask the server at this socket.
+
 # EXEC
 
 Runs _COMMAND_ as the service's app runs: with its account, sandbox, limits,
-credentials, folder and environment. The units that the service wants, such as
-its database, are started first. The service itself is neither woken nor kept
+credentials, folder and environment. The *--with* units run for as long as the
+command does; if one fails, there is a warning. The service itself is neither woken nor kept
 awake; while it runs, the command shares its _/tmp_ and its private network.
 
 At a terminal, the command gets a terminal of its own. Otherwise its input and
@@ -666,6 +692,10 @@ and path that do no harm.
 	Without the variable it may if its account owns that cgroup and not the one
 	above, as with *Delegate=* and *User=*.
 
+*LULL_LEASE*, *LULL_LEASE_WITH*
+	The path of the service's lease socket, and whether there are *--with* units
+	behind it. *new* sets them for the server.
+
 *NO_COLOR*
 	Turns off colour, which is only ever used on a terminal.
 
@@ -679,6 +709,10 @@ _/run/NAME/NAME.sock_
 
 _/run/lull/NAME/control_
 	Its control socket, while it is awake.
+
+_/run/lull/NAME.lease_, _/run/lull/leases.d/_
+	With *--with* or *--unit*: its lease socket, and the notes of which units
+	lull has started.
 
 _/var/lib/lull/NAME/_
 	Its data, and the home of its account.

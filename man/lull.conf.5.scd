@@ -224,7 +224,17 @@ first request that a route sends to it.
 	In place of *ExecStart=*: a server that someone else runs, such as
 	php-fpm. A host name is resolved when the file is read. It may start
 	together with lull: until it has taken a connection, requests wait for it, at
-	most until *StartTimeoutSec=* after lull's own start.
+	most until *StartTimeoutSec=* after lull's own start. One that is down or
+	hangs counts as failed until it answers again.
+
+	In a service with *--with* units, the first request starts those, and waits
+	until the server answers *ReadyPath=*. Idleness stops them.
+
+*Lease=*_boolean_
+	The server at *Connect=* is the unit that *lull new --unit* has named. lull
+	starts, stops and replaces that as it does a process, and it is ready when
+	it answers *ReadyPath=*. It implies *Replace=stop-first*, and only one app
+	can have it. Default: no.
 
 *Listen=*fds|stdin|path|port
 	How each instance gets its private listener. Default: fds, and for FastCGI
@@ -307,7 +317,8 @@ first request that a route sends to it.
 	*Protocol=cgi*. Default: 0.
 
 *StartTimeoutSec=*_span_
-	The time until the app must be ready. Default: 60s; with *Connect=*, 20s.
+	The time until the app must be ready. Default: 60s; with *Connect=* and no
+	*Lease=*, 20s.
 
 *DeployTimeoutSec=*_span_
 	The time for all of *ExecDeploy=*; then it is stopped, and the deploy fails.
@@ -484,8 +495,8 @@ likely cut short.
 *Wake=*_boolean_
 	With *no*, a request reaches the app only while that runs. While it sleeps
 	or naps, the answer is 503 with *Retry-After*. Such a request keeps neither
-	the app nor lull awake. Files are served as ever, and a server with
-	*Connect=* gets every request. A route with no other key leaves the rest to
+	the app nor lull awake. Files are served as ever. A server with *Connect=*
+	for which lull starts no unit gets every request. A route with no other key leaves the rest to
 	the route around it. Default: yes.
 
 	When the app is due to sleep, is replaced or stops with lull, an event stream

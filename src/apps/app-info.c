@@ -50,7 +50,8 @@ void app_set_good_host(App *app, const char *host) {
 }
 
 static bool app_has_failed(const App *app) {
-        return app_is_sick(app) || workers_are_failing(&app->workers);
+        bool lacks_companion = companions_problem() && !app_is_stopped(app);
+        return app_is_sick(app) || lacks_companion || workers_are_failing(&app->workers);
 }
 
 static const char *app_state_name(const App *app) {
@@ -58,6 +59,8 @@ static const char *app_state_name(const App *app) {
                 return "failed";
         if (app_is_in_nap(app))
                 return "napping";
+        if (!app_is_stopped(app) && !companions_are_settled() && companions_are_wanted())
+                return "starting";
         bool starting = false;
         INSTANCES_FOREACH (instance, &app->queue) {
                 if (instance_has_answered(instance) && !app_is_stopped(app))
@@ -83,6 +86,8 @@ static const char *app_awake_because(const App *app) {
                 return NULL;
         if (hold_is_taken(&app->children.hold))
                 return "hold";
+        if (apps_are_kept_awake())
+                return "lull wake";
         if (app->state == APP_ON_TRIAL)
                 return "readiness check";
         if (app_is_in_use(app)) {
@@ -134,7 +139,7 @@ void app_get_status(const App *app, AppStatus *status) {
 }
 
 void app_restore_failure(App *app, const char *last_error) {
-        if (!app_config_is_child_server(app->config))
+        if (app->config->protocol == PROTOCOL_CGI)
                 return;
         free(app->last_error);
         app->last_error = last_error ? strdup(last_error) : NULL;

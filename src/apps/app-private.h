@@ -7,8 +7,8 @@
 #include "apps/queue.h"
 #include "apps/workers.h"
 
-/* Nothing is gained by staying awake for a server that someone else runs, but a timer that went off after
- * every request would cost more than the request. */
+/* Nothing is gained by staying awake for a sound server that someone else runs, but a timer that went off
+ * after every request would cost more than the request. */
 #define CONNECT_IDLE_MAX (100 * MSEC)
 #define MEASURE_MIN (100 * MSEC)
 #define MEASURE_MAX SECOND
@@ -29,11 +29,16 @@ struct App {
         AppState state;
         Timer timer; /* of the state */
         Timer deadline;
-        bool suspended;       /* its pause has no foreseeable end */
-        Usec timeout;         /* of the last pause or retirement */
-        Usec marked_at;       /* requests up to this time are the earlier ones */
-        Usec last_work_at;    /* of a request or a hold */
-        Usec last_passive_at; /* when such a request ended */
+        bool suspended;          /* its pause has no foreseeable end */
+        bool must_stop_unit;     /* in this pause, whoever has started that */
+        bool has_stopped_unit;   /* it has tried that, and the lease has the outcome */
+        bool owes_start;         /* to a unit that ran by itself until that pause */
+        bool awaits_commands;    /* it is new, and wants the --with units for ExecDeploy= */
+        uint64_t problem_serial; /* the last of companions_problem() that it has reported */
+        Usec timeout;            /* of the last pause or retirement */
+        Usec marked_at;          /* requests up to this time are the earlier ones */
+        Usec last_work_at;       /* of a request or a hold */
+        Usec last_passive_at;    /* when such a request ended */
         Usec measured_at, measured_cpu;
         Task review;
 
@@ -50,6 +55,9 @@ struct App {
 
 /* A request has come, and may be granted at once. */
 void app_take_demand(App *app, const Ticket *ticket);
+
+/* Whether `lull wake` holds all apps. */
+bool apps_are_kept_awake(void);
 
 /* A request is over. */
 void app_note_work(App *app);
@@ -99,10 +107,18 @@ static inline bool app_is_sick(const App *app) {
         return true;
 }
 
+/* It has failed, or has left a request unanswered. */
+static inline bool instance_is_in_doubt(const Instance *instance) {
+        return instance_is_sick(instance) || instance_is_suspect(instance) ||
+               timer_remaining(&instance->silence) != FOREVER;
+}
+
 static inline Usec app_idle_span(const App *app) {
         if (app->config->always_on)
                 return FOREVER;
-        return MIN(app->config->idle_timeout, app->config->connect.length > 0 ? CONNECT_IDLE_MAX : FOREVER);
+        if (app_config_is_unmanaged(app->config) && !instance_is_in_doubt(app->queue.instances))
+                return MIN(app->config->idle_timeout, CONNECT_IDLE_MAX);
+        return app->config->idle_timeout;
 }
 
 /* For how long its CPU time is measured. */

@@ -20,9 +20,15 @@
 static List all_apps = { &all_apps, &all_apps };
 static AppHooks hooks;
 static Usec opened_at;
+static bool kept_awake, stopping;
+
+static void apps_review_all(Task *task);
+static Task review_of_all = { .run = apps_review_all };
 
 void apps_open(const AppHooks *new_hooks) {
         hooks = *new_hooks;
+        kept_awake = stopping = false;
+        companions_open(&review_of_all);
         opened_at = loop_now();
 }
 
@@ -43,7 +49,40 @@ bool app_is_pausing(const App *app) {
 }
 
 bool app_is_at_rest(const App *app) {
-        return app_is_stopped(app) && children_are_gone(&app->children) && !app_has_work(app);
+        return app_is_stopped(app) && children_are_gone(&app->children) && !app_has_work(app) &&
+               !(app->state == APP_PAUSED && app->must_stop_unit);
+}
+
+static bool app_stays_up(const App *app) {
+        return app->config->always_on || kept_awake || app->owes_start;
+}
+
+static bool app_needs_companions(const App *app) {
+        if (app->state == APP_NEW)
+                return app->awaits_commands;
+        return app->state == APP_ON_TRIAL || app_is_in_service(app) || app_has_work(app);
+}
+
+/* They outlast its processes, and the gap in a reload between the old copy and the new. */
+static bool app_keeps_companions(const App *app) {
+        return !app_is_at_rest(app) || (app->state == APP_PAUSED && !app->suspended);
+}
+
+/* A server that stops keeps them to its end, since another may be about to start. */
+static void apps_review_companions(void) {
+        if (!companions_exist() || stopping)
+                return;
+        bool wanted = kept_awake;
+        LIST_FOREACH (App, app, &all_apps, link)
+                wanted |= app_needs_companions(app) || (companions_are_wanted() && app_keeps_companions(app));
+        companions_set_wanted(wanted);
+}
+
+static void apps_review_all(Task *task) {
+        LIST_FOREACH (App, app, &all_apps, link)
+                task_post(&app->review);
+        apps_review_companions();
+        hooks.changed();
 }
 
 static void app_time_idle(App *app) {
@@ -84,7 +123,7 @@ static void app_start_trial(App *app) {
         if (r < 0) {
                 app->failures++;
                 app_set_error(app, "cannot start: %s", error.text);
-        } else if (!app_config_is_child_server(app->config))
+        } else if (!app_config_has_start(app->config))
                 instance_handle(app->queue.instances, INSTANCE_MUST_PROVE);
 }
 
@@ -173,7 +212,7 @@ static void app_timer_expired(Timer *timer) {
                 return;
         else if (app->state == APP_AWAKE || app->state == APP_PAGING_OUT)
                 app_handle(app, APP_QUIET);
-        else if (hold_is_taken(&app->children.hold))
+        else if (kept_awake || hold_is_taken(&app->children.hold))
                 app_handle(app, APP_FOUND_HELD);
         else if (app_has_unproven_neighbour(app))
                 timer_start(timer, NAP_POLL);
@@ -214,9 +253,11 @@ static bool app_may_start(App *app) {
 }
 
 static void app_dispatch(App *app) {
+        if (!companions_are_settled())
+                return;
         bool has_queue = app->queue.n_waiting > 0 && !app_is_holding_back(app);
         bool has_demand = has_queue && app_first_demand(app);
-        bool stays_up = app->state == APP_ON_TRIAL || (app_is_in_service(app) && app->config->always_on);
+        bool stays_up = app->state == APP_ON_TRIAL || (app_is_in_service(app) && app_stays_up(app));
 
         /* An instance with requests but no process has been recycled, and they wait in its listener. */
         INSTANCES_FOREACH (instance, &app->queue)
@@ -233,7 +274,7 @@ static void app_dispatch(App *app) {
 static void app_note_wake(App *app, WakeKind kind) {
         Ticket *ticket = app_first_demand(app);
         if (ticket && !ticket->woke && ticket->forward && ticket->forward->request &&
-            app->config->connect.length == 0)
+            !app_config_is_unmanaged(app->config))
                 ticket->woke = wake_log_begin(kind, app->config->name, ticket->forward->request,
                                               ticket->forward->peer, loop_now());
 }
@@ -261,12 +302,13 @@ void app_note_work(App *app) {
 }
 
 static void app_tend(App *app) {
+        bool may_probe = !app_is_stopped(app) && companions_are_settled();
         bool preparing = false;
-        bool started = app->config->protocol == PROTOCOL_CGI;
+        bool started = app->config->protocol == PROTOCOL_CGI && companions_are_settled();
         INSTANCES_FOREACH (instance, &app->queue) {
                 preparing |= instance->state == INSTANCE_PREPARING;
                 started |= instance_is_starting(instance) || instance_has_answered(instance);
-                if (readiness_wants_probe(instance)) {
+                if (may_probe && readiness_wants_probe(instance, app_stays_up(app))) {
                         instance->probing = true;
                         if (hooks.probe(app, instance) < 0)
                                 readiness_take_result(instance, -ENOMEM);
@@ -298,6 +340,21 @@ static void app_review_leaving(App *app) {
         /* The reload that waits for it must not wait out an idle stop's timeout. */
         if (app->state == APP_PAUSED)
                 children_hurry(&app->children, app->config->stop_timeout);
+        if (app->state == APP_PAUSED && app->must_stop_unit && children_are_gone(&app->children)) {
+                app->must_stop_unit = false;
+                app->has_stopped_unit = true;
+                lease_open(&app->children.unit, LEASE_STOP);
+        }
+}
+
+/* A trial shows for itself whether the app can do without. */
+static void app_report_companions(App *app) {
+        if (!companions_problem() || app_is_stopped(app) ||
+            app->problem_serial == companions_problem_serial())
+                return;
+        app->problem_serial = companions_problem_serial();
+        app->failures += app->state != APP_ON_TRIAL;
+        app_set_error(app, "lacks a --with unit: %s", companions_problem());
 }
 
 static void app_pass_queue_on(App *app) {
@@ -339,6 +396,14 @@ static void app_review(Task *task) {
                 app_handle(app, APP_NAP_OVER);
         if (app->state == APP_ASLEEP && (app->config->always_on || app_first_demand(app)))
                 app_want(app);
+        if (kept_awake && (app->state == APP_ASLEEP || app_is_in_nap(app))) {
+                app_want(app);
+                app_note_work(app);
+        }
+        if (app->config->lease)
+                instance_follow_unit(app->queue.instances);
+        apps_review_companions();
+        app_report_companions(app);
         if (app->successor)
                 app_pass_queue_on(app);
         app_review_passive(app);
@@ -348,7 +413,8 @@ static void app_review(Task *task) {
                 app_review_leaving(app);
 
         if (app_is_at_rest(app)) {
-                if (app->starts > 0 && apps_are_at_rest())
+                apps_review_companions();
+                if (app->starts > 0 && apps_have_stopped())
                         processes_kill_strays();
                 LIST_FOREACH (App, other, &all_apps, link)
                         if (apps_exclude_each_other(app, other) && !app_is_at_rest(other))
@@ -375,6 +441,7 @@ static void app_hear_instance(Instance *instance, InstanceNews news, const char 
                 app_set_error(app, "%s", problem);
 
         app->starts += news == NEWS_SPAWNED;
+        app->owes_start &= news != NEWS_SPAWNED;
         app->failures += news == NEWS_CRASHED || news == NEWS_FAILED;
         if (news == NEWS_FAILED)
                 TICKETS_FOREACH (ticket, &instance->slots)
@@ -395,7 +462,13 @@ static void app_hear_worker(Workers *workers, const char *problem) {
 }
 
 static void app_hear_queue(Queue *queue, const char *problem) {
-        app_set_error(CONTAINER_OF(queue, App, queue), "cannot be reached: %s", problem);
+        app_set_error(CONTAINER_OF(queue, App, queue), "%s", problem);
+}
+
+bool app_prepare_for_commands(App *app) {
+        app->awaits_commands = true;
+        apps_review_companions();
+        return companions_are_settled();
 }
 
 void app_run_commands(App *app, Commands *commands, const char *key, char **const *list) {
@@ -420,6 +493,17 @@ Proof app_proof(const App *app) {
         return PROOF_PASSED;
 }
 
+Proof app_proof_of_wake(const App *app) {
+        bool is_pending = !app_is_in_service(app) || app_is_in_nap(app);
+        INSTANCES_FOREACH (instance, &app->queue) {
+                if (instance_is_refusing(instance) ||
+                    (instance_is_sick(instance) && app_config_is_unmanaged(app->config)))
+                        return PROOF_FAILED;
+                is_pending |= !instance_has_answered(instance);
+        }
+        return is_pending ? PROOF_PENDING : PROOF_PASSED;
+}
+
 Proof app_proof_of_workers(const App *app, Usec expected) {
         if (workers_are_failing(&app->workers))
                 return PROOF_FAILED;
@@ -436,23 +520,45 @@ void app_take_probe_result(App *app, Instance *instance, int result) {
         readiness_take_result(instance, result);
 }
 
+void app_stop_unit_in_pause(App *app) {
+        app->must_stop_unit = app->config->lease;
+        task_post(&app->review);
+}
+
+int apps_check_units_stopped(Error *error) {
+        LIST_FOREACH (App, app, &all_apps, link)
+                if (app->state == APP_PAUSED && app->has_stopped_unit && lease_problem(&app->children.unit))
+                        return error_set(error, -EIO, "the unit of app %s cannot be stopped: %s",
+                                         app->config->name, lease_problem(&app->children.unit));
+        return 0;
+}
+
 void app_pause(App *app, Usec timeout) {
+        if (app->config->lease && !app->must_stop_unit && !app->has_stopped_unit)
+                app_stop_unit_in_pause(app);
         app->timeout = timeout;
         app_handle(app, APP_PAUSE);
 }
 
 void app_suspend(App *app, Usec timeout) {
         app->suspended = true;
-        app_pause(app, timeout);
+        app->timeout = timeout;
+        app_handle(app, APP_PAUSE);
         if (app->state == APP_DRAINING)
                 app_handle(app, APP_QUIET);
 }
 
 void app_resume(App *app) {
-        app->suspended = false;
+        bool has_interrupted_unit = app->has_stopped_unit && app->children.unit.found_running;
+        app->suspended = app->must_stop_unit = app->has_stopped_unit = false;
         if (app->state == APP_ON_TRIAL || app->state >= APP_DRAINING)
                 app->last_work_at = loop_now();
         app_handle(app, APP_RESUME);
+        if (has_interrupted_unit && app->state == APP_ASLEEP) {
+                app->owes_start = true;
+                app_want(app);
+                app_note_work(app);
+        }
 }
 
 void app_retire(App *app, App *successor, Usec timeout) {
@@ -492,7 +598,7 @@ int app_new(Config *owner, const AppConfig *config, App **result) {
         list_init(&app->queue.waiting);
         INSTANCES_FOREACH (instance, &app->queue)
                 instance_init(instance, &app->children, app_hear_instance);
-        if (config->connect.length > 0)
+        if (app_config_is_unmanaged(config))
                 instances->awaited_until = usec_add(opened_at, config->start_timeout);
         instances = NULL;
         app->owner = config_ref(owner);
@@ -515,17 +621,33 @@ App *app_unref(App *app) {
         return NULL;
 }
 
-bool apps_are_at_rest(void) {
+bool apps_have_stopped(void) {
         LIST_FOREACH (App, app, &all_apps, link)
                 if (!app_is_at_rest(app))
                         return false;
         return true;
 }
 
+bool apps_are_at_rest(void) {
+        return apps_have_stopped() && !kept_awake && (stopping || companions_are_at_rest());
+}
+
+void apps_keep_awake(bool keep) {
+        if (keep == kept_awake || stopping)
+                return;
+        kept_awake = keep;
+        apps_review_companions();
+        task_post(&review_of_all);
+}
+
+bool apps_are_kept_awake(void) {
+        return kept_awake;
+}
+
 Activity apps_activity(void) {
         Activity most = ACTIVITY_ASLEEP;
         LIST_FOREACH (App, app, &all_apps, link)
-                if (!app_is_stopped(app) && app->config->connect.length == 0)
+                if (!app_is_stopped(app) && !app_config_is_unmanaged(app->config))
                         most = MAX(most, app_is_in_nap(app) ? ACTIVITY_NAPPING : ACTIVITY_AWAKE);
         return most;
 }
@@ -565,6 +687,8 @@ void apps_end_passive_streams(void) {
 }
 
 void apps_stop(void) {
+        stopping = true;
+        kept_awake = false;
         LIST_FOREACH (App, app, &all_apps, link) {
                 app_handle(app, APP_RETIRE);
                 app_handle(app, APP_OUT_OF_TIME);
@@ -574,6 +698,8 @@ void apps_stop(void) {
 
 void apps_close(void) {
         processes_close();
+        companions_close();
+        task_cancel(&review_of_all);
         LIST_FOREACH (App, app, &all_apps, link)
                 app->successor = NULL;
         LIST_FOREACH (App, app, &all_apps, link)

@@ -39,6 +39,13 @@ void app_take_probe_result(App *app, Instance *instance, int result);
 /* For an app that has just gone into service. `expected` is how long a start is thought to take. */
 Proof app_proof_of_workers(const App *app, Usec expected);
 
+/* While they are kept awake, the apps start without a request, and so do the --with units. */
+void apps_keep_awake(bool keep);
+Proof app_proof_of_wake(const App *app);
+
+/* For a new app that is to run commands: asks for the --with units, and says whether they have settled. */
+bool app_prepare_for_commands(App *app);
+
 /* Runs commands with the app's environment and folder, as commands_start() does. The caller keeps a reference
  * until they are done or cancelled. */
 void app_run_commands(App *app, Commands *commands, const char *key, char **const *list);
@@ -54,6 +61,12 @@ void app_retire(App *app, App *successor, Usec timeout);
 /* Like a pause, but new requests queue at once, and only for ResponseTimeoutSec. */
 void app_suspend(App *app, Usec timeout);
 
+/* With Lease=yes, its pause also stops a unit that lull has not started. app_pause() implies this. */
+void app_stop_unit_in_pause(App *app);
+
+/* Once such an app is at rest: fails if its unit may still run. */
+int apps_check_units_stopped(Error *error);
+
 /* Puts a new, proved or paused app into service. Does nothing to any other. */
 void app_resume(App *app);
 
@@ -62,8 +75,9 @@ bool app_is_pausing(const App *app); /* or paused: new requests wait for a resum
 bool app_is_at_rest(const App *app); /* no process, no request, and no idle timer running */
 
 /* Over all apps, retired ones too. */
-bool apps_are_at_rest(void);
-Activity apps_activity(void); /* of the liveliest that lull starts itself */
+bool apps_have_stopped(void); /* each is at rest */
+bool apps_are_at_rest(void);  /* and so are the --with units */
+Activity apps_activity(void); /* of the liveliest that is not unmanaged */
 bool apps_are_napping(void);  /* one is, and the others are at rest */
 bool apps_are_held(void);
 void apps_mark_holds(void); /* those that exist now are the earlier ones */

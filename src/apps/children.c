@@ -98,7 +98,7 @@ bool children_are_finishing(const Children *children) {
         LIST_FOREACH (Child, child, &children->all, link)
                 if (child_is_finishing(child))
                         return true;
-        return false;
+        return children->unit.state == LEASE_ENDING;
 }
 
 bool children_have_older_copy(const Children *children) {
@@ -136,6 +136,7 @@ void children_init(Children *children, const AppConfig *config, Task *changed) {
         *children = (Children){ config, changed, .exclusive = config->replace == REPLACE_STOP_FIRST };
         output_init(&children->output, config->name);
         hold_init(&children->hold);
+        children->unit.changed = changed;
         list_init(&children->all);
 }
 
@@ -147,4 +148,5 @@ void children_release(Children *children) {
         list_remove(&children->link);
         output_release(&children->output);
         hold_release(&children->hold);
+        lease_release(&children->unit);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "apps/hold.h"
+#include "apps/lease.h"
 #include "apps/output.h"
 #include "config/config.h"
 #include "sys/process.h"
@@ -12,6 +13,7 @@ typedef struct Children {
         const char *cgroup; /* the folder of the one that they start in, or NULL */
         Output output;
         Hold hold;
+        Lease unit;     /* with Lease=yes, this stands for the processes */
         List all;       /* oldest first */
         bool unproven;  /* new ones are the first to be killed for lack of memory */
         bool exclusive; /* a new copy of the app must wait until the last one is gone */
@@ -51,7 +53,7 @@ void children_init(Children *children, const AppConfig *config, Task *changed);
 void children_release(Children *children);
 
 static inline bool children_are_gone(const Children *children) {
-        return list_is_empty(&children->all);
+        return list_is_empty(&children->all) && children->unit.state == LEASE_CLOSED;
 }
 
 /* Sends SIGTERM to those that have not had it. */

@@ -100,7 +100,16 @@ static int instance_spawn(Instance *instance, Error *error) {
         instance->behind_shell = false;
         instance->warned_of_shell = false;
         instance->crash_loop = (CrashLoop){ 0 };
-        instance->report(instance, NEWS_SPAWNED, NULL);
+        instance->has_been_ready = false;
+        instance->spawned_at = loop_now();
+        if (config->lease || !instance_connects(instance))
+                instance->report(instance, NEWS_SPAWNED, NULL);
+        if (config->lease) {
+                buffer_release(&instance->children->output.tail);
+                lease_open(&instance->children->unit, LEASE_START);
+        }
+        if (instance_connects(instance))
+                return 0;
 
         CLEANUP(launch_release) Launch launch = { 0 };
         int r = launch_prepare(&launch, instance->children, NULL, error);
@@ -132,8 +141,38 @@ static void instance_close_listener(Instance *instance) {
                 ;
         closep(&instance->endpoint.listener);
         LIST_FOREACH (Slot, slot, &instance->slots, link)
-                if (instance->child && slot->has_effects && link_is_unread(slot->connection))
-                        process_kill(&instance->child->process);
+                if (slot->has_effects && link_is_unread(slot->connection))
+                        (void) instance_kill(instance);
+}
+
+bool instance_kill(Instance *instance) {
+        if (instance->children->unit.state != LEASE_CLOSED) {
+                lease_end(&instance->children->unit, LEASE_KILL);
+                return true;
+        }
+        if (!instance->child || instance->child->process.killed)
+                return false;
+        process_kill(&instance->child->process);
+        return true;
+}
+
+/* A unit that is merely not needed may have been started by hand, and then it stays. */
+static void instance_terminate(Instance *instance, Usec patience) {
+        Lease *unit = &instance->children->unit;
+        if (instance->child) {
+                process_terminate(&instance->child->process, patience);
+        } else if (instance->state == INSTANCE_STOPPING) {
+                lease_end(unit, LEASE_RELEASE);
+        } else {
+                lease_end(unit, LEASE_STOP);
+                lease_kill_after(unit, patience);
+        }
+}
+
+static bool instance_is_gone(const Instance *instance) {
+        if (instance->child)
+                return child_is_gone(instance->child);
+        return instance->children->unit.state == LEASE_CLOSED;
 }
 
 static void instance_let_go(Instance *instance) {
@@ -144,7 +183,8 @@ static void instance_let_go(Instance *instance) {
 }
 
 static bool instance_awaits_listener(const Instance *instance) {
-        return instance->state == INSTANCE_BINDING || instance->state == INSTANCE_REBINDING;
+        return !instance_connects(instance) &&
+               (instance->state == INSTANCE_BINDING || instance->state == INSTANCE_REBINDING);
 }
 
 static void instance_watch_soon(Instance *instance) {
@@ -166,6 +206,7 @@ static void instance_step(Instance *instance, InstanceEvent event, Usec patience
         InstanceStep step = instance_state_step(instance->state, event);
         if (step.state != instance->state) {
                 instance->state = step.state;
+                instance->has_been_ready |= step.state == INSTANCE_RUNNING;
                 timer_stop(&instance->timer);
                 timer_stop(&instance->watch);
                 instance->report(instance, NEWS_CHANGED, NULL);
@@ -176,8 +217,8 @@ static void instance_step(Instance *instance, InstanceEvent event, Usec patience
         /* Before the signal: a graceful server waits for its idle connections. */
         if (step.actions & (INSTANCE_TERMINATE | INSTANCE_LET_GO))
                 links_free(&instance->pool);
-        if (step.actions & INSTANCE_TERMINATE && instance->child)
-                process_terminate(&instance->child->process, patience);
+        if (step.actions & INSTANCE_TERMINATE)
+                instance_terminate(instance, patience);
         if (step.actions & INSTANCE_LET_GO)
                 instance_let_go(instance);
         if (step.actions & INSTANCE_REPORT_FAILURE) {
@@ -200,12 +241,15 @@ static void instance_step(Instance *instance, InstanceEvent event, Usec patience
                 instance_fail(instance, error.text);
         } else if (step.actions & INSTANCE_SPAWN && instance->endpoint.listener >= 0) {
                 instance_handle(instance, instance_listens(instance));
-        } else if (step.actions & INSTANCE_TERMINATE && (!instance->child || child_is_gone(instance->child)))
+        } else if (step.actions & INSTANCE_SPAWN && instance_connects(instance) && !instance->config->lease) {
+                instance_handle(instance, INSTANCE_MUST_PROVE);
+        } else if (step.actions & INSTANCE_TERMINATE && instance_is_gone(instance))
                 instance_handle(instance, INSTANCE_GONE);
 }
 
 void instance_handle(Instance *instance, InstanceEvent event) {
-        if (app_config_is_child_server(instance->config) || event == INSTANCE_MUST_PROVE ||
+        if (app_config_has_start(instance->config) || event == INSTANCE_MUST_PROVE ||
+            (event == INSTANCE_SILENT && instance_connects(instance)) ||
             (instance->state != INSTANCE_RUNNING && event != INSTANCE_NEEDED))
                 instance_step(instance, event, instance->config->stop_timeout, NULL);
 }
@@ -215,9 +259,14 @@ void instance_fail(Instance *instance, const char *problem) {
 }
 
 void instance_stop(Instance *instance, Usec patience) {
-        if (instance->state != INSTANCE_RUNNING) {
+        if (instance_connects(instance))
+                timer_stop(&instance->silence);
+        if (!app_config_has_start(instance->config) && instance_is_suspect(instance)) {
+                instance->failed_starts += instance->state == INSTANCE_HUNG;
+                instance_handle(instance, INSTANCE_ANSWERED);
+        } else if (instance->state != INSTANCE_RUNNING) {
                 instance_handle(instance, INSTANCE_UNNEEDED);
-        } else if (instance->child) {
+        } else if (app_config_has_start(instance->config)) {
                 instance->failures_in_row = 0;
                 instance_step(instance, INSTANCE_UNNEEDED, patience, NULL);
         }
@@ -357,6 +406,13 @@ void instance_fail_unready(Instance *instance) {
         if (instance->probe_status != 0)
                 instance_failf(instance, "still answered %d at ReadyPath=%s after StartTimeoutSec=%s",
                                instance->probe_status, config->ready_path, limit.text);
+        else if (config->lease && instance->state == INSTANCE_BINDING)
+                instance_failf(instance, "did not start: its unit was not active within StartTimeoutSec=%s",
+                               limit.text);
+        else if (instance_connects(instance))
+                instance_failf(instance,
+                               "gave no answer at Connect=%s, ReadyPath=%s, within StartTimeoutSec=%s",
+                               address_format(&config->connect).text, config->ready_path, limit.text);
         else if (!instance->child || (instance->state == INSTANCE_WARMING && instance->accepting_since != 0))
                 instance_failf(instance, "gave no answer at ReadyPath=%s within StartTimeoutSec=%s",
                                config->ready_path, limit.text);
@@ -377,7 +433,10 @@ static bool a_slot_waits_for_its_client(const Instance *instance) {
 /* A single worker that is kept waiting by a slow client does not hang. */
 static void instance_judge_silence(Instance *instance) {
         char problem[ERROR_TEXT_MAX];
-        if (a_slot_waits_for_its_client(instance) && !process_is_frozen(&instance->child->process)) {
+        bool is_frozen = instance->child && process_is_frozen(&instance->child->process);
+        bool cannot_replace =
+                instance->state == INSTANCE_HUNG && instance_connects(instance) && !instance->config->lease;
+        if ((a_slot_waits_for_its_client(instance) && !is_frozen) || cannot_replace) {
                 timer_start(&instance->timer, instance_time_allowed(instance));
                 return;
         }
@@ -387,7 +446,7 @@ static void instance_judge_silence(Instance *instance) {
                         format_span(instance_hang_patience(instance) / (replace ? 1 : 2)).text,
                         instance->config->ready_path, replace ? "; replacing it" : "");
         if (!replace)
-                instance->report(instance, NEWS_HANGS, problem);
+                instance->report(instance, NEWS_AILS, problem);
         instance_step(instance, INSTANCE_TIME_UP, instance->config->stop_timeout, problem);
 }
 
@@ -481,6 +540,50 @@ static void instance_child_changed(Task *task) {
                 instance_handle(instance, INSTANCE_GONE);
 }
 
+/* Unlike a process, it counts as failed until it answers again, so it comes back without a request. */
+static void instance_lose_unit(Instance *instance) {
+        const Lease *unit = &instance->children->unit;
+        buffer_append(&instance->children->output.tail, buffer_data(&unit->output),
+                      buffer_size(&unit->output));
+        Error problem;
+        error_format(&problem, 0, "%s: %s", instance->has_been_ready ? "has died" : "did not start",
+                     lease_problem(unit) ? lease_problem(unit) : "its lease has ended");
+
+        if (instance->has_been_ready && loop_now() - instance->spawned_at >= STABLE_AFTER)
+                instance->failures_in_row = 0;
+        if (!instance->has_been_ready || instance->failures_in_row > 0) {
+                instance_fail(instance, problem.text);
+                return;
+        }
+        instance->failures_in_row = 1;
+        instance->failed_starts = 1;
+        instance->report(instance, NEWS_CRASHED, problem.text);
+        instance_handle(instance, INSTANCE_CRASHED);
+}
+
+void instance_follow_unit(Instance *instance) {
+        LeaseState unit = instance->children->unit.state;
+        if (!instance_is_starting(instance) && !instance_has_answered(instance)) {
+                if (unit == LEASE_CLOSED)
+                        instance_handle(instance, INSTANCE_GONE);
+        } else if (unit != LEASE_ASKING && unit != LEASE_GRANTED) {
+                instance_lose_unit(instance);
+        } else if (unit == LEASE_GRANTED && instance->state == INSTANCE_BINDING)
+                instance_handle(instance, INSTANCE_MUST_PROVE);
+}
+
+/* If its return can be expected, requests wait for that as they do for a start. */
+void instance_note_absence(Instance *instance, const char *problem) {
+        if (!instance_is_open(instance))
+                return;
+        instance->report(instance, NEWS_AILS, instance->failed_starts == 0 ? problem : NULL);
+        instance->failed_starts = MAX(instance->failed_starts, 1);
+        timer_stop(&instance->silence);
+        instance_handle(instance, INSTANCE_ANSWERED);
+        if (app_config_has_start(instance->config))
+                instance_handle(instance, INSTANCE_MUST_PROVE);
+}
+
 static void instance_silence_expired(Timer *timer) {
         Instance *instance = CONTAINER_OF(timer, Instance, silence);
         if (instance->state == INSTANCE_RUNNING)
@@ -502,7 +605,7 @@ void instance_init(Instance *instance, Children *children, InstanceReport report
                 .report = report,
                 .children = children,
                 .config = children->config,
-                .state = app_config_is_child_server(children->config) ? INSTANCE_ASLEEP : INSTANCE_RUNNING,
+                .state = app_config_has_start(children->config) ? INSTANCE_ASLEEP : INSTANCE_RUNNING,
                 .timer.expired = instance_time_up,
                 .child_changed.run = instance_child_changed,
                 .endpoint.listener = -1,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "apps/children.h"
+#include "apps/companions.h"
 #include "apps/crash-loop.h"
 #include "apps/endpoint.h"
 #include "apps/instance-state.h"
@@ -21,7 +22,7 @@ typedef enum InstanceNews {
         NEWS_CHANGED,   /* it may take a request now, or want a probe */
         NEWS_PREPARING, /* the owner runs ExecStartPre=, and answers with INSTANCE_PREPARED */
         NEWS_SPAWNED,
-        NEWS_HANGS,
+        NEWS_AILS,    /* it hangs, or no longer listens */
         NEWS_CRASHED, /* another process may start at once */
         NEWS_FAILED,  /* the owner turns its requests away */
 } InstanceNews;
@@ -31,7 +32,9 @@ typedef struct Instance Instance;
 /* `problem` continues "app NAME ...". It is NULL if there is none, or if it has been reported already. */
 typedef void (*InstanceReport)(Instance *instance, InstanceNews news, const char *problem);
 
-/* For CGI and Connect= there is no process to start, and it is INSTANCE_RUNNING unless it is being proved. */
+/* With Connect= it has no child. A start is then that of its unit, if it has one, and ends when a probe is
+ * answered. For CGI and an unmanaged server there is no start: it is INSTANCE_RUNNING unless it is being
+ * proved, or is suspect. */
 struct Instance {
         InstanceReport report;
         Children *children; /* the app's */
@@ -46,7 +49,8 @@ struct Instance {
         List slots;          /* oldest first */
         unsigned n_requests; /* slots that are not probes */
 
-        Usec started_at;
+        Usec started_at; /* StartTimeoutSec counts from here */
+        Usec spawned_at;
         Usec accepting_since; /* 0 until the process is seen to take connections */
         Timer watch;          /* over a start */
         Usec watched_at;
@@ -59,6 +63,7 @@ struct Instance {
         bool was_absent;    /* at the last attempt to connect, nothing listened */
         Usec awaited_until; /* a server with Connect= may still be starting */
 
+        bool has_been_ready; /* since this start */
         bool probing;
         int probe_status; /* the last of this start; or 0 */
         Timer probe_pause;
@@ -76,6 +81,24 @@ void instance_fail(Instance *instance, const char *problem);
 void instance_failf(Instance *instance, const char *format, ...) PRINTF(2, 3);
 void instance_fail_unready(Instance *instance); /* StartTimeoutSec is over */
 void instance_stop(Instance *instance, Usec patience);
+
+/* With Lease=yes: takes the news of its unit. */
+void instance_follow_unit(Instance *instance);
+
+/* With Connect=: nothing listens, or what does closes every connection. */
+void instance_note_absence(Instance *instance, const char *problem);
+
+/* Kills its process or its unit. False if there is none, or if that has been done. */
+bool instance_kill(Instance *instance);
+
+/* Whether lull starts it, or at least waits for its start. */
+static inline bool app_config_has_start(const AppConfig *app) {
+        return app->protocol != PROTOCOL_CGI && !app_config_is_unmanaged(app);
+}
+
+static inline bool instance_connects(const Instance *instance) {
+        return instance->config->connect.length > 0;
+}
 
 static inline bool instance_has_answered(const Instance *instance) {
         return instance->state >= INSTANCE_RUNNING && instance->state <= INSTANCE_HUNG;

@@ -10,8 +10,10 @@
 /* These speak of lull's own process. An app that acted on them would take lull's place with systemd. */
 static bool is_for_lull_alone(const char *assignment) {
         static const char *const prefixes[] = {
-                "LISTEN_",  "NOTIFY_SOCKET=",    "WATCHDOG_",        "FDSTORE=", "JOURNAL_STREAM=",
-                "MAINPID=", "SYSTEMD_EXEC_PID=", "MEMORY_PRESSURE_", "PWD=",     "LULL_DELEGATED=",
+                "LISTEN_",           "NOTIFY_SOCKET=",      "WATCHDOG_",
+                "FDSTORE=",          "JOURNAL_STREAM=",     "MAINPID=",
+                "SYSTEMD_EXEC_PID=", "MEMORY_PRESSURE_",    "PWD=",
+                "LULL_DELEGATED=",   LEASE_SOCKET_VARIABLE,
         };
         for (size_t i = 0; i < ELEMENTS(prefixes); i++)
                 if (after_prefix(assignment, prefixes[i]))

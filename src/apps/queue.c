@@ -73,7 +73,36 @@ int queue_note_miss(Instance *instance, int code, Error *error) {
                 instance_handle(instance, INSTANCE_REFUSED);
                 return -EAGAIN;
         }
-        return error_set(error, code, "%s: %m", address_format(instance_address(instance)).text);
+
+        error_format(error, code, "cannot be reached: %s: %m",
+                     address_format(instance_address(instance)).text);
+        bool is_down = absent || code == -EHOSTUNREACH || code == -ENETUNREACH || code == -ETIMEDOUT;
+        if (instance_connects(instance) && is_down && app_config_has_start(instance->config)) {
+                instance_note_absence(instance, error->text);
+                return -EAGAIN;
+        }
+        return code;
+}
+
+void queue_note_unreachable(Queue *queue, Instance *instance, const Slot *slot, const char *problem) {
+        if (!slot->is_probe || instance->failed_starts == 0 || !app_config_is_unmanaged(instance->config))
+                queue->unreachable(queue, problem);
+        if (app_config_is_unmanaged(instance->config))
+                instance_note_absence(instance, NULL);
+}
+
+/* A container's published port takes connections and closes them while nothing listens behind it. One closed
+ * connection may be a worker's crash, so a probe has the last word. */
+bool queue_note_hangup(Instance *instance, const Slot *slot) {
+        if (!instance_connects(instance))
+                return false;
+        if (!slot->is_probe) {
+                instance_handle(instance, INSTANCE_SILENT);
+                return false;
+        }
+        bool was_open = instance_is_open(instance);
+        instance_note_absence(instance, "closes every connection without an answer");
+        return was_open || app_config_has_start(instance->config);
 }
 
 static int slot_connect(Instance *instance, Slot *slot, bool may_reuse, Task *wake) {
@@ -94,6 +123,10 @@ static int slot_connect(Instance *instance, Slot *slot, bool may_reuse, Task *wa
         return r;
 }
 
+static bool instance_is_watched(const Instance *instance) {
+        return instance->child || (instance_connects(instance) && instance_is_open(instance));
+}
+
 /* Connects the slot and adds it to the instance; a CGI's gets no connection. -EAGAIN: it has to wait, and the
  * instance reports when to try again. */
 static int slot_admit(Instance *instance, Slot *slot, bool may_reuse, Task *wake, Error *error) {
@@ -101,7 +134,8 @@ static int slot_admit(Instance *instance, Slot *slot, bool may_reuse, Task *wake
                                                            : slot_connect(instance, slot, may_reuse, wake);
 
         /* A full queue counts too: one that hangs may have it filled by clients that have left. */
-        if ((r >= 0 || r == -EAGAIN) && instance->child && timer_remaining(&instance->silence) == FOREVER)
+        if ((r >= 0 || r == -EAGAIN) && instance_is_watched(instance) &&
+            timer_remaining(&instance->silence) == FOREVER)
                 timer_start(&instance->silence, instance->config->response_timeout);
         if (r < 0)
                 return queue_note_miss(instance, r, error);
@@ -156,7 +190,7 @@ void queue_bypass(Queue *queue, Ticket *ticket, Instance *instance) {
         ticket->error = slot_admit(instance, &ticket->slot, ticket->may_reuse, ticket->wake, &error);
         ticket->state = ticket->error < 0 ? TICKET_REFUSED : TICKET_GRANTED;
         if (ticket->error < 0 && ticket->error != -EAGAIN)
-                queue->unreachable(queue, error.text);
+                queue_note_unreachable(queue, instance, &ticket->slot, error.text);
         task_post(ticket->wake);
 }
 
@@ -212,17 +246,19 @@ static bool slot_withdraw(Instance *instance, const Slot *slot) {
         return false;
 }
 
+static bool instance_can_be_killed(const Instance *instance) {
+        return app_config_is_child_server(instance->config) ||
+               (instance->config->lease && instance_has_answered(instance));
+}
+
 bool queue_take_back(Instance *instance, const Slot *slot) {
         if (link_is_withheld(slot->connection))
                 return true;
-        if (!app_config_is_child_server(instance->config) || !slot->has_effects ||
-            !link_is_unread(slot->connection))
+        if (!instance_can_be_killed(instance) || !slot->has_effects || !link_is_unread(slot->connection))
                 return false;
-        if (!slot_withdraw(instance, slot) && instance->child && !instance->child->process.killed) {
+        if (!slot_withdraw(instance, slot) && instance_kill(instance))
                 log_warning("killing app %s, so that it cannot run a request that was cut before it read it",
                             instance->config->name);
-                process_kill(&instance->child->process);
-        }
         return true;
 }
 
@@ -231,10 +267,10 @@ bool queue_take_back(Instance *instance, const Slot *slot) {
  * its client waits until the app has read it after all, or has been killed for hanging. */
 Usec queue_time_out(Instance *instance, Slot *slot) {
         Usec timeout = instance->config->response_timeout;
-        if (!app_config_is_child_server(instance->config))
+        if (!instance_can_be_killed(instance))
                 return 0;
         /* It waits in the listener for the next process, or the one that had it has left. */
-        if (!instance->child)
+        if (!instance->child && !instance->config->lease)
                 return link_is_unread(slot->connection) ? timeout : 0;
 
         /* The time of a start is not the app's to answer in. */

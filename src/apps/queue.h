@@ -76,6 +76,12 @@ size_t queue_count_granted(const Queue *queue); /* without probes */
  * request has to wait; the instance then reports when to try again. */
 int queue_note_miss(Instance *instance, int code, Error *error);
 
+/* Reports such a reason. */
+void queue_note_unreachable(Queue *queue, Instance *instance, const Slot *slot, const char *problem);
+
+/* The app has closed a new connection without a byte. Returns true if that needs no report of its own. */
+bool queue_note_hangup(Instance *instance, const Slot *slot);
+
 /* The app has sent bytes; `is_head` if they completed the head of a reply. */
 void queue_note_output(Instance *instance, const Slot *slot, bool is_head);
 

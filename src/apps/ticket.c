@@ -60,9 +60,13 @@ void ticket_note_miss(Ticket *ticket, int error) {
                 return;
         }
         if (r != -EAGAIN)
-                queue->unreachable(queue, reason.text);
+                queue_note_unreachable(queue, ticket->instance, &ticket->slot, reason.text);
         ticket->error = r;
         queue_turn_away(queue, ticket, TICKET_REFUSED);
+}
+
+bool ticket_note_hangup(Ticket *ticket) {
+        return queue_note_hangup(ticket->instance, &ticket->slot);
 }
 
 void ticket_note_output(Ticket *ticket, bool is_head) {
@@ -80,6 +84,8 @@ void ticket_set_kind(Ticket *ticket, TicketKind kind) {
 
 /* Whether those in its queue wait for a start, and not for their turn. */
 static bool app_is_coming(const App *app) {
+        if (!companions_are_settled())
+                return true;
         INSTANCES_FOREACH (instance, &app->queue)
                 if (instance_is_open(instance) && instance->state != INSTANCE_STARTING)
                         return app_is_holding_back(app);

@@ -21,6 +21,9 @@ void ticket_retry(Ticket *ticket);
 /* Its connection failed before it had taken a byte. It returns to the queue, or is refused. */
 void ticket_note_miss(Ticket *ticket, int error);
 
+/* See queue_note_hangup(). */
+bool ticket_note_hangup(Ticket *ticket);
+
 /* The app has sent bytes; `is_head` if they completed the head of its reply. */
 void ticket_note_output(Ticket *ticket, bool is_head);
 

@@ -179,8 +179,9 @@ static void pump_break(Pump *pump, int error) {
                 if (pump->heard)
                         links_distrust();
                 pump_take_new_connection(pump);
-        } else if (!pump->heard && (pump->ticket.state != TICKET_GRANTED ||
-                                    (error == -ECONNRESET && !ticket_instance_is_running(&pump->ticket)))) {
+        } else if (!pump->heard &&
+                   (pump->ticket.state != TICKET_GRANTED || ticket_note_hangup(&pump->ticket) ||
+                    (error == -ECONNRESET && !ticket_instance_is_running(&pump->ticket)))) {
                 /* The instance has the better explanation. */
                 pump_fail(pump, -EAGAIN, 503, "The app has failed.");
         } else {

@@ -22,6 +22,7 @@ cli_sources = files(
         'remove.c',
         'serve.c',
         'set.c',
+        'wake.c',
 )
 subdir('common')
 subdir('host')
@@ -32,6 +33,7 @@ subdir('deploy')
 subdir('doctor')
 subdir('drill')
 subdir('history')
+subdir('lease')
 subdir('run')
 subdir('status')
 

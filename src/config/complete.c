@@ -140,6 +140,19 @@ static void complete_fixed_port(Draft *draft, Section *section) {
                                "only one copy can bind Port=%u; remove Instances=", app->port);
 }
 
+/* The service has one unit, of which one copy runs. */
+static void complete_lease(Draft *draft, Section *section) {
+        apply_default(draft, section, "Replace", "stop-first");
+        if (section->settings.app.replace != REPLACE_STOP_FIRST)
+                draft_complain(draft, origin_of(section, "Replace"),
+                               "a unit cannot run beside itself; remove Replace=overlap");
+        for (size_t i = 0; i < draft->n_sections && draft->sections[i] != section; i++)
+                if (draft->sections[i]->type == &section_app && draft->sections[i]->settings.app.lease)
+                        draft_complain(draft, origin_of(section, "Lease"),
+                                       "[App %s] has Lease=yes too, and a service has only one unit",
+                                       draft->sections[i]->name);
+}
+
 static bool app_keeps_connections(const Section *section) {
         /* A kept FastCGI connection pins one worker, which is safe in a pool that lull owns and has counted.
          */
@@ -217,7 +230,8 @@ static void complete_app(Draft *draft, Section *section) {
         apply_default(draft, section, "Listen", app->protocol == PROTOCOL_FASTCGI ? "stdin" : "fds");
         /* Clients wait this long for a server with Connect= that is down, which lull cannot tell from slow.
          */
-        apply_default(draft, section, "StartTimeoutSec", app->connect.length > 0 ? "20s" : "60s");
+        apply_default(draft, section, "StartTimeoutSec",
+                      app->connect.length > 0 && !app->lease ? "20s" : "60s");
         if (takes_default(section, "DeployTimeoutSec") && !takes_default(section, "StartTimeoutSec"))
                 app->deploy_timeout = app->start_timeout;
         if (takes_default(section, "StopTimeoutSec"))
@@ -230,6 +244,8 @@ static void complete_app(Draft *draft, Section *section) {
                 complete_apache(draft, section);
         if (app->port > 0)
                 complete_fixed_port(draft, section);
+        if (app->lease)
+                complete_lease(draft, section);
         app->is_own_fpm = app_is_own_fpm(app);
         app->max_body_size = draft->sections[0]->settings.server.max_body_size;
         apply_default(draft, section, "KeepConnections", app_keeps_connections(section) ? "yes" : "no");

@@ -29,6 +29,11 @@ static bool app_is_child_server(const void *settings) {
         return app_config_is_child_server(settings);
 }
 
+static bool app_connects(const void *settings) {
+        const AppConfig *app = settings;
+        return app->connect.length > 0;
+}
+
 static bool app_speaks_http(const void *settings) {
         const AppConfig *app = settings;
         return app->protocol == PROTOCOL_HTTP;
@@ -56,6 +61,7 @@ static bool route_has_app(const void *settings) {
 static const Condition if_started_here = { app_is_started_here, "with Connect=" };
 static const Condition if_server = { app_is_server, "with Protocol=cgi" };
 static const Condition if_child_server = { app_is_child_server, "with Connect= or Protocol=cgi" };
+static const Condition if_connect = { app_connects, "without Connect=" };
 static const Condition if_http = { app_speaks_http, "without Protocol=http" };
 static const Condition if_unix_http = { app_speaks_http_on_unix_socket, "over TCP or without Protocol=http" };
 static const Condition if_root = { route_has_root, "without Root=" };
@@ -90,6 +96,7 @@ static const Key app_keys[] = {
         { "ExecBackup", &type_command, .offset = APP(exec_backup) },
         { "ExecRestore", &type_command, .offset = APP(exec_restore) },
         { "Connect", &type_address, APP(connect), .condition = &if_server },
+        { "Lease", &type_boolean, APP(lease), "no", .condition = &if_connect },
         { "Listen", &type_choice, APP(listen), .choices = listen_mode_names, .condition = &if_child_server },
         { "Port", &type_port, APP(port), .least = 1, .most = UINT16_MAX, .condition = &if_child_server },
         { "WorkingDirectory", &type_folder, APP(working_directory), .condition = &if_started_here },
@@ -99,7 +106,7 @@ static const Key app_keys[] = {
         { "ReadyPath", &type_ready_path, APP(ready_path), .preset = "/" },
         { "ReadyHost", &type_host, .offset = APP(ready_host) },
         { "ReadyStatus", &type_statuses, APP(ready_statuses), .preset = "200-499" },
-        { "AlwaysOn", &type_boolean, APP(always_on), "no", .condition = &if_child_server },
+        { "AlwaysOn", &type_boolean, APP(always_on), "no", .condition = &if_server },
         { "IdleTimeoutSec", &type_span, APP(idle_timeout), .least = MSEC },
         { "NapSec", &type_span, APP(nap), "0", .condition = &if_child_server },
         { "StartTimeoutSec", &type_span, APP(start_timeout), .least = MSEC },

@@ -8,6 +8,7 @@ static const char *const request_texts[] = {
         [CONTROL_PAUSE] = "pause",
         [CONTROL_RESUME] = "resume",
         [CONTROL_STANDSTILL] = "standstill",
+        [CONTROL_WAKE] = "wake ",
         [CONTROL_DEPLOY] = "deploy ",
         [CONTROL_ROLLBACK] = "rollback ",
 };
@@ -28,8 +29,11 @@ int control_request_parse(const char *data, size_t size, ControlRequest *request
 
         for (ControlRequest each = 0; each < ELEMENTS(request_texts); each++) {
                 size_t length = strlen(request_texts[each]);
-                bool fits = control_request_has_folder(each) ? size > length && data[length] == '/'
-                                                             : size == length;
+                bool fits = size == length;
+                if (control_request_has_folder(each))
+                        fits = size > length && data[length] == '/';
+                else if (each == CONTROL_WAKE)
+                        fits = size > length;
                 if (fits && memcmp(data, request_texts[each], length) == 0) {
                         *request = each;
                         return 0;

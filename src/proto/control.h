@@ -20,6 +20,7 @@ typedef enum ControlRequest {
         CONTROL_PAUSE,
         CONTROL_RESUME,
         CONTROL_STANDSTILL,
+        CONTROL_WAKE,   /* is followed by a span */
         CONTROL_DEPLOY, /* these two are followed by a folder */
         CONTROL_ROLLBACK,
 } ControlRequest;
@@ -35,7 +36,7 @@ typedef enum ControlVerdict {
 
 const char *control_request_text(ControlRequest request);
 
-/* A folder is the rest of the packet after the request's text. */
+/* A folder or a span is the rest of the packet after the request's text. */
 int control_request_parse(const char *data, size_t size, ControlRequest *request);
 
 static inline bool control_request_has_folder(ControlRequest request) {

@@ -8,6 +8,7 @@ core_sources += files(
         'fields.c',
         'forward.c',
         'header-filter.c',
+        'lease.c',
         'lines.c',
         'mime.c',
         'peer.c',

@@ -255,7 +255,7 @@ static bool wake_for(Exchange *exchange, const App *app) {
 /* The proof has started its app, so the app itself has seen no request wake it. */
 static void log_wake_by_proof(Exchange *exchange, const App *app) {
         Routing *routing = &exchange->routing;
-        if (!app_is_asleep(app) && app_config(app)->connect.length == 0)
+        if (!app_is_asleep(app) && !app_config_is_unmanaged(app_config(app)))
                 wake_log_end(wake_log_begin(WAKE_COLD, app_config(app)->name, &exchange->request,
                                             &exchange->peer, routing->woke_at),
                              true);
@@ -272,14 +272,14 @@ static int dispatch_to_app(Exchange *exchange, Destination *destination) {
                 return MIN(r, 0);
 
         size_t index = (size_t) (route->app - router.config->apps);
-        /* A server that someone else runs is not lull's to wake. */
-        destination->passive = exchange->routing.passive && route->app->connect.length == 0;
+        /* For an unmanaged server there is nothing to wake. */
+        destination->passive = exchange->routing.passive && !app_config_is_unmanaged(route->app);
         if (destination->passive && !app_takes_passive(router.apps[index])) {
                 exchange_answer_unavailable(exchange, PASSIVE_RETRY_AFTER, PASSIVE_REFUSAL);
                 return 0;
         }
 
-        if (route->app->connect.length == 0 && wake_for(exchange, router.apps[index])) {
+        if (!app_config_is_unmanaged(route->app) && wake_for(exchange, router.apps[index])) {
                 exchange_wake(exchange);
                 return -EAGAIN;
         }

@@ -3,6 +3,7 @@
 
 #include <limits.h>
 
+#include "base/value.h"
 #include "server/state.h"
 
 #define REQUEST_TIMEOUT (5 * SECOND)
@@ -19,6 +20,7 @@ typedef enum ClientState {
         CLIENT_THIS_RELOAD,
         CLIENT_PAUSING,
         CLIENT_RESUMING,
+        CLIENT_WAKING,
         CLIENT_WANTS_STANDSTILL,
         CLIENT_HAS_STANDSTILL,
 } ClientState;
@@ -85,6 +87,17 @@ static void client_answer_status(Client *client) {
                 client_answer(client, CONTROL_OK, buffer_data(&text));
 }
 
+static void client_ask_for_wake(Client *client, const char *data, size_t size) {
+        CLEANUP(freep) char *text = strndup(data, size);
+        Usec span = 0;
+        if (!text || parse_span(text, &span) < 0) {
+                client_answer(client, CONTROL_FAILED, "a wake needs a span of time");
+                return;
+        }
+        client->state = CLIENT_WAKING;
+        control.hooks.wake(span);
+}
+
 static void client_obey(Client *client, const char *data, size_t size) {
         timer_stop(&client->timer);
         if (client->request == CONTROL_STANDSTILL) {
@@ -102,6 +115,10 @@ static void client_obey(Client *client, const char *data, size_t size) {
         }
 
         size_t length = strlen(control_request_text(client->request));
+        if (client->request == CONTROL_WAKE) {
+                client_ask_for_wake(client, data + length, size - length);
+                return;
+        }
         if (control_request_has_folder(client->request) &&
             !(client->folder = strndup(data + length, size - length))) {
                 client_answer(client, CONTROL_FAILED, "the server is out of memory");
@@ -266,6 +283,10 @@ void control_report_pause(const char *step) {
 
 void control_end_pause(bool paused, ControlVerdict verdict, const char *text) {
         answer_all(paused ? CLIENT_PAUSING : CLIENT_RESUMING, verdict, text);
+}
+
+void control_end_wake(ControlVerdict verdict, const char *text) {
+        answer_all(CLIENT_WAKING, verdict, text);
 }
 
 bool control_wants_standstill(void) {

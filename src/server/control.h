@@ -8,6 +8,7 @@ typedef struct ControlHooks {
         void (*status)(Buffer *text); /* appends a packed Status */
         void (*reload)(bool keep_apps);
         void (*pause)(bool paused);
+        void (*wake)(Usec span);
         void (*link_switched)(void); /* or the client that was to do it has left */
         void (*changed)(void);       /* a client has left, or wants a standstill */
 } ControlHooks;
@@ -32,6 +33,8 @@ void control_report_pause(const char *step);
 
 /* Answers those who wait for a pause, or else for its end. */
 void control_end_pause(bool paused, ControlVerdict verdict, const char *text);
+
+void control_end_wake(ControlVerdict verdict, const char *text);
 
 bool control_wants_standstill(void); /* a client waits for one, or has it */
 void control_grant_standstill(void);

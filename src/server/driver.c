@@ -17,6 +17,7 @@
 #include "server/rollout.h"
 #include "server/standstill.h"
 #include "server/state.h"
+#include "server/wake.h"
 #include "sys/notify.h"
 
 /* Nothing announces that a lock was released or a grace is over, so a stop looks this often. */
@@ -278,10 +279,21 @@ void driver_pause(bool paused) {
         driver_review_soon();
 }
 
+void driver_keep_awake(Usec span) {
+        bool has_sleeper = false;
+        for (size_t i = 0; i < server.generation->config->n_apps; i++)
+                has_sleeper |= app_is_asleep(server.generation->apps[i]);
+        if (has_sleeper)
+                (void) driver_wake();
+        wake_ask(span);
+        driver_note_activity();
+        driver_review_soon();
+}
+
 static bool server_starts_apps(void) {
         const Config *config = server.generation->config;
         for (size_t i = 0; i < config->n_apps; i++)
-                if (config->apps[i].connect.length == 0)
+                if (!app_config_is_unmanaged(&config->apps[i]))
                         return true;
         return false;
 }
@@ -295,6 +307,7 @@ static void review_activity(Task *task) {
 }
 
 static void driver_review(Task *task) {
+        wake_review();
         pause_review(!rollout_is_under_way());
         standstill_review();
         ServerEvent event = EVENTS;
@@ -396,6 +409,7 @@ void driver_close(void) {
         for (size_t i = 0; i < ELEMENTS(timers); i++)
                 timer_stop(timers[i]);
         standstill_close();
+        wake_close();
         task_cancel(&driver.review);
         task_cancel(&driver.activity);
         wake_log_activity(ACTIVITY_ASLEEP);
@@ -411,6 +425,8 @@ const char *driver_awake_because(void) {
                 return "request";
         if (server.holds > 0 || apps_are_held())
                 return "hold";
+        if (wake_is_running())
+                return "lull wake";
         if (!apps_are_at_rest())
                 return apps_are_napping() ? "nap" : "app";
         if (server.hooks.supervised)
@@ -422,7 +438,7 @@ const char *driver_awake_because(void) {
 
 Usec driver_sleeps_in(void) {
         if (server.stage != STAGE_SERVING || http_has_open_request() || server.holds > 0 ||
-            !server_may_sleep())
+            !server_may_sleep() || wake_is_running())
                 return FOREVER;
         Usec longest = driver.idle_elapsed ? 0 : timer_remaining(&driver.idle);
         for (size_t i = 0; i < server.generation->config->n_apps; i++) {

@@ -15,6 +15,7 @@ void driver_close(void);
 void driver_handle(ServerEvent event);
 void driver_reload(bool keep_apps);
 void driver_pause(bool paused);
+void driver_keep_awake(Usec span);
 
 /* Looks at the disk, and begins a rollout if that has a change to try. False if now is no time to look. */
 bool driver_wake(void);

@@ -15,4 +15,5 @@ core_sources += files(
         'rollout-state.c',
         'server.c',
         'standstill.c',
+        'wake.c',
 )

@@ -18,6 +18,7 @@ static void pause_poll(Timer *timer);
 static struct {
         PauseHooks hooks;
         bool is_set, holds_apps;
+        bool stops_unit; /* a command has just asked. Later on, a unit that is started by hand stays */
         Usec set_at;
         Background sync;
         Timer poll;
@@ -78,6 +79,7 @@ static void pause_synced(Background *background, int result) {
 
 void pause_set(bool paused) {
         pausing.set_at = loop_now();
+        pausing.stops_unit = paused;
         if (paused == pausing.is_set)
                 return;
 
@@ -142,8 +144,18 @@ void pause_review(bool may_stop_apps) {
         pausing.holds_apps |= is_quiet;
         if (!pausing.holds_apps || !may_stop_apps)
                 return;
-        for (size_t i = 0; i < server.generation->config->n_apps; i++)
+        for (size_t i = 0; i < server.generation->config->n_apps; i++) {
+                if (pausing.stops_unit)
+                        app_stop_unit_in_pause(server.generation->apps[i]);
                 app_suspend(server.generation->apps[i], server_settings()->drain_timeout);
-        if (is_quiet && apps_are_at_rest())
+        }
+        pausing.stops_unit = false;
+        if (!is_quiet || !apps_are_at_rest())
+                return;
+
+        Error error;
+        if (apps_check_units_stopped(&error) < 0)
+                control_end_pause(true, CONTROL_FAILED, error.text);
+        else
                 control_end_pause(true, CONTROL_OK, "paused");
 }

@@ -170,6 +170,8 @@ static int work_migrate(Error *error) {
                 const AppConfig *config = app_config(app);
                 if (!config->exec_deploy || !app_takes_turn(app, phase_is_alone()))
                         continue;
+                if (!app_prepare_for_commands(app))
+                        return WORK_GOES_ON;
                 report_step("running ExecDeploy= of app %s", config->name);
                 app_run_commands(app, &migration, "ExecDeploy", config->exec_deploy);
                 timer_start(&timer, config->deploy_timeout);
@@ -221,7 +223,10 @@ static int work_stop_old(Error *error) {
                 app_pause(old, rollout.next->config->server.drain_timeout);
                 stopped &= app_is_at_rest(old);
         }
-        return stopped ? WORK_DONE : WORK_GOES_ON;
+        if (!stopped)
+                return WORK_GOES_ON;
+        int r = apps_check_units_stopped(error);
+        return r < 0 ? r : WORK_DONE;
 }
 
 static int work_inspect(Error *error) {
@@ -327,7 +332,7 @@ static int (*const work_of_phase[ROLLOUT_PHASES])(Error *error) = {
 static void explain_what_is_left(RolloutPhase phase, Buffer *message) {
         App *app = rollout.failed;
         App *old = app ? predecessor_of(app) : NULL;
-        if (!old || app_config(app)->connect.length > 0)
+        if (!old || (app_config(app)->connect.length > 0 && !app_config(app)->lease))
                 return;
         const char *name = app_config(app)->name;
         if (release_changes_app(&rollout.candidate, live_release(), app_config(app))) {

@@ -117,8 +117,8 @@ static int write_pidfile(Session *session, Error *error) {
 }
 
 static int start_services(Session *session, Error *error) {
-        static const ControlHooks hooks = { report_status, driver_reload, driver_pause, rollout_check_link,
-                                            driver_review_soon };
+        static const ControlHooks hooks = { report_status,     driver_reload,      driver_pause,
+                                            driver_keep_awake, rollout_check_link, driver_review_soon };
         int r = control_open(&server.sockets, session->options.control, &hooks, error);
         if (r < 0 || server.broken)
                 return r;

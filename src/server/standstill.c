@@ -91,10 +91,17 @@ void standstill_review(void) {
                 standstill_end();
         if (!standstill.is_under_way && is_wanted && server.stage == STAGE_SERVING)
                 standstill_begin();
-        if (standstill.is_under_way && apps_are_at_rest()) {
-                standstill_note_holding();
-                control_grant_standstill();
+        if (!standstill.is_under_way || !apps_have_stopped())
+                return;
+
+        Error error;
+        if (apps_check_units_stopped(&error) < 0) {
+                standstill_end();
+                control_end_standstill(CONTROL_FAILED, error.text);
+                return;
         }
+        standstill_note_holding();
+        control_grant_standstill();
 }
 
 void standstill_interrupt(void) {

@@ -2,6 +2,7 @@ core_sources += files(
         'background.c',
         'beneath.c',
         'cgroup.c',
+        'lease-socket.c',
         'listener.c',
         'loop.c',
         'notify.c',

@@ -12,7 +12,7 @@ int client_ask(const char *path, ControlRequest request, Usec patience, Buffer *
 /* An order that may take any time, and be answered in several steps. */
 typedef struct Conversation {
         ControlRequest request;
-        const char *folder; /* for a deploy or rollback */
+        const char *folder; /* for a deploy or rollback; the span of a wake */
 
         /* Gets CONTROL_STEP and CONTROL_PROVED. An error ends the conversation. */
         int (*hear)(struct Conversation *conversation, ControlVerdict verdict, const char *text,

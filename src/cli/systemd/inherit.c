@@ -149,7 +149,8 @@ static int unit_get_list(sd_bus *bus, const char *name, const char *property, St
         return r < 0 ? error_set(error, r, "cannot read %s from systemd: %m", property) : 0;
 }
 
-/* These bring the database and the secrets. The socket is left out, since it may be stopped on purpose. */
+/* These bring the secrets, and units that the user has added. The socket is left out, since it may be stopped
+ * on purpose. */
 static int inherit_dependencies(sd_bus *bus, const char *name, const char *socket, sd_bus_message *call,
                                 Error *error) {
         static const char *const kinds[] = { "Wants", "Requires", "BindsTo", "After" };

@@ -2,8 +2,10 @@ cli_sources += files(
         'bus.c',
         'inherit.c',
         'journal.c',
+        'lease-client.c',
         'streams.c',
         'timers.c',
         'transient.c',
+        'unit-facts.c',
         'unit-text.c',
 )

@@ -9,6 +9,7 @@
 #include "cli/common/terminal.h"
 #include "cli/systemd/bus.h"
 #include "cli/systemd/inherit.h"
+#include "cli/systemd/lease-client.h"
 #include "cli/systemd/streams.h"
 #include "cli/systemd/unit-text.h"
 
@@ -33,12 +34,14 @@ typedef struct Session {
         const char *stem, *unit; /* without and with ".service" */
         const char *job_result;  /* NULL while the job runs */
         int signals;
+        int lease;       /* on the --with units, or -1 */
         int last_signal; /* that was passed on, or 0 */
 } Session;
 
 static void session_release(Session *session) {
         sd_bus_flush_close_unref(session->bus);
         closep(&session->signals);
+        closep(&session->lease);
         pool_release(&session->pool);
 }
 
@@ -102,6 +105,14 @@ static int session_open(Session *session, Error *error) {
         if (transient->label)
                 (void) manager_call(session->bus, &ignored, "ResetFailedUnit", "s", session->unit);
         return 0;
+}
+
+/* Like the app, the command starts without a unit that has failed. It may not need it. */
+static void session_take_lease(Session *session) {
+        Error error;
+        if (lease_take_companions(session->transient->name, session->transient->user, &session->lease,
+                                  &error) < 0)
+                report_warning("the command runs without a --with unit: %s", error.text);
 }
 
 static int session_catch_signals(Session *session, Error *error) {
@@ -313,8 +324,10 @@ static int session_run(Session *session, Error *error) {
         int r = streams_open(&streams, error);
         if (r >= 0)
                 r = session_open(session, error);
-        if (r >= 0)
-                r = session_catch_signals(session, error);
+        if (r < 0)
+                return r;
+        session_take_lease(session);
+        r = session_catch_signals(session, error);
         if (r >= 0)
                 r = session_start(session, &streams, error);
         if (r < 0)
@@ -332,7 +345,7 @@ static int session_run(Session *session, Error *error) {
 }
 
 int transient_run(const Transient *transient) {
-        CLEANUP(session_release) Session session = { transient, .signals = -1 };
+        CLEANUP(session_release) Session session = { transient, .signals = -1, .lease = -1 };
         Error error = { "" };
         int status = session_run(&session, &error);
         if (error.text[0])

@@ -9,7 +9,8 @@ from harness import BUILD, LULL, PATIENCE, SOURCE, require, run_lull
 from harness.build import environment
 
 VERBS = ["serve", "run", "check", "reload", "status", "new", "set", "proxy", "remove", "doctor", "drill",
-         "exec", "job", "deploy", "rollback", "pause", "resume", "history", "copy-env", "logs"]
+         "exec", "job", "deploy", "rollback", "pause", "resume", "history", "copy-env", "logs",
+         "lease", "wake"]
 RUN = ["run", "--listen", "a.sock"]
 
 
@@ -28,6 +29,11 @@ RUN = ["run", "--listen", "a.sock"]
     (["check", "-x"], "unknown flag -x"),
     (["exec", "shop", "ls"], "give a command after --"),
     (["exec", "--", "ls"], "give the name of a service"),
+    (["wake"], "give the name of a service"),
+    (["wake", "shop", "--for", "soon"], "a span of time"),
+    (["wake", "shop", "--for", "1h", "--", "true"], "not both"),
+    (["wake", "shop", "--"], "give a command after --"),
+    (["lease", "shop"], "did you mean `lull wake`?"),
     (["job"], "give the name of a service"),
     (["job", "shop", "--foreground"], "needs the name of a job"),
     (["history", "shop.conf"], "not a service name"),

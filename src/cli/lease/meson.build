@@ -1,0 +1,5 @@
+cli_sources += files(
+        'claims.c',
+        'holding.c',
+        'lease.c',
+)
