@@ -45,4 +45,4 @@ def test_a_fault_is_found_and_comes_with_the_command_that_repeats_it(folder, fin
     result = run_model("--binary", faulty, "--seed", 1, "--episode", 6, "--jobs", 1)
     assert result.returncode == 1
     assert f"\nFinding: {finding}:\n" in result.stdout
-    assert f"{SCRIPT} --binary {faulty} --seed 1 --episode 4\n" in result.stdout
+    assert f"{SCRIPT} --binary {faulty} --seed 1 --episode 6\n" in result.stdout
