@@ -117,7 +117,7 @@ _lull() {
                 _lull_offer_flags
         elif [[ $verb == job ]] && _lull_first_operand >/dev/null; then
                 _lull_offer_sections Job
-        elif [[ $verb == deploy ]] && _lull_first_operand >/dev/null; then
+        elif [[ $verb == build ]] || { [[ $verb == deploy ]] && _lull_first_operand >/dev/null; }; then
                 _lull_generate -d
         elif [[ $verb == exec ]] && _lull_first_operand >/dev/null; then
                 _lull_offer -- --app

@@ -14,6 +14,8 @@ lull - run a web application on demand behind a systemd socket
 *lull check* [_NAME_ | *-c* _FILE_] [*--print*]++
 *lull reload* [_NAME_ | *--control* _PATH_] [*--keep-apps*]++
 *lull deploy* [_NAME_ | *--control* _PATH_] _DIR_++
+*lull deploy* [_NAME_] *-*++
+*lull build* *-c* _FILE_ _DIR_++
 *lull rollback* [_NAME_ | *--control* _PATH_]++
 *lull pause* [_NAME_ | *--control* _PATH_]++
 *lull resume* [_NAME_ | *--control* _PATH_]++
@@ -211,8 +213,25 @@ switches the link and the traffic. It prints each step. If one fails, it prints
 the app's own error and exits with 1, and link and traffic are where they were.
 A deploy waits for any other to the same link.
 
+With *-* in place of _DIR_, the release is a tar archive on standard input, plain
+or from gzip, bzip2, xz or zstd. lull makes a folder beside the other releases,
+has *lull build* fill it in the service's sandbox, makes it read-only, and
+deploys it. The link need not exist yet. A release that fails is removed, and
+after one that passes, so are those beyond *KeepReleases=*. The service needs an
+account that lasts, so not *DynamicUser=*.
+
 *--control* _PATH_
-	Ask the server at this socket.
+	Ask the server at this socket. Not with *-*.
+
+# BUILD
+
+Is what a deploy of an archive starts, as _NAME_.build.service. It unpacks
+standard input into _DIR_, and runs each app's *ExecBuild=* there. It refuses an
+archive that is cut short, is silent for 5 minutes, holds more than 2 GiB or a
+million files and folders, or has a device, a pipe or a path with *..* in it.
+
+*-c*, *--config* _FILE_
+	The config, whose *ReleaseLink=* stands for _DIR_.
 
 # ROLLBACK
 
@@ -732,6 +751,12 @@ Deploy a release. If it is broken, the old one serves on and the link stays.
 
 ```
 lull deploy shop /srv/shop/releases/42
+```
+
+Deploy a commit from another machine:
+
+```
+git archive HEAD | ssh host sudo lull deploy shop -
 ```
 
 Find out whether a restart loses POSTs behind the local proxy:

@@ -147,6 +147,11 @@ _words_
 	through it means the folder of the live release: in a *Root=*, and in
 	arguments and variables too.
 
+*KeepReleases=*_count_
+	How many of the folders that *lull deploy* has made stay after a deploy, the
+	live one included. The live one, the one before, and any in which a process
+	still works always stay. Other folders are never touched. Default: 5.
+
 *NoWakeAgents=*_words_ (list)
 	Patterns, as in *glob*(7), for the whole *User-Agent* in any letter case,
 	such as *\*bot\* "Uptime Kuma/\*"*. A request that matches is treated as on
@@ -205,6 +210,13 @@ first request that a route sends to it.
 	three failures in a row, health and *lull status --check* fail, as does the
 	reload that has started it. A worker keeps the app awake only by computing or
 	by a hold.
+
+*ExecBuild=*_words_ (list)
+	Commands such as *npm ci*, for a release that comes as an archive. They run
+	in its folder, before *ExecDeploy=*, with the app's account, sandbox and
+	environment. Unlike the app they may write there and use the network, and
+	*$HOME* is a cache that lasts from one build to the next. If one fails, so
+	does the deploy. Refused under SELinux.
 
 *ExecDeploy=*_words_ (list)
 	Commands such as a migration, with the app's environment and folder. They run
@@ -321,7 +333,8 @@ first request that a route sends to it.
 	*Lease=*, 20s.
 
 *DeployTimeoutSec=*_span_
-	The time for all of *ExecDeploy=*; then it is stopped, and the deploy fails.
+	The time for all of *ExecBuild=*, and again for all of *ExecDeploy=*; then
+	the command is stopped, and the deploy fails.
 	Default: *StartTimeoutSec=* if that is set, else 15min.
 
 *ResponseTimeoutSec=*_span_

@@ -67,6 +67,9 @@ blackbox  git-doc                   -
 blackbox  nghttp2-client            nghttp2                  h2load
 blackbox  strace                    strace                   strace
 blackbox  valgrind                  valgrind                 valgrind
+blackbox  bzip2                     bzip2                    bzip2
+blackbox  xz-utils                  xz                       xz
+blackbox  zstd                      zstd                     zstd
 
 systemd   systemd                   systemd
 systemd   systemd-container         systemd-container

@@ -15,10 +15,14 @@ static void commands_end_child(Commands *commands) {
 void commands_cancel(Commands *commands) {
         commands_end_child(commands);
         task_cancel(&commands->step);
+        if (commands->children && commands->echo)
+                commands->children->output.echo = NULL;
         commands->children = NULL;
 }
 
 static void commands_finish(Commands *commands, const char *problem) {
+        if (commands->echo)
+                output_drain(&commands->children->output);
         commands_cancel(commands);
         commands->done(commands, problem);
 }
@@ -49,6 +53,9 @@ static void commands_step(Task *task) {
 
 void commands_start(Commands *commands, Children *children, const char *key, char **const *list) {
         assert(!commands_are_running(commands));
-        *commands = (Commands){ commands->done, children, key, list, .step.run = commands_step };
+        *commands =
+                (Commands){ commands->done, commands->echo, children, key, list, .step.run = commands_step };
+        if (commands->echo)
+                children->output.echo = commands->echo;
         task_post(&commands->step);
 }

@@ -3,10 +3,11 @@
 
 #include "apps/children.h"
 
-/* Embedded in its owner, who zeroes it and sets `done`. */
+/* Embedded in its owner, who zeroes it and sets the callbacks. */
 typedef struct Commands {
         /* Called from the loop, once. `problem` is NULL, or such as "KEY=PROGRAM exited with status 1". */
         void (*done)(struct Commands *commands, const char *problem);
+        void (*echo)(const char *line, size_t size); /* gets what they print; or NULL */
 
         Children *children; /* NULL unless they are running */
         const char *key;

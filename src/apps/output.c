@@ -29,6 +29,8 @@ static void output_line(Output *output, const char *data, size_t size) {
                 line[i] = (char) (data[i] == '\0' ? ' ' : data[i]);
         line[size] = '\0';
         log_entry(LOG_INFO, output->name, line, &(LogField){ "LULL_APP", output->name }, 1);
+        if (output->echo)
+                output->echo(line, size);
 
         Buffer *tail = &output->tail;
         buffer_append_printable(tail, data, MIN(size, TAIL_MAX / 8));
@@ -123,9 +125,13 @@ int output_open_pipe(Output *output) {
         return take_fd(&writing);
 }
 
-void output_quote(Output *output, Buffer *message) {
+void output_drain(Output *output) {
         LIST_FOREACH (Pipe, pipe, &output->pipes, link)
                 pipe_drain(pipe);
+}
+
+void output_quote(Output *output, Buffer *message) {
+        output_drain(output);
         for (const char *line = buffer_data(&output->tail); *line;) {
                 size_t length = strcspn(line, "\n");
                 buffer_printf(message, "\n  %.*s", (int) length, line);

@@ -8,6 +8,7 @@ typedef struct Output {
         const char *name; /* borrowed */
         Buffer tail;      /* printable lines, each ended by a newline */
         List pipes;
+        void (*echo)(const char *line, size_t size); /* gets each line too; or NULL */
 } Output;
 
 void output_init(Output *output, const char *name);
@@ -20,5 +21,8 @@ int output_open_pipe(Output *output);
 /* Logs the whole lines in `text` and consumes them; with `all`, an unfinished one too. */
 void output_take_lines(Output *output, Buffer *text, bool all);
 
-/* Reads what is waiting in the pipes, then appends the last lines to a message, indented. */
+/* Reads what is waiting in the pipes. */
+void output_drain(Output *output);
+
+/* Does that, then appends the last lines to a message, indented. */
 void output_quote(Output *output, Buffer *message);

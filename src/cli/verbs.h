@@ -1,6 +1,7 @@
 /* The verbs of the lull command. Each gets its own name as argv[0] and returns an exit status. */
 #pragma once
 
+int verb_build(int argc, char **argv);
 int verb_check(int argc, char **argv);
 int verb_copy_env(int argc, char **argv);
 int verb_deploy(int argc, char **argv);

@@ -67,7 +67,8 @@ typedef struct ServerConfig {
         NetworkList trusted_proxies;
         char *health_path, *metrics_path; /* NULL when off */
         bool access_log;
-        char *release_link;    /* or NULL */
+        char *release_link; /* or NULL */
+        unsigned keep_releases;
         char **no_wake_agents; /* fnmatch(3) patterns */
 } ServerConfig;
 
@@ -77,7 +78,7 @@ typedef struct AppConfig {
         char **exec_start; /* words, variables unexpanded; empty with Connect, or when CGI runs the script */
         Address connect;   /* its length is 0 unless someone else runs the app */
         bool lease;        /* that is the unit behind the service's lease socket */
-        char ***exec_start_pre, ***exec_deploy,
+        char ***exec_start_pre, ***exec_build, ***exec_deploy,
                 ***exec_worker;             /* commands, ending in NULL; or NULL for none */
         char **exec_backup, **exec_restore; /* like exec_start, but NULL for none */
         ListenMode listen;

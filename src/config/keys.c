@@ -84,6 +84,7 @@ static const Key server_keys[] = {
         { "MetricsPath", &type_endpoint, SERVER(metrics_path), .preset = "off" },
         { "AccessLog", &type_boolean, SERVER(access_log), .preset = "no" },
         { "ReleaseLink", &type_link, .offset = SERVER(release_link) },
+        { "KeepReleases", &type_count, SERVER(keep_releases), "5", .most = UINT_MAX },
         { "NoWakeAgents", &type_agents, .offset = SERVER(no_wake_agents) },
 };
 
@@ -92,6 +93,7 @@ static const Key app_keys[] = {
         { "ExecStart", &type_command, APP(exec_start), .condition = &if_started_here },
         { "ExecStartPre", &type_commands, APP(exec_start_pre), .condition = &if_child_server },
         { "ExecWorker", &type_commands, APP(exec_worker), .condition = &if_started_here },
+        { "ExecBuild", &type_commands, APP(exec_build), .condition = &if_started_here },
         { "ExecDeploy", &type_commands, APP(exec_deploy), .condition = &if_started_here },
         { "ExecBackup", &type_command, .offset = APP(exec_backup) },
         { "ExecRestore", &type_command, .offset = APP(exec_restore) },

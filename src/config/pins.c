@@ -59,7 +59,7 @@ static int visit_list(Pins *pins, char **list, TextKind kind, TextVisitor visit,
 }
 
 static int visit_app(Pins *pins, AppConfig *app, TextVisitor visit, Error *error) {
-        char ***commands[] = { app->exec_start_pre, app->exec_deploy, app->exec_worker };
+        char ***commands[] = { app->exec_start_pre, app->exec_build, app->exec_deploy, app->exec_worker };
         int r = visit_list(pins, app->exec_start, TEXT_WORD, visit, error);
         for (size_t i = 0; i < ELEMENTS(commands); i++)
                 for (size_t k = 0; k < commands_count(commands[i]) && r >= 0; k++)

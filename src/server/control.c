@@ -2,12 +2,21 @@
 #include "server/control.h"
 
 #include <limits.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
 
 #include "base/value.h"
 #include "server/state.h"
 
 #define REQUEST_TIMEOUT (5 * SECOND)
 #define ACCEPT_PAUSE (100 * MSEC)
+
+/* The steps of a deploy, with what ExecDeploy= prints, go out in batches, and only while the socket is nearly
+ * empty. So it always has room for the answer, also if the client reads nothing. */
+#define STEPS_PAUSE (5 * MSEC)
+#define STEPS_BATCH_MAX (32 * KIB)
+#define STEPS_IN_SOCKET_MAX (64 * KIB)
+#define STEPS_WAITING_MAX MIB
 
 enum {
         CLIENTS_MAX = 64, /* more wait in the backlog */
@@ -31,6 +40,9 @@ typedef struct Client {
         ControlRequest request;
         char *folder; /* for a deploy or rollback that has not begun; else NULL */
         bool has_heard_step;
+        Buffer steps; /* lines that are yet to be sent */
+        bool has_lost_steps;
+        Timer steps_timer;
         Watch watch;
         Timer timer;
         List link;
@@ -58,13 +70,14 @@ static void client_free(Client *client) {
         control.n_clients--;
         watch_stop(&client->watch);
         timer_stop(&client->timer);
+        timer_stop(&client->steps_timer);
+        buffer_release(&client->steps);
         close(client->fd);
         free(client->folder);
         free(client);
         control.hooks.changed();
 }
 
-/* The socket's buffer holds the few steps and the answer, also if the client reads none. */
 static void client_send(Client *client, ControlVerdict verdict, const char *text) {
         CLEANUP(buffer_release) Buffer message = { 0 };
         control_answer_pack(verdict, text, &message);
@@ -73,7 +86,53 @@ static void client_send(Client *client, ControlVerdict verdict, const char *text
                             MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
+static bool client_has_room(const Client *client) {
+        int unread = 0;
+        return ioctl(client->fd, SIOCOUTQ, &unread) == 0 && (size_t) unread < STEPS_IN_SOCKET_MAX;
+}
+
+static void client_send_steps(Client *client) {
+        Buffer *steps = &client->steps;
+        while (buffer_size(steps) > 0 && client_has_room(client)) {
+                const char *data = buffer_data(steps);
+                const char *end = memrchr(data, '\n', MIN(buffer_size(steps), STEPS_BATCH_MAX));
+                size_t size = end ? (size_t) (end - data) + 1 : buffer_size(steps);
+                CLEANUP(freep) char *batch = strndup(data, size);
+                if (batch)
+                        client_send(client, CONTROL_STEP, batch);
+                buffer_consume(steps, size);
+        }
+        timer_start(&client->steps_timer, buffer_size(steps) > 0 ? STEPS_PAUSE : FOREVER);
+}
+
+static void client_steps_due(Timer *timer) {
+        client_send_steps(CONTAINER_OF(timer, Client, steps_timer));
+}
+
+static void client_add_step(Client *client, const char *text) {
+        if (buffer_size(&client->steps) > STEPS_WAITING_MAX) {
+                client->has_lost_steps = true;
+                return;
+        }
+        buffer_printf(&client->steps, "%s\n", text);
+        if (buffer_size(&client->steps) >= STEPS_BATCH_MAX)
+                client_send_steps(client);
+        else if (timer_remaining(&client->steps_timer) == FOREVER)
+                timer_start(&client->steps_timer, STEPS_PAUSE);
+}
+
+/* A verdict does not wait for a client that lags behind. */
+static void client_end_steps(Client *client) {
+        client_send_steps(client);
+        if (buffer_size(&client->steps) > 0 || client->has_lost_steps)
+                client_send(client, CONTROL_STEP,
+                            "(some lines came faster than they were read; the log has them)");
+        buffer_release(&client->steps);
+        client->has_lost_steps = false;
+}
+
 static void client_answer(Client *client, ControlVerdict verdict, const char *text) {
+        client_end_steps(client);
         client_send(client, verdict, text);
         client_free(client);
 }
@@ -171,7 +230,10 @@ static void client_add(int fd) {
                 close(fd);
                 return;
         }
-        *client = (Client){ .fd = fd, .watch.ready = client_read, .timer.expired = client_expired };
+        *client = (Client){ .fd = fd,
+                            .watch.ready = client_read,
+                            .timer.expired = client_expired,
+                            .steps_timer.expired = client_steps_due };
         list_append(&control.clients, &client->link);
         control.n_clients++;
         timer_start(&client->timer, REQUEST_TIMEOUT);
@@ -260,9 +322,13 @@ void control_report(ControlVerdict verdict, const char *text) {
         Client *client = find_client(CLIENT_THIS_RELOAD);
         if (!client || !control_request_has_folder(client->request))
                 return;
+        if (verdict == CONTROL_STEP) {
+                client_add_step(client, text);
+                return;
+        }
+        client_end_steps(client);
         client_send(client, verdict, text);
-        if (verdict == CONTROL_PROVED)
-                (void) watch_start(&client->watch, client->fd, EPOLLIN);
+        (void) watch_start(&client->watch, client->fd, EPOLLIN);
 }
 
 void control_end_reload(ControlVerdict verdict, const char *text) {

@@ -25,6 +25,7 @@ enum {
 static void rollout_advance(Task *task);
 static void rollout_time_up(Timer *expired);
 static void rollout_migrated(Commands *commands, const char *problem);
+static void rollout_echo(const char *line, size_t size);
 static void rollout_synced(Background *background, int result);
 
 typedef struct Rollout {
@@ -47,7 +48,7 @@ static Rollout rollout;
 static RolloutHooks hooks;
 static Task advance = { .run = rollout_advance };
 static Timer timer = { .expired = rollout_time_up }; /* of the phase */
-static Commands migration = { .done = rollout_migrated };
+static Commands migration = { .done = rollout_migrated, .echo = rollout_echo };
 static Background sync_of_records = { .done = rollout_synced };
 
 PRINTF(1, 2) static void report_step(const char *format, ...) {
@@ -57,6 +58,10 @@ PRINTF(1, 2) static void report_step(const char *format, ...) {
         buffer_vprintf(&text, format, arguments);
         va_end(arguments);
         hooks.progress(CONTROL_STEP, buffer_data(&text));
+}
+
+static void rollout_echo(const char *line, size_t size) {
+        report_step("  %.*s", (int) size, line);
 }
 
 static App *predecessor_of(const App *app) {

@@ -1,10 +1,12 @@
 /* lull deploy and lull rollback: the server proves a release, this command switches the link, and the server
  * follows the link. */
+#include <signal.h>
 #include <stdio.h>
 
 #include "base/filesystem.h"
 #include "cli/common/terminal.h"
 #include "cli/deploy/link.h"
+#include "cli/deploy/piped.h"
 #include "cli/host/paths.h"
 #include "cli/host/untrusted.h"
 #include "cli/service/ask.h"
@@ -15,10 +17,14 @@
 #include "cli/verbs.h"
 
 static const char deploy_help[] =
-        "Usage: lull deploy [NAME | --control PATH] DIR\n\n"
+        "Usage: lull deploy [NAME | --control PATH] DIR\n"
+        "       lull deploy [NAME] -\n\n"
         "Runs ExecDeploy= in the release DIR, starts its code beside the old, and once that answers\n"
         "switches ReleaseLink= and the traffic. If anything fails, both stay where they were and the\n"
         "exit status is 1. NAME is app unless given.\n\n"
+        "With -, the release is a tar archive on standard input. lull unpacks it into a new folder,\n"
+        "runs ExecBuild= there, and keeps KeepReleases= such folders:\n"
+        "    git archive HEAD | ssh HOST sudo lull deploy shop -\n\n"
         "  --control PATH        Ask the server at this control socket\n"
         "  --user                NAME is a service of your own systemd\n";
 
@@ -35,15 +41,18 @@ typedef struct Deploy {
         Config *config; /* of a named service */
         char *link_path;
         ReleaseLink link;
-        char *folder;
+        char *folder, *linked_before;
         bool switched;
+        ReleaseStore store; /* its `path` is set if lull has made the folder */
 } Deploy;
 
 static void deploy_release(Deploy *deploy) {
+        release_store_close(&deploy->store);
         release_link_close(&deploy->link);
         config_unref(deploy->config);
         free(deploy->link_path);
         free(deploy->folder);
+        free(deploy->linked_before);
 }
 
 static int survey(const Choice *choice, Survey *result, Error *error) {
@@ -155,32 +164,131 @@ static int update_jobs(Deploy *deploy) {
                      : status;
 }
 
-/* Without `folder` it rolls back. */
-static int switch_release(Choice choice, const char *folder) {
-        CLEANUP(deploy_release) Deploy deploy = { .choice = choice, .link = RELEASE_LINK_CLOSED };
+/* The link and the server may disagree on what is live, and what came before. */
+static int list_needed_folders(Deploy *deploy, Strings *needed, Error *error) {
+        CLEANUP(survey_release) Survey found = { 0 };
+        int r = survey(&deploy->choice, &found, error);
+        const char *folders[] = { deploy->folder, deploy->linked_before, found.status.release,
+                                  found.status.previous_release };
+        for (size_t i = 0; i < ELEMENTS(folders) && r >= 0; i++)
+                if (folders[i] && strings_add(needed, folders[i]) < 0)
+                        r = error_set(error, -ENOMEM, "%m");
+        return r;
+}
+
+/* For a folder that lull has made. Neither outcome changes that of the deploy. */
+static void keep_or_discard(Deploy *deploy) {
+        ReleaseStore *store = &deploy->store;
         Error error;
+        if (!deploy->switched && release_store_discard(store, &error) < 0)
+                report_warning("%s", error.text);
+
+        /* After a switch that was undone, a server may still have it on record. The next deploy removes it.
+         */
+        if (!deploy->switched || !streq(pool_real_path(&store->pool, deploy->link_path), deploy->folder))
+                return;
+
+        CLEANUP(strings_release) Strings needed = { 0 };
+        CLEANUP(buffer_release) Buffer removed = { 0 };
+        int r = release_store_keep(store, &error);
+        if (r >= 0)
+                r = list_needed_folders(deploy, &needed, &error);
+        if (r >= 0)
+                r = release_store_prune(store, deploy->config->server.keep_releases, &needed, &removed,
+                                        &error);
+        if (buffer_size(&removed) > 0)
+                print_lines(stdout, 0, buffer_data(&removed));
+        if (r < 0)
+                report_warning("older releases stay: %s", error.text);
+}
+
+static int deploy_open(Deploy *deploy, bool makes_folder, Error *error) {
         (void) setvbuf(stdout, NULL, _IOLBF, 0);
-        if (find_link(&deploy, &error) < 0 || release_link_lock(&deploy.link, deploy.link_path, &error) < 0 ||
-            (folder ? resolve_folder(&deploy, folder, &error) : find_previous(&deploy, &error)) < 0 ||
-            release_link_prepare(&deploy.link, deploy.folder, &error) < 0)
+
+        /* A connection that drops must not end the command between two steps. */
+        (void) signal(SIGPIPE, SIG_IGN);
+        int r = find_link(deploy, error);
+        if (r >= 0 && makes_folder)
+                r = folder_make(pool_parent(&deploy->store.pool, deploy->link_path), error);
+        return r < 0 ? r : release_link_lock(&deploy->link, deploy->link_path, error);
+}
+
+/* Returns the status to exit with. */
+static int switch_to_folder(Deploy *deploy, ControlRequest request) {
+        Error error;
+        if (release_link_prepare(&deploy->link, deploy->folder, &error) < 0)
                 return report_failure("%s", error.text);
 
         CLEANUP(buffer_release) Buffer answer = { 0 };
-        printf(folder ? "deploying " : "rolling back to ");
-        print_lines(stdout, 0, deploy.folder);
-        CLEANUP(freep) char *before = realpath(deploy.link_path, NULL);
-        int outcome = deploy_ask(&deploy, folder ? CONTROL_DEPLOY : CONTROL_ROLLBACK, &answer, &error);
+        printf(request == CONTROL_DEPLOY ? "deploying " : "rolling back to ");
+        print_lines(stdout, 0, deploy->folder);
+        deploy->linked_before = realpath(deploy->link_path, NULL);
+        int outcome = deploy_ask(deploy, request, &answer, &error);
         int status = report_answer(outcome, &answer, &error);
         if (!outcome_is_live(outcome))
                 return status;
-        switches_note(choice.name, choice.user, deploy.config, before);
-        return update_jobs(&deploy) == EXIT_SUCCESS ? status : EXIT_FAILURE;
+        switches_note(deploy->choice.name, deploy->choice.user, deploy->config, deploy->linked_before);
+        return update_jobs(deploy) == EXIT_SUCCESS ? status : EXIT_FAILURE;
+}
+
+/* Deploys the store's new release. */
+static int switch_to_made_folder(Deploy *deploy) {
+        deploy->folder = strdup(deploy->store.path);
+        if (!deploy->folder)
+                return report_failure("out of memory");
+        int status = switch_to_folder(deploy, CONTROL_DEPLOY);
+        keep_or_discard(deploy);
+        return status;
+}
+
+/* The server would refuse it too, but only after the upload and the build. */
+static int check_ready(const Choice *choice, Error *error) {
+        CLEANUP(survey_release) Survey found = { 0 };
+        int r = survey(choice, &found, error);
+        if (r >= 0 && streq(found.status.state, "stopped"))
+                return error_set(error, -ENOTCONN,
+                                 "%s.socket is not listening; `systemctl %sstart %s.socket` starts it",
+                                 choice->name, choice->user ? "--user " : "", choice->name);
+        return r;
+}
+
+static int deploy_archive(Deploy *deploy) {
+        const Choice *choice = &deploy->choice;
+        if (!choice->name)
+                return usage_error("deploy",
+                                   "an archive is unpacked in a service's sandbox, so - needs a NAME");
+        if (isatty(STDIN_FILENO))
+                return usage_error("deploy",
+                                   "- needs an archive, as in `git archive HEAD | lull deploy %s -`; "
+                                   "ssh needs -T for that",
+                                   choice->name);
+        if (!choice->user && geteuid() != 0)
+                return report_failure("only root can deploy an archive to the service %s; use sudo",
+                                      choice->name);
+
+        Error error;
+        if (check_ready(choice, &error) < 0 || deploy_open(deploy, true, &error) < 0)
+                return report_failure("%s", error.text);
+        int status = piped_release_make(choice, deploy->config, &deploy->store);
+        return status == EXIT_SUCCESS ? switch_to_made_folder(deploy) : status;
 }
 
 /* Without a last operand it rolls back. */
 static int switch_chosen(const void *userdata) {
         const Choice *choice = userdata;
-        return switch_release(*choice, choice->last_operand);
+        const char *folder = choice->last_operand;
+        CLEANUP(deploy_release)
+        Deploy deploy = { .choice = *choice, .link = RELEASE_LINK_CLOSED, .store = RELEASE_STORE_CLOSED };
+        if (folder && streq(folder, "-"))
+                return deploy_archive(&deploy);
+
+        Error error;
+        int r = deploy_open(&deploy, false, &error);
+        if (r >= 0)
+                r = folder ? resolve_folder(&deploy, folder, &error) : find_previous(&deploy, &error);
+        if (r < 0)
+                return report_failure("%s", error.text);
+        return switch_to_folder(&deploy, folder ? CONTROL_DEPLOY : CONTROL_ROLLBACK);
 }
 
 /* With --control, the server says where the link is. So root lends that server's owner no rights. */

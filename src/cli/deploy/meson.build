@@ -1,4 +1,6 @@
 cli_sources += files(
+        'build.c',
         'deploy.c',
         'link.c',
+        'piped.c',
 )

@@ -36,7 +36,9 @@ static const char *const inherited[] = {
 };
 /* clang-format on */
 
-static bool is_inherited(const char *property) {
+static bool is_inherited(const char *property, const Strings *left_out) {
+        if (strings_contain(left_out, property))
+                return false;
         for (size_t i = 0; i < ELEMENTS(inherited); i++)
                 if (fnmatch(inherited[i], property, 0) == 0)
                         return true;
@@ -97,14 +99,15 @@ static int property_copy(const char *property, const char *signature, sd_bus_mes
 
 /* Reads one entry of GetAll. Without `call` it notes the value in `defaults`, and with it copies one that
  * differs from those. A hard limit also sets the soft one, so limits are copied whatever they are. */
-static int property_take(sd_bus_message *message, Strings *defaults, sd_bus_message *call) {
+static int property_take(sd_bus_message *message, const Strings *left_out, Strings *defaults,
+                         sd_bus_message *call) {
         CLEANUP(buffer_release) Buffer value = { 0 };
         const char *property = NULL;
         const char *signature = NULL;
         int r = sd_bus_message_read(message, "s", &property);
         if (r < 0)
                 return r;
-        if (!is_inherited(property))
+        if (!is_inherited(property, left_out))
                 return sd_bus_message_skip(message, "v");
         if ((r = sd_bus_message_peek_type(message, NULL, &signature)) < 0 ||
             (r = sd_bus_message_enter_container(message, 'v', signature)) < 0 ||
@@ -122,7 +125,8 @@ static int property_take(sd_bus_message *message, Strings *defaults, sd_bus_mess
         return r < 0 ? r : sd_bus_message_exit_container(message);
 }
 
-static int properties_take(sd_bus *bus, const char *unit, Strings *defaults, sd_bus_message *call) {
+static int properties_take(sd_bus *bus, const char *unit, const Strings *left_out, Strings *defaults,
+                           sd_bus_message *call) {
         CLEANUP(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
         CLEANUP(freep) char *path = NULL;
         int r = sd_bus_path_encode(SYSTEMD_PATH "/unit", unit, &path);
@@ -132,7 +136,7 @@ static int properties_take(sd_bus *bus, const char *unit, Strings *defaults, sd_
         if (r >= 0)
                 r = sd_bus_message_enter_container(reply, 'a', "{sv}");
         while (r >= 0 && (r = sd_bus_message_enter_container(reply, 'e', "sv")) > 0)
-                if ((r = property_take(reply, defaults, call)) >= 0)
+                if ((r = property_take(reply, left_out, defaults, call)) >= 0)
                         r = sd_bus_message_exit_container(reply);
         return r;
 }
@@ -234,19 +238,54 @@ static int inherit_call_filter(sd_bus *bus, const char *name, sd_bus_message *ca
         return r;
 }
 
-int inherit_from_service(sd_bus *bus, const char *name, sd_bus_message *call, Error *error) {
+/* Returns 1 if IPAddressDeny= has "any", and 0 if it has only some networks, or none. */
+static int denies_all_addresses(sd_bus *bus, const char *name, Error *error) {
+        CLEANUP(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
+        int r = unit_get_value(bus, name, "service", "Service", "IPAddressDeny", "a(iayu)", &reply, error);
+        if (r < 0)
+                return r;
+        uint32_t prefix_length = 1;
+        r = sd_bus_message_enter_container(reply, 'a', "(iayu)");
+        while (r >= 0 && prefix_length > 0 && (r = sd_bus_message_enter_container(reply, 'r', "iayu")) > 0)
+                if ((r = sd_bus_message_skip(reply, "iay")) >= 0 &&
+                    (r = sd_bus_message_read(reply, "u", &prefix_length)) >= 0)
+                        r = sd_bus_message_exit_container(reply);
+        return r < 0 ? error_set(error, r, "cannot read IPAddressDeny from systemd: %m") : prefix_length == 0;
+}
+
+/* A network that the user has closed to the service stays closed. */
+static int open_network(sd_bus *bus, const char *name, Strings *left_out, sd_bus_message *call,
+                        Error *error) {
+        int r = denies_all_addresses(bus, name, error);
+        if (r < 0)
+                return r;
+        if ((r > 0 && strings_add(left_out, "IPAddressDeny") < 0) ||
+            strings_add(left_out, "PrivateNetwork") < 0 ||
+            strings_add(left_out, "NetworkNamespacePath") < 0 ||
+            strings_add(left_out, "RestrictAddressFamilies") < 0)
+                return error_set(error, -ENOMEM, "%m");
+        r = sd_bus_message_append(call, "(sv)", "RestrictAddressFamilies", "(bas)", true, 4, "AF_UNIX",
+                                  "AF_INET", "AF_INET6", "AF_NETLINK");
+        return r < 0 ? error_set(error, r, "cannot describe the unit: %m") : 0;
+}
+
+int inherit_from_service(sd_bus *bus, const char *name, bool opens_network, sd_bus_message *call,
+                         Error *error) {
         CLEANUP(pool_release) Pool pool = { 0 };
-        CLEANUP(strings_release) Strings defaults = { 0 };
+        CLEANUP(strings_release) Strings defaults = { 0 }, left_out = { 0 };
         const char *service = pool_printf(&pool, "%s.service", name);
+        int r = opens_network ? open_network(bus, name, &left_out, call, error) : 0;
+        if (r < 0)
+                return r;
 
         /* A unit that does not exist shows what this systemd has for "not set", which it may refuse as a
          * value. */
-        int r = properties_take(bus, pool_printf(&pool, "%s.unset.service", name), &defaults, NULL);
+        r = properties_take(bus, pool_printf(&pool, "%s.unset.service", name), &left_out, &defaults, NULL);
         if (r >= 0)
-                r = properties_take(bus, service, &defaults, call);
+                r = properties_take(bus, service, &left_out, &defaults, call);
 
         /* While the app runs, the command sees its /tmp and reaches its private port. */
-        if (r >= 0)
+        if (r >= 0 && !opens_network)
                 r = sd_bus_message_append(call, "(sv)", "JoinsNamespaceOf", "as", 1, service);
         if (r < 0)
                 return error_set(error, r, "cannot copy the settings of %s: %m", service);

@@ -5,5 +5,7 @@
 #include "cli/systemd/bus.h"
 
 /* Appends the account, sandbox, limits, environment and dependencies that NAME.service has now to `call`, a
- * StartTransientUnit message whose array of properties is open. */
-int inherit_from_service(sd_bus *bus, const char *name, sd_bus_message *call, Error *error);
+ * StartTransientUnit message whose array of properties is open. With `opens_network` it leaves out what keeps
+ * the service from the network. */
+int inherit_from_service(sd_bus *bus, const char *name, bool opens_network, sd_bus_message *call,
+                         Error *error);

@@ -17,6 +17,9 @@
 #define RECONNECT_PAUSE (100 * MSEC)
 #define RECONNECT_TRIES 300
 
+/* For the daemons that a build tool leaves running. */
+#define LEFTOVERS_TIMEOUT (5 * SECOND)
+
 enum {
         EXIT_SIGNAL_BASE = 128,
 
@@ -81,7 +84,10 @@ static int session_open(Session *session, Error *error) {
         const char *label = transient->label;
         if (!label)
                 label = pool_printf(&session->pool, "%.8s", sd_id128_to_string(id, random));
-        session->stem = transient_stem(&session->pool, transient->name, label);
+        if (transient->ending)
+                session->stem = pool_printf(&session->pool, "%s.%s", transient->name, transient->ending);
+        else
+                session->stem = transient_stem(&session->pool, transient->name, label);
         session->unit = pool_printf(&session->pool, "%s.service", session->stem);
 
         UnitState service;
@@ -102,7 +108,7 @@ static int session_open(Session *session, Error *error) {
 
         /* If the last run was killed, nobody has read its status, and its unit still holds the name. */
         Error ignored;
-        if (transient->label)
+        if (transient->label || transient->ending)
                 (void) manager_call(session->bus, &ignored, "ResetFailedUnit", "s", session->unit);
         return 0;
 }
@@ -177,6 +183,13 @@ static int append_own_settings(Session *session, const Streams *streams, sd_bus_
                 r = sd_bus_message_append(call, "(sv)", descriptors[stream], "h", streams->given[stream]);
         if (r >= 0 && transient->owner)
                 r = sd_bus_message_append(call, "(sv)", "BindsTo", "as", 1, transient->owner);
+        if (r >= 0 && transient->writable && !transient->user)
+                r = sd_bus_message_append(call, "(sv)", "ReadWritePaths", "as", 1, transient->writable);
+        if (r >= 0 && transient->is_builder)
+                r = sd_bus_message_append(call, "(sv)(sv)(sv)", "CacheDirectory", "as", 1,
+                                          pool_printf(&session->pool, "lull/%s", session->stem),
+                                          "CacheDirectoryMode", "u", 0700, "TimeoutStopUSec", "t",
+                                          LEFTOVERS_TIMEOUT);
         if (r < 0 || !streams->has_terminal)
                 return r;
 
@@ -198,7 +211,8 @@ static int session_start(Session *session, const Streams *streams, Error *error)
             (r = sd_bus_message_append(call, "ss", session->unit, "fail")) < 0 ||
             (r = sd_bus_message_open_container(call, 'a', "(sv)")) < 0)
                 return error_set(error, r, "cannot describe the unit: %m");
-        r = inherit_from_service(session->bus, session->transient->name, call, error);
+        r = inherit_from_service(session->bus, session->transient->name, session->transient->is_builder, call,
+                                 error);
         if (r < 0)
                 return r;
 

@@ -12,11 +12,16 @@ typedef struct Transient {
         const char *const *arguments; /* and then these, which end in NULL */
         const char *owner;            /* a unit that it must not outlive, or NULL */
         const char *label; /* in the unit's name, so that only one can run; NULL for a random one */
+
+        /* For a build. */
+        const char *ending;   /* in place of a label: the unit is NAME.ENDING.service */
+        const char *writable; /* one more folder, or NULL */
+        bool is_builder;      /* it gets the network and the cache folder lull/NAME.ENDING */
 } Transient;
 
 /* The unit's name without its suffix. */
 const char *transient_stem(Pool *pool, const char *name, const char *label);
 
 /* Relays the standard streams and signals. Returns the status to exit with: the command's, 128 plus the
- * signal that ended it, or 1 after it has reported why nothing ran. */
+ * signal that ended it, or 1 after it has reported why nothing ran. The signals stay blocked. */
 int transient_run(const Transient *transient);

@@ -16,7 +16,7 @@ def run_on(folder, config, verb, *arguments):
     return run_lull(verb, "-c", "a.conf", *arguments, cwd=folder)
 
 
-@pytest.mark.parametrize("key", ["ExecStart", "ExecStartPre", "ExecWorker", "ExecDeploy"])
+@pytest.mark.parametrize("key", ["ExecStart", "ExecStartPre", "ExecWorker", "ExecBuild", "ExecDeploy"])
 def test_check_names_the_line_and_the_cure(folder, key):
     later = "" if key == "ExecStart" else f"{key}=true\n"
     result = run_on(folder, APP + f"{key}=true && false\n" + later, "check")

@@ -9,7 +9,7 @@ from harness import BUILD, LULL, PATIENCE, SOURCE, require, run_lull
 from harness.build import environment
 
 VERBS = ["serve", "run", "check", "reload", "status", "new", "set", "proxy", "remove", "doctor", "drill",
-         "exec", "job", "deploy", "rollback", "pause", "resume", "history", "copy-env", "logs",
+         "exec", "job", "deploy", "rollback", "pause", "resume", "history", "copy-env", "build", "logs",
          "lease", "wake"]
 RUN = ["run", "--listen", "a.sock"]
 

@@ -1,0 +1,250 @@
+"""`lull deploy NAME -` under the real systemd. tests/apps/test_push.py has sshd, npm and Django."""
+import gzip
+import os
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from harness import Traffic, wait_for
+from harness.archives import archive, member
+
+APP = """
+import _socket
+listener = _socket.socket(fileno=3)
+listener.setblocking(True)
+page = open("page", "rb").read()
+while True:
+    client = _socket.socket(fileno=listener._accept()[0])
+    client.send(b"HTTP/1.0 200 OK\\r\\nContent-Length: %d\\r\\n\\r\\n%s" % (len(page), page))
+    client.shutdown(_socket.SHUT_WR)
+    while client.recv(65536):
+        pass
+    client.close()
+"""
+HOLD = "echo waiting; until [ -e go ]; do sleep 0.02; done"
+
+
+def app(name, build="", migrate="", code=APP):
+    """Its page is the name, once it has been built."""
+    return archive({"app.py": code, "build": f"#!/bin/sh -e\n{build}\nprintf %s {name} >page\n",
+                    "migrate": f"#!/bin/sh -e\n{migrate}\n"})
+
+
+class Shop:
+    """A service that has had no release yet."""
+
+    def __init__(self, site, *flags, kind=None, server="", root=""):
+        self.site, self.container = site, site.container
+        self.home = f"/home/{site.owner}/{site.name}" if site.owner else f"{site.folder}/new"
+        self.link = f"{self.home}/current"
+        command = ["--chdir", self.link, "--", "python3", "-IS", "app.py"]
+        self.created = site.lull("new", "--now", *flags, *([kind, self.link + root] if kind else command))
+        site.configure(f"[Server]\n{server}")
+        if not kind:
+            site.configure(f"[App {site.name}]\nExecBuild=./build\nExecDeploy={self.link}/migrate")
+
+    def command(self):
+        site = self.site
+        return self.container.command("lull", "deploy", *["--user"] * bool(site.owner), site.name, "-",
+                                      user=site.owner or "root")
+
+    def push(self, data, status=0):
+        """Returns all that it printed."""
+        result = subprocess.run(self.command(), input=data, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        assert result.returncode == status, result.stdout.decode()
+        return result.stdout.decode()
+
+    def start_push(self, data, undo, until):
+        push = undo.enter_context(subprocess.Popen(self.command(), stdin=subprocess.PIPE,
+                                                   stdout=subprocess.PIPE, stderr=subprocess.STDOUT))
+        push.stdin.write(data)
+        push.stdin.close()
+        assert any(until.encode() in line for line in push.stdout)
+        return push
+
+    @property
+    def live(self):
+        return os.readlink(self.container.path(self.link))
+
+    @property
+    def releases(self):
+        folder = f"{self.home}/releases"
+        return [f"{folder}/{path.name}" for path in sorted(self.container.path(folder).glob("[!.]*"))]
+
+    def everything(self):
+        return self.container.run("sh", "-c", f"find {self.home} | sort; cat {self.home}/*/.lull-*",
+                                  check=False).stdout
+
+    def page(self, path="/"):
+        return self.site.ask(path, user=self.site.owner or "www-data")
+
+
+def test_from_the_first_release_on_only_good_pushes_go_live_and_no_request_fails(reserve):
+    shop = Shop(reserve())
+    site = shop.site
+    assert f"| sudo lull deploy {site.name} -" in shop.created.stdout
+    shop.push(app("failing", "exit 3"), status=1)
+    assert shop.everything() == f"{shop.home}\n"
+
+    lines = shop.push(app("one", "echo compiling", "echo migrating")).splitlines()
+    assert lines[:-1] == [
+        f"unpacking into {shop.live}", f"running ExecBuild= of app {site.name}", "  compiling",
+        f"deploying {shop.live}", f"running ExecDeploy= of app {site.name}", "  migrating",
+        f"starting app {site.name}, and waiting for its answer", "switching ReleaseLink="]
+    site.lull("status", "--check")
+    wait_for(lambda: "compiling" in site.lull("logs").stdout, "the build in the log")
+
+    with Traffic(site.address, pause=0.02, clients=2) as traffic:
+        before = shop.everything()
+        for data, cause in [
+            (app("x", "echo no compiler; chmod 0 .; exit 3"), "no compiler"),
+            (app("x")[:2048], "cut short"),
+            (app("x", migrate="echo no table; exit 3"), "no table"),
+            (app("x", code="import no_such_module"), "no_such_module"),
+        ]:
+            assert cause in shop.push(data, status=1)
+            assert (shop.everything(), shop.page()) == (before, (200, "one"))
+        shop.push(gzip.compress(app("two")))
+        assert shop.page() == (200, "two")
+        site.lull("rollback")
+        traffic.wait_progress()
+    assert traffic.failed == [] and shop.page() == (200, "one")
+    site.lull("status", "--check")
+
+
+def test_a_build_has_the_network_and_a_cache_and_else_the_sandbox(reserve, container, run_proxy):
+    run_proxy("nginx", "server { listen 127.0.0.1:80; return 200 registry; }")
+    shop = Shop(reserve(), "--env", "GREETING=hello")
+    site = shop.site
+    shop.push(app("one", 'echo cached >"$HOME/note"'))
+    probe = f"""id -un; echo $GREETING; cat "$HOME/note"; curl -sS http://127.0.0.1/; echo
+                grep -E 'NoNewPrivs|CapBnd' /proc/self/status | tr -d '\\t'
+                for path in .. {shop.live} /var/lib; do test ! -w $path; done"""
+    printed = [line.strip() for line in shop.push(app("two", probe)).splitlines() if line.startswith("  ")]
+    assert printed == [f"lull-{site.name}", "hello", "cached", "registry", "CapBnd:" + "0" * 16,
+                       "NoNewPrivs:1"]
+
+    for command in ["curl -s http://127.0.0.1/", f"touch /var/cache/lull/{site.name}.build/x"]:
+        assert site.lull("exec", "--", "sh", "-c", command, check=False).returncode != 0
+
+
+def test_a_release_is_closed_to_changes_and_to_others_even_inside_a_writable_folder(reserve, container):
+    site = reserve()
+    container.run("mkdir", "-m", "777", f"{site.folder}/new")
+    shop = Shop(site, "--writable", f"{site.folder}/new")
+    shop.push(app("one", "mkdir -m 777 open; touch open/file; chmod 666 open/file; ln open/file twin"))
+    for command in ["touch x", "touch open/x", "echo >open/file", "chmod 777 .", "chmod 666 page", "rm page"]:
+        assert site.lull("exec", "--", "sh", "-c", command, check=False).returncode != 0, command
+    assert site.lull("exec", "--", "cat", "page").stdout == "one"
+    assert container.run("cat", f"{shop.live}/page", user="nobody", check=False).returncode != 0
+
+
+def test_root_follows_no_link_of_an_archive_with_its_own_rights(reserve, container):
+    shop = Shop(reserve(), kind="--static")
+    secret = f"{shop.site.folder}/secret"
+    container.write(secret, "KEY=1", 0o600)
+    link = member("env", tarfile.SYMTYPE, secret)
+    shop.push(archive({"index.html": "one"}, link))
+    copy = container.run("lull", "copy-env", "root", f"{shop.link}/env", f"{secret}.copy", check=False)
+    assert "reads it as that account" in copy.stderr
+    assert container.path(secret).stat().st_mode & 0o777 == 0o600
+    assert "has a hard link" in shop.push(
+        archive({"index.html": "two"}, link, member("twin", tarfile.LNKTYPE, "env")), status=1)
+
+
+def test_pruning_spares_the_live_release_the_one_before_one_in_use_and_all_that_lull_did_not_make(
+        reserve, container, undo):
+    shop = Shop(reserve(), kind="--static", server="KeepReleases=3")
+    made = []
+
+    def push():
+        shop.push(archive({"index.html": str(len(made))}))
+        made.append(shop.live)
+
+    push()
+    mine = f"{shop.home}/releases/20000101-000000.000"
+    container.run("cp", "-a", made[0], mine)
+    for _ in range(3):
+        push()
+    assert shop.releases == [mine, *made[1:]]
+
+    shop.site.configure("KeepReleases=1")
+    shop.site.lull("deploy", made[1])
+    container.run("systemd-run", "--collect", "--unit=long-job", f"--working-directory={made[2]}",
+                  "--service-type=exec", "sleep", "600")
+    undo.callback(container.systemctl, "stop", "long-job")
+    push()
+    assert shop.releases == [mine, made[1], made[2], made[4]]
+    shop.site.lull("rollback")
+    assert shop.page() == (200, "1")
+
+
+def test_a_list_that_another_account_has_written_removes_nothing(reserve, container):
+    shop = Shop(reserve(), kind="--static", server="KeepReleases=0")
+    container.write(f"{shop.home}/releases/1/index.html", "mine")
+    container.run("chown", "alice", shop.home, f"{shop.home}/releases")
+    container.run("tee", f"{shop.home}/releases/.lull-{shop.site.name}", input="lull made 1\nbegun 1\n",
+                  user="alice")
+    assert "yours to remove" in shop.push(archive({"index.html": "one"}))
+    assert shop.releases == [f"{shop.home}/releases/1", shop.live]
+
+
+def test_a_php_site_runs_its_new_scripts_at_once(reserve):
+    shop = Shop(reserve(), kind="--php", root="/public")
+    shop.site.configure(f"[App {shop.site.name}]\nExecBuild=cp name built")
+    for name in ["one", "two"]:
+        shop.push(archive({"public/index.php": "<?php readfile('../built');", "name": name}))
+        assert shop.page("/any/page") == (200, name)
+    assert "index.php is missing" in shop.push(archive({"public/other.php": "", "name": ""}), status=1)
+
+
+@pytest.mark.parametrize("ending", ["TERM", "KILL", "closed output"])
+def test_a_push_that_ends_during_its_build_leaves_nothing_for_long(reserve, container, undo, ending):
+    shop = Shop(reserve())
+    shop.push(app("one"))
+    first = shop.live
+    push = shop.start_push(app("x", "while :; do echo waiting; sleep 0.02; done"), undo, until="  waiting\n")
+    if ending == "closed output":
+        push.stdout.close()
+    else:
+        command, = Path(f"/proc/{push.pid}/task/{push.pid}/children").read_text().split()
+        subprocess.run(["kill", f"-{ending}", command], check=True)
+    assert push.wait() != 0
+    assert len(shop.releases) == (2 if ending == "KILL" else 1) and shop.page() == (200, "one")
+
+    shop.push(app("two"))
+    assert shop.releases == [first, shop.live]
+
+
+def test_a_migration_is_shown_as_it_runs_and_a_second_push_waits(reserve, container, undo):
+    shop = Shop(reserve())
+    first = shop.start_push(app("one", migrate=HOLD + "; seq 5000"), undo, until="  waiting\n")
+    second = shop.start_push(app("two"), undo, until="waiting")
+    container.write(f"{shop.releases[0]}/go", "")
+    assert first.stdout.read().split()[:5000] == [b"%d" % number for number in range(1, 5001)]
+    assert (first.wait(), second.wait(), shop.page()) == (0, 0, (200, "two"))
+
+
+def test_a_service_of_a_user(reserve, alice):
+    shop = Shop(reserve(owner=alice), server="KeepReleases=2")
+    assert "no compiler" in shop.push(app("x", "mkdir -p a/b; chmod 0 a/b a; echo no compiler; false"), 1)
+    for name in ["one", "two", "three"]:
+        shop.push(app(name, 'mkdir lib; touch lib/a "$HOME/note"'))
+    assert shop.page() == (200, "three") and len(shop.releases) == 2
+    assert shop.site.lull("exec", "--", "touch", "lib/b", check=False).returncode != 0
+
+
+def test_what_cannot_work_is_refused_before_the_archive_is_read(reserve, container):
+    shop = Shop(reserve())
+    site = shop.site
+    assert "use sudo" in site.lull("deploy", "-", user="alice", check=False).stderr
+    assert "needs a NAME" in container.run("lull", "deploy", "--control", "/run/x", "-", check=False).stderr
+    for setting, cause in [("DynamicUser=yes", f"`lull set {site.name}` gives one"),
+                           (f"ReadWritePaths=-{shop.link}/uploads", "Move the data")]:
+        site.override(site.service, f"[Service]\n{setting}")
+        assert cause in shop.push(b"", status=1)
+    site.override(site.service, "")
+    site.systemctl("stop", site.socket_unit)
+    assert f"systemctl start {site.socket_unit}" in shop.push(b"", status=1)
