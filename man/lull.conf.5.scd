@@ -213,7 +213,7 @@ first request that a route sends to it.
 
 *ExecBuild=*_words_ (list)
 	Commands such as *npm ci*, for a release that comes as an archive. They run
-	in its folder, before *ExecDeploy=*, with the app's account, sandbox and
+	in its folder, where a relative program starts too, before *ExecDeploy=*, with the app's account, sandbox and
 	environment. Unlike the app they may write there and use the network, and
 	*$HOME* is a cache that lasts from one build to the next. If one fails, so
 	does the deploy. Refused under SELinux.

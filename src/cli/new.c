@@ -107,7 +107,7 @@ static int install(const ServiceArguments *arguments, Installation *installation
                 if (r >= 0 && activation.flaw)
                         r = error_set(error, -EREMOTEIO, "%s", activation.flaw);
         }
-        advise_on_network(plan, starts);
+        advise_on_network(plan, starts && !plan->awaits_release);
         if (!arguments->dry_run)
                 installation_finish(installation);
         if (r < 0) {

@@ -53,6 +53,7 @@ struct Key {
         uint64_t least, most;       /* counts and spans; a count up to UINT_MAX may be "infinity" */
         const char *const *choices; /* in the order of the enum, ending in NULL */
         const Condition *condition; /* or NULL */
+        bool keeps_relative; /* its program starts at the folder where it runs, which is not yet known */
 };
 
 typedef struct SectionType {

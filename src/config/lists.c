@@ -91,7 +91,7 @@ static int program_take(const Assignment *assignment, const char *program, void 
         size_t name_length = variable_name_length(program);
         if (name_length > 0 && program[name_length] == '=')
                 return error_set(error, -EINVAL, "no shell runs this; move %s to Environment=", program);
-        if (strchr("/$", program[0]) || !strchr(program, '/'))
+        if (strchr("/$", program[0]) || !strchr(program, '/') || assignment->key->keeps_relative)
                 return strings_extend(field, strings_add, program, error);
 
         /* Variables in the word expand later, but the folder's name is not the user's text. */

@@ -276,6 +276,24 @@ static void trial_release(Trial *trial) {
         probe_release(&trial->probe);
 }
 
+/* There is no app to try yet, and a reload would be refused for that. */
+static int activate_without_release(Activation *activation, Error *error) {
+        Installation *installation = activation->installation;
+        const Plan *plan = installation->plan;
+        activation->done = MAX(installation->pending, EFFECT_RESTART);
+        installation->pending = EFFECT_NONE;
+        int r = take_effect(activation, activation->done, error);
+        if (r >= 0 && activation->enable)
+                r = unit_run_job(installation->bus, "StartUnit", plan->layout->name, "socket", error);
+        if (r >= 0 && plan_flag(plan, FLAG_ALWAYS_ON))
+                r = enable(installation, "service", error);
+        if (r >= 0)
+                installation_tell(installation,
+                                  "%s.socket is listening. Without a release, nothing was tried.",
+                                  plan->layout->name);
+        return r;
+}
+
 int activate(Activation *activation, Error *error) {
         Installation *installation = activation->installation;
         const Plan *plan = installation->plan;
@@ -283,6 +301,9 @@ int activate(Activation *activation, Error *error) {
         int r = activation->enable ? enable(installation, "socket", error) : 0;
         if (r < 0)
                 return r;
+
+        if (plan->awaits_release)
+                return activate_without_release(activation, error);
 
         activation->looks_for_ports = may_bind_own_port(plan);
         r = run_trial(&trial, error);

@@ -57,6 +57,13 @@ static void check_contents(const Plan *plan) {
 
 static void check_app(const Plan *plan) {
         const Shorthand *app = &plan->app;
+        if (plan->awaits_release) {
+                const char *folder = plan->release_link;
+                while (folder[0] && folder_check(folder) == -ENOENT)
+                        folder = pool_parent(plan->pool, folder);
+                check_reach(plan, folder, X_OK);
+                return;
+        }
         bool reached = check_reach(plan, app->folder, X_OK);
         if (reached && !streq(app->folder, "/"))
                 check_contents(plan);
@@ -185,14 +192,31 @@ void advise_on_network(const Plan *plan, bool was_tried) {
             !plan->app.app_listen)
                 report_warning(
                         "%s is no server that lull knows, so it gets its listener as descriptor 3 (LISTEN_FDS).\n"
-                        "If it binds the port in $PORT instead, add --app-listen port; if one of its own, --port.\n"
-                        "With --now, lull finds out.",
-                        filename_base(plan->app.program));
+                        "If it binds the port in $PORT instead, add --app-listen port; if one of its own, --port.%s",
+                        filename_base(plan->app.program),
+                        plan->awaits_release ? "" : "\nWith --now, lull finds out.");
 }
 
 void advise_on_release_link(Installation *installation) {
         const Plan *plan = installation->plan;
+        const Layout *layout = plan->layout;
+        if (plan->awaits_release) {
+                installation_tell(installation,
+                                  "%s does not exist yet. The first deploy makes it:", plan->release_link);
+                installation_tell(installation, "    git archive HEAD | %slull deploy%s %s -",
+                                  layout->user ? "" : "sudo ", layout_scope_flag(layout), layout->name);
+                if (plan->app.program)
+                        installation_tell(
+                                installation,
+                                "Before that, put any ExecBuild= and ExecDeploy= into [App %s] of %s.",
+                                plan->app_name, layout->files[FILE_CONFIG]);
+                if (plan->app.site)
+                        installation_tell(installation,
+                                          "After it, `lull set%s %s` fits the config to the site's files.",
+                                          layout_scope_flag(layout), layout->name);
+                return;
+        }
         installation_tell(installation,
                           "The config has ReleaseLink=%s, so `lull deploy%s %s DIR` switches that link.",
-                          plan->release_link, layout_scope_flag(plan->layout), plan->layout->name);
+                          plan->release_link, layout_scope_flag(layout), layout->name);
 }

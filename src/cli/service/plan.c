@@ -27,12 +27,32 @@ static void decide_app(Plan *plan) {
                 plan->pool->failed |= shorthand_assume(app, &plan->site) < 0;
 }
 
+static bool is_missing(const char *path) {
+        struct stat status;
+        return lstat(path, &status) < 0 && errno == ENOENT;
+}
+
+static const char *find_missing_link(Pool *pool, const char *path) {
+        const char *link = NULL;
+        for (; path[0] == '/' && is_missing(path); path = pool_parent(pool, path))
+                if (streq(strrchr(path, '/') + 1, RELEASE_LINK_NAME))
+                        link = pool_printf(pool, "%s", path);
+        return link;
+}
+
+bool path_awaits_release(Pool *pool, const char *path) {
+        return find_missing_link(pool, path) != NULL;
+}
+
 /* A link that was found earlier counts even while it is missing, as in the middle of `ln -sfn`. */
 static const char *find_release_link(const Plan *plan, const char *path) {
         if (!path || path[0] != '/')
                 return NULL;
         if (plan->release_link && path_is_within(path, plan->release_link))
                 return plan->release_link;
+        const char *missing = find_missing_link(plan->pool, path);
+        if (missing)
+                return missing;
         for (; !streq(path, "/"); path = pool_parent(plan->pool, path)) {
                 struct stat status;
                 if (streq(strrchr(path, '/') + 1, RELEASE_LINK_NAME) && lstat(path, &status) == 0 &&
@@ -45,6 +65,8 @@ static const char *find_release_link(const Plan *plan, const char *path) {
 static void decide_release_link(Plan *plan) {
         const char *link = find_release_link(plan, plan->app.folder);
         plan->release_link = link ? link : find_release_link(plan, plan->app.program);
+        plan->awaits_release = plan->release_link && is_missing(plan->release_link);
+        plan->app.awaits_release = plan->awaits_release && link;
 }
 
 static void decide_socket(Plan *plan) {

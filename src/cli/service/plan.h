@@ -26,6 +26,7 @@ typedef struct Plan {
         bool shares_socket;                     /* of a user's service, with a proxy of another account */
         const char *shown[2];                   /* the account's home, if the app has files there */
         const char *release_link;               /* a link named `current` on the app's path, or NULL */
+        bool awaits_release;                    /* that link is yet to be made, by the first deploy */
         Sandbox sandbox;
         bool selinux;
 
@@ -43,6 +44,9 @@ Plan plan_init(const Layout *layout);
 int plan_decide(Plan *plan, Error *error);
 
 void plan_release(Plan *plan);
+
+/* Whether an absolute path leads through a link named `current` that does not exist yet. */
+bool path_awaits_release(Pool *pool, const char *path);
 
 static inline const char *plan_flag(const Plan *plan, Flag flag) {
         return flag_value(&plan->flags, flag);

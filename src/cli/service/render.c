@@ -244,7 +244,8 @@ static int render_selinux(const Plan *plan, Rendering *rendering, Error *error) 
         const SelinuxService service = {
                 .name = plan->layout->name,
                 .config = plan->layout->files[FILE_CONFIG],
-                .folder = plan->app.folder,
+                .folder = plan->app.awaits_release ? pool_parent(plan->pool, plan->release_link)
+                                                   : plan->app.folder,
                 .writable = plan->flags.values[FLAG_WRITABLE].items,
                 .bind_tcp = plan_needs_port(plan),
                 .connect_tcp = plan_is_outbound(plan) || plan_connects_by_network(plan),

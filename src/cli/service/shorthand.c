@@ -368,6 +368,8 @@ static void write_content_route(const Shorthand *shorthand, const char *name, Bu
 static bool shorthand_has_front_controller(const Shorthand *shorthand) {
         if (shorthand_uses_apache(shorthand))
                 return streq(shorthand->folder, PACKAGED_WORDPRESS);
+        if (shorthand->awaits_release)
+                return true;
         CLEANUP(freep) char *front = filename_absolute(shorthand->folder, "index.php");
         return front && access(front, F_OK) == 0;
 }

@@ -60,7 +60,8 @@ typedef struct Shorthand {
         Runtime runtime;
         ListenMode listen;
 
-        const Site *site; /* of --php or --static, and borrowed; else NULL */
+        bool awaits_release; /* the folder comes with the first deploy */
+        const Site *site;    /* of --php or --static, and borrowed; else NULL */
 } Shorthand;
 
 /* Call it before reading flags: takes what follows "--" as the command, and returns the argc before that. */

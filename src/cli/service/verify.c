@@ -90,14 +90,27 @@ static int verify_app(Flags *typed, const Layout *layout, const char *present_fo
         for (size_t i = 0; i < ELEMENTS(folders); i++) {
                 const char *folder = flag_value(typed, folders[i]);
                 int r = folder && !streq(folder, layout->state_folder) ? folder_check(folder) : 0;
+                if (r < 0 && path_awaits_release(layout->pool, folder))
+                        continue;
+                if (r == -ENOENT)
+                        return error_set(
+                                error, r,
+                                "cannot use the folder %s: %m. For code that `lull deploy` is yet to "
+                                "bring, name a path through `current`, such as /srv/%s/current",
+                                folder, layout->name);
                 if (r < 0)
                         return error_set(error, r, "cannot use the folder %s: %m", folder);
         }
         if (!command)
                 return 0;
 
-        char *program = NULL;
-        int r = program_locate(command[0], flag_value(typed, FLAG_CHDIR), getenv("PATH"), &program, error);
+        const char *folder = flag_value(typed, FLAG_CHDIR);
+        char *program = strchr(command[0], '/') ? filename_absolute(folder, command[0]) : NULL;
+        int r = 0;
+        if (!program || !path_awaits_release(layout->pool, program)) {
+                free(program);
+                r = program_locate(command[0], folder, getenv("PATH"), &program, error);
+        }
         if (r < 0)
                 return r;
         free(command[0]);
