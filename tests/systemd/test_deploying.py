@@ -378,13 +378,15 @@ def test_undoing_a_mistake_in_the_config_sets_no_refused_release_free(reserve):
     assert ["second"] not in shop.ledger("start")
 
 
-def test_a_reload_that_a_wake_has_overtaken_names_the_release_before(reserve):
+def test_no_wake_overtakes_a_reload_with_a_migration(reserve):
     shop = Shop(reserve()).create()
     shop.assert_serves("first")
     shop.site.systemctl("stop", shop.site.service)
     shop.point_at(shop.release("second", "migration"))
-    shop.assert_serves("second")
-    assert f"the release before is {shop.folder('first')}." in shop.site.lull("reload", check=False).stderr
+    shop.assert_serves("first")
+    assert shop.site.lull("reload", check=False).returncode == 1
+    shop.assert_serves("first")
+    assert ["second"] not in shop.ledger("start")
 
 
 def test_a_pause_outlasts_an_idle_exit(reserve):

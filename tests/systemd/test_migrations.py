@@ -1,6 +1,6 @@
 """Django and its migrations, under the real systemd and behind nginx."""
+import ast
 import contextlib
-import sqlite3
 import subprocess
 
 import pytest
@@ -167,8 +167,11 @@ class Shop:
             yield pid, finish
 
     def query(self, statement):
-        with contextlib.closing(sqlite3.connect(self.state / "db.sqlite3")) as database:
-            return database.execute(statement).fetchall()
+        script = ("import sqlite3, sys; "
+                  "print(sqlite3.connect(sys.argv[1], uri=True).execute(sys.argv[2]).fetchall())")
+        database = f"file:/var/lib/lull/{self.site.name}/db.sqlite3?mode=ro"
+        rows = self.container.run("/usr/bin/python3", "-c", script, database, statement).stdout
+        return ast.literal_eval(rows)
 
 
 @pytest.mark.timeout(400)

@@ -74,8 +74,9 @@ static int choose_app(const Config *config, const char *name, const AppConfig **
         for (size_t i = 0; i < config->n_apps; i++)
                 buffer_printf(&names, "%s%s", i > 0 ? ", " : "", config->apps[i].name);
         if (name)
-                return error_set(error, -ENOENT, "there is no [App %s]; the service has %s", name,
-                                 config->n_apps > 0 ? buffer_data(&names) : "no app");
+                return error_set(error, -ENOENT,
+                                 "there is no [App %s]; the service has %s, and a new app needs a reload",
+                                 name, config->n_apps > 0 ? buffer_data(&names) : "no app");
         return error_set(error, -EINVAL, "the service has several apps; choose with --app among %s",
                          buffer_data(&names));
 }

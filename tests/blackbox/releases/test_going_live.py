@@ -50,6 +50,15 @@ def test_a_wake_takes_no_folder_whose_migration_has_not_passed(site, linked, sle
     assert (site.served(), site.degraded(), site.events("migrate")) == ("two", None, ["two"])
 
 
+def test_a_reload_that_a_wake_has_overtaken_names_the_release_before(site):
+    service = site.start(app=NO_MIGRATION)
+    site.sleep()
+    site.switch("two")
+    assert site.served() == "two"
+    site.release("two", code="broken")
+    assert f"the release before is {site.folder}/one." in service.reload().stderr
+
+
 def test_a_folder_that_the_config_names_itself_waits_for_its_migration_too(site):
     service = site.start()
     site.sleep()
