@@ -2,6 +2,7 @@
 import os
 import shutil
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from . import stopwatch
@@ -14,18 +15,27 @@ def inside(path: Path) -> Path:
     return Path("/project") / path.relative_to(SOURCE)
 
 
-class Host:
-    def __init__(self, lab: Lab) -> None:
-        # The tests' harness takes its build from the environment as it is imported.
-        os.environ["LULL_BUILD"] = str(lab.settings.build)
+def find_harness(lab: Lab) -> None:
+    """Lets the tests' harness be imported. It takes its build from the environment at that moment."""
+    os.environ["LULL_BUILD"] = str(lab.settings.build)
+    if str(SOURCE / "tests") not in sys.path:
         sys.path.append(str(SOURCE / "tests"))
+
+
+class Host:
+    def __init__(self, lab: Lab, lull: Path | None = None, root: Path | None = None,
+                 folders: Mapping[str, Path] | None = None) -> None:
+        """It has this machine's software, or that of `root`, with `folders` mounted at their keys."""
+        find_harness(lab)
         from harness.container import Container, why_unavailable
+        from harness.host import Host as DebianHost
 
         if reason := why_unavailable():
             raise BenchError(reason)
         self.timer = inside(lab.settings.program("first-byte"))
-        self.container = lab.enter_context(Container())
-        shutil.copy(lab.settings.lull, self.container.path("/srv/lull"))
+        self.container = lab.enter_context(DebianHost(root, folders or {}) if root
+                                           else Container(caches_python=True))
+        shutil.copy(lull or lab.settings.lull, self.container.path("/srv/lull"))
         self.run("mount", "--bind", "/srv/lull", "/usr/bin/lull")
 
     def run(self, *words: str | Path) -> str:

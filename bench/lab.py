@@ -59,6 +59,7 @@ class Settings:
     build: Path
     lull: Path
     quick: bool
+    earlier: Path | None = None  # another lull, for the real apps to be compared with
 
     def program(self, name: str) -> Path:
         """One of bench/programs."""

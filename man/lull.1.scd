@@ -73,8 +73,8 @@ answers the waiting clients with 503 and exits with 78.
 	user. Default: _$RUNTIME_DIRECTORY/control_, or none.
 
 *--state* _DIR_
-	Where lull keeps its own records: the live release, a pause, and which
-	apps had failed when it went to sleep. The folder is made if its parent
+	Where lull keeps its own records: the live release, a pause, which apps had
+	failed when it went to sleep, and their compiled code. The folder is made if its parent
 	exists. Default: _$STATE_DIRECTORY/.lull_. Without either, no release or pause
 	outlasts the process, and the rest lies beside the control socket.
 

@@ -390,6 +390,15 @@ first request that a route sends to it.
 	and requests queue meanwhile. A broken deploy is then still reported, but
 	no old code is left to serve. Default: overlap.
 
+*CompileCache=*_boolean_
+	Keep the code that PHP, Python, Node 22 and Ruby's bootsnap have compiled
+	for the next wake, in _cache_ beside lull's records. For the server and its
+	workers, lull sets each of *PHP_INI_SCAN_DIR*, *PYTHONPYCACHEPREFIX*,
+	*NODE_COMPILE_CACHE*, *NODE_OPTIONS* and *BOOTSNAP_CACHE_DIR* that has no
+	value. Each reload or deploy starts from an empty cache, and a wake drops
+	what has changed. A cache holds 256M or 50,000 files, and gives way when
+	less than 64M of the disk are free. Default: yes.
+
 A background job keeps its app awake by holding a shared lock on the file that
 *$LULL_HOLD* names, as in *flock -s "$LULL_HOLD" job*. An app sees the process
 that connected in the fields *X-Peer-Uid*, *X-Peer-Gid* and *X-Peer-Pid*.

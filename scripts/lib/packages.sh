@@ -60,6 +60,9 @@ blackbox  php-fpm                   php-fpm
 blackbox  php-cli                   php-cli                  php
 blackbox  apache2                   httpd
 blackbox  libapache2-mod-php        -
+blackbox  ruby                      ruby                     ruby
+blackbox  ruby-bootsnap             rubygem-bootsnap
+blackbox  ruby-msgpack              rubygem-msgpack
 blackbox  cgit                      -
 blackbox  dokuwiki                  -
 blackbox  git                       git-core                 git
@@ -134,6 +137,8 @@ bench     libapache2-mod-php        -
 bench     nodejs                    nodejs                   node
 bench     gunicorn                  python3-gunicorn
 bench     uvicorn                   python3-uvicorn
+bench     mmdebstrap                -
+bench     python3-django            python3-django
 bench     python3-flask             python3-flask
 bench     python3-pytest            python3-pytest
 bench     python3-seccomp           python3-libseccomp

@@ -49,6 +49,8 @@ bool app_is_pausing(const App *app) {
 }
 
 bool app_is_at_rest(const App *app) {
+        if (!compile_cache_is_at_rest(&app->children.cache))
+                return false;
         return app_is_stopped(app) && children_are_gone(&app->children) && !app_has_work(app) &&
                !(app->state == APP_PAUSED && app->must_stop_unit);
 }
@@ -117,6 +119,7 @@ static void app_cut(App *app, TicketKind from) {
 static void app_start_trial(App *app) {
         Error error;
         app->children.unproven = true;
+        compile_cache_begin_trial(&app->children.cache);
         int r = workers_check(&app->workers, &error);
         if (r >= 0 && app->config->protocol == PROTOCOL_CGI)
                 r = launch_check(&app->children, app->config->exec_start, &error);
@@ -411,6 +414,8 @@ static void app_review(Task *task) {
         app_tend(app);
         if (app->state >= APP_DRAINING)
                 app_review_leaving(app);
+        if (app_is_stopped(app) && children_are_gone(&app->children))
+                compile_cache_close(&app->children.cache);
 
         if (app_is_at_rest(app)) {
                 apps_review_companions();
@@ -425,13 +430,26 @@ static void app_review(Task *task) {
         hooks.changed();
 }
 
-static void app_prepared(Commands *commands, const char *problem) {
-        App *app = CONTAINER_OF(commands, App, preparation);
-        if (problem)
-                app_set_error(app, "did not start: %s", problem);
+static void app_end_preparation(App *app, InstanceEvent event) {
         INSTANCES_FOREACH (instance, &app->queue)
                 if (instance->state == INSTANCE_PREPARING)
-                        instance_handle(instance, problem ? INSTANCE_BROKE : INSTANCE_PREPARED);
+                        instance_handle(instance, event);
+}
+
+static void app_cache_opened(CompileCache *cache) {
+        App *app = CONTAINER_OF(cache, App, children.cache);
+        if (!commands_are_running(&app->preparation))
+                app_end_preparation(app, INSTANCE_PREPARED);
+}
+
+/* The cache is checked after ExecStartPre=, which may change the code. */
+static void app_prepared(Commands *commands, const char *problem) {
+        App *app = CONTAINER_OF(commands, App, preparation);
+        if (problem) {
+                app_set_error(app, "did not start: %s", problem);
+                app_end_preparation(app, INSTANCE_BROKE);
+        } else if (compile_cache_open(&app->children.cache))
+                app_end_preparation(app, INSTANCE_PREPARED);
 }
 
 static void app_hear_instance(Instance *instance, InstanceNews news, const char *problem) {
@@ -447,7 +465,7 @@ static void app_hear_instance(Instance *instance, InstanceNews news, const char 
                 TICKETS_FOREACH (ticket, &instance->slots)
                         queue_turn_away(&app->queue, ticket, TICKET_REFUSED);
         if (news == NEWS_PREPARING && !app->config->exec_start_pre)
-                instance_handle(instance, INSTANCE_PREPARED);
+                app_prepared(&app->preparation, NULL);
         else if (news == NEWS_PREPARING && !commands_are_running(&app->preparation))
                 app_run_commands(app, &app->preparation, "ExecStartPre", app->config->exec_start_pre);
 }
@@ -564,6 +582,7 @@ void app_resume(App *app) {
 void app_retire(App *app, App *successor, Usec timeout) {
         assert(!app_is_retired(app));
         app->timeout = timeout;
+        compile_cache_retire(&app->children.cache);
         app_handle(app, APP_RETIRE);
         if (!successor)
                 return;
@@ -573,6 +592,10 @@ void app_retire(App *app, App *successor, Usec timeout) {
         successor->failures += app->failures;
         nap_inherit(&successor->nap, &app->nap);
         app_pass_queue_on(app);
+}
+
+void app_forget_cache(App *app) {
+        compile_cache_forget(&app->children.cache);
 }
 
 int app_new(Config *owner, const AppConfig *config, App **result) {
@@ -593,6 +616,7 @@ int app_new(Config *owner, const AppConfig *config, App **result) {
         if (workers_init(&app->workers, &app->children, app_hear_worker) < 0)
                 return -ENOMEM;
 
+        compile_cache_init(&app->children.cache, config, &app->review, app_cache_opened);
         nap_init(&app->nap, config, app_paged_out);
         app->children.cgroup = app->nap.cgroup;
         list_init(&app->queue.waiting);

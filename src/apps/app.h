@@ -58,6 +58,9 @@ void app_run_commands(App *app, Commands *commands, const char *key, char **cons
 void app_pause(App *app, Usec timeout);
 void app_retire(App *app, App *successor, Usec timeout);
 
+/* For an app that the live release no longer has. */
+void app_forget_cache(App *app);
+
 /* Like a pause, but new requests queue at once, and only for ResponseTimeoutSec. */
 void app_suspend(App *app, Usec timeout);
 

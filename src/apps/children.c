@@ -128,6 +128,7 @@ Usec children_cpu_time(const Children *children) {
 
 void children_mark_proven(Children *children) {
         children->unproven = false;
+        compile_cache_end_trial(&children->cache);
         LIST_FOREACH (Child, child, &children->all, link)
                 process_protect(&child->process);
 }
@@ -146,6 +147,7 @@ void children_release(Children *children) {
                 free(child);
         }
         list_remove(&children->link);
+        compile_cache_release(&children->cache);
         output_release(&children->output);
         hold_release(&children->hold);
         lease_release(&children->unit);

@@ -1,6 +1,7 @@
 /* Every process of one app, whoever started it and whether or not they still care. */
 #pragma once
 
+#include "apps/compile-cache.h"
 #include "apps/hold.h"
 #include "apps/lease.h"
 #include "apps/output.h"
@@ -11,6 +12,7 @@ typedef struct Children {
         const AppConfig *config;
         Task *changed;      /* posted when one is gone */
         const char *cgroup; /* the folder of the one that they start in, or NULL */
+        CompileCache cache;
         Output output;
         Hold hold;
         Lease unit;     /* with Lease=yes, this stands for the processes */

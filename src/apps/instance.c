@@ -97,6 +97,7 @@ static int instance_spawn(Instance *instance, Error *error) {
         instance->accepting_since = 0;
         instance->probe_status = 0;
         instance->served = 0;
+        instance->started_warm = instance->children->cache.is_warm;
         instance->behind_shell = false;
         instance->warned_of_shell = false;
         instance->crash_loop = (CrashLoop){ 0 };
@@ -222,6 +223,7 @@ static void instance_step(Instance *instance, InstanceEvent event, Usec patience
         if (step.actions & INSTANCE_LET_GO)
                 instance_let_go(instance);
         if (step.actions & INSTANCE_REPORT_FAILURE) {
+                compile_cache_suspect(&instance->children->cache);
                 instance->failed_starts++;
                 instance->failures_in_row++;
                 instance->report(instance, NEWS_FAILED, problem);
@@ -501,6 +503,11 @@ static void instance_exited_early(Instance *instance) {
                         "app %s %s beside a copy that is still stopping; starting it again after that one",
                         instance->config->name, process_describe_exit(process).text);
                 children->exclusive = true;
+                instance_handle(instance, INSTANCE_CRASHED);
+        } else if (instance->started_warm) {
+                log_warning("app %s %s before it answered; starting it again with an empty compile cache",
+                            instance->config->name, process_describe_exit(process).text);
+                compile_cache_suspect(&children->cache);
                 instance_handle(instance, INSTANCE_CRASHED);
         } else
                 instance_fail_start(instance, "%s before it answered", process_describe_exit(process).text);

@@ -51,6 +51,7 @@ struct Instance {
 
         Usec started_at; /* StartTimeoutSec counts from here */
         Usec spawned_at;
+        bool started_warm;    /* with entries in the compile cache */
         Usec accepting_since; /* 0 until the process is seen to take connections */
         Timer watch;          /* over a start */
         Usec watched_at;

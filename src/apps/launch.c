@@ -71,6 +71,11 @@ int launch_set_command(Launch *launch, char *const *words, Error *error) {
 }
 
 int launch_start(Launch *launch, ChildRole role, Task *wake, Child **child, Error *error) {
+        /* A command may be what changes the code. */
+        if ((role == CHILD_SERVER || role == CHILD_WORKER) &&
+            compile_cache_add_variables(&launch->children->cache, &launch->command, &launch->environment) < 0)
+                return error_set(error, -ENOMEM, "%m");
+
         CLEANUP(closep) int log = output_open_pipe(&launch->children->output);
         if (log < 0)
                 return error_set(error, log, "cannot make a pipe: %m");

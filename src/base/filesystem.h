@@ -1,8 +1,15 @@
 /* Small jobs on file names and small files. A returned string is for free(), and NULL means no memory. */
 #pragma once
 
+#include <dirent.h>
+
 #include "base/buffer.h"
 #include "base/error.h"
+
+static inline void closedirp(DIR **folder) {
+        if (*folder)
+                (void) closedir(*folder);
+}
 
 /* Starts a relative path at `folder`, or at the working directory if that is NULL, and drops "." segments and
  * needless slashes. Links and ".." stay, so that a `current` link is followed anew at each use. */

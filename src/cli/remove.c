@@ -1,10 +1,12 @@
 /* lull remove: undoes `lull new`, and keeps the app's data. */
+#include <fcntl.h>
 #include <glob.h>
 
 #include "base/filesystem.h"
 #include "cli/common/terminal.h"
 #include "cli/host/paths.h"
 #include "cli/host/selinux.h"
+#include "cli/host/tree.h"
 #include "cli/service/install.h"
 #include "cli/service/installed.h"
 #include "cli/systemd/bus.h"
@@ -175,6 +177,14 @@ static int keep_edits(Installation *installation, bool is_loaded, Error *error) 
         return r;
 }
 
+static void delete_records(const char *records) {
+        CLEANUP(closep) int folder = open(records, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        Error error;
+        if (folder >= 0 && tree_remove(folder, RECORDS_CACHE, &error) < 0)
+                report_warning("%s: %s", records, error.text);
+        records_remove_all(records);
+}
+
 static int remove_service(Layout *layout, Error *error) {
         CLEANUP(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
         int r = layout_resolve(layout, error);
@@ -219,7 +229,7 @@ static int remove_service(Layout *layout, Error *error) {
 
         CLEANUP(freep) char *state = NULL;
         if (!layout->root && service_state_folder(layout->name, layout->user, &state, error) >= 0)
-                records_remove_all(pool_printf(layout->pool, "%s/" RECORDS_SUBFOLDER, state));
+                delete_records(pool_printf(layout->pool, "%s/" RECORDS_SUBFOLDER, state));
         list_what_stays(&plan);
         return bus ? manager_call(bus, error, "Reload", "") : pool_error(layout->pool, error);
 }

@@ -99,6 +99,7 @@ typedef struct AppConfig {
         unsigned max_queue;
         bool keep_connections, keep_post_connections, collect_uploads;
         Replace replace;
+        bool compile_cache;
         bool is_own_fpm;        /* it is php-fpm, and lull writes its config */
         bool is_own_apache;     /* likewise, from the routes of `owner` */
         uint64_t max_body_size; /* the server's */

@@ -125,6 +125,7 @@ static const Key app_keys[] = {
         { "KeepPostConnections", &type_boolean, APP(keep_post_connections), .condition = &if_unix_http },
         { "CollectUploads", &type_boolean, APP(collect_uploads), .condition = &if_http },
         { "Replace", &type_choice, APP(replace), "overlap", .choices = replace_names },
+        { "CompileCache", &type_boolean, APP(compile_cache), "yes", .condition = &if_child_server },
 };
 
 static const Key job_keys[] = {

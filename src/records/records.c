@@ -114,7 +114,7 @@ static int sync_at(int directory, const char *name) {
         return 0;
 }
 
-static int sync_folder(const char *folder, int interruption) {
+static int sync_folder(const void *folder, int interruption) {
         CLEANUP(closep) int directory = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
         if (directory < 0)
                 return negative_errno();
@@ -130,7 +130,7 @@ static int sync_folder(const char *folder, int interruption) {
 
 int records_sync(const char *folder, Background *background, Error *error) {
         background_release(background);
-        int r = background_start(background, sync_folder, folder);
+        int r = background_start(background, sync_folder, folder, strlen(folder) + 1);
         return r < 0 ? error_set(error, r, "cannot sync %s: %m", folder) : 0;
 }
 

@@ -9,6 +9,8 @@
 
 /* In a service's state folder, which it shares with its apps. */
 #define RECORDS_SUBFOLDER ".lull"
+/* In that, for compiled code. It may be deleted at any time. */
+#define RECORDS_CACHE "cache"
 
 typedef struct RecordKind {
         const char *name; /* of the file */

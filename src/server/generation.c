@@ -51,6 +51,8 @@ static void retire_apps(Generation *generation, const Generation *staying, bool 
                 App *namesake = generation_find_app(staying, app_config(app)->name);
                 if (namesake == app)
                         continue;
+                if (has_served && !namesake)
+                        app_forget_cache(app);
                 app_retire(app, has_served ? namesake : NULL, timeout);
         }
         generation_free(generation);

@@ -180,6 +180,7 @@ static int start(Session *session, Error *error) {
         driver_open();
         CLEANUP(release_clear) Release change = { 0 };
         int r = complete_options(session);
+        compile_caches_place(server.state_folder);
         if (r >= 0)
                 r = handle_signals(session);
         if (r >= 0)

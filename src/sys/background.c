@@ -1,7 +1,6 @@
 /* The thread shares no memory with the loop, only a pair of sockets. So it can be let go at any moment. */
 #include "sys/background.h"
 
-#include <limits.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/socket.h>
@@ -9,13 +8,13 @@
 typedef struct Order {
         BackgroundWork *work;
         int socket;
-        char path[PATH_MAX];
+        max_align_t input[];
 } Order;
 
 static void *background_main(void *argument) {
         Order *order = argument;
         int socket = order->socket;
-        int result = order->work(order->path, socket);
+        int result = order->work(order->input, socket);
         free(order);
         (void) send(socket, &result, sizeof(result), MSG_NOSIGNAL);
         close(socket);
@@ -44,22 +43,20 @@ static int start_thread(Order *order) {
         return r;
 }
 
-int background_start(Background *background, BackgroundWork *work, const char *path) {
+int background_start(Background *background, BackgroundWork *work, const void *input, size_t size) {
         int ends[2];
         if (background_is_running(background))
                 return -EBUSY;
-        if (strlen(path) >= PATH_MAX)
-                return -ENAMETOOLONG;
         if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
                 return negative_errno();
 
         background->watch.ready = background_hear;
-        Order *order = malloc(sizeof(Order));
+        Order *order = malloc(sizeof(Order) + size);
         int r = order ? watch_start(&background->watch, ends[0], EPOLLIN) : -ENOMEM;
         if (r >= 0) {
                 order->work = work;
                 order->socket = ends[1];
-                memcpy(order->path, path, strlen(path) + 1);
+                memcpy(order->input, input, size);
                 r = start_thread(order);
         }
         if (r < 0) {

@@ -12,10 +12,10 @@ typedef struct Background {
 
 /* Runs on the thread, and must touch nothing of the loop's. `interruption` is a descriptor that becomes
  * readable when the work is no longer wanted. */
-typedef int BackgroundWork(const char *path, int interruption);
+typedef int BackgroundWork(const void *input, int interruption);
 
-/* The path is copied. -EBUSY if it is still running. */
-int background_start(Background *background, BackgroundWork *work, const char *path);
+/* The input is copied. -EBUSY if it is still running. */
+int background_start(Background *background, BackgroundWork *work, const void *input, size_t size);
 
 static inline bool background_is_running(const Background *background) {
         return background->watch.active;

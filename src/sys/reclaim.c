@@ -31,7 +31,8 @@ static int run_round(int interruption, int fd, uint64_t size) {
         return 0;
 }
 
-static int run_rounds(const char *cgroup, int interruption) {
+static int run_rounds(const void *input, int interruption) {
+        const char *cgroup = input;
         char path[PATH_MAX + sizeof("/memory.reclaim")];
         (void) snprintf(path, sizeof(path), "%s/memory.reclaim", cgroup);
         CLEANUP(closep) int fd = open(path, O_WRONLY | O_CLOEXEC);
@@ -58,5 +59,5 @@ static int run_rounds(const char *cgroup, int interruption) {
 }
 
 int reclaim_start(Background *background, const char *cgroup) {
-        return background_start(background, run_rounds, cgroup);
+        return background_start(background, run_rounds, cgroup, strlen(cgroup) + 1);
 }

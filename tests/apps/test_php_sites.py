@@ -4,14 +4,14 @@ from urllib.parse import quote, urlencode
 
 import pytest
 
-PACKAGES = ["php-fpm", "php-sqlite3", "php-mysql", "php-gd", "php-intl", "mariadb-server", "wordpress",
-            "wordpress-theme-twentytwentythree", "mediawiki", "dokuwiki", "adminer"]
+from harness.software import PHP_SITES
+
 PASSWORD = "correct horse battery staple"
 
 
 @pytest.fixture
 def install_site(install):
-    return lambda name, heading: install(name, heading, packages=PACKAGES, page="php-cgi.md")
+    return lambda name, heading: install(name, heading, packages=PHP_SITES, page="php-cgi.md")
 
 
 def post_form(site, target, headers=None, **fields):

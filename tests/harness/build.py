@@ -31,6 +31,7 @@ def environment(extra=None):
     return {
         "PATH": os.environ["PATH"],
         "LANG": "C.UTF-8",
+        "PYTHONPYCACHEPREFIX": "",  # else each new release would first compile Python's own library
         "ASAN_OPTIONS": "abort_on_error=1",
         "UBSAN_OPTIONS": "halt_on_error=1:abort_on_error=1:print_stacktrace=1",
         **{name: str(value) for name, value in (extra or {}).items()},

@@ -72,7 +72,9 @@ def remove_cgroup(cgroup):
 class Container:
     """Use as a context manager. Paths are those inside, except for the one that path() returns."""
 
-    def __init__(self):
+    def __init__(self, caches_python=False):
+        """With a compile cache, each new Python service would first compile Python's own library."""
+        self.settings = [] if caches_python else ["systemd.setenv=PYTHONPYCACHEPREFIX="]
         self.system = chosen_system()
         self.folder = Path(tempfile.mkdtemp(prefix="lull-container-"))
         self.root = self.folder / "root"
@@ -144,7 +146,7 @@ class Container:
             "--machine", self.folder.name.replace("_", "u"),
             "--register=no", "--keep-unit", "--private-network",
             "--system-call-filter=bpf", "--link-journal=no", "--resolv-conf=off", "--timezone=off",
-            "--console=pipe", "--", "systemd.unit=multi-user.target",
+            "--console=pipe", "--", "systemd.unit=multi-user.target", *self.settings,
         ]
         with open(self.folder / "console", "w") as console:
             self.launcher = subprocess.Popen(

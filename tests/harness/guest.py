@@ -88,6 +88,8 @@ KERNEL_OPTIONS = [
     "sysctl.kernel.printk_ratelimit=0", "log_buf_len=4M",
     "systemd.unit=shell.service", "systemd.mask=ldconfig.service", "systemd.mask=systemd-sysusers.service",
     "systemd.mask=systemd-journal-catalog-update.service",
+    # With a compile cache, each new Python service would first compile Python's own library.
+    "systemd.setenv=PYTHONPYCACHEPREFIX=",
 ]
 
 

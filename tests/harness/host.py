@@ -26,7 +26,7 @@ class Host(Container):
     """Boots a root from software.debian(). `folders` maps a path inside to a folder that appears there."""
 
     def __init__(self, root, folders):
-        super().__init__()
+        super().__init__(caches_python=True)
         self.system = root
         self.folders = folders
 

@@ -8,6 +8,8 @@ from .debian import cached, root_with, run
 # What a small server has before its first app.
 HOST_PACKAGES = ["libnss-systemd", "libmicrohttpd12", "iproute2", "procps", "media-types"]
 NODE = "nodejs=22"
+PHP_SITES = ["php-fpm", "php-sqlite3", "php-mysql", "php-gd", "php-intl", "mariadb-server", "wordpress",
+             "wordpress-theme-twentytwentythree", "mediawiki", "dokuwiki", "adminer"]
 
 
 def debian(name: str, packages: list[str]) -> Path:
