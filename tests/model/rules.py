@@ -262,6 +262,8 @@ class Model:
             if state.paused or not self.has_passed(state, command, candidate):
                 continue
             after = state.switch(candidate)._replace(asleep=False, captured=command.began)
+            if command.kind == "keep-apps" and state.degraded != Degraded.NO:
+                after = after.doubt()  # it may have left alone what was refused
             if flaw(candidate.folder) != "worker":
                 if command.status == 0:
                     yield after
