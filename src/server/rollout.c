@@ -361,7 +361,7 @@ static void explain_what_is_left(RolloutPhase phase, Buffer *message) {
         } else
                 buffer_append_text(message, "The next request starts what is on disk.");
         buffer_append_text(message, " Code that was changed in place has to be put back.");
-        if (live_release()->previous)
+        if (live_release()->previous && !app_config(app)->exec_deploy)
                 buffer_printf(message,
                               " If a wake has already followed a new link, the release before is %s.",
                               live_release()->previous);

@@ -167,7 +167,8 @@ def test_at_a_terminal_the_command_has_one_of_its_own(new):
 
 def test_mistakes_are_named(new, container):
     site = new(mirror=True)
-    site.configure("[App other]\nProtocol=cgi\nExecStart=sh -c 'echo Status: 200; echo'\nEnvironment=WHO=other")
+    site.configure("[App other]\nProtocol=cgi\nExecStart=sh -c 'echo Status: 200; echo'\n"
+                   "Environment=WHO=other")
     assert "a new app needs a reload" in execute(site, "true", flags=["--app", "other"]).stderr
     site.lull("reload")
     assert shell(site, "echo $WHO", flags=["--app", "other"]).stdout == "other\n"
