@@ -194,9 +194,9 @@ def link(site, container):
 def roll_back_to_a_lie(site, link, folder):
     """Gives the name of the folder that the link leads to afterwards, and the command's error."""
     site.systemctl("stop", site.service)
-    plant(site, 'sed -i -e /^previous=/d -e "/^release=/a previous=$1" "$2"', folder,
-          f"{state(site)}/.lull/release")
-    assert json.loads(site.lull("status", "--json").stdout)["previous_release"] == folder
+    record = f"{state(site)}/.lull/release"
+    plant(site, 'sed -i -e /^previous=/d -e "/^release=/a previous=$1" "$2"', folder, record)
+    assert f"\nprevious={folder}\n" in site.container.path(record).read_text()
     error = site.lull("rollback", check=False).stderr
     return os.path.basename(os.readlink(site.container.path(link))), error
 

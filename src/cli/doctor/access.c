@@ -1,15 +1,18 @@
 /* Follows the way from the proxy to the service: its account, each folder, the socket, and one request. */
+#include <fnmatch.h>
 #include <grp.h>
 #include <pwd.h>
 #include <sys/stat.h>
 #include <systemd/sd-login.h>
 
+#include "base/clock.h"
 #include "base/filesystem.h"
 #include "cli/common/terminal.h"
 #include "cli/doctor/doctor.h"
 #include "cli/host/procfs.h"
 #include "cli/host/sandbox.h"
 #include "cli/service/installed.h"
+#include "cli/service/proxy-file.h"
 
 static bool applies(Doctor *doctor) {
         if (!doctor_has_socket_file(doctor))
@@ -441,4 +444,98 @@ void check_exposure(Doctor *doctor) {
                 doctor_report(doctor, LEVEL_SKIPPED, NULL, "cannot look at %s: %m", doctor->socket);
         else
                 doctor_report(doctor, LEVEL_OK, NULL, "no permission is wider than needed");
+}
+
+static bool site_answers_to(const Strings *hosts, const char *domain) {
+        for (size_t i = 0; i < hosts->count; i++)
+                if (fnmatch(hosts->items[i], domain, FNM_CASEFOLD) == 0)
+                        return true;
+        return false;
+}
+
+static const char *join_words(Doctor *doctor, const Strings *words) {
+        const char *text = words->count > 0 ? words->items[0] : "no name";
+        for (size_t i = 1; i < words->count; i++)
+                text = doctor_text(doctor, "%s, %s", text, words->items[i]);
+        return text;
+}
+
+/* nginx and Apache start new workers when they reload. 0 if none of them runs; Caddy keeps its process. */
+static Usec find_last_reload(void) {
+        CLEANUP(processes_release) Processes processes = { 0 };
+        uint64_t ticks = 0;
+        (void) processes_read(&processes);
+        for (size_t i = 0; i < processes.count; i++) {
+                const char *name = processes.items[i].name;
+                if (streq(name, "nginx") || streq(name, "apache2") || streq(name, "httpd"))
+                        ticks = MAX(ticks, processes.items[i].started + 1);
+        }
+        Usec boot = clock_now(CLOCK_REALTIME) - clock_now(CLOCK_BOOTTIME);
+        return ticks > 0 ? boot + ticks * (SECOND / (Usec) sysconf(_SC_CLK_TCK)) : 0;
+}
+
+static void check_reloaded(Doctor *doctor, const Proxy *proxy, const Strings *paths) {
+        Usec reloaded = proxy->kind == PROXY_CADDY ? 0 : find_last_reload();
+        for (size_t i = 0; i < paths->count && reloaded > 0; i++) {
+                struct stat status;
+                if (stat(paths->items[i], &status) == 0 && usec_from_timespec(status.st_mtim) > reloaded)
+                        doctor_report(doctor, LEVEL_WARNING, doctor_text(doctor, "reload %s", proxy->name),
+                                      "%s has changed since %s read it", paths->items[i], proxy->name);
+        }
+}
+
+static void compare_names(Doctor *doctor, const ProxySetup *setup, const Strings *paths,
+                          const Strings *hosts) {
+        const char *scope = doctor->user ? " --user" : "";
+        const char *fix = doctor_text(doctor, "add the name there; `lull proxy%s %s` prints the lines", scope,
+                                      doctor->name);
+        if (setup->file) {
+                fix = doctor_text(doctor, "lull set%s %s", scope, doctor->name);
+                for (size_t i = 0; i < setup->domains->count; i++)
+                        fix = doctor_text(doctor, "%s --domain %s", fix,
+                                          doctor_quote(doctor, setup->domains->items[i]));
+        }
+
+        /* A pattern, or a site that takes every name, may cover it all the same. */
+        Level level = hosts->count > 0 ? LEVEL_FAILURE : LEVEL_WARNING;
+        for (size_t i = 0; i < hosts->count; i++)
+                if (!domain_is_valid(hosts->items[i]))
+                        level = LEVEL_WARNING;
+
+        for (size_t i = 0; i < setup->domains->count; i++)
+                if (!site_answers_to(hosts, setup->domains->items[i]))
+                        doctor_report(doctor, level, fix,
+                                      "the service has --domain %s, but its site in %s has %s",
+                                      setup->domains->items[i], join_words(doctor, paths),
+                                      join_words(doctor, hosts));
+}
+
+void check_names(Doctor *doctor) {
+        Layout layout = { .pool = &doctor->pool, .name = doctor->name, .user = doctor->user };
+        CLEANUP(plan_release) Plan plan = plan_init(&layout);
+        Error ignored;
+        if (layout_resolve(&layout, &ignored) < 0 || plan_load(&plan, &ignored) < 0) {
+                doctor_report(doctor, LEVEL_SKIPPED, NULL, "the service's flags are not known");
+                return;
+        }
+
+        CLEANUP(strings_release) Strings paths = { 0 }, hosts = { 0 };
+        const ProxySetup setup = { .proxy = plan.proxy,
+                                   .domains = &plan.flags.values[FLAG_DOMAIN],
+                                   .file = plan_flag(&plan, FLAG_PROXY_FILE) };
+        proxy_files_find(&layout, &setup, &paths, &hosts);
+        if (paths.count > 0) {
+                compare_names(doctor, &setup, &paths, &hosts);
+                check_reloaded(doctor, setup.proxy, &paths);
+        } else if (setup.file && (access(setup.file, R_OK) == 0 || errno == ENOENT))
+                doctor_report(doctor, LEVEL_WARNING,
+                              doctor_text(doctor, "`lull proxy%s %s` prints the lines for it",
+                                          doctor->user ? " --user" : "", doctor->name),
+                              "the --proxy-file %s has no site of the service", setup.file);
+        else
+                doctor_report(doctor, LEVEL_SKIPPED, NULL,
+                              "no site of the service is in the proxies' usual folders");
+        if (!doctor_has_reported(doctor))
+                doctor_report(doctor, LEVEL_OK, NULL, "its site in %s has %s", join_words(doctor, &paths),
+                              join_words(doctor, &hosts));
 }

@@ -115,6 +115,7 @@ void check_proxy(Doctor *doctor);
 void check_listener(Doctor *doctor);
 void check_request(Doctor *doctor);
 void check_exposure(Doctor *doctor);
+void check_names(Doctor *doctor);
 
 /* service.c */
 void check_config(Doctor *doctor);
