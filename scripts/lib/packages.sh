@@ -87,6 +87,8 @@ systemd   libapache2-mod-php        -
 systemd   caddy                     caddy                    caddy
 systemd   curl                      curl                     curl
 systemd   nginx-light               nginx                    nginx
+systemd   python3-certbot-nginx     python3-certbot-nginx
+systemd   openssl                   openssl                  openssl
 systemd   acl                       acl                      setfacl
 systemd   gunicorn                  python3-gunicorn
 systemd   python3-flask             python3-flask

@@ -139,7 +139,10 @@ static int read_own_config(const char *path, Installation *installation, Error *
 static int make_service(ServiceArguments *arguments, Installation *installation, Error *error) {
         Plan *plan = installation->plan;
         Layout *layout = &arguments->layout;
+        CLEANUP(folder_unlock) FolderLock lock = FOLDER_UNLOCKED;
         int r = layout_resolve(layout, error);
+        if (r >= 0 && !arguments->dry_run)
+                r = layout_lock(layout, &lock, error);
         if (r >= 0)
                 r = flags_verify(&arguments->flags, layout, NULL, error);
         if (r < 0)

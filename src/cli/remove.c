@@ -1,6 +1,5 @@
 /* lull remove: undoes `lull new`, and keeps the app's data. */
 #include <fcntl.h>
-#include <glob.h>
 
 #include "base/filesystem.h"
 #include "cli/common/terminal.h"
@@ -9,6 +8,7 @@
 #include "cli/host/tree.h"
 #include "cli/service/install.h"
 #include "cli/service/installed.h"
+#include "cli/service/switches.h"
 #include "cli/systemd/bus.h"
 #include "cli/systemd/timers.h"
 #include "cli/verbs.h"
@@ -101,40 +101,6 @@ static int delete_files(const Layout *layout, const Rendering *written, Error *e
         return r;
 }
 
-/* The file is wherever the user put it, so it is looked for in the usual places too. */
-static void mention_proxy(const Plan *plan) {
-        const Layout *layout = plan->layout;
-        static const char *const places[] = {
-                "/etc/nginx/conf.d/*",      "/etc/nginx/sites-enabled/*", "/etc/apache2/sites-enabled/*",
-                "/etc/httpd/conf.d/*.conf", "/etc/caddy/Caddyfile",
-        };
-        CLEANUP(globfree) glob_t found = { 0 };
-        for (size_t i = 0; i < ELEMENTS(places); i++)
-                (void) glob(layout_on_disk(layout, places[i]), found.gl_pathv ? GLOB_APPEND : 0, NULL,
-                            &found);
-
-        CLEANUP(strings_release) Strings files = { 0 };
-        if (plan_flag(plan, FLAG_PROXY_FILE) && layout_has(layout, plan_flag(plan, FLAG_PROXY_FILE)))
-                (void) strings_add(&files, layout_on_disk(layout, plan_flag(plan, FLAG_PROXY_FILE)));
-        for (size_t i = 0; i < found.gl_pathc; i++) {
-                CLEANUP(buffer_release) Buffer text = { 0 };
-                Error ignored;
-                if (file_read(found.gl_pathv[i], MIB, &text, &ignored) >= 0 &&
-                    strstr(buffer_data(&text), layout->socket) && !strings_contain(&files, found.gl_pathv[i]))
-                        (void) strings_add(&files, found.gl_pathv[i]);
-        }
-
-        for (size_t i = 0; i < files.count; i++)
-                print_lines(stdout, 0,
-                            pool_printf(plan->pool,
-                                        "Kept %s: take the service out of it, and reload the proxy",
-                                        files.items[i]));
-        if (files.count == 0)
-                (void) printf("Take the service out of the proxy's configuration too, such as "
-                              "/etc/nginx/conf.d/%s.conf\n",
-                              layout->name);
-}
-
 static void list_what_stays(const Plan *plan) {
         const Layout *layout = plan->layout;
         const FileRole with_drop_ins[] = { FILE_SOCKET_UNIT, FILE_SERVICE_UNIT, FILE_CONFIG };
@@ -155,7 +121,8 @@ static void list_what_stays(const Plan *plan) {
             account_find(plan->pool, layout_account_name(layout), &account, &ignored) >= 0)
                 (void) printf("Kept the account %s; once its files are gone: userdel %s\n", account.name,
                               account.name);
-        mention_proxy(plan);
+        const ProxySetup setup = plan_proxy_setup(plan);
+        proxy_files_leave(layout, &setup);
 }
 
 /* The command that it prints makes the same service: the edits of its units stay in drop-ins, and a saved
@@ -187,7 +154,10 @@ static void delete_records(const char *records) {
 
 static int remove_service(Layout *layout, Error *error) {
         CLEANUP(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
+        CLEANUP(folder_unlock) FolderLock lock = FOLDER_UNLOCKED;
         int r = layout_resolve(layout, error);
+        if (r >= 0)
+                r = layout_lock(layout, &lock, error);
         if (r >= 0)
                 r = check_removable(layout, error);
         if (r < 0)
@@ -230,6 +200,8 @@ static int remove_service(Layout *layout, Error *error) {
         CLEANUP(freep) char *state = NULL;
         if (!layout->root && service_state_folder(layout->name, layout->user, &state, error) >= 0)
                 delete_records(pool_printf(layout->pool, "%s/" RECORDS_SUBFOLDER, state));
+        if (!layout->root)
+                switches_forget(layout->name, layout->user);
         list_what_stays(&plan);
         return bus ? manager_call(bus, error, "Reload", "") : pool_error(layout->pool, error);
 }

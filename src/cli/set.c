@@ -1,7 +1,5 @@
 /* lull set: changes some flags of a service, keeps the rest, and undoes a change that does not serve. */
-#include <fcntl.h>
 #include <signal.h>
-#include <sys/file.h>
 
 #include "cli/common/terminal.h"
 #include "cli/service/activate.h"
@@ -133,9 +131,9 @@ static int apply(const ServiceArguments *arguments, Installation *installation, 
                                   layout->name);
 
         const char *snippet = installation->rendered.snippet;
-        if (snippet && (!old_snippet || !streq(snippet, old_snippet)) && installation->has_proxy_file)
+        if (installation->changes_proxy)
                 installation_tell(installation, "Now reload %s.", plan->proxy->name);
-        else if (snippet && (!old_snippet || !streq(snippet, old_snippet)))
+        else if (!installation->has_proxy_file && snippet && (!old_snippet || !streq(snippet, old_snippet)))
                 installation_tell(installation, "The proxy's part has changed; `lull proxy%s %s` prints it.",
                                   layout_scope_flag(layout), layout->name);
         installation_tell(installation, "%s: lull new%s %s%s",
@@ -149,15 +147,12 @@ static int apply(const ServiceArguments *arguments, Installation *installation, 
 static int change_service(ServiceArguments *arguments, Installation *installation, Error *error) {
         Plan *plan = installation->plan;
         Layout *layout = &arguments->layout;
+        CLEANUP(folder_unlock) FolderLock lock = FOLDER_UNLOCKED;
         int r = layout_resolve(layout, error);
+        if (r >= 0 && !arguments->dry_run)
+                r = layout_lock(layout, &lock, error);
         if (r < 0)
                 return r;
-
-        /* Two at once would each undo what the other wrote. */
-        const char *folder = pool_parent(layout->pool, layout_on_disk(layout, layout->files[FILE_CONFIG]));
-        CLEANUP(closep) int lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        if (lock >= 0 && !arguments->dry_run)
-                (void) flock(lock, LOCK_EX);
 
         r = installed_load(plan, &installation->rendered, error);
         if (r >= 0 && !layout_has(layout, layout->files[FILE_CONFIG]))

@@ -233,6 +233,7 @@ def test_a_lock_on_a_folder_holds_no_command_up(site, link, container, undo):
         held = os.open(container.path(folder), os.O_RDONLY)
         undo.callback(os.close, held)
         fcntl.flock(held, fcntl.LOCK_EX)
+    site.lull("set", "--idle", "1h")
     site.lull("deploy", f"{site.folder}/releases/2")
     assert not container.path(f"{site.folder}/.lull-lock").exists()
 
@@ -242,3 +243,12 @@ def test_a_false_record_has_root_read_no_file(site):
     plant(site, 'sed -i "/^\\[App /a EnvironmentFile=$1" "$2"', SECRET, f"{state(site)}/.lull/release")
     site.configure("[Server]\nIdleTimout=1")
     assert "hunter2" not in said(site, "status", "job", "doctor", "check")
+
+
+def test_a_config_in_a_users_folder_leads_root_to_write_no_other_file(site, new, container):
+    other, linked = new(mirror=True), f"/home/alice/{site.name}.conf"
+    container.run("ln", "-s", other.config, linked, user="alice")
+    container.run("ln", "-sf", linked, site.config)
+    before = container.path(other.config).read_text()
+    assert "root does not write there" in site.lull("set", "--idle", "1h", check=False).stderr
+    assert container.path(other.config).read_text() == before

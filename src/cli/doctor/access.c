@@ -491,9 +491,9 @@ static void compare_names(Doctor *doctor, const ProxySetup *setup, const Strings
                                       doctor->name);
         if (setup->file) {
                 fix = doctor_text(doctor, "lull set%s %s", scope, doctor->name);
-                for (size_t i = 0; i < setup->domains->count; i++)
+                for (size_t i = 0; i < setup->domains.count; i++)
                         fix = doctor_text(doctor, "%s --domain %s", fix,
-                                          doctor_quote(doctor, setup->domains->items[i]));
+                                          doctor_quote(doctor, setup->domains.items[i]));
         }
 
         /* A pattern, or a site that takes every name, may cover it all the same. */
@@ -502,11 +502,11 @@ static void compare_names(Doctor *doctor, const ProxySetup *setup, const Strings
                 if (!domain_is_valid(hosts->items[i]))
                         level = LEVEL_WARNING;
 
-        for (size_t i = 0; i < setup->domains->count; i++)
-                if (!site_answers_to(hosts, setup->domains->items[i]))
+        for (size_t i = 0; i < setup->domains.count; i++)
+                if (!site_answers_to(hosts, setup->domains.items[i]))
                         doctor_report(doctor, level, fix,
                                       "the service has --domain %s, but its site in %s has %s",
-                                      setup->domains->items[i], join_words(doctor, paths),
+                                      setup->domains.items[i], join_words(doctor, paths),
                                       join_words(doctor, hosts));
 }
 
@@ -520,9 +520,7 @@ void check_names(Doctor *doctor) {
         }
 
         CLEANUP(strings_release) Strings paths = { 0 }, hosts = { 0 };
-        const ProxySetup setup = { .proxy = plan.proxy,
-                                   .domains = &plan.flags.values[FLAG_DOMAIN],
-                                   .file = plan_flag(&plan, FLAG_PROXY_FILE) };
+        const ProxySetup setup = plan_proxy_setup(&plan);
         proxy_files_find(&layout, &setup, &paths, &hosts);
         if (paths.count > 0) {
                 compare_names(doctor, &setup, &paths, &hosts);

@@ -11,8 +11,10 @@
 #include "cli/common/terminal.h"
 #include "cli/common/tool.h"
 #include "cli/host/selinux.h"
+#include "cli/host/untrusted.h"
 #include "cli/service/edits.h"
 #include "cli/service/installed.h"
+#include "cli/service/switches.h"
 #include "cli/systemd/timers.h"
 #include "config/lexer.h"
 
@@ -219,6 +221,11 @@ static int plan_file(Installation *installation, const Rendering *wanted, const 
         int r = read_present(pool, change, error);
         if (r < 0 && mode == WRITE_UPDATE)
                 return r;
+        if (mode == WRITE_UPDATE && !layout->root && !untrusted_real_path(pool, change->path))
+                return error_set(
+                        error, -EPERM,
+                        "%s leads through a link of another account, out of that account's folders, so root does not write there",
+                        change->path);
         change->effect = file->effect;
         change->saves = !is_same(change->present, original);
         r = 0;
@@ -235,31 +242,20 @@ static int plan_file(Installation *installation, const Rendering *wanted, const 
         return r;
 }
 
-/* Never overwrite an edited proxy file: most have TLS settings added. */
 static int plan_proxy_file(Installation *installation, const Rendering *wanted, Changes *changes,
                            Error *error) {
-        Pool *pool = installation->plan->pool;
-        const Layout *layout = installation->plan->layout;
-        Change found = { .path = wanted->proxy_file };
-        int r = found.path ? read_present(pool, &found, error) : 0;
-        if (r < 0)
-                return error_set(error, r, "--proxy-file: %s", error->text);
-
-        const char *former = installation->rendered.proxy_file;
-        if (former && found.path && !streq(former, found.path) && access(former, F_OK) == 0)
-                report_warning("%s stays. Take the service out of it, or the proxy finds it twice.", former);
-
-        const char *present = found.present, *before = installation->rendered.snippet;
-        installation->has_proxy_file =
-                wanted->proxy_file &&
-                (found.present_size == 0 || is_same(present, before) || is_same(present, wanted->snippet));
-        if (installation->has_proxy_file)
-                (void) read_present(pool, add_change(changes, wanted->proxy_file, wanted->snippet), error);
-        else if (wanted->proxy_file && !is_same(before, wanted->snippet))
-                report_warning("%s has lines of your own, so it stays as it is.\n"
-                               "`lull proxy%s %s` prints what it should hold now.",
-                               wanted->proxy_file, layout_scope_flag(layout), layout->name);
-        return 0;
+        const ProxySetup *former = &installation->rendered.proxy;
+        ProxySetup setup = wanted->proxy;
+        setup.insists = installation->given && flag_value(installation->given, FLAG_DOMAIN);
+        ProxyFiles files;
+        int r = proxy_files_plan(installation->plan->layout, former->proxy ? former : NULL, &setup, &files,
+                                 error);
+        for (size_t i = 0; r >= 0 && i < files.count; i++)
+                r = read_present(installation->plan->pool,
+                                 add_change(changes, files.items[i].path, files.items[i].text), error);
+        installation->has_proxy_file = files.has_service;
+        installation->changes_proxy |= files.count > 0;
+        return r;
 }
 
 static int plan_changes(Installation *installation, const Rendering *wanted, WriteMode mode, Changes *changes,
@@ -571,6 +567,8 @@ void installation_finish(Installation *installation) {
         CLEANUP(buffer_release) Buffer changes = { 0 };
         if (!installation->bus || config_load(layout->files[FILE_CONFIG], &config, &error) < 0)
                 return;
+        if (installation->first.count == 0)
+                switches_note(layout->name, layout->user, config, NULL);
         if (timers_check(config, &error) < 0 ||
             timers_update(layout->name, layout->user, config, &changes, &error) < 0)
                 report_warning("%s", error.text);

@@ -43,6 +43,7 @@ typedef struct Installation {
         Buffer report;
         Effect pending;      /* for the caller to clear once it has acted on it */
         bool has_proxy_file; /* --proxy-file holds the proxy's part */
+        bool changes_proxy;  /* so the proxy needs a reload */
         bool has_built_module;
         Handover handover;
         Rendering first; /* as `rendered` was before the first write */

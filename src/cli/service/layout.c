@@ -99,6 +99,11 @@ int layout_resolve(Layout *layout, Error *error) {
         return pool_error(pool, error);
 }
 
+int layout_lock(const Layout *layout, FolderLock *lock, Error *error) {
+        const char *folder = pool_parent(layout->pool, layout_on_disk(layout, layout->files[FILE_CONFIG]));
+        return folder_check(folder) < 0 || access(folder, W_OK) < 0 ? 0 : folder_lock(lock, folder, error);
+}
+
 const char *layout_on_disk(const Layout *layout, const char *path) {
         return layout->root ? pool_printf(layout->pool, "%s%s", layout->root, path) : path;
 }

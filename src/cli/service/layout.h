@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/common/pool.h"
+#include "cli/host/lock.h"
 #include "config/environment.h"
 
 typedef enum FileRole {
@@ -37,6 +38,10 @@ int layout_parse_arguments(Layout *layout, const char *help, int argc, char **ar
 
 /* Refuses an invalid name, and a root that is no folder. */
 int layout_resolve(Layout *layout, Error *error);
+
+/* Two commands at once would each undo what the other wrote. Where the configs' folder is missing or closed
+ * to this user, it takes no lock. */
+int layout_lock(const Layout *layout, FolderLock *lock, Error *error);
 
 const char *layout_on_disk(const Layout *layout, const char *path);
 

@@ -16,6 +16,17 @@
 #define REMARK "# Health and metrics are for this host alone."
 #define FORMAT_2_REMARK "# Health quotes the app's errors."
 
+ProxySetup plan_proxy_setup(const Plan *plan) {
+        const Strings *domains = &plan->flags.values[FLAG_DOMAIN];
+        const char *file = plan_flag(plan, FLAG_PROXY_FILE);
+        ProxySetup setup = { .proxy = plan->proxy,
+                             .file = file ? pool_printf(plan->pool, "%s", file) : NULL };
+        char **items = setup.domains.items = pool_allocate(plan->pool, (domains->count + 1) * sizeof(char *));
+        for (size_t i = 0; items && i < domains->count; i++)
+                items[setup.domains.count++] = (char *) pool_printf(plan->pool, "%s", domains->items[i]);
+        return setup;
+}
+
 /* A file that does not exist is empty. */
 static int read_text(Pool *pool, const char *path, const char **text, Error *error) {
         CLEANUP(buffer_release) Buffer contents = { 0 };
@@ -59,7 +70,7 @@ static const char *include_parts(const Proxy *proxy, const Layout *layout, const
 }
 
 static const char *render(const Layout *layout, const ProxySetup *setup) {
-        return include_parts(setup->proxy, layout, proxy_snippet(setup->proxy, layout, setup->domains));
+        return include_parts(setup->proxy, layout, proxy_snippet(setup->proxy, layout, &setup->domains));
 }
 
 static void files_add(ProxyFiles *files, const char *path, const char *present, const char *text) {
@@ -111,9 +122,9 @@ static void subtract_names(const Layout *layout, const Strings *domains, const S
 
 static void find_name_changes(const Layout *layout, const ProxySetup *former, const ProxySetup *wanted,
                               NameChanges *changes) {
-        const Strings none = { 0 }, *before = former ? former->domains : &none;
-        subtract_names(layout, before, wanted->domains, &changes->dropped);
-        subtract_names(layout, wanted->domains, wanted->insists ? &none : before, &changes->added);
+        const Strings none = { 0 }, *before = former ? &former->domains : &none;
+        subtract_names(layout, before, &wanted->domains, &changes->dropped);
+        subtract_names(layout, &wanted->domains, wanted->insists ? &none : before, &changes->added);
 }
 
 static int refuse_names(const Layout *layout, const char *path, int code, Error *error) {
@@ -211,6 +222,15 @@ int proxy_files_plan(const Layout *layout, const ProxySetup *former, const Proxy
         return pool_error(layout->pool, error);
 }
 
+static void add_if_serving(const Layout *layout, const Proxy *proxy, const char *path, Strings *paths,
+                           Strings *hosts) {
+        const char *text, *real = layout->root ? path : pool_real_path(layout->pool, path);
+        Error ignored;
+        if (!strings_contain(paths, real) && read_text(layout->pool, path, &text, &ignored) >= 0 &&
+            proxy_sites_list(proxy, layout, text, hosts))
+                layout->pool->failed |= strings_add(paths, real) < 0;
+}
+
 void proxy_files_find(const Layout *layout, const ProxySetup *setup, Strings *paths, Strings *hosts) {
         static const struct {
                 const char *proxy, *pattern;
@@ -219,23 +239,13 @@ void proxy_files_find(const Layout *layout, const ProxySetup *setup, Strings *pa
                 { "apache", "/etc/apache2/sites-enabled/*" }, { "apache", "/etc/httpd/conf.d/*.conf" },
                 { "caddy", "/etc/caddy/Caddyfile" },
         };
-        const char *text;
-        Error ignored;
-        if (setup->file &&
-            read_text(layout->pool, layout_on_disk(layout, setup->file), &text, &ignored) >= 0 &&
-            proxy_sites_list(setup->proxy, layout, text, hosts))
-                layout->pool->failed |= strings_add(paths, layout_on_disk(layout, setup->file)) < 0;
-
+        if (setup->file && setup->proxy)
+                add_if_serving(layout, setup->proxy, layout_on_disk(layout, setup->file), paths, hosts);
         for (size_t i = 0; i < ELEMENTS(places); i++) {
                 CLEANUP(globfree) glob_t found = { 0 };
                 (void) glob(layout_on_disk(layout, places[i].pattern), 0, NULL, &found);
-                for (size_t k = 0; k < found.gl_pathc; k++) {
-                        const char *path = found.gl_pathv[k];
-                        if (!strings_contain(paths, path) &&
-                            read_text(layout->pool, path, &text, &ignored) >= 0 &&
-                            proxy_sites_list(proxy_find(places[i].proxy), layout, text, hosts))
-                                layout->pool->failed |= strings_add(paths, path) < 0;
-                }
+                for (size_t k = 0; k < found.gl_pathc; k++)
+                        add_if_serving(layout, proxy_find(places[i].proxy), found.gl_pathv[k], paths, hosts);
         }
 }
 
@@ -252,7 +262,7 @@ void proxy_files_leave(const Layout *layout, const ProxySetup *setup) {
                               "/etc/nginx/conf.d/%s.conf\n",
                               layout->name);
 
-        for (ProxyPart part = 0; part < N_PROXY_PARTS; part++) {
+        for (ProxyPart part = 0; part < N_PROXY_PARTS && setup->proxy; part++) {
                 const char *path = proxy_part_path(setup->proxy, layout, part);
                 if (layout_has(layout, path))
                         print_lines(stdout, 0,

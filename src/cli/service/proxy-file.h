@@ -6,17 +6,20 @@
 #pragma once
 
 #include "cli/common/batch.h"
-#include "cli/service/proxy.h"
+#include "cli/service/plan.h"
 
 #define PROXY_FILES_MAX (2 + N_PROXY_PARTS)
 
 /* What a service's flags say about its proxy. */
 typedef struct ProxySetup {
         const Proxy *proxy;
-        const Strings *domains;
+        Strings domains;  /* borrowed */
         const char *file; /* or NULL */
         bool insists;     /* --domain was typed, so a name that the file has lost comes back */
 } ProxySetup;
+
+/* It lasts as long as the plan's pool, whatever becomes of the flags. */
+ProxySetup plan_proxy_setup(const Plan *plan);
 
 typedef struct ProxyFiles {
         BatchFile items[PROXY_FILES_MAX]; /* those that differ from what is on disk */

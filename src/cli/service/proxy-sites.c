@@ -262,6 +262,17 @@ static void editor_replace(Editor *editor, const char *start, const char *end, c
         editor->copied = end;
 }
 
+/* What is alone on its line takes the line with it. */
+static void editor_delete(Editor *editor, const char *start, const char *end) {
+        const char *line = start, *line_end = end + strspn(end, " \t\r");
+        while (line > editor->copied && strchr(" \t", line[-1]))
+                line--;
+        if (line[-1] == '\n' && *line_end == '\n')
+                editor_replace(editor, line, line_end + 1, "");
+        else
+                editor_replace(editor, start, end, "");
+}
+
 static void editor_release(Editor *editor) {
         buffer_release(&editor->out);
 }
@@ -308,7 +319,10 @@ static int site_write(const Site *site, const Strings *names, const char *redire
                         if (memchr(statement.start, '#', (size_t) (end - statement.start)))
                                 return error_set(error, -EINVAL,
                                                  "a comment stands among the names of a site");
-                        editor_replace(editor, statement.start, end, lines ? lines : "");
+                        if (lines)
+                                editor_replace(editor, statement.start, end, lines);
+                        else
+                                editor_delete(editor, statement.start, end);
                         lines = NULL;
                 }
                 depth = depth_after(&statement, depth);

@@ -303,10 +303,9 @@ int plan_render(const Plan *plan, Rendering *rendering, Error *error) {
 
         *rendering = (Rendering){
                 .config = config_lines_make(plan, expand(plan, TEMPLATE_CONFIG, values)),
+                .proxy = plan_proxy_setup(plan),
                 .snippet = plan_snippet(plan),
         };
-        if (plan_flag(plan, FLAG_PROXY_FILE))
-                rendering->proxy_file = layout_on_disk(layout, plan_flag(plan, FLAG_PROXY_FILE));
 
         const char *config = settings_format(&rendering->config.all);
         const char *tmpfiles =

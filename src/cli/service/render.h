@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/service/homes.h"
+#include "cli/service/proxy-file.h"
 
 #define RENDERED_FILES_MAX 32
 
@@ -25,9 +26,10 @@ typedef struct Rendering {
         RenderedFile files[RENDERED_FILES_MAX];
         size_t count;
         ConfigLines config;
-        bool is_hand_made;                /* the user has changed the config to another kind of app */
-        const char *proxy_file, *snippet; /* each may be NULL */
-        const char *selinux_warnings;     /* or NULL */
+        bool is_hand_made; /* the user has changed the config to another kind of app */
+        ProxySetup proxy;
+        const char *snippet;          /* or NULL */
+        const char *selinux_warnings; /* or NULL */
 } Rendering;
 
 int plan_render(const Plan *plan, Rendering *rendering, Error *error);

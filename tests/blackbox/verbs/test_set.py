@@ -243,41 +243,6 @@ def test_force_says_what_it_drops_and_keeps_a_copy(root):
     assert "drops" not in root.lull("new", "--force", "--idle", "1h", *APP).stderr
 
 
-def test_the_proxys_file_follows_the_flags_until_it_is_edited(root):
-    name = "etc/nginx/conf.d/shop.conf"
-    command = ["--proxy-file", f"/{name}", "--static", "/usr"]
-    assert "server {" not in root.lull("new", *command).stdout
-    root.lull("set", "--domain", "a.example")
-    assert "server_name a.example;" in root.files()[name]
-
-    root.edit(name, "    location / {", "    auth_basic shop;\n    location / {")
-    edited = root.files()[name]
-    root.lull("new", *command, status=1)
-    assert "lull proxy shop" in root.lull("set", "--domain", "b.example").stderr
-    assert "server_name b.example;" in root.lull("proxy").stdout
-    assert "server {" in root.lull("new", "--force", *command).stdout
-    assert name in root.lull("remove").stdout
-    assert root.files()[name] == edited
-
-
-@pytest.mark.parametrize("make, complaint", [
-    (os.mkfifo, "not a regular file"),
-    (lambda path: path.write_text("# ours\n" * 200_000), "too large"),
-])
-def test_a_proxy_file_that_cannot_be_read_is_not_taken_for_missing(root, make, complaint):
-    path = root.folder / "site.conf"
-    make(path)
-    before = path.stat()
-    assert complaint in root.lull("new", "--proxy-file", "/site.conf", *APP, status=1).stderr
-    assert path.stat() == before and list(root.folder.iterdir()) == [path]
-
-
-def test_the_proxy_file_that_is_left_behind_is_named(root):
-    root.lull("new", "--proxy-file", "/old.conf", *APP)
-    assert "old.conf stays" in root.lull("set", "--proxy-file", "/new.conf").stderr
-    assert "stays" not in root.lull("set", "--idle", "1h").stderr
-
-
 def test_force_keeps_all_of_a_config_that_is_not_text(root):
     root.lull("new", *APP)
     saved = root.files()[CONFIG].encode("utf-16")
