@@ -427,7 +427,8 @@ both, and *--log-level* must be info or debug for them to be written.
 Makes a sandboxed service for an _APP_: its units, its configuration, its
 account _lull-NAME_ with the state folder _/var/lib/lull/NAME_, and where SELinux
 is enabled its policy module. It refuses a name that other software has. Then it
-prints the lines for the proxy; the rest of its output is comments.
+prints the lines for the proxy; the rest of its output is comments. A link named
+_current_ on the path of the app's folder or program becomes *ReleaseLink=*.
 
 *--now*
 	Also enable and start the socket, and prove the service with one request.
@@ -448,6 +449,9 @@ prints the lines for the proxy; the rest of its output is comments.
 
 *--dry-run*
 	Print the files instead of writing them.
+
+*--config* _FILE_
+	Take _FILE_ as the service's configuration, such as the one that *remove* saved.
 
 *--force*
 	Start afresh in place of an earlier *new*. The flags and edits that this
@@ -543,22 +547,26 @@ prints the lines for the proxy; the rest of its output is comments.
 
 # SET
 
-Takes the flags of *new*, changes those that are given and keeps the others. Only
-the settings that depend on them are rewritten, so your own edits stay; one that
-a flag overrides is printed. A flag that may be repeated adds to its list, except
-that *--domain* replaces it. A new _COMMAND_ keeps the old one's folder.
+Takes the flags of *new*, changes those that are given and keeps the others. A
+flag that may be repeated adds to its list, except that *--domain* replaces it. A
+new _COMMAND_ keeps the old one's folder.
+
+The units are written anew, even without a flag. Edits in them move to the drop-in
+_00-lull-edits.conf_. In the configuration, only the keys of the given flags
+change, and the unedited lines that lull worked out, such as PHP's path or a site's
+server. An edit that cannot stay is named, and its file is copied to
+_/etc/lull/replaced/NAME_. *--network*, *--account*, *--memory-max* and
+*--proxy-group* are refused if a drop-in of yours would defeat them.
 
 If the socket listens, *set* reloads or restarts the service and makes one
 request. If that fails, or *set* is interrupted, the change is undone and the
-exit status is 1. It ends by printing the service's flags. A paused service is
-refused until *resume*.
+exit status is 1. A change that serves but has a flaw, such as a failing worker,
+stays, also with status 1. It ends by printing the service's flags. A paused
+service is refused until *resume*.
 
-Even without a flag, *set* reads a site's _.htaccess_ files and links again, and
-names each rule that it adds or drops. *--dry-run* shows that beforehand.
-
-A service with *DynamicUser=*, as earlier versions made them, gets its real
-account at the first *set*, with or without a flag. It is restarted, and systemd
-moves its data out of _/var/lib/private_.
+The first *set* imports the units of an earlier version. A service with
+*DynamicUser=* gets its real account then. It is restarted, and systemd moves its
+data out of _/var/lib/private_.
 
 *--unset* _FLAG_[=_VALUE_]
 	Take a flag away, or one of its values: *--unset mail*, *--unset env=DEBUG*,
@@ -582,8 +590,9 @@ Prints the lines for the proxy of _NAME_ again, with its present *--proxy* and
 
 Stops a service that *new* made, letting it drain, and deletes what *new* wrote.
 The application, its state folder, the account that owns it and your drop-ins
-stay. So does the proxy's configuration, which *remove* names. It prints the
-flags, and copies each file that may hold edits to _/etc/lull/replaced/NAME_.
+stay. So does the proxy's configuration, which *remove* names. It copies each
+file that may hold edits to _/etc/lull/replaced/NAME_, and prints a *lull new*
+that makes the same service again.
 
 *--root* _DIR_
 	Delete below _DIR_, and leave systemd alone.
@@ -722,6 +731,9 @@ and path that do no harm.
 
 _/etc/lull/NAME.conf_, _/etc/lull/NAME.conf.d/_
 	What the service serves.
+
+_/etc/lull/rendered/NAME_
+	A copy of what lull wrote for it, by which *set* tells your edits.
 
 _/run/NAME/NAME.sock_
 	Its listener, open to the proxy's group.

@@ -74,6 +74,7 @@ blackbox  bzip2                     bzip2                    bzip2
 blackbox  xz-utils                  xz                       xz
 blackbox  zstd                      zstd                     zstd
 
+systemd   ruby                      ruby                     ruby
 systemd   systemd                   systemd
 systemd   systemd-container         systemd-container
 systemd   dbus                      dbus

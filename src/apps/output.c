@@ -7,6 +7,7 @@
 
 #define LINE_LENGTH_MAX (4 * KIB)
 #define TAIL_MAX (8 * KIB)
+#define TAIL_FRAMES_MAX 4
 #define READ_SIZE (16 * KIB)
 #define PIPE_CAPACITY (64 * KIB)
 #define CONGESTION_PAUSE (20 * MSEC)
@@ -21,6 +22,16 @@ typedef struct Pipe {
         Buffer text;
 } Pipe;
 
+/* Ruby, Node, Java and PHP print the cause first, and then so many frames that it would leave the tail. */
+static bool is_stack_frame(const char *line) {
+        const char *text = line + strspn(line, " \t"), *method = strstr(text, ":in ");
+        if (text > line && (after_prefix(text, "from ") || after_prefix(text, "at ")))
+                return true;
+        if (method)
+                return !strstr(method, "': ") && text[strlen(text) - 1] == '\'';
+        return text[0] == '#' && text[1] >= '0' && text[1] <= '9';
+}
+
 static void output_line(Output *output, const char *data, size_t size) {
         char line[LINE_LENGTH_MAX + 1];
         if (size > 0 && data[size - 1] == '\r')
@@ -33,7 +44,13 @@ static void output_line(Output *output, const char *data, size_t size) {
                 output->echo(line, size);
 
         Buffer *tail = &output->tail;
-        buffer_append_printable(tail, data, MIN(size, TAIL_MAX / 8));
+        output->n_frames = is_stack_frame(line) ? output->n_frames + 1 : 0;
+        if (output->n_frames > TAIL_FRAMES_MAX + 1)
+                return;
+        if (output->n_frames > TAIL_FRAMES_MAX)
+                buffer_append_text(tail, "[...]");
+        else
+                buffer_append_printable(tail, data, MIN(size, TAIL_MAX / 8));
         buffer_append_char(tail, '\n');
         if (buffer_error(tail) < 0)
                 buffer_release(tail);

@@ -5,8 +5,9 @@
 #include "sys/loop.h"
 
 typedef struct Output {
-        const char *name; /* borrowed */
-        Buffer tail;      /* printable lines, each ended by a newline */
+        const char *name;  /* borrowed */
+        Buffer tail;       /* printable lines, each ended by a newline */
+        unsigned n_frames; /* of a stack trace, that the latest lines were */
         List pipes;
         void (*echo)(const char *line, size_t size); /* gets each line too; or NULL */
 } Output;

@@ -1,5 +1,7 @@
 /* Gives a draft its defaults, and finds the mistakes that lie between keys or between a key and
  * the machine. */
+#include <ctype.h>
+#include <glob.h>
 #include <limits.h>
 
 #include "base/filesystem.h"
@@ -187,6 +189,32 @@ static bool app_may_be_wsgi(const AppConfig *app) {
         return false;
 }
 
+/* Debian has PHP's version in the program's name, and an upgrade of the system takes the old one away. */
+static void app_follow_php_upgrade(AppConfig *app) {
+        char *program = app->exec_start ? app->exec_start[0] : NULL;
+        if (!program || program[0] != '/')
+                return;
+        const char *version = after_prefix(filename_base(program), "php-fpm");
+        if (!version)
+                version = after_prefix(filename_base(program), "php-cgi");
+        if (!version || !isdigit((unsigned char) version[0]) || access(program, F_OK) == 0)
+                return;
+
+        CLEANUP(buffer_release) Buffer pattern = { 0 };
+        CLEANUP(globfree) glob_t found = { 0 };
+        buffer_printf(&pattern, "%.*s[0-9]*[0-9]", (int) (version - program), program);
+        (void) glob(buffer_data(&pattern), 0, NULL, &found);
+        const char *newest = program;
+        for (size_t i = 0; i < found.gl_pathc; i++)
+                if (strverscmp(found.gl_pathv[i], newest) > 0)
+                        newest = found.gl_pathv[i];
+        char *successor = strdup(newest);
+        if (!successor)
+                return;
+        free(program);
+        app->exec_start[0] = successor;
+}
+
 static bool app_is_own_fpm(const AppConfig *app) {
         if (app->protocol != PROTOCOL_FASTCGI || app->listen != LISTEN_BY_STDIN || !app->exec_start[0])
                 return false;
@@ -246,6 +274,7 @@ static void complete_app(Draft *draft, Section *section) {
                 complete_fixed_port(draft, section);
         if (app->lease)
                 complete_lease(draft, section);
+        app_follow_php_upgrade(app);
         app->is_own_fpm = app_is_own_fpm(app);
         app->max_body_size = draft->sections[0]->settings.server.max_body_size;
         apply_default(draft, section, "KeepConnections", app_keeps_connections(section) ? "yes" : "no");

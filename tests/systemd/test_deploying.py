@@ -4,7 +4,6 @@ import re
 import subprocess
 import time
 from collections import Counter
-from pathlib import Path
 from random import Random
 
 import pytest
@@ -12,10 +11,10 @@ import pytest
 from harness import Traffic, wait_for
 from harness.container import Container
 from harness.deployed import Deployed
+from harness.formats import released_service
 
 CYCLES = int(os.environ.get("LULL_TEST_CYCLES", 20))
 SEED = int(os.environ.get("LULL_TEST_SEED", 1))
-FIRST_FORMAT = Path(__file__).parent / "first-format"
 
 # It answers with the name of its folder, and imports little, because it starts hundreds of times.
 APP = """
@@ -98,11 +97,8 @@ class Shop:
         site = self.site
         site.write("media/keep", "")
         lull = self.container.run("sh", "-c", "command -v lull").stdout.strip()
-        for suffix, path in [("service", f"/etc/systemd/system/{site.service}"),
-                             ("socket", f"/etc/systemd/system/{site.socket_unit}"),
-                             ("tmpfiles", f"/etc/tmpfiles.d/{site.name}.conf")]:
-            text = (FIRST_FORMAT / f"old.{suffix}").read_text().replace("/usr/local/bin/lull", lull)
-            self.container.write(path, re.sub(r"\bold\b", site.name, text))
+        for path, text in released_service("1/app", site.name, lull)[1].items():
+            self.container.write(path, text)
         self.config = re.sub("ExecDeploy=.*", "", CONFIG.format(idle="100ms", link=self.link, server=""))
         return self._enable()
 

@@ -186,7 +186,7 @@ def test_allow_users_sees_through_the_sandbox(new, container, flags):
 def test_strange_paths_and_arguments_stay_text(reserve, container):
     site = reserve()
     folder = f"{site.folder}/a \"b\" 'c' %n $HOME ${{X}} \\ ; é"
-    arguments = ["", "two words", "%n %%", "$HOME", "${HOME}", "$$", "'\"\\", ";", "@NAME@",
+    arguments = ["", "two words", "%n %%", "$HOME", "${HOME}", "$$", "'\"\\", "a ; b", "@NAME@",
                  "new\nline", "# é"]
     container.write(f"{folder}/run %i $x",
                     '#!/bin/sh\nexec python3 /project/tests/systemd/mirror.py "$@"\n', 0o755)

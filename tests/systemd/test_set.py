@@ -1,16 +1,14 @@
-"""`lull set` on running services, among them one with the files of the first release."""
-import re
+"""`lull set` on running services, among them those with the files of released versions."""
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
 
 from harness import Traffic, wait_for
+from harness.formats import released_service
 
-FIRST_FORMAT = Path(__file__).parent / "first-format"
 MIRROR = ["--", "python3", "-IS", "/project/tests/systemd/mirror.py"]
 
 
@@ -23,23 +21,59 @@ def files_of(site):
     return [site.container.path(path).read_text() for path in [*units, site.config]]
 
 
-@pytest.fixture
-def old(reserve, container):
-    """A running service with DynamicUser=, which has written a file."""
-    site = reserve()
+def start_released(site, case):
+    """Gives a running service with the files of a released version, whose app has written two files."""
+    container = site.container
     site.write("media/keep", "")
     container.run("chmod", "-R", "a+w", f"{site.folder}/media")
     lull = container.run("sh", "-c", "command -v lull").stdout.strip()
-    for suffix, path in [("service", f"/etc/systemd/system/{site.service}"), ("conf", site.config),
-                         ("socket", f"/etc/systemd/system/{site.socket_unit}"),
-                         ("tmpfiles", f"/etc/tmpfiles.d/{site.name}.conf")]:
-        text = (FIRST_FORMAT / f"old.{suffix}").read_text().replace("/usr/local/bin/lull", lull)
-        container.write(path, re.sub(r"\bold\b", site.name, text))
+    for path, text in released_service(case, site.name, lull)[1].items():
+        container.write(path, text)
+        if "sysusers" in path:
+            container.run("systemd-sysusers", path)
     site.systemctl("daemon-reload")
     site.systemctl("enable", "--now", site.socket_unit)
     assert attempt(site, write="$STATE_DIRECTORY/data") == "done"
     assert attempt(site, write=f"{site.folder}/media/x") == "done"
     return site
+
+
+@pytest.fixture
+def old(reserve):
+    """It has DynamicUser=."""
+    return start_released(reserve(), "1/app")
+
+
+@pytest.mark.parametrize("case", ["1/app", "2/app"])
+def test_an_import_keeps_data_jobs_and_edits_and_loses_no_request(reserve, container, case):
+    site = start_released(reserve(), case)
+    unit = container.path(f"/etc/systemd/system/{site.service}")
+    socket = unit.with_suffix(".socket")
+    unit.write_text(unit.read_text().replace("UMask=0077", "UMask=0027\nEnvironment=OWN=1")
+                    .replace("ProtectClock=yes\n", "").replace("SystemCallArchitectures=native\n", ""))
+    socket.write_text(socket.read_text().replace("Backlog=4096", "Backlog=2048"))
+    site.systemctl("daemon-reload")
+    site.systemctl("restart", site.socket_unit)
+    site.configure("[Job copy]\nOnCalendar=2099-01-01\nExecStart=cat ${STATE_DIRECTORY}/data")
+    for command in "check", "reload", "status", "pause", "resume", "proxy", "logs", "exec -- true":
+        site.lull(*command.split())
+
+    keys = ["UMask", "ProtectClock", "SystemCallArchitectures", "SystemCallFilter", "PrivateNetwork"]
+    before, config, inode = [site.show(key) for key in keys], files_of(site)[2], site.inode
+    with Traffic(site.address, clients=2) as traffic:
+        traffic.wait_progress()
+        imported = site.lull("set")
+        traffic.wait_progress()
+    assert traffic.failed == [] and imported.stderr == "" and site.inode == inode
+    assert "Format=3" in unit.read_text() and "UMask=0077" in unit.read_text() and files_of(site)[2] == config
+    if case == "1/app":
+        before[3] = site.show("SystemCallFilter")  # format 2 added a call
+    assert [site.show(key) for key in keys] == before and site.show("Backlog", site.socket_unit) == "2048"
+    assert attempt(site, variable="OWN") == "1" and attempt(site, write="$STATE_DIRECTORY/data") == "done"
+    assert site.show("ActiveState", f"{site.name}.job.copy.timer") == "active"
+    assert site.lull("job", "copy", "--foreground").stdout == "written"
+    assert site.lull("set").stdout.startswith("Unchanged") and site.doctor() == []
+    site.lull("remove")
 
 
 def test_an_older_service_moves_to_a_real_account_with_its_data(old, container):
@@ -168,6 +202,71 @@ def test_an_interrupted_change_is_undone(new, container):
         container.run("kill", f"-{signal.SIGINT}", container.run("pgrep", "-f", "^lull set").stdout.strip())
         assert "undone" in change.stderr.read()
     assert files_of(site) == before and site.get().status == 200
+
+
+def begin_slow_change(site):
+    """Starts a `lull set` whose reload waits until the file `go` is there, and fails unless that says ok."""
+    site.write("slow", f'#!/bin/sh\ntouch "$STATE_DIRECTORY/began"\nuntil [ -s go ]; do sleep 0.05; done\n'
+                       f'grep -q ok go && exec {" ".join(MIRROR[1:])}\n', 0o755)
+    command = site.container.command("lull", "set", site.name, "--env", "NEW=1", "--", f"{site.folder}/slow")
+    change = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+    wait_for(site.container.path(f"/var/lib/lull/{site.name}/began").exists, "the new app")
+    return change
+
+
+def test_a_change_that_is_interrupted_in_its_reload_is_undone_although_it_serves(new, container):
+    site = new(mirror=True)
+    before = files_of(site)
+    with begin_slow_change(site) as change:
+        container.run("kill", f"-{signal.SIGINT}", container.run("pgrep", "-f", "^lull set").stdout.strip())
+        site.write("go", "ok")
+        assert "undone" in change.stderr.read()
+    assert change.returncode == 1 and files_of(site) == before and attempt(site, variable="NEW") is None
+
+
+def test_what_is_saved_during_a_change_outlasts_its_undoing(new):
+    site = new(mirror=True)
+    before, own = files_of(site)[2], "\n[Route /admin]\nDeny=yes"
+    with begin_slow_change(site) as change:
+        site.configure(own)
+        site.write("go", "fail")
+        assert "undone" in change.stderr.read()
+    assert files_of(site)[2] == f"{before}{own}\n" and site.get().status == 200
+
+
+def test_a_failure_is_told_by_its_own_cause(reserve):
+    site = reserve()
+    for name in "first", "second", "third":
+        site.write(f"{name}.rb", f"def down(n) = n == 0 ? raise('{name} cause') : up(n)\n"
+                                 "def up(n) = down(n - 1)\ndown(200)")
+    ruby = ["--app-listen", "fds", "--", "ruby"]
+    assert "first cause" in site.lull("new", "--now", *ruby, "first.rb", cwd=site.folder, check=False).stderr
+    for name, flags in ("second", []), ("third", ["--memory-max", "200M"]):
+        error = site.lull("set", *flags, *ruby, f"{name}.rb", check=False).stderr
+        assert f"{name} cause" in error and "first cause" not in error
+
+    site.write("last.rb", """require 'socket'
+        loop do
+          client = UNIXServer.for_fd(3).tap { _1.autoclose = false }.accept
+          nil until client.gets.to_s.strip.empty?
+          warn 'last cause'
+          client.write "HTTP/1.0 500 Oops\\r\\n\\r\\n"
+          client.close
+        end""")
+    for flags in [], ["--memory-max", "200M"]:
+        assert site.get().status >= 500
+        site.systemctl("stop", site.service)
+        error = site.lull("set", *flags, *ruby, "last.rb", check=False).stderr
+        assert "500" in error and "first cause" not in error
+
+
+def test_a_change_that_is_live_with_a_flaw_says_both(new):
+    site = new(mirror=True)
+    site.configure(f"[App {site.name}]\nExecWorker=sh -c 'test -z $BREAK && exec sleep 1000'")
+    site.lull("reload")
+    flawed = site.lull("set", "--env", "BREAK=1", check=False)
+    assert flawed.returncode == 1 and "is live, but" in flawed.stderr and "undone" not in flawed.stderr
+    assert "--env BREAK" in flawed.stdout and attempt(site, variable="BREAK") == "1"
 
 
 def test_a_stopped_service_stays_stopped_unless_it_is_told_otherwise(reserve):

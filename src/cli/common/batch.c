@@ -89,7 +89,13 @@ static int stage(Pool *pool, BatchFile *file, bool replace) {
         else if (replace && errno != ENOENT)
                 return negative_errno();
         r = set_permissions(fd, file);
-        return r < 0 ? r : write_all(fd, file->text, file->size > 0 ? file->size : strlen(file->text));
+        if (r >= 0)
+                r = write_all(fd, file->text, file->size > 0 ? file->size : strlen(file->text));
+
+        struct stat like;
+        if (r >= 0 && file->keeps_time && stat(file->like ? file->like : file->path, &like) == 0)
+                (void) futimens(fd, (struct timespec[]){ like.st_atim, like.st_mtim });
+        return r;
 }
 
 static int commit(BatchFile *file) {

@@ -8,6 +8,7 @@ typedef struct BatchFile {
         const char *text; /* NULL to delete the file */
         size_t size;      /* of a text that may hold NUL bytes, else 0 */
         const char *like; /* a file whose owner and mode it gets; by default the one that it replaces */
+        bool keeps_time;  /* it gets that file's time too */
 
         /* Set by batch_write(). */
         bool changed; /* a file that already has the text is left alone, with its time */

@@ -302,6 +302,7 @@ int activate(Activation *activation, Error *error) {
         if (r < 0)
                 return r;
 
+        activation->has_begun = true;
         if (plan->awaits_release)
                 return activate_without_release(activation, error);
 
@@ -330,6 +331,8 @@ int activate(Activation *activation, Error *error) {
 
 int activation_undo(Activation *activation, Error *error) {
         const Layout *layout = activation->installation->plan->layout;
+        if (!activation->has_begun)
+                return 0;
         Error ignored;
         (void) service_refresh_secrets(layout->name, layout->user, &ignored);
 

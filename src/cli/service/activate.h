@@ -10,7 +10,7 @@ typedef struct Activation {
         bool has_new_app;        /* how it listens and locks is yet to be seen */
         bool (*cancelled)(void); /* or NULL */
 
-        bool looks_for_ports;
+        bool has_begun, looks_for_ports;
         const char *flaw; /* of a release that is live all the same, or NULL */
         Effect done;      /* the most that was done to the running service */
 } Activation;

@@ -169,6 +169,18 @@ static void join(SettingsFile *lines, SettingsFile more) {
                         settings_insert(lines, lines->count, *line);
 }
 
+/* Whether the line has a word of those that it stands in place of. It must then go with them. */
+static bool is_made_from(Setting *line, const SettingsFile *replaced) {
+        CLEANUP(strings_release) Strings words = { 0 }, old_words = { 0 };
+        settings_get_words(&(SettingsFile){ replaced->pool, line, .count = 1 }, line->section, line->key,
+                           &words);
+        settings_get_words(replaced, line->section, line->key, &old_words);
+        for (size_t i = 0; i < words.count; i++)
+                if (strings_contain(&old_words, words.items[i]))
+                        return true;
+        return false;
+}
+
 /* A drop-in can delete a line of a list only by starting it afresh. It then repeats lull's other lines, so it
  * is made again whenever those change. */
 static void move_list(UnitEdits *edits, KeyLines *key) {
@@ -186,14 +198,8 @@ static void move_list(UnitEdits *edits, KeyLines *key) {
         join(&added, settings_without(&key->present, &key->original));
         clear_moved(edits, key->any);
 
-        /* What stands in place of a line that lull has given up was made from that line. */
         SettingsFile given_up = settings_without(&deleted, &key->wanted);
         deleted = settings_without(&deleted, &given_up);
-        if (given_up.count > 0) {
-                drop_all(edits, &added, "");
-                added.count = 0;
-        }
-
         if (key->is_governed || is_among(key->any->key, dependency_keys, ELEMENTS(dependency_keys)))
                 drop_all(edits, &deleted, "the absence of ");
         else if (deleted.count > 0) {
@@ -202,7 +208,8 @@ static void move_list(UnitEdits *edits, KeyLines *key) {
                 move_all(edits, &kept);
         }
         SETTINGS_FOREACH (line, &added)
-                if (key->is_governed && edit_overrides(line, &edits->wanted))
+                if (is_made_from(line, &given_up) ||
+                    (key->is_governed && edit_overrides(line, &edits->wanted)))
                         buffer_append_text(&edits->dropped, line->text);
                 else
                         move(edits, *line);
@@ -240,6 +247,23 @@ void edits_move(UnitEdits *edits) {
                 move_key(edits, key);
         SettingsFile earlier = settings_parse(keys.pool, before);
         edits->has_moved = settings_differ(&earlier, &edits->drop_in);
+}
+
+const char *edits_split_lines(Pool *pool, const char *text, const char *model, const char **others) {
+        Buffer common = { 0 }, rest = { 0 };
+        const char *cursor = pool_printf(pool, "\n%s", model);
+        for (int length; *text; text += length + (text[length] == '\n')) {
+                length = (int) strcspn(text, "\n");
+                const char *line = pool_printf(pool, "\n%.*s\n", length, text), *found = strstr(cursor, line);
+
+                /* An empty line says nothing about where in the model the text is. */
+                bool is_common = found && (length > 0 || found == cursor);
+                if (is_common)
+                        cursor = found + length + 1;
+                buffer_append_text(is_common ? &common : &rest, line + 1);
+        }
+        *others = pool_adopt(pool, buffer_steal(&rest));
+        return pool_adopt(pool, buffer_steal(&common));
 }
 
 void edits_release(UnitEdits *edits) {

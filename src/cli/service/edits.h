@@ -26,4 +26,8 @@ bool edit_overrides(const Setting *line, const SettingsFile *wanted);
 /* The given flag that governs this key, or N_FLAGS. */
 Flag edit_find_governor(const Flags *given, const char *key);
 
+/* For a file that has no drop-ins. Returns the lines that `model` has too, in its order, and sets `others` to
+ * the rest. */
+const char *edits_split_lines(Pool *pool, const char *text, const char *model, const char **others);
+
 void edits_release(UnitEdits *edits);

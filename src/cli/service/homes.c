@@ -58,6 +58,23 @@ static int unit_read_flag(Plan *plan, const SettingsFile *unit, Flag flag, Error
         return r;
 }
 
+/* The section is written whole, so a line that is no flag would go without a word. */
+static int check_keys(const Plan *plan, const SettingsFile *unit, Error *error) {
+        SettingsFile record = settings_select(unit, RECORD_SECTION, NULL);
+        SETTINGS_FOREACH (line, &record) {
+                bool is_known = setting_is_header(line) || strcaseeq(line->key, "Format") ||
+                                strcaseeq(line->key, "App");
+                for (Flag flag = 0; flag < N_FLAGS; flag++)
+                        is_known = is_known || (flag_home(&plan->flags, flag) == HOME_UNIT &&
+                                                strcaseeq(line->key, flag_types[flag].key));
+                if (!is_known)
+                        return error_set(error, -EINVAL,
+                                         "%s= is no flag; a setting for systemd goes into a drop-in",
+                                         line->key);
+        }
+        return 0;
+}
+
 int unit_read_flags(Plan *plan, const SettingsFile *unit, Flag *app, Error *error) {
         const char *kind = settings_get(unit, RECORD_SECTION, "App");
         int r = 0;
@@ -72,6 +89,8 @@ int unit_read_flags(Plan *plan, const SettingsFile *unit, Flag *app, Error *erro
         for (Flag flag = 0; flag < N_FLAGS && r >= 0; flag++)
                 if (flag_types[flag].home != HOME_UNIT && flag_home(&plan->flags, flag) == HOME_UNIT)
                         r = unit_read_flag(plan, unit, flag, error);
+        if (r >= 0 && plan->format == RECORD_FORMAT)
+                r = check_keys(plan, unit, error);
         if (r < 0)
                 return error_set(error, r, "%s: in [" RECORD_SECTION "], %s",
                                  plan->layout->files[FILE_SERVICE_UNIT], error->text);

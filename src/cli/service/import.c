@@ -5,6 +5,7 @@
 
 #include "base/filesystem.h"
 #include "base/value.h"
+#include "cli/service/edits.h"
 #include "cli/systemd/unit-text.h"
 #include "sys/cgroup.h"
 
@@ -22,8 +23,8 @@ static const char *const usual_lines[] = {
         "Backlog=4096",
         "TriggerLimitBurst=0",
         "Type=@(notify|oneshot)",
-        "ExecStart=" WORD " serve -c " WORD,
-        "ExecReload=" WORD " reload --control %t/lull/*/control",
+        ("ExecStart=" WORD " serve -c " WORD),
+        ("ExecReload=" WORD " reload --control %t/lull/*/control"),
         "SyslogIdentifier=lull",
         "Restart=on-failure",
         "RestartSec=1",
@@ -289,6 +290,9 @@ void import_rendering(const Plan *plan, const SettingsFile *config, Rendering *r
                         file.text = import_unit(plan, &present, &lines);
                 else if (settings_without(&present, &lines).count == 0)
                         file.text = settings_format(&present);
+                else if (streq(filename_base(pool_parent(plan->pool, file.path)), "selinux"))
+                        file.text = edits_split_lines(plan->pool, settings_format(&present), file.text,
+                                                      &(const char *){ NULL });
                 if (layout_has(layout, file.path))
                         rendering_add(rendering, file);
         }

@@ -177,8 +177,6 @@ static int update_unit(Installation *installation, const char *original, Change 
         else if (edits.has_moved)
                 drop_in->text = pool_printf(pool, "# Your edits of %s, which lull has moved here.\n%s",
                                             filename_base(change->path), settings_format(&edits.drop_in));
-        if (!drop_in->text || !changes_anything(drop_in))
-                changes->count--;
         if (edits.has_moved && original && !is_same(change->present, original))
                 installation_tell(installation, "Your edits of %s are in its drop-in %s.",
                                   filename_base(change->path), EDITS_DROP_IN);
@@ -192,20 +190,26 @@ static int update_unit(Installation *installation, const char *original, Change 
                                : edits.has_moved || unit_differs(&present, &edits.wanted);
         if (!differs)
                 change->effect = EFFECT_NONE;
+
+        /* A newer time would tell the doctor that the unit needs a restart. */
+        change->keeps_time = drop_in->keeps_time = !differs;
+        drop_in->like = drop_in->present ? NULL : change->path;
+        if (!changes_anything(drop_in))
+                changes->count--;
         return check_drop_ins(installation, change->path, &edits.original, &edits.wanted, error);
 }
 
-/* A file that has no drop-ins keeps its edits while lull's part stays the same, and lines at its end always.
+/* A file that has no drop-ins keeps the lines that were added, and other edits while lull's part is the same.
  */
 static void update_other(Pool *pool, const char *original, Change *change) {
-        const char *added = after_prefix(change->present, original);
+        const char *added;
+        change->saves = !streq(edits_split_lines(pool, change->present, original, &added), original);
         if (streq(original, change->text))
                 change->text = change->present;
-        else if (added)
+        else if (!change->saves)
                 change->text = pool_printf(pool, "%s%s", change->text, added);
         else
                 report_warning("%s is written anew, without your edits.", change->path);
-        change->saves = !added;
 }
 
 static int plan_file(Installation *installation, const Rendering *wanted, const RenderedFile *file,
@@ -352,8 +356,9 @@ int installation_keep_edits(Installation *installation, const char **config, Err
                 if (original && layout_is_unit(layout, written->files[i].path) &&
                     update_unit(installation, original, &change, &drop_ins, &ignored) >= 0 &&
                     drop_ins.count > 0)
-                        batch[count++] =
-                                (BatchFile){ .path = drop_ins.items[0].path, .text = drop_ins.items[0].text };
+                        batch[count++] = (BatchFile){ .path = drop_ins.items[0].path,
+                                                      .text = drop_ins.items[0].text,
+                                                      .like = drop_ins.items[0].like };
         }
         int r = batch_write(layout->pool, batch, count, true, error);
         if (r < 0)
@@ -367,7 +372,9 @@ static void remember(Installation *installation, const char *path, const Change 
                 done = add_change(&installation->done, path, NULL);
                 done->present = change->present;
                 done->present_size = change->present_size;
+                done->keeps_time = true;
         }
+        done->keeps_time = done->keeps_time && change->keeps_time;
         done->text = change->text;
 }
 
@@ -382,7 +389,9 @@ static int write_changes(Installation *installation, const Changes *changes, Wri
                 /* A config may be a link into a repository. */
                 bool follows = mode == WRITE_UPDATE && change->text && !layout->root;
                 batch[i] = (BatchFile){ .path = follows ? pool_real_path(pool, change->path) : change->path,
-                                        .text = change->text };
+                                        .text = change->text,
+                                        .like = change->like,
+                                        .keeps_time = change->keeps_time };
                 if (change->saves && change->present && changes_anything(change))
                         batch[count++] = save(installation, change);
         }
@@ -607,7 +616,10 @@ int installation_undo(Installation *installation, Error *error) {
                 const Change *done = &installation->done.items[i];
                 Change now = { .path = done->path, .text = done->text };
                 BatchFile *file = &batch[count++];
-                *file = (BatchFile){ .path = done->path, .text = done->present, .size = done->present_size };
+                *file = (BatchFile){ .path = done->path,
+                                     .text = done->present,
+                                     .size = done->present_size,
+                                     .keeps_time = done->keeps_time };
                 if (read_present(layout->pool, &now, error) < 0 || !now.present || !changes_anything(&now))
                         continue;
 

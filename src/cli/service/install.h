@@ -21,6 +21,8 @@ typedef struct Change {
         const char *present, *text; /* NULL for no file */
         size_t present_size;
         Effect effect;
+        const char *like; /* see BatchFile */
+        bool keeps_time;
         bool saves; /* what is present holds something of the user's that the text lacks */
 } Change;
 

@@ -84,7 +84,8 @@ static int exchange(ServiceProbe *probe, const char *request, Error *error) {
         return reply.status < 500 ? 0 : error_set(error, -EREMOTEIO, "was answered %d", reply.status);
 }
 
-/* The server knows best why an app failed. Without a server, the journal does. */
+/* The server knows best why an app failed, and otherwise the journal does. The last error of an app that runs
+ * may be that of an earlier command. */
 static const char *find_reason(ServiceProbe *probe) {
         CLEANUP(freep) char *control = NULL;
         CLEANUP(status_release) Status status = { 0 };
@@ -92,7 +93,7 @@ static const char *find_reason(ServiceProbe *probe) {
         if (service_control_path(probe->name, probe->user, &control, &ignored) >= 0 &&
             client_status(control, &status, &ignored) >= 0)
                 for (size_t i = 0; i < status.n_apps; i++)
-                        if (status.apps[i].last_error) {
+                        if (status.apps[i].last_error && streq(status.apps[i].state, "failed")) {
                                 probe->app_failed = true;
                                 return pool_printf(probe->pool, "\n%s",
                                                    text_keep_end(probe->pool, status.apps[i].last_error));

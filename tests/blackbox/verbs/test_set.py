@@ -5,9 +5,8 @@ import os
 import pytest
 
 from harness import run_lull
+from harness.image import CONFIG, EDITS, UNIT, Image
 
-UNIT, CONFIG = "etc/systemd/system/shop.service", "etc/lull/shop.conf"
-EDITS, COPY = f"{UNIT}.d/00-lull-edits.conf", "etc/lull/rendered/shop"
 APP = ["--chdir", "/usr", "--app-listen", "fds", "--", "sh", "-c", "echo $HOME 100% 'a b'"]
 FLAGS = [
     ["--domain", "a.example", "--domain", "*.b.example"],
@@ -28,34 +27,9 @@ FLAGS = [
 ]
 
 
-class Root:
-    def __init__(self, folder):
-        self.folder = folder
-        folder.mkdir()
-
-    def lull(self, verb, *flags, name="shop", status=0):
-        group = ["--proxy-group", "web"] if verb == "new" else []
-        result = run_lull(verb, name, "--root", self.folder, *group, *flags)
-        assert result.returncode == status, result.stderr
-        return result
-
-    def files(self):
-        return {str(path.relative_to(self.folder)): path.read_bytes().decode()
-                for path in self.folder.rglob("*") if path.is_file()}
-
-    def in_force(self):
-        """Without lull's copies."""
-        return {name: text for name, text in self.files().items() if name != COPY and "/replaced/" not in name}
-
-    def edit(self, name, old, new):
-        text = self.files()[name]
-        assert old in text
-        (self.folder / name).write_bytes(text.replace(old, new).encode())
-
-
 @pytest.fixture
 def roots(folder):
-    return (Root(folder / str(number)) for number in itertools.count())
+    return (Image(folder / str(number)) for number in itertools.count())
 
 
 @pytest.fixture
