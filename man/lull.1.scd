@@ -239,6 +239,10 @@ Returns to the release that served before this one, as a *deploy* that runs no
 *ExecDeploy=*. A second rollback undoes the first. While the link leads to a
 release that was refused, a rollback points it at the one that serves.
 
+An app can forge its service's records, so root goes by its own note of where
+the link has led, and refuses a folder that contradicts it. With *--control*,
+root deploys and rolls back with the rights of that socket's owner.
+
 *--control* _PATH_
 	Ask the server at this socket.
 
@@ -307,7 +311,7 @@ not get that far or lost some of its output. It needs root, except with
 Lists the service's *[Job]* sections, each with its next run and its last
 result. With _JOB_, runs that one as its timer would, or joins a run in
 progress. It then prints the job's output from the journal, and exits with its
-status.
+status. While the service is degraded, the jobs are those of the live release.
 
 A job has the units _NAME.job.JOB.timer_ and _NAME.job.JOB.service_, which
 *reload* writes and *remove* deletes. Its output is in *journalctl -u*
@@ -468,7 +472,9 @@ _current_ on the path of the app's folder or program becomes *ReleaseLink=*.
 	Whose lines to print. Default: nginx.
 
 *--proxy-file* _FILE_
-	Save the lines there instead. A file that has other lines is left alone.
+	Save the site there instead. That file is yours to edit, and includes lull's
+	lines from _/etc/lull/NAME.PROXY_. A new *--domain* changes the names in it, or
+	the command fails. A file with no site of the service is left alone.
 
 *--proxy-group* _GROUP_
 	Who may connect. Default: the group of the installed proxy, or with *--user*
@@ -600,8 +606,8 @@ that makes the same service again.
 # DOCTOR
 
 Tells why a proxy gets no answer from a service. It examines the units, the path
-to the socket, the proxy, the configuration, the data and the SELinux labels,
-and makes one request, which wakes the service. It changes nothing. Causes are listed
+to the socket, the proxy and its names for the site, the configuration, the data
+and the SELinux labels, and makes one request, which wakes the service. It changes nothing. Causes are listed
 before their consequences, so fix the first failure first. The exit status is 1
 if there is one.
 
@@ -735,6 +741,9 @@ _/etc/lull/NAME.conf_, _/etc/lull/NAME.conf.d/_
 _/etc/lull/rendered/NAME_
 	A copy of what lull wrote for it, by which *set* tells your edits.
 
+_/etc/lull/NAME.nginx_, _NAME.nginx-upstream_, _NAME.apache_, _NAME.caddy_
+	What its *--proxy-file* includes.
+
 _/run/NAME/NAME.sock_
 	Its listener, open to the proxy's group.
 
@@ -747,6 +756,9 @@ _/run/lull/NAME.lease_, _/run/lull/leases.d/_
 
 _/var/lib/lull/NAME/_
 	Its data, and the home of its account.
+
+_/var/lib/lull/.switches/NAME_
+	Root's note of where its *ReleaseLink=* has led.
 
 _/run/lull/NAME.env/_
 	Its copies of each *--env-file*, which only its account can read.
