@@ -149,7 +149,7 @@ For *run* and *new*, one of these takes the place of a file:
 	those files and serve whatever they guard.
 
 \[*--chdir* _DIR_] *--cgi* _PROGRAM_
-	Start this CGI program for each request.
+	Start this CGI program for each request, by default in its own folder.
 
 \[*--chdir* _DIR_] [*--app-listen* fds|stdin|path|port] *--* _COMMAND_...
 	Run an HTTP server in _DIR_, by default the present folder. The arguments

@@ -20,6 +20,9 @@ summary('proxy group', proxy_group)
 templates = {
         'account': fs.read('account.conf.in'),
         'config': fs.read('app.conf.in'),
+        'readable': fs.read('readable.service.in'),
+        'readable_boot': fs.read('readable.conf.in'),
+        'readable_watch': fs.read('readable.path.in'),
         'secrets': fs.read('secrets.service.in'),
         'service': fs.read('app.service.in'),
         'socket': fs.read('app.socket.in'),
@@ -78,6 +81,7 @@ values = {
         'SOCKET_USER': 'root',
         'PROXY_GROUP': proxy_group,
         'TMPFILES': 'systemd-tmpfiles',
+        'GRANTS': '',
         'NEEDS': '',
         'REFRESH': '',
         'ENDING': '',

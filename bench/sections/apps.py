@@ -67,7 +67,7 @@ def measure(lab: Lab) -> list[Table]:
 
     folders = {"/opt/node": software.node(), "/opt/verdaccio": software.npm("verdaccio", ["verdaccio@6"])}
     wakes = compare_all(lab, [real_apps.WORDPRESS, real_apps.MEDIAWIKI, real_apps.VERDACCIO_APP],
-                        software.debian("php_sites", software.PHP_SITES), folders)
+                        software.debian("plain_php_sites", software.PHP_SITES), folders)
     trivial = inside(lab.settings.program("upstream"))
     wakes |= compare_all(lab, [real_apps.DJANGO, *real_apps.small_apps(trivial)])
 

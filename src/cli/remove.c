@@ -6,6 +6,7 @@
 #include "cli/host/paths.h"
 #include "cli/host/selinux.h"
 #include "cli/host/tree.h"
+#include "cli/service/grants.h"
 #include "cli/service/install.h"
 #include "cli/service/installed.h"
 #include "cli/service/switches.h"
@@ -197,6 +198,7 @@ static int remove_service(Layout *layout, Error *error) {
         if (r < 0)
                 return r;
 
+        grants_withdraw(layout, written, NULL);
         CLEANUP(freep) char *state = NULL;
         if (!layout->root && service_state_folder(layout->name, layout->user, &state, error) >= 0)
                 delete_records(pool_printf(layout->pool, "%s/" RECORDS_SUBFOLDER, state));

@@ -1,4 +1,5 @@
 """A PHP site as it is unpacked, in the real sandbox."""
+from harness import wait_for
 
 
 def site_findings(site):
@@ -23,3 +24,127 @@ def test_doctor_names_what_can_be_fetched(reserve):
     (found,) = site_findings(site)
     assert [line.split(":")[0] for line in found["message"].split("\n")[1:]] == [f"/{n}" for n in private]
     assert site.get("/logs/today").status == 404
+
+
+SESSION = "<?php session_start(); echo PHP_SAPI, ' ', ++$_SESSION['visits'];"
+SOME_FILES = "<Files *.sql>\nRequire all denied\n</Files>\n"
+
+
+def check(site):
+    return site.lull("status", "--check", check=False)
+
+
+def test_rules_at_the_root_degrade_a_plain_site_until_set_gives_it_apache(reserve):
+    site = reserve()
+    site.write("index.php", SESSION)
+    site.write("all.sql", "rows")
+    site.lull("new", "--now", "--php", site.folder)
+    assert site.get("/index.php").text == "fpm-fcgi 1" and check(site).returncode == 0
+
+    site.write(".htaccess", SOME_FILES)
+    assert ".htaccess:2" in check(site).stderr
+    site.systemctl("stop", site.service)
+    assert ".htaccess:2" in check(site).stderr
+
+    site.lull("set")
+    first = site.get("/index.php")
+    cookie = {"Cookie": first.headers["Set-Cookie"].split(";")[0]}
+    assert (first.text, site.get("/all.sql").status) == ("apache2handler 1", 403)
+    site.lull("reload")
+    assert site.get("/index.php", cookie).text == "apache2handler 2"
+    assert site.container.run("ss", "-Hltn").stdout == ""
+    assert check(site).returncode == 0 and site.doctor() == []
+
+    site.lull("set", "--htaccess", "ignore")
+    assert (site.get("/index.php", cookie).text, site.get("/all.sql").status) == ("fpm-fcgi 3", 200)
+    assert check(site).returncode == 0
+
+
+def give_to_web(site, path, text):
+    """Replaces a file in the way of a package."""
+    script = 'cat >"$0.new"; mv "$0.new" "$0"; chown root:www-data "$0"; chmod 640 "$0"'
+    site.container.run("sh", "-ec", script, path, input=text)
+
+
+def test_readable_opens_what_is_www_datas_and_nothing_else(reserve, new):
+    site, other = reserve(), new()
+    folder = f"/etc/{site.name} 100%$x"
+    site.container.run("install", "-d", "-g", "www-data", "-m", "750", folder)
+    site.container.write(f"{folder}/roots", "secret", 0o640)
+    give_to_web(site, f"{site.folder}/outside", "secret")
+    site.container.run("ln", "-s", f"{site.folder}/outside", f"{folder}/link")
+    give_to_web(site, f"{folder}/key", "one")
+    site.write("index.php", f"<?php echo file_get_contents('{folder}/key');")
+
+    def may_read(path):
+        return site.container.run("setpriv", f"--reuid=lull-{site.name}", f"--regid=lull-{site.name}",
+                                  "--init-groups", "test", "-r", path, check=False).returncode == 0
+
+    site.lull("new", "--now", "--readable", folder, "--readable", other.socket_folder, "--php", site.folder)
+    assert site.get("/index.php").text == "one"
+    assert [may_read(path) for path in (f"{folder}/roots", f"{folder}/link", other.socket)] == [False] * 3
+    assert site.doctor() == []
+    assert f"{site.name}.readable.path" in site.show("Wants", "paths.target")
+
+    give_to_web(site, f"{folder}/key", "two")
+    wait_for(lambda: may_read(f"{folder}/key"), "the new file to be opened")
+    assert site.get("/index.php").text == "two"
+
+    site.systemctl("stop", site.service, f"{site.name}.readable.path", f"{site.name}.readable.service")
+    give_to_web(site, f"{folder}/key", "three")
+    assert site.get("/index.php").text == "three"
+
+    site.lull("set", "--readable", f"{folder}/key", "--unset", f"readable={folder}")
+    assert site.get("/index.php").text == "three" and not may_read(folder)
+    site.lull("remove")
+    assert not may_read(f"{folder}/key")
+    assert not site.container.path("/etc/systemd/system/paths.target.d").exists()
+    assert site.container.run("stat", "-c", "%a", folder, f"{folder}/key").stdout.split() == ["750", "640"]
+
+
+def test_a_page_that_lacks_its_settings_is_no_success(reserve):
+    site = reserve()
+    site.write("index.php", "<?php echo (@include 'settings.php') ? 'well' : 'an error page';")
+    settings = f"{site.folder}/settings.php"
+    give_to_web(site, settings, "<?php return true;")
+    refusal = site.lull("new", "--now", "--php", site.folder, check=False)
+    assert refusal.returncode == 1 and f"lull set {site.name} --readable {settings}" in refusal.stderr
+    (finding,) = [finding for finding in site.doctor() if finding["level"] == "failure"]
+    assert settings in finding["message"]
+
+    site.container.run("sh", "-c", finding["fix"])
+    assert site.get("/index.php").text == "well" and site.doctor() == []
+
+
+def test_a_write_that_fails_names_its_folder(reserve):
+    site = reserve()
+    site.container.path(f"{site.folder}/index.html").unlink()
+    site.write("index.php", "<?php file_put_contents(__DIR__ . '/cache/page', 'text'); echo 'page';")
+    site.container.run("mkdir", f"{site.folder}/cache")
+    refusal = site.lull("new", "--now", "--php", site.folder, check=False)
+    assert refusal.returncode == 1
+    assert f"could not write to these folders:\n{site.folder}/cache" in refusal.stderr
+    assert [finding["check"] for finding in site.doctor()] == ["refusals"]
+
+    site.lull("set", "--writable", f"{site.folder}/cache")
+    assert site.doctor() == []
+
+
+def test_a_database_that_cannot_be_written_to_names_its_folder(reserve):
+    site = reserve()
+    site.write("data.db", "SQLite format 3\0")
+    app = ["--", "python3", "-IS", "/project/tests/systemd/mirror.py", "data.db"]
+    refusal = site.lull("new", "--now", *app, cwd=site.folder, check=False)
+    assert refusal.returncode == 1 and f"--writable {site.folder}" in refusal.stderr
+    site.container.run("chmod", "a-w", f"{site.folder}/data.db")
+    assert site.doctor() == []
+
+
+def test_cgi(reserve):
+    site = reserve()
+    site.write("show $x.cgi", '#!/bin/sh\nprintf "Content-Type: text/plain\\n\\n$GREETING $PWD"', 0o755)
+    assert "--cgi" in site.lull("new", "--now", "--", f"{site.folder}/show $x.cgi", check=False).stderr
+    site.lull("new", "--now", "--always-on", "--cgi", f"{site.folder}/show $x.cgi", cwd="/tmp")
+    site.lull("set", "--env", "GREETING=hello")
+    assert site.get("/a").text == f"hello {site.folder}"
+    assert site.doctor() == []

@@ -167,10 +167,19 @@ static const char *const proxy_programs[] = {
 };
 static const char *const proxy_users[] = { "www-data", "nginx", "http", "apache", "caddy" };
 
+/* Such as the Apache of a site, whose workers are lull's grandchildren. */
+static bool is_an_app(const ProcessInfo *process) {
+        ProcessInfo above = *process;
+        for (int level = 0; level < 2 && process_read(above.parent, &above) >= 0; level++)
+                if (streq(above.name, "lull"))
+                        return true;
+        return false;
+}
+
 static bool is_proxy(const ProcessInfo *process) {
         for (size_t i = 0; i < ELEMENTS(proxy_programs); i++)
                 if (streq(process->name, proxy_programs[i]))
-                        return true;
+                        return !is_an_app(process);
         return false;
 }
 

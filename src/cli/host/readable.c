@@ -9,6 +9,7 @@
 #include <pwd.h>
 #include <sys/xattr.h>
 
+#include "cli/host/sandbox.h"
 #include "cli/host/untrusted.h"
 
 #define ACL_ATTRIBUTE "system.posix_acl_access"
@@ -31,6 +32,7 @@ typedef struct Acl {
 typedef struct Job {
         uid_t uid;
         bool grants;
+        const Strings *kept; /* for a revocation: the paths that stay readable */
         size_t n_files;
 } Job;
 
@@ -112,6 +114,15 @@ static unsigned acl_rights_of(const Acl *acl, uid_t uid) {
         return 0;
 }
 
+/* With a list, the mode's group shows its mask, which may be wider than what the file's group has. */
+static bool acl_opens_to_web_account(const Acl *acl, const struct stat *status) {
+        struct stat exact = *status;
+        for (const AclEntry *entry = acl->entries; entry < acl->entries + acl->count; entry++)
+                if (le16toh(entry->e_tag) == ACL_GROUP_OBJ)
+                        exact.st_mode &= ~(mode_t) S_IRWXG | (mode_t) le16toh(entry->e_perm) << 3;
+        return file_is_web_accounts(&exact);
+}
+
 /* It writes only what differs, since a path unit watches these files for changes. */
 static int job_take_file(const Job *job, int fd, const struct stat *status, unsigned wanted) {
         if (job->grants && !file_is_web_accounts(status))
@@ -121,7 +132,7 @@ static int job_take_file(const Job *job, int fd, const struct stat *status, unsi
         if (r < 0)
                 return r;
         unsigned had = acl_rights_of(&old, job->uid);
-        if (!job->grants && had == 0)
+        if (job->grants ? !acl_opens_to_web_account(&old, status) : had == 0)
                 return 0;
 
         acl_with_user(&old, status->st_mode, job->uid, job->grants ? had | wanted : 0, &acl);
@@ -165,6 +176,13 @@ static int job_take_tree(Job *job, int descriptor, unsigned depth) { /* NOLINT(m
         return r;
 }
 
+static bool job_keeps_way_through(const Job *job, const char *folder) {
+        for (size_t i = 0; job->kept && i < job->kept->count; i++)
+                if (path_is_within(job->kept->items[i], folder))
+                        return true;
+        return false;
+}
+
 static int job_run(Job *job, const char *path, Error *error) {
         int r = untrusted_open(path, error);
         if (r < 0)
@@ -176,7 +194,8 @@ static int job_run(Job *job, const char *path, Error *error) {
              above = pool_parent(&pool, above)) {
                 struct stat status;
                 CLEANUP(closep) int fd = untrusted_open(above, error);
-                if (fd >= 0 && fstat(fd, &status) == 0)
+                if (fd >= 0 && fstat(fd, &status) == 0 && file_is_web_accounts(&status) &&
+                    !job_keeps_way_through(job, above))
                         r = job_take_file(job, fd, &status, ACL_EXECUTE);
         }
         if (r == -E2BIG)
@@ -191,6 +210,12 @@ int readable_grant(const char *path, uid_t uid, Error *error) {
         return job_run(&(Job){ uid, .grants = true }, path, error);
 }
 
-int readable_revoke(const char *path, uid_t uid, Error *error) {
-        return job_run(&(Job){ uid, .grants = false }, path, error);
+int readable_revoke(const char *path, uid_t uid, const Strings *kept, Error *error) {
+        for (size_t i = 0; i < kept->count; i++)
+                if (path_is_within(path, kept->items[i]))
+                        return 0;
+        int r = job_run(&(Job){ uid, .grants = false, .kept = kept }, path, error);
+        for (size_t i = 0; r >= 0 && i < kept->count; i++)
+                r = readable_grant(kept->items[i], uid, error);
+        return r;
 }

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "config/environment.h"
 
 #define WEB_ACCOUNT "www-data"
 
@@ -16,4 +17,6 @@ bool file_is_web_accounts(const struct stat *status);
 /* These take root, and cover the file or folder, what lies below it, and the way to it. They follow no link
  * below it. A path that does not exist is no error. */
 int readable_grant(const char *path, uid_t uid, Error *error);
-int readable_revoke(const char *path, uid_t uid, Error *error);
+
+/* What the paths in `kept` cover stays readable. */
+int readable_revoke(const char *path, uid_t uid, const Strings *kept, Error *error);

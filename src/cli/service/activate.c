@@ -10,6 +10,7 @@
 #include "cli/service/inspect.h"
 #include "cli/service/probe.h"
 #include "cli/service/secrets.h"
+#include "cli/site/refusals.h"
 
 /* An app may open a side port, for metrics perhaps, a moment before it takes the listener that it was given.
  */
@@ -272,6 +273,33 @@ static bool may_bind_own_port(const Plan *plan) {
         return plan->app.command != NULL;
 }
 
+/* Returns what the app certainly needs and is refused, with the cures, or NULL. It warns of the rest. */
+static const char *find_refusals(const Installation *installation, Usec began) {
+        const Plan *plan = installation->plan;
+        CLEANUP(config_unrefp) Config *config = NULL;
+        Account account;
+        Error unused;
+        if (plan->layout->user || !plan->app.program ||
+            account_find(plan->pool, plan->sandbox.account.name, &account, &unused) < 0 ||
+            config_load(plan->layout->files[FILE_CONFIG], &config, &unused) < 0)
+                return NULL;
+
+        const Confinement confinement = { installation->bus, plan->layout->name, &account, config,
+                                          clock_now(CLOCK_MONOTONIC) - began };
+        Refusal refusals[REFUSALS_MAX];
+        int count = refusals_find(plan->pool, &confinement, refusals);
+        const char *certain = NULL;
+        for (int i = 0; i < count; i++) {
+                const char *text =
+                        pool_printf(plan->pool, "%s\nTo mend it: %s", refusals[i].problem, refusals[i].fix);
+                if (!refusals[i].is_certain)
+                        report_warning("%s", text);
+                else
+                        certain = certain ? pool_printf(plan->pool, "%s\n%s", certain, text) : text;
+        }
+        return certain;
+}
+
 static void trial_release(Trial *trial) {
         probe_release(&trial->probe);
 }
@@ -306,6 +334,7 @@ int activate(Activation *activation, Error *error) {
         if (plan->awaits_release)
                 return activate_without_release(activation, error);
 
+        Usec began = clock_now(CLOCK_MONOTONIC);
         activation->looks_for_ports = may_bind_own_port(plan);
         r = run_trial(&trial, error);
         if (r < 0 && r != -EADDRNOTAVAIL && r != -ECANCELED && activation->has_new_app &&
@@ -317,8 +346,15 @@ int activate(Activation *activation, Error *error) {
                 r = heed_locks(&trial, error);
         if (r >= 0 && plan_flag(plan, FLAG_ALWAYS_ON))
                 r = enable(installation, "service", error);
+
+        const char *refusals =
+                r != -ECANCELED && activation->has_new_app ? find_refusals(installation, began) : NULL;
         if (r < 0)
-                return r;
+                return refusals ? error_set(error, r, "%s\n%s", text_keep_end(plan->pool, error->text),
+                                            refusals)
+                                : r;
+        if (!activation->flaw)
+                activation->flaw = refusals;
 
         warn_of_open_ports(installation);
         installation_tell(installation, "%sGET %s was answered %d in %s.",

@@ -170,7 +170,8 @@ void advise_on_files(const Plan *plan, const char *selinux_warnings) {
 }
 
 void advise_on_network(const Plan *plan, bool was_tried) {
-        if (plan_is_outbound(plan) && plan_needs_port(plan))
+        /* Apache binds loopback, and answers nobody but lull. */
+        if (plan_is_outbound(plan) && plan_needs_port(plan) && !plan->site.apache)
                 report_warning(
                         "with --network outbound, the app's port is on the host. It is open to every local user,\n"
                         "and to the whole network if the app binds more than loopback. --app-listen fds or path needs no port.");
@@ -189,7 +190,7 @@ void advise_on_network(const Plan *plan, bool was_tried) {
                 report_warning(
                         "--env PORT has no effect, because lull sets that variable. --port chooses the number.");
         if (!was_tried && plan->app.runtime == RUNTIME_OTHER && plan->app.listen == LISTEN_BY_FDS &&
-            !plan->app.app_listen)
+            !plan->app.app_listen && !plan->app.cgi_program)
                 report_warning(
                         "%s is no server that lull knows, so it gets its listener as descriptor 3 (LISTEN_FDS).\n"
                         "If it binds the port in $PORT instead, add --app-listen port; if one of its own, --port.%s",

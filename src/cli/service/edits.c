@@ -24,6 +24,7 @@ static const char *const list_keys[] = {
         "IPAddressAllow",
         "IPAddressDeny",
         "ListenStream",
+        "PathChanged",
         "ReadOnlyPaths",
         "ReadWritePaths",
         "RestrictAddressFamilies",

@@ -92,7 +92,8 @@ static const char *read_address(Pool *pool, const char *value) {
 
 #define FOLDER "a folder; write . for this one"
 #define WITH(app) (UINT64_C(1) << FLAG_##app)
-#define WITH_PROGRAM (WITH(PHP) | WITH(COMMAND))
+#define WITH_PROCESS (WITH(PHP) | WITH(COMMAND))
+#define WITH_PROGRAM (WITH_PROCESS | WITH(CGI))
 _Static_assert(N_FLAGS <= 64, "each flag has a bit in `goes_with`");
 
 /* clang-format off */
@@ -118,6 +119,9 @@ const FlagType flag_types[N_FLAGS] = {
                 .affects_start = true },
         [FLAG_WRITABLE] = { "writable", "DIR", GROUP_SANDBOX, "A folder that the app may change",
                 .repeats = true, .takes = FOLDER, .is_path = true, .key = "Writable", .affects_start = true },
+        [FLAG_READABLE] = { "readable", "PATH", GROUP_SANDBOX, "Let it read what is open to www-data there",
+                .repeats = true, .takes = "a file or a folder", .is_path = true, .key = "Readable",
+                .goes_with = WITH(STATIC) | WITH_PROGRAM, .affects_start = true },
         [FLAG_ALLOW_CALL] = { "allow-call", "CALL", GROUP_SANDBOX, "A system call or @group that it may make",
                 .repeats = true, .takes = "a system call or an @group of them", .read = read_call,
                 .key = "AllowCall", .affects_start = true },
@@ -134,7 +138,7 @@ const FlagType flag_types[N_FLAGS] = {
         [FLAG_NAP] = { "nap", "SPAN", GROUP_WAKING,
                 "Before that sleep, stay alive but paged out for this long",
                 .takes = "a span such as 8h or infinity, or 0 for none", .read = read_span_or_zero,
-                .goes_with = WITH_PROGRAM, .home = HOME_APP, .key = "NapSec" },
+                .goes_with = WITH_PROCESS, .home = HOME_APP, .key = "NapSec" },
         [FLAG_ALWAYS_ON] = { "always-on", NULL, GROUP_WAKING, "Start at boot, and never sleep",
                 .key = "AlwaysOn" },
         [FLAG_WITH] = { "with", "UNIT", GROUP_WAKING, "Wake this unit first, and let it sleep too",
@@ -146,7 +150,7 @@ const FlagType flag_types[N_FLAGS] = {
         [FLAG_REPLACE] = { "replace", "HOW", GROUP_WAKING,
                 "overlap (default), or stop-first for one copy at a time",
                 .takes = "overlap or stop-first", .choices = { "overlap", "stop-first" },
-                .goes_with = WITH_PROGRAM, .home = HOME_APP, .key = "Replace" },
+                .goes_with = WITH_PROCESS, .home = HOME_APP, .key = "Replace" },
 
         [FLAG_ENV] = { "env", "NAME=VALUE", GROUP_ENVIRONMENT, "A variable that is no secret",
                 .repeats = true, .takes = "NAME=VALUE, with the value in full", .read = read_assignment,
@@ -160,6 +164,12 @@ const FlagType flag_types[N_FLAGS] = {
                 .takes = FOLDER, .is_path = true, .home = HOME_ROUTE, .key = "Root" },
         [FLAG_PHP] = { "php", "DIR", GROUP_APP, "Serve the PHP site in DIR with its own pool",
                 .takes = FOLDER, .is_path = true, .home = HOME_ROUTE, .key = "Root" },
+        [FLAG_HTACCESS] = { "htaccess", "HOW", GROUP_APP_DETAIL,
+                "For both: apache or ignore (default: Apache if it is needed)",
+                .takes = "apache or ignore", .choices = { "apache", "ignore" },
+                .goes_with = WITH(STATIC) | WITH(PHP), .key = "Htaccess" },
+        [FLAG_CGI] = { "cgi", "PROGRAM", GROUP_APP, "Run a CGI program for each request; it takes --chdir",
+                .takes = "a program", .home = HOME_APP, .key = "ExecStart" },
         [FLAG_CONNECT] = { "connect", "ADDR", GROUP_APP,
                 "Pass requests to a server that has a unit of its own",
                 .takes = "HOST:PORT or the path of a socket", .read = read_address,
@@ -167,7 +177,7 @@ const FlagType flag_types[N_FLAGS] = {
         [FLAG_COMMAND] = { "", "COMMAND...", GROUP_APP, "Run an HTTP server, with these flags before the --",
                 .home = HOME_APP, .key = "ExecStart" },
         [FLAG_CHDIR] = { "chdir", "DIR", GROUP_APP_DETAIL, "Its working directory (default: this one)",
-                .takes = FOLDER, .is_path = true, .goes_with = WITH(COMMAND),
+                .takes = FOLDER, .is_path = true, .goes_with = WITH(CGI) | WITH(COMMAND),
                 .home = HOME_APP, .key = "WorkingDirectory" },
         [FLAG_APP_LISTEN] = { "app-listen", "HOW", GROUP_APP_DETAIL,
                 "How it gets its listener: fds, stdin, path or port",
@@ -180,6 +190,9 @@ const FlagType flag_types[N_FLAGS] = {
 /* clang-format on */
 
 FlagHome flag_home(const Flags *flags, Flag flag) {
+        /* The route's key has no value for Apache. */
+        if (flag == FLAG_HTACCESS && !flag_is(flags, flag, "apache"))
+                return HOME_ROUTE;
         return flag_types[flag].home;
 }
 
@@ -289,7 +302,8 @@ void flags_update(Flags *flags, const Flags *changes) {
         bool touches_idle =
                 app != N_FLAGS || flag_value(changes, FLAG_ALWAYS_ON) || flag_value(changes, FLAG_IDLE);
         if (touches_idle && flag_value(flags, FLAG_ALWAYS_ON) &&
-            (flag_value(flags, FLAG_STATIC) || flag_value(flags, FLAG_CONNECT)))
+            (flag_value(flags, FLAG_STATIC) || flag_value(flags, FLAG_CGI) ||
+             flag_value(flags, FLAG_CONNECT)))
                 flags_clear(flags, FLAG_IDLE);
         if (flag_is(flags, FLAG_NAP, "0"))
                 flags_clear(flags, FLAG_NAP);
@@ -347,6 +361,9 @@ int flags_check(const Flags *flags, bool user, Error *error) {
                 return error_set(
                         error, -EINVAL,
                         "with --user the app runs as you and may write where you may; drop --account and --writable");
+        if (user && flag_value(flags, FLAG_READABLE))
+                return error_set(error, -EINVAL,
+                                 "with --user the app runs as you and reads what you may; drop --readable");
         if (user && flag_value(flags, FLAG_MAIL))
                 return error_set(
                         error, -EINVAL,

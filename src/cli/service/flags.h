@@ -17,6 +17,7 @@ typedef enum Flag {
         FLAG_ACCOUNT,
         FLAG_NETWORK,
         FLAG_WRITABLE,
+        FLAG_READABLE,
         FLAG_ALLOW_CALL,
         FLAG_MAIL,
         FLAG_MEMORY_MAX,
@@ -31,8 +32,10 @@ typedef enum Flag {
         FLAG_PORT,
         FLAG_APP_LISTEN,
         FLAG_CHDIR,
+        FLAG_HTACCESS,
         FLAG_STATIC,
         FLAG_PHP,
+        FLAG_CGI,
         FLAG_CONNECT,
         FLAG_COMMAND, /* the words after "--", so it is the last */
         N_FLAGS,

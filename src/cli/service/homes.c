@@ -176,10 +176,10 @@ static void config_read_flag(Plan *plan, const SettingsFile *config, const Setti
         if (!line || line->value[0] == '\0')
                 return;
 
-        if (flag == FLAG_COMMAND) {
+        if (flag == FLAG_COMMAND || flag == FLAG_CGI) {
                 settings_get_words(&(SettingsFile){ plan->pool, line, .count = 1 }, section, type->key,
                                    &words);
-                for (size_t i = 0; i < words.count; i++)
+                for (size_t i = 0; i < words.count && (i == 0 || flag == FLAG_COMMAND); i++)
                         flags_put(&plan->flags, flag, unit_undouble(plan->pool, words.items[i], '$'));
         } else if (type->repeats) {
                 settings_get_words(config, section, type->key, &words);
@@ -209,7 +209,7 @@ void config_read_flags(Plan *plan, const SettingsFile *config, const SettingsFil
                 flags_clear(flags, FLAG_NAP);
         if (flag_value(flags, FLAG_PORT))
                 flags_clear(flags, FLAG_APP_LISTEN);
-        if (app == FLAG_COMMAND && !flag_value(flags, FLAG_CHDIR))
+        if ((app == FLAG_COMMAND || app == FLAG_CGI) && !flag_value(flags, FLAG_CHDIR))
                 flags_put(flags, FLAG_CHDIR, "/");
 }
 

@@ -13,6 +13,7 @@
 #include "cli/host/selinux.h"
 #include "cli/host/untrusted.h"
 #include "cli/service/edits.h"
+#include "cli/service/grants.h"
 #include "cli/service/installed.h"
 #include "cli/service/switches.h"
 #include "cli/systemd/timers.h"
@@ -526,7 +527,8 @@ int installation_write(Installation *installation, WriteMode mode, Error *error)
         bool builds_module =
                 mode != WRITE_UPDATE || installation->builds_module || changes_module(layout, &changes);
         installation->has_built_module |= builds_module;
-        return tell_system(installation, builds_module, error);
+        r = tell_system(installation, builds_module, error);
+        return r < 0 ? r : grants_apply(plan, error);
 }
 
 static int run_job(const Installation *installation, const char *method, const char *path, Error *error) {
@@ -563,6 +565,7 @@ void installation_finish(Installation *installation) {
         const Plan *plan = installation->plan;
         const Layout *layout = plan->layout;
         stop_dropped_units(installation, &installation->first, &installation->rendered);
+        grants_withdraw(layout, &installation->first, &installation->rendered);
         layout_tidy(layout, plan_flag(plan, FLAG_ALWAYS_ON), &plan->flags.values[FLAG_ENV_FILE]);
 
         Error error;
@@ -609,6 +612,7 @@ int installation_undo(Installation *installation, Error *error) {
         const char *config = pool_real_path(layout->pool, layout->files[FILE_CONFIG]);
         (void) handover_end(&installation->handover, installation->plan, true);
         stop_dropped_units(installation, &installation->rendered, &installation->first);
+        grants_withdraw(layout, &installation->rendered, &installation->first);
 
         BatchFile batch[2 * CHANGES_MAX];
         size_t count = 0;

@@ -19,6 +19,8 @@ static void decide_app(Plan *plan) {
         *app = (Shorthand){
                 .static_root = plan_flag(plan, FLAG_STATIC),
                 .php_root = plan_flag(plan, FLAG_PHP),
+                .cgi_program = plan_flag(plan, FLAG_CGI),
+                .htaccess = plan_flag(plan, FLAG_HTACCESS),
                 .chdir = plan_flag(plan, FLAG_CHDIR),
                 .app_listen = plan_flag(plan, FLAG_PORT) ? "port" : plan_flag(plan, FLAG_APP_LISTEN),
                 .command = plan->flags.values[FLAG_COMMAND].items,

@@ -56,6 +56,11 @@ static inline bool plan_is_outbound(const Plan *plan) {
         return flag_is(&plan->flags, FLAG_NETWORK, "outbound");
 }
 
+/* Whether its app stays between requests, as a CGI program does not. */
+static inline bool plan_has_process(const Plan *plan) {
+        return plan->app.program && !plan->app.cgi_program;
+}
+
 static inline bool plan_needs_port(const Plan *plan) {
         return plan->app.program && plan->app.listen == LISTEN_BY_PORT;
 }

@@ -6,6 +6,7 @@
 #include "base/value.h"
 #include "cli/common/template.h"
 #include "cli/host/selinux.h"
+#include "cli/service/grants.h"
 #include "cli/systemd/unit-text.h"
 #include "cli/templates.h"
 #include "config/words.h"
@@ -157,6 +158,7 @@ static const char *render_copies(const Plan *plan) {
 static const char *render_needs(const Plan *plan, bool has_secrets) {
         const Strings *units = &plan->flags.values[FLAG_WITH];
         Buffer out = { 0 };
+        buffer_append_text(&out, grants_unit_lines(plan));
         if (has_secrets)
                 buffer_printf(&out, "Wants=%s." SECRETS_SUFFIX "\nAfter=%s." SECRETS_SUFFIX "\n",
                               plan->layout->name, plan->layout->name);
@@ -181,7 +183,7 @@ static const char *render_app_settings(const Plan *plan) {
         Buffer out = { 0 };
         if (plan_host(plan))
                 buffer_printf(&out, "ReadyHost=%s\n", plan_host(plan));
-        if (plan_flag(plan, FLAG_ALWAYS_ON) && plan->app.program)
+        if (plan_flag(plan, FLAG_ALWAYS_ON) && plan_has_process(plan))
                 buffer_append_text(&out, "AlwaysOn=yes\n");
 
         const Strings *files = &plan->flags.values[FLAG_ENV_FILE];
@@ -204,13 +206,9 @@ static const char *render_app(const Plan *plan) {
                 return finish(plan, &out);
         }
 
-        /* The folder that PHP's sessions have by default is read-only here, and what clears it out would not
-         * find them. */
-        const char *sessions = pool_printf(plan->pool, "session.save_path=%s", plan->layout->state_folder);
-        char *php[] = { plan->app.program, "-d", (char *) sessions, "-d", "session.gc_probability=1", NULL };
         Shorthand app = plan->app;
         if (app.php_root && !plan->layout->user)
-                app.command = php;
+                app.session_folder = plan->layout->state_folder;
         app.more_settings = render_app_settings(plan);
         shorthand_write(&app, name, &out);
         buffer_truncate(&out, MAX(buffer_size(&out), 1) - 1); /* the template ends the last line */
@@ -222,7 +220,7 @@ static const char *choose_idle(const Plan *plan) {
                 return plan_flag(plan, FLAG_IDLE);
 
         /* Without a program of its own, lull is all there is to keep awake. */
-        return plan_flag(plan, FLAG_ALWAYS_ON) && !plan->app.program ? "infinity" : FLAG_DEFAULT_IDLE;
+        return plan_flag(plan, FLAG_ALWAYS_ON) && !plan_has_process(plan) ? "infinity" : FLAG_DEFAULT_IDLE;
 }
 
 static const char *render_release_link(const Plan *plan) {
@@ -289,6 +287,7 @@ int plan_render(const Plan *plan, Rendering *rendering, Error *error) {
                                             layout->name)
                               : "" },
                 { "COPIES", copies },
+                { "GRANTS", grants_service_lines(plan) },
                 { "SANDBOX", render_sandbox(plan) },
                 { "SYSTEM_CALLS", TEMPLATE_SYSTEM_CALLS },
                 { "NETWORK", choose_network(plan) },
@@ -328,22 +327,11 @@ int plan_render(const Plan *plan, Rendering *rendering, Error *error) {
                               (RenderedFile){ .path = layout_companion_drop_in(layout, units->items[i]),
                                               .text = expand(plan, text, values) });
         }
+        grants_render(plan, rendering);
 
         if (strlen(config) > CONFIG_SIZE_MAX)
                 return error_set(error, -E2BIG, "the command is too long for a config, which holds %s",
                                  format_size(CONFIG_SIZE_MAX).text);
         int r = plan->selinux ? render_selinux(plan, rendering, error) : 0;
         return r < 0 ? r : pool_error(pool, error);
-}
-
-void rendering_add(Rendering *rendering, RenderedFile file) {
-        assert(rendering->count < RENDERED_FILES_MAX);
-        rendering->files[rendering->count++] = file;
-}
-
-const RenderedFile *rendering_find(const Rendering *rendering, const char *path) {
-        for (size_t i = 0; path && i < rendering->count; i++)
-                if (streq(rendering->files[i].path, path))
-                        return &rendering->files[i];
-        return NULL;
 }

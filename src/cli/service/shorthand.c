@@ -95,6 +95,13 @@ static const char *shorthand_folder(const Shorthand *shorthand) {
         return shorthand->php_root ? shorthand->php_root : shorthand->static_root;
 }
 
+int command_check_is_server(char **command, Error *error) {
+        if (command[1] || fnmatch("*.cgi", command[0], 0) != 0)
+                return 0;
+        return error_set(error, -EINVAL, "%s is a CGI program, not a server; give --cgi in place of --",
+                         command[0]);
+}
+
 int shorthand_check(const Shorthand *shorthand, Error *error) {
         int kinds = !!shorthand->static_root + !!shorthand->php_root + !!shorthand->cgi_program +
                     !!shorthand->command;
@@ -108,10 +115,8 @@ int shorthand_check(const Shorthand *shorthand, Error *error) {
         if ((is_site && shorthand->chdir) || (!shorthand->command && shorthand->app_listen))
                 return error_set(error, -EINVAL,
                                  "--chdir and --app-listen go only with -- COMMAND, and --chdir with --cgi");
-        if (shorthand->command && !shorthand->command[1] && fnmatch("*.cgi", shorthand->command[0], 0) == 0)
-                return error_set(error, -EINVAL,
-                                 "%s is a CGI program, not a server; give --cgi in place of --",
-                                 shorthand->command[0]);
+        if (shorthand->command && command_check_is_server(shorthand->command, error) < 0)
+                return -EINVAL;
         if (shorthand->htaccess && !is_site)
                 return error_set(error, -EINVAL, "--htaccess goes only with --php and --static");
         if (shorthand->htaccess && !streq(shorthand->htaccess, "apache") &&
@@ -198,9 +203,18 @@ int shorthand_resolve(Shorthand *shorthand, Error *error) {
 
         r = program_locate(shorthand_typed_program(shorthand), shorthand->folder, getenv("PATH"),
                            &shorthand->program, error);
-        if (r >= 0)
-                shorthand_identify(shorthand);
-        return r;
+        if (r < 0)
+                return r;
+        if (shorthand->cgi_program && !shorthand->chdir) {
+                free(shorthand->folder);
+                shorthand->folder =
+                        strndup(shorthand->program,
+                                MAX(filename_base(shorthand->program) - shorthand->program - 1, 1));
+                if (!shorthand->folder)
+                        return error_set(error, -ENOMEM, "%m");
+        }
+        shorthand_identify(shorthand);
+        return 0;
 }
 
 int shorthand_use_site(Shorthand *shorthand, const Site *site, Error *error) {
@@ -255,6 +269,27 @@ static void write_php_pool(Buffer *config) {
                       count_php_workers(), PHP_REQUESTS_PER_WORKER);
 }
 
+static void write_php_setting(const Shorthand *shorthand, const char *name, const char *value,
+                              Buffer *config) {
+        CLEANUP(buffer_release) Buffer word = { 0 };
+        if (shorthand_uses_apache(shorthand)) {
+                buffer_append_text(config, " -c ");
+                buffer_printf(&word, "php_value %s %s", name, value);
+        } else {
+                buffer_append_text(config, " -d ");
+                buffer_printf(&word, "%s=%s", name, value);
+        }
+        command_write_argument(buffer_data(&word), false, config);
+        config->failed |= word.failed;
+}
+
+/* The folder that PHP's sessions have by default is read-only in a sandbox, and what clears it out would not
+ * find them. */
+static void write_php_sessions(const Shorthand *shorthand, Buffer *config) {
+        write_php_setting(shorthand, "session.save_path", shorthand->session_folder, config);
+        write_php_setting(shorthand, "session.gc_probability", "1", config);
+}
+
 /* These three go on from the program's name in ExecStart=. */
 static void write_apache(const Site *site, Buffer *config) {
         CLEANUP(buffer_release) Buffer include = { 0 };
@@ -293,6 +328,8 @@ static void write_server(const Shorthand *shorthand, Buffer *config) {
 static void write_app(const Shorthand *shorthand, const char *name, Buffer *config) {
         buffer_printf(config, "[App %s]\nExecStart=", name);
         command_write_argument(shorthand->program, false, config);
+        if (shorthand->session_folder)
+                write_php_sessions(shorthand, config);
         if (shorthand_uses_apache(shorthand))
                 write_apache(shorthand->site, config);
         else if (shorthand->cgi_program)

@@ -52,7 +52,8 @@ typedef struct Shorthand {
         /* As typed, borrowed from argv. */
         const char *static_root, *php_root, *cgi_program, *htaccess, *chdir, *app_listen;
         char **command;
-        const char *more_settings; /* lines for [App], or NULL */
+        const char *session_folder; /* for the sessions of --php, or NULL */
+        const char *more_settings;  /* lines for [App], or NULL */
 
         /* Set by shorthand_resolve(). The paths are absolute, with their links unresolved. */
         char *folder;  /* the root of the site, or the command's working directory */
@@ -70,6 +71,9 @@ int shorthand_take_command(Shorthand *shorthand, int argc, char **argv);
 /* Returns false if the option is not one of SHORTHAND_OPTIONS. */
 bool shorthand_take_option(Shorthand *shorthand, int option, const char *value);
 bool shorthand_is_given(const Shorthand *shorthand);
+
+/* Fails for what is, by its name, a CGI program. */
+int command_check_is_server(char **command, Error *error);
 
 /* Fails unless the flags describe exactly one APP, which is wrong usage. */
 int shorthand_check(const Shorthand *shorthand, Error *error);

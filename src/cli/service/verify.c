@@ -81,6 +81,20 @@ static const char *choose_folder(const Flags *typed, const Layout *layout) {
         return here;
 }
 
+/* Such a program expects to run in its own folder. */
+static int verify_cgi(Flags *typed, Error *error) {
+        const char *folder = flag_value(typed, FLAG_CHDIR);
+        const char *start = pool_adopt(typed->pool, filename_absolute(NULL, folder ? folder : "."));
+        CLEANUP(freep) char *program = NULL;
+        int r = program_locate(flag_value(typed, FLAG_CGI), start, getenv("PATH"), &program, error);
+        if (r < 0)
+                return r;
+        flags_put(typed, FLAG_CGI, program);
+        if (!folder)
+                flags_put(typed, FLAG_CHDIR, pool_parent(typed->pool, program));
+        return 0;
+}
+
 static int verify_app(Flags *typed, const Layout *layout, const char *present_folder, Error *error) {
         char **command = typed->values[FLAG_COMMAND].items;
         if (command && !flag_value(typed, FLAG_CHDIR))
@@ -102,7 +116,9 @@ static int verify_app(Flags *typed, const Layout *layout, const char *present_fo
                         return error_set(error, r, "cannot use the folder %s: %m", folder);
         }
         if (!command)
-                return 0;
+                return flag_value(typed, FLAG_CGI) ? verify_cgi(typed, error) : 0;
+        if (command_check_is_server(command, error) < 0)
+                return -EINVAL;
 
         const char *folder = flag_value(typed, FLAG_CHDIR);
         char *program = strchr(command[0], '/') ? filename_absolute(folder, command[0]) : NULL;
@@ -120,9 +136,12 @@ static int verify_app(Flags *typed, const Layout *layout, const char *present_fo
 
 int flags_verify(Flags *typed, const Layout *layout, const char *present_folder, Error *error) {
         Strings *writable = &typed->values[FLAG_WRITABLE], *secrets = &typed->values[FLAG_ENV_FILE];
+        Strings *readable = &typed->values[FLAG_READABLE];
         int r = verify_app(typed, layout, present_folder, error);
         if (r >= 0)
                 r = verify_unit_paths(writable, error);
+        if (r >= 0)
+                r = verify_unit_paths(readable, error);
         if (r >= 0)
                 r = verify_unit_paths(secrets, error);
         if (r >= 0)
@@ -134,6 +153,10 @@ int flags_verify(Flags *typed, const Layout *layout, const char *present_folder,
                     (r = folder_check(writable->items[i])) < 0)
                         return error_set(error, r, "cannot make %s writable: %m; create it first",
                                          writable->items[i]);
+        for (size_t i = 0; r >= 0 && !layout->root && i < readable->count; i++)
+                if (access(readable->items[i], F_OK) < 0)
+                        return error_set(error, negative_errno(), "cannot make %s readable: %m",
+                                         readable->items[i]);
         for (size_t i = 0; r >= 0 && !layout->root && i < secrets->count; i++)
                 r = verify_env_file(secrets->items[i], error);
         return r;
@@ -290,8 +313,10 @@ static int choose_site_server(Plan *plan, Error *error) {
         const SiteRequest request = {
                 .folder = plan->app.folder,
                 .is_php = plan->app.php_root != NULL,
+                .under_selinux = plan->selinux,
                 .htaccess = plan->app.htaccess,
                 .account = &plan->sandbox.account,
+                .has_readable = plan_flag(plan, FLAG_READABLE) != NULL,
         };
         int r = site_decide(&plan->site, plan->pool, &request, error);
         return r < 0 ? r : shorthand_use_site(&plan->app, &plan->site, error);

@@ -52,8 +52,8 @@ static int locate_daemon(const char *name, char **path, Error *error) {
         return program_locate(name, NULL, search_path ? buffer_data(&wider) : NULL, path, error);
 }
 
-int apache_locate(bool with_php, char **path, Error *error) {
-        if (selinux_enabled(NULL))
+int apache_locate(bool with_php, bool under_selinux, char **path, Error *error) {
+        if (under_selinux)
                 return error_set(
                         error, -ENOTSUP,
                         "Under SELinux a service may not run Apache, which is labelled as a web server; "

@@ -7,4 +7,4 @@
 int php_locate(char **path, Error *error);
 
 /* Fails unless Apache can run here, with PHP if that is wanted. The error then says what to do. */
-int apache_locate(bool with_php, char **path, Error *error);
+int apache_locate(bool with_php, bool under_selinux, char **path, Error *error);

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/filesystem.h"
+#include "cli/common/tool.h"
 #include "cli/host/hints.h"
 #include "cli/host/readable.h"
 #include "cli/host/sandbox.h"
@@ -259,6 +260,7 @@ static int search_prepare(Search *search) {
                 return -ESRCH;
 
         const char *unit = pool_printf(pool, "%s.service", confinement->name);
+        (void) tool_run((const char *[]){ "journalctl", "--sync", NULL }, NULL, &unused);
         Usec awake_for = clock_now(CLOCK_MONOTONIC) - woke;
         search->complaints =
                 journal_tail_of(pool, unit, MIN(awake_for, confinement->log_span), says_file_is_refused);

@@ -78,7 +78,7 @@ int site_decide(Site *site, Pool *pool, const SiteRequest *request, Error *error
 
         char *program = NULL;
         Error lack;
-        r = apache_locate(request->is_php, &program, &lack);
+        r = apache_locate(request->is_php, request->under_selinux, &program, &lack);
         if (r < 0 && insists)
                 return error_set(error, r, "--htaccess apache cannot be followed here.\n%s", lack.text);
         if (r < 0)

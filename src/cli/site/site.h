@@ -18,6 +18,7 @@ typedef struct Site {
 typedef struct SiteRequest {
         const char *folder;
         bool is_php;
+        bool under_selinux;     /* a policy will confine the service */
         const char *htaccess;   /* the flag: "apache", "ignore" or NULL */
         const Account *account; /* as which root reads the site; or NULL */
         bool has_readable;      /* that account will be let into some of what is open to www-data */

@@ -109,6 +109,12 @@ int unit_get_number(sd_bus *bus, const char *name, const char *suffix, const cha
         return 0;
 }
 
+static const char *interface_of(const char *suffix) {
+        if (streq(suffix, "socket"))
+                return "Socket";
+        return streq(suffix, "path") ? "Path" : "Service";
+}
+
 int unit_get_state(sd_bus *bus, const char *name, const char *suffix, UnitState *state, Error *error) {
         const struct {
                 const char *interface, *property;
@@ -117,7 +123,7 @@ int unit_get_state(sd_bus *bus, const char *name, const char *suffix, UnitState 
                 { "Unit", "LoadState", state->load },
                 { "Unit", "ActiveState", state->active },
                 { "Unit", "SubState", state->sub },
-                { streq(suffix, "socket") ? "Socket" : "Service", "Result", state->result },
+                { interface_of(suffix), "Result", state->result },
         };
         for (size_t i = 0; i < ELEMENTS(parts); i++) {
                 CLEANUP(freep) char *text = NULL;

@@ -2,7 +2,7 @@
 import pytest
 
 from harness import require, run_lull
-from harness.sites import statuses, write_files
+from harness.sites import require_apache, statuses, write_files
 
 
 @pytest.fixture
@@ -40,9 +40,7 @@ class Service:
         result = run_lull(verb, "wiki", "--root", self.root, "--proxy-group", "web", *flags)
         assert result.returncode == 0, result.stderr
         assert run_lull("check", "-c", self.config).returncode == 0
-
-    def rules(self):
-        return [line for line in self.config.read_text().splitlines() if line.startswith("FileAccess=")]
+        return result.stdout
 
 
 def test_new_static_has_clean_addresses_and_the_sites_404_page(folder, serve):
@@ -52,3 +50,37 @@ def test_new_static_has_clean_addresses_and_the_sites_404_page(folder, serve):
     server = serve(service.config.read_text())
     assert server.get("/about").text == "about"
     assert (server.get("/gone").status, server.get("/gone").text) == (404, "lost")
+
+
+def test_htaccess_ignore_by_hand_is_the_flag(folder, site):
+    service = Service(folder)
+    service.lull("new", "--php", site)
+    write_files(site, {".htaccess": "php_value precision 5"})
+    service.config.write_text(service.config.read_text() + "Htaccess=ignore\n")
+    assert "--htaccess ignore" in service.lull("set")
+    assert "apache2" not in service.config.read_text()
+
+    require_apache()
+    service.lull("set", "--unset", "htaccess")
+    assert "apache2" in service.config.read_text() and "Htaccess" not in service.config.read_text()
+
+
+@pytest.mark.parametrize("kind", ["--php", "--static"])
+def test_a_site_moves_to_apache_and_back_without_a_trace(folder, site, kind):
+    require_apache()
+    service = Service(folder)
+    service.lull("new", kind, site)
+    plain = service.config.read_text()
+    assert "--htaccess apache" in service.lull("set", "--htaccess", "apache")
+    service.lull("set", "--idle", "5min")
+    assert "apache2" in service.config.read_text()
+    service.lull("set", "--unset", "htaccess")
+    assert service.config.read_text() == plain
+
+
+def test_under_selinux_a_site_that_needs_apache_is_refused_with_the_reason(folder, site):
+    service = Service(folder)
+    write_files(service.root, {"etc/selinux/config": "SELINUX=enforcing\nSELINUXTYPE=default\n"})
+    write_files(site, {".htaccess": "php_value precision 5"})
+    result = run_lull("new", "wiki", "--root", service.root, "--proxy-group", "web", "--php", site)
+    assert result.returncode == 1 and "Under SELinux a service may not run Apache" in result.stderr

@@ -14,6 +14,7 @@ FLAGS = [
     ["--account", "nobody"],
     ["--network", "outbound"],
     ["--writable", "/srv/a b%c"],
+    ["--readable", "/etc/a b%c$d"],
     ["--allow-call", "@resources"],
     ["--mail"],
     ["--memory-max", "512M"],
@@ -126,6 +127,7 @@ def test_the_kind_of_app_can_change(roots):
     changed = next(roots)
     changed.lull("new", "--static", "/usr")
     for app in [APP, ["--php", "/usr/share/misc"], ["--connect", "127.0.0.1:81"],
+                ["--cgi", "/usr/bin/env"], ["--static", "/usr/share/misc", "--htaccess", "ignore"],
                 ["--connect", "/run/x.sock"], ["--port", "3000", "--chdir", "/", "--", "sh"],
                 ["--static", "/usr/share"]]:
         fresh = next(roots)

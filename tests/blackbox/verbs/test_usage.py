@@ -10,7 +10,7 @@ from harness.build import environment
 
 VERBS = ["serve", "run", "check", "reload", "status", "new", "set", "proxy", "remove", "doctor", "drill",
          "exec", "job", "deploy", "rollback", "pause", "resume", "history", "copy-env", "build", "logs",
-         "lease", "wake"]
+         "lease", "wake", "grant"]
 RUN = ["run", "--listen", "a.sock"]
 
 
@@ -74,7 +74,8 @@ def flags_of(verb):
 def test_the_manual_has_every_flag(verb):
     manual = (SOURCE / "man/lull.1.scd").read_text()
     assert f"\n# {verb.upper()}\n" in manual
-    assert flags_of(verb) and not [flag for flag in flags_of(verb) if f"*{flag}*" not in manual]
+    assert flags_of(verb) or verb in ("copy-env", "grant")
+    assert not [flag for flag in flags_of(verb) if f"*{flag}*" not in manual]
 
 
 def test_the_config_manual_has_every_key_in_its_section_and_no_other(folder):

@@ -1,0 +1,105 @@
+/* Has `lull grant` run at each wake, and whenever a --readable path changes. */
+#include "cli/service/grants.h"
+
+#include "cli/common/template.h"
+#include "cli/common/terminal.h"
+#include "cli/host/readable.h"
+#include "cli/systemd/unit-text.h"
+#include "cli/templates.h"
+
+#define WATCH_SUFFIX "readable.path"
+#define GRANT_SUFFIX "readable.service"
+
+/* Without the shell, SELinux would confine lull as a server. */
+static const char *grant_command(const Plan *plan) {
+        const Strings *paths = &plan->flags.values[FLAG_READABLE];
+        Buffer out = { 0 };
+        buffer_printf(&out, "/bin/sh -c 'exec \"$$0\" \"$$@\"' %s grant %s",
+                      unit_word(plan->pool, plan->lull, "%$"), plan->sandbox.account.name);
+        for (size_t i = 0; i < paths->count; i++)
+                buffer_printf(&out, " %s", unit_word(plan->pool, paths->items[i], "%$"));
+        return pool_adopt(plan->pool, buffer_steal(&out));
+}
+
+const char *grants_unit_lines(const Plan *plan) {
+        if (!plan_flag(plan, FLAG_READABLE))
+                return "";
+        return pool_printf(plan->pool, "Wants=%s." WATCH_SUFFIX "\n", plan->layout->name);
+}
+
+/* The path unit sees only one level of a folder, and a wake must not wait for it. */
+const char *grants_service_lines(const Plan *plan) {
+        if (!plan_flag(plan, FLAG_READABLE))
+                return "";
+        return pool_printf(plan->pool, "ExecStartPre=-+%s\n", grant_command(plan));
+}
+
+static const char *expand(const Plan *plan, const char *text, const Placeholder *values) {
+        Buffer out = { 0 };
+        template_expand(text, values, &out);
+        return pool_adopt(plan->pool, buffer_steal(&out));
+}
+
+void grants_render(const Plan *plan, Rendering *rendering) {
+        const Strings *paths = &plan->flags.values[FLAG_READABLE];
+        if (paths->count == 0)
+                return;
+
+        const char *watched = "";
+        for (size_t i = 0; i < paths->count; i++)
+                watched = pool_printf(plan->pool, "%s\nPathChanged=%s", watched,
+                                      unit_text(plan->pool, paths->items[i], "%"));
+        const Placeholder values[] = {
+                { "NAME", plan->layout->name },
+                { "WATCHED", watched },
+                { "GRANT", grant_command(plan) },
+                { NULL, NULL },
+        };
+        rendering_add(rendering, (RenderedFile){ .path = layout_unit(plan->layout, GRANT_SUFFIX),
+                                                 .text = expand(plan, TEMPLATE_READABLE, values) });
+        rendering_add(rendering, (RenderedFile){ .path = layout_unit(plan->layout, WATCH_SUFFIX),
+                                                 .text = expand(plan, TEMPLATE_READABLE_WATCH, values),
+                                                 .starts = true });
+        const char *drop_in = pool_printf(plan->pool, "%s/paths.target.d/%s.readable.conf",
+                                          plan->layout->unit_folder, plan->layout->name);
+        rendering_add(rendering, (RenderedFile){ .path = drop_in,
+                                                 .text = expand(plan, TEMPLATE_READABLE_BOOT, values) });
+}
+
+int grants_apply(const Plan *plan, Error *error) {
+        const Strings *paths = &plan->flags.values[FLAG_READABLE];
+        if (paths->count == 0)
+                return 0;
+        Account account;
+        int r = account_find(plan->pool, plan->sandbox.account.name, &account, error);
+        for (size_t i = 0; i < paths->count && r >= 0; i++)
+                r = readable_grant(paths->items[i], account.uid, error);
+        return r;
+}
+
+/* Adds the paths, and returns the account's name; or NULL. */
+static const char *read_grants(const Layout *layout, const Rendering *rendering, Strings *paths) {
+        const RenderedFile *file =
+                rendering ? rendering_find(rendering, layout->files[FILE_SERVICE_UNIT]) : NULL;
+        if (!file || !file->text)
+                return NULL;
+        SettingsFile unit = settings_parse(layout->pool, file->text);
+        settings_get_words(&unit, RECORD_SECTION, flag_types[FLAG_READABLE].key, paths);
+        return settings_get(&unit, "Service", "User");
+}
+
+void grants_withdraw(const Layout *layout, const Rendering *before, const Rendering *after) {
+        CLEANUP(strings_release) Strings paths = { 0 }, kept = { 0 };
+        const char *name = read_grants(layout, before, &paths),
+                   *next_name = read_grants(layout, after, &kept);
+        Account account;
+        Error error;
+        if (layout->root || paths.count == 0 || !name ||
+            account_find(layout->pool, name, &account, &error) < 0)
+                return;
+        if (!next_name || !streq(name, next_name))
+                strings_release(&kept);
+        for (size_t i = 0; i < paths.count; i++)
+                if (readable_revoke(paths.items[i], account.uid, &kept, &error) < 0)
+                        report_warning("%s may still read below %s: %s", name, paths.items[i], error.text);
+}
