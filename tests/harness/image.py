@@ -1,7 +1,7 @@
 """A folder below which `lull new --root` makes the service shop."""
 import subprocess
 
-from .build import LULL, run_lull
+from .build import LULL, SOURCE, run_lull
 from .formats import released_service
 
 UNIT, SOCKET = "etc/systemd/system/shop.service", "etc/systemd/system/shop.socket"
@@ -29,7 +29,7 @@ class Image:
         command = command.replace("lull new shop", f"{LULL} new shop --root {self.folder}", 1)
         return subprocess.run(["sh", "-c", command], text=True, capture_output=True)
 
-    def unpack(self, case, site="/usr/share/misc"):
+    def unpack(self, case, site=SOURCE / "site"):
         """Writes the files of a released version, and returns the flags that made them."""
         flags, files = released_service(case, "shop")
         for path, text in files.items():

@@ -5,6 +5,7 @@
 
 #include "base/filesystem.h"
 #include "base/value.h"
+#include "cli/common/template.h"
 #include "cli/service/edits.h"
 #include "cli/systemd/unit-text.h"
 #include "sys/cgroup.h"
@@ -12,83 +13,97 @@
 #define WORD "@(+([! ])|\"*\")"
 #define SITE_MARK "# Found in the site: "
 
-/* The lines that those formats had, as patterns. Where today's rendering has one of these and the old file
- * has none, the user has deleted it. */
-static const char *const usual_lines[] = {
-        "Description=@(*, served by lull|Socket of *|Environment files of *)",
-        "Documentation=man:lull(1)?( man:lull.conf(5))",
-        "StartLimitIntervalSec=0",
+/* What decided which lines a unit had. */
+enum {
+        SOCKET = 1 << 0, /* which unit it is */
+        SERVICE = 1 << 1,
+        SECRETS = 1 << 2,
+
+        SECOND_FORMAT = 1 << 3,
+        SYSTEM = 1 << 4,
+        DYNAMIC_USER = 1 << 5,
+        REAL_USER = 1 << 6, /* without DynamicUser=, which stands for several lines */
+        OWN_ACCOUNT = 1 << 7,
+        PROGRAM = 1 << 8,
+        NO_PROGRAM = 1 << 9,
+        NODE = 1 << 10,
+        NO_MAIL = 1 << 11,
+        NO_SCHEDULER = 1 << 12, /* no --allow-call for sched_setscheduler() */
+
+        NET_NONE = 1 << 13,
+        NET_PRIVATE = 1 << 14,
+        NET_LOCAL = 1 << 15,
+        NET_OUTBOUND = 1 << 16,
+        NET_OPEN = 1 << 17,
+        NET_ANY = 1 << 18, /* one of the last three */
+};
+
+#define ALL_FAMILIES "RestrictAddressFamilies=AF_UNIX AF_INET AF_INET6 AF_NETLINK\n"
+
+/* A unit with all these traits had these lines. They are in [Service], unless they say otherwise. */
+/* clang-format off */
+static const struct {
+        unsigned traits;
+        const char *lines;
+} fixed_lines[] = {
+        { SOCKET, "[Unit]\nDescription=Socket of @NAME@\nDocumentation=man:lull(1)\n"
+                  "[Socket]\nListenStream=@SOCKET@\nSocketUser=@SOCKET_USER@\nSocketMode=0660\n"
+                  "ExecStartPre=systemd-tmpfiles@SCOPE@ --create @NAME@.conf\nBacklog=4096\n"
+                  "TriggerLimitBurst=0\n[Install]\nWantedBy=sockets.target\n" },
+        { SECRETS, "Type=oneshot\nTimeoutStartSec=10\nSyslogLevel=err\nLogLevelMax=notice\n"
+                   "[Unit]\nDescription=Environment files of @NAME@\nDocumentation=man:lull(1)\n"
+                   "StartLimitIntervalSec=0\n" },
+        { SERVICE, "Type=notify\nRuntimeDirectory=lull/@NAME@\nSyslogIdentifier=lull\nRestart=on-failure\n"
+                   "RestartSec=1\nWatchdogSec=1min\nKillMode=mixed\nOOMPolicy=continue\n"
+                   "FileDescriptorStoreMax=256\nEnvironment=FDSTORE=256\nLockPersonality=yes\n"
+                   "RestrictNamespaces=yes\nRestrictRealtime=yes\nSystemCallArchitectures=native\n"
+                   "SystemCallFilter=@system-service\nSystemCallFilter=~@privileged @resources\n"
+                   "SystemCallErrorNumber=EPERM\nUMask=0077\n"
+                   "[Unit]\nDescription=@NAME@, served by lull\nDocumentation=man:lull(1) man:lull.conf(5)\n"
+                   "Requires=@NAME@.socket\nAfter=@NAME@.socket\nStartLimitIntervalSec=0\n"
+                   "[Install]\nAlso=@NAME@.socket\n" },
+        { SERVICE | SYSTEM, "ProtectHome=tmpfs\nCapabilityBoundingSet=\nPrivateDevices=yes\n"
+                            "ProtectClock=yes\nProtectControlGroups=yes\nProtectHostname=yes\n"
+                            "ProtectProc=invisible\n" },
+        { SERVICE | DYNAMIC_USER, "DynamicUser=yes\n" },
+        { SERVICE | REAL_USER, "NoNewPrivileges=yes\nRestrictSUIDSGID=yes\n" },
+        { SERVICE | REAL_USER | SYSTEM, "PrivateTmp=yes\nProtectSystem=strict\n" },
+        { SERVICE | OWN_ACCOUNT, "RemoveIPC=yes\nTemporaryFileSystem=/var/lib/lull:ro\n" },
+
+        { SERVICE | SECOND_FORMAT, "StateDirectory=lull/@NAME@\nStateDirectoryMode=0700\n" },
+        { SERVICE | PROGRAM, "StateDirectory=lull/@NAME@\nStateDirectoryMode=0700\n"
+                             "SystemCallFilter=@chown @setuid\n" },
+        { SERVICE | PROGRAM | SYSTEM, "ProtectKernelLogs=yes\nProtectKernelModules=yes\n" },
+        { SERVICE | PROGRAM | NODE, "RestrictAddressFamilies=AF_NETLINK\n" },
+        { SERVICE | PROGRAM | SECOND_FORMAT | NO_SCHEDULER, "SystemCallFilter=~sched_setscheduler:0\n" },
+        { SERVICE | PROGRAM | SECOND_FORMAT | SYSTEM | NO_MAIL, "InaccessiblePaths=-/var/spool/postfix\n" },
+        { SERVICE | NO_PROGRAM, "MemoryDenyWriteExecute=yes\n" },
+        { SERVICE | NO_PROGRAM | SYSTEM, "ProcSubset=pid\n" },
+
+        { SERVICE | NET_NONE, "RestrictAddressFamilies=AF_UNIX\n" },
+        { SERVICE | NET_NONE | SYSTEM, "PrivateNetwork=yes\nIPAddressDeny=any\n" },
+        { SERVICE | NET_PRIVATE, ALL_FAMILIES "PrivateNetwork=yes\n" },
+        { SERVICE | NET_PRIVATE | SYSTEM, "IPAddressDeny=any\nIPAddressAllow=localhost\n" },
+        { SERVICE | NET_LOCAL, "RestrictAddressFamilies=AF_UNIX AF_INET AF_INET6\nIPAddressDeny=any\n"
+                               "IPAddressAllow=localhost\nSocketBindDeny=any\n" },
+        { SERVICE | NET_OUTBOUND, ALL_FAMILIES "SocketBindDeny=any\n" },
+        { SERVICE | NET_OPEN, ALL_FAMILIES },
+        { SERVICE | NET_ANY | SYSTEM, "ProtectKernelLogs=yes\nProtectKernelModules=yes\n"
+                                      "ProtectKernelTunables=yes\n" },
+};
+/* clang-format on */
+
+/* The lines with the path of lull, as patterns. */
+static const char *const path_lines[] = {
         "ConditionFileIsExecutable=/*/lull",
-        "SocketMode=0660",
-        "Backlog=4096",
-        "TriggerLimitBurst=0",
-        "Type=@(notify|oneshot)",
         ("ExecStart=" WORD " serve -c " WORD),
         ("ExecReload=" WORD " reload --control %t/lull/*/control"),
-        "SyslogIdentifier=lull",
-        "Restart=on-failure",
-        "RestartSec=1",
-        "WatchdogSec=1min",
-        "KillMode=mixed",
-        "OOMPolicy=continue",
-        "FileDescriptorStoreMax=256",
-        "Environment=FDSTORE=256",
-        "TimeoutStartSec=10",
-        "SyslogLevel=err",
-        "LogLevelMax=notice",
-
-        "ProtectHome=tmpfs",
-        "CapabilityBoundingSet=",
-        "PrivateDevices=yes",
-        "ProtectClock=yes",
-        "ProtectControlGroups=yes",
-        "ProtectHostname=yes",
-        "ProtectProc=invisible",
-        "ProtectKernelLogs=yes",
-        "ProtectKernelModules=yes",
-        "ProtectKernelTunables=yes",
-        "LockPersonality=yes",
-        "RestrictNamespaces=yes",
-        "RestrictRealtime=yes",
-        "SystemCallArchitectures=native",
-        "SystemCallFilter=@system-service",
-        "SystemCallFilter=~@privileged @resources",
-        "SystemCallFilter=@chown @setuid",
-        "SystemCallErrorNumber=EPERM",
-        "UMask=0077",
-        "MemoryDenyWriteExecute=yes",
-        "ProcSubset=pid",
-        "RestrictAddressFamilies=AF_UNIX?( AF_INET AF_INET6?( AF_NETLINK))",
-        "PrivateNetwork=yes",
-        "IPAddressDeny=any",
 };
 
-/* The same, except that DynamicUser= stood for them. */
-static const char *const account_lines[] = {
-        "NoNewPrivileges=yes",
-        "PrivateTmp=yes",
-        "ProtectSystem=strict",
-        "RestrictSUIDSGID=yes",
-};
-
-static const char *const second_format_lines[] = {
-        "RemoveIPC=yes",
-        "TemporaryFileSystem=/var/lib/lull:ro",
-        "StateDirectoryMode=0700",
-        "SystemCallFilter=~sched_setscheduler:0",
-        "InaccessiblePaths=-/var/spool/postfix",
-};
-
-/* Whether a file had these depended on more than today's flags tell. */
-static const char *const optional_lines[] = {
-        "DynamicUser=yes",
+/* Those that came from a flag's value. */
+static const char *const flag_lines[] = {
         "User=*",
         "SocketGroup=*",
-        "StateDirectoryMode=0700",
-        "SocketBindDeny=any",
-        "IPAddressAllow=localhost",
-        "PrivateUsers=yes",
-        "RestrictAddressFamilies=AF_NETLINK",
         "ReadWritePaths=?(\")?(-)/*",
         "Environment=HOME=/var/lib/lull/+([! /])",
         "Environment=?(\")PATH=*:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin?(\")",
@@ -144,15 +159,24 @@ static void import_proxy(Plan *plan) {
                 take(plan, FLAG_PROXY_GROUP, group);
 }
 
+static bool is_outbound(const SettingsFile *unit) {
+        const char *families = "RestrictAddressFamilies";
+        if (is_on(unit, "PrivateNetwork") ||
+            (settings_get(unit, "Service", families) && !has_word(unit, families, "AF_INET")))
+                return false;
+
+        /* The user may have limited such a service to a list of addresses. No other had both of these. */
+        return !has_word(unit, "IPAddressDeny", "any") ||
+               (is_on(unit, "ProtectKernelTunables") && has_word(unit, families, "AF_NETLINK"));
+}
+
 static void import_sandbox(Plan *plan, const SettingsFile *unit) {
         const char *user = settings_get(unit, "Service", "User");
         if (user && !plan->layout->user && !is_on(unit, "DynamicUser") &&
             (plan->format == 1 || !streq(user, layout_account_name(plan->layout))))
                 take(plan, FLAG_ACCOUNT, user);
 
-        if ((has_word(unit, "RestrictAddressFamilies", "AF_INET") ||
-             !settings_get(unit, "Service", "RestrictAddressFamilies")) &&
-            !is_on(unit, "PrivateNetwork") && !has_word(unit, "IPAddressDeny", "any"))
+        if (is_outbound(unit))
                 take(plan, FLAG_NETWORK, "outbound");
 
         CLEANUP(strings_release) Strings paths = { 0 };
@@ -203,48 +227,99 @@ static bool line_matches(Pool *pool, const Setting *line, const char *pattern) {
         return fnmatch(pattern, pool_printf(pool, "%s=%s", line->key, line->value), FNM_EXTMATCH) == 0;
 }
 
-/* Adds the lines that match. For a pattern that none matches, it adds those of `today` that do. */
-static void collect(SettingsFile *original, const SettingsFile *present, const SettingsFile *today,
-                    const char *const *patterns, size_t count) {
-        for (size_t i = 0; i < count; i++) {
-                bool found = false;
-                SETTINGS_FOREACH (line, present)
-                        if (line_matches(present->pool, line, patterns[i])) {
-                                settings_append(original, *line);
-                                found = true;
-                        }
-                if (found || !today)
-                        continue;
-                SETTINGS_FOREACH (line, today)
-                        if (line_matches(present->pool, line, patterns[i]))
-                                settings_append(original, *line);
-        }
+static unsigned find_network(const Plan *plan, bool has_program) {
+        bool has_port = has_program && plan->app.listen == LISTEN_BY_PORT;
+        if (plan_is_outbound(plan))
+                return NET_ANY | (has_port ? NET_OPEN : NET_OUTBOUND);
+        if (plan_flag(plan, FLAG_CONNECT) && plan_flag(plan, FLAG_CONNECT)[0] != '/')
+                return NET_ANY | NET_LOCAL;
+        return has_port || plan_flag(plan, FLAG_MAIL) ? NET_PRIVATE : NET_NONE;
 }
 
-static const char *import_unit(const Plan *plan, const SettingsFile *present, const SettingsFile *today) {
-        SettingsFile original = { .pool = plan->pool };
-        bool is_dynamic = plan->format == 1 && !plan->layout->user && !plan_flag(plan, FLAG_ACCOUNT);
-        collect(&original, present, today, usual_lines, ELEMENTS(usual_lines));
-        collect(&original, present, is_dynamic ? NULL : today, account_lines, ELEMENTS(account_lines));
-        collect(&original, present, plan->format == 1 ? NULL : today, second_format_lines,
-                ELEMENTS(second_format_lines));
-        collect(&original, present, NULL, optional_lines, ELEMENTS(optional_lines));
+static unsigned find_traits(const Plan *plan, const SettingsFile *unit) {
+        const Strings *calls = &plan->flags.values[FLAG_ALLOW_CALL];
+        bool has_own_account = !plan->layout->user && !plan_flag(plan, FLAG_ACCOUNT);
 
-        /* These are made from the service's name and flags. */
-        SETTINGS_FOREACH (line, present) {
-                bool is_with = (streq(line->key, "Wants") || streq(line->key, "After")) &&
-                               strings_contain(&plan->flags.values[FLAG_WITH], line->value);
-                if (!setting_is_header(line) && !settings_find_equal(&original, line) &&
-                    (is_with || settings_find_equal(today, line)))
-                        settings_append(&original, *line);
-        }
-        static const char *const named_keys[] = { "ListenStream", "SocketUser", "RuntimeDirectory",
-                                                  "ExecStartPre" };
-        for (size_t i = 0; i < ELEMENTS(named_keys); i++)
-                SETTINGS_FOREACH (line, today)
-                        if (streq(line->key, named_keys[i]) && !settings_find_equal(&original, line) &&
-                            (streq(line->section, "Socket") || streq(line->key, "RuntimeDirectory")))
-                                settings_append(&original, *line);
+        /* The user may have added an app to the config of a service of files. */
+        bool has_program = plan->app.program && (has_word(unit, "SystemCallFilter", "@setuid") ||
+                                                 !is_on(unit, "MemoryDenyWriteExecute"));
+        unsigned traits = find_network(plan, has_program) | (has_program ? PROGRAM : NO_PROGRAM);
+        traits |= plan->format == 1 && has_own_account ? DYNAMIC_USER : REAL_USER;
+        if (plan->format == 2)
+                traits |= SECOND_FORMAT | (has_own_account ? OWN_ACCOUNT : 0);
+        if (!plan->layout->user)
+                traits |= SYSTEM;
+        if (plan->app.runtime == RUNTIME_NODE)
+                traits |= NODE;
+        if (!plan_flag(plan, FLAG_MAIL))
+                traits |= NO_MAIL;
+        if (!strings_contain(calls, "sched_setscheduler") && !strings_contain(calls, "@resources"))
+                traits |= NO_SCHEDULER;
+        return traits;
+}
+
+static void add_line(SettingsFile *original, Setting line) {
+        line.comment = "";
+        if (!setting_is_header(&line) && !settings_find_equal(original, &line))
+                settings_append(original, line);
+}
+
+/* Returns whether any line matches. */
+static bool add_matches(SettingsFile *original, const SettingsFile *unit, const char *pattern) {
+        bool found = false;
+        SETTINGS_FOREACH (line, unit)
+                if (line_matches(unit->pool, line, pattern)) {
+                        add_line(original, *line);
+                        found = true;
+                }
+        return found;
+}
+
+static void add_fixed_lines(const Plan *plan, unsigned traits, SettingsFile *original) {
+        const Placeholder values[] = {
+                { "NAME", plan->layout->name },
+                { "SOCKET", plan->layout->socket },
+                { "SOCKET_USER", plan->socket_user },
+                { "SCOPE", layout_scope_flag(plan->layout) },
+                { 0 },
+        };
+        Buffer text = { 0 };
+        for (size_t i = 0; i < ELEMENTS(fixed_lines); i++)
+                if ((traits & fixed_lines[i].traits) == fixed_lines[i].traits) {
+                        buffer_append_text(&text, "[Service]\n");
+                        template_expand(fixed_lines[i].lines, values, &text);
+                }
+        const Strings *calls = &plan->flags.values[FLAG_ALLOW_CALL], *units = &plan->flags.values[FLAG_WITH];
+        for (size_t i = 0; i < calls->count && (traits & SERVICE); i++)
+                buffer_printf(&text, "[Service]\nSystemCallFilter=%s\n", calls->items[i]);
+        for (size_t i = 0; i < units->count && (traits & SERVICE); i++)
+                buffer_printf(&text, "[Unit]\nWants=%s\nAfter=%s\n", units->items[i], units->items[i]);
+
+        SettingsFile lines = settings_parse(plan->pool, pool_adopt(plan->pool, buffer_steal(&text)));
+        SETTINGS_FOREACH (line, &lines)
+                add_line(original, *line);
+}
+
+static const char *import_unit(const Plan *plan, const char *path, const SettingsFile *present,
+                               const SettingsFile *today) {
+        unsigned unit = SECRETS;
+        if (streq(path, plan->layout->files[FILE_SOCKET_UNIT]))
+                unit = SOCKET;
+        else if (streq(path, plan->layout->files[FILE_SERVICE_UNIT]))
+                unit = SERVICE;
+
+        SettingsFile original = { .pool = plan->pool };
+        add_fixed_lines(plan, unit | find_traits(plan, present), &original);
+        for (size_t i = 0; i < ELEMENTS(path_lines); i++)
+                if (!add_matches(&original, present, path_lines[i]))
+                        (void) add_matches(&original, today, path_lines[i]);
+        for (size_t i = 0; i < ELEMENTS(flag_lines); i++)
+                (void) add_matches(&original, present, flag_lines[i]);
+
+        /* Whoever wrote these, they stay in the unit. */
+        SETTINGS_FOREACH (line, present)
+                if (settings_find_equal(today, line))
+                        add_line(&original, *line);
         return settings_format(&original);
 }
 
@@ -261,7 +336,8 @@ static bool is_translated(const Setting *line) {
                (strcaseeq(line->key, "LinksInto") && streq(line->section, "Route /"));
 }
 
-static void import_config(const Plan *plan, const SettingsFile *config, SettingsFile *derived) {
+static void import_config(const Plan *plan, const SettingsFile *config, Rendering *rendering) {
+        SettingsFile *derived = &rendering->config.derived;
         const char *app = pool_printf(plan->pool, "App %s", plan->app_name);
         SETTINGS_FOREACH (line, config) {
                 Setting own = *line;
@@ -270,6 +346,8 @@ static void import_config(const Plan *plan, const SettingsFile *config, Settings
                         settings_append(derived, own);
                 } else if (plan_flag(plan, FLAG_PHP) && streq(line->section, app) &&
                            line_matches(plan->pool, line, php_line)) {
+                        /* The user may have chosen this version of PHP. */
+                        rendering->saves_config = !settings_find_equal(derived, line);
                         own.comment = "";
                         settings_append(derived, own);
                 }
@@ -278,7 +356,7 @@ static void import_config(const Plan *plan, const SettingsFile *config, Settings
 
 void import_rendering(const Plan *plan, const SettingsFile *config, Rendering *rendering) {
         const Layout *layout = plan->layout;
-        import_config(plan, config, &rendering->config.derived);
+        import_config(plan, config, rendering);
 
         Rendering today = *rendering;
         rendering->count = 0;
@@ -287,7 +365,7 @@ void import_rendering(const Plan *plan, const SettingsFile *config, Rendering *r
                 SettingsFile present = read_file(plan, file.path),
                              lines = settings_parse(plan->pool, file.text);
                 if (layout_is_unit(layout, file.path))
-                        file.text = import_unit(plan, &present, &lines);
+                        file.text = import_unit(plan, file.path, &present, &lines);
                 else if (settings_without(&present, &lines).count == 0)
                         file.text = settings_format(&present);
                 else if (streq(filename_base(pool_parent(plan->pool, file.path)), "selinux"))

@@ -128,7 +128,7 @@ static int update_config(Installation *installation, const Rendering *wanted, Ch
         change->text = settings_format(&file);
         if (streq(change->text, unchanged))
                 change->text = change->present;
-        change->saves = buffer_size(&lost) > 0 || before->is_hand_made;
+        change->saves = buffer_size(&lost) > 0 || before->saves_config;
         if (buffer_size(&lost) > 0)
                 report_warning("the flags override these lines of %s:\n%s", change->path, buffer_data(&lost));
         return check_drop_ins(installation, change->path, &before->config.all, &wanted->config.all, error);

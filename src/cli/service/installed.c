@@ -142,7 +142,7 @@ int installed_load(Plan *plan, Rendering *written, Error *error) {
         if (r < 0)
                 return r;
 
-        written->is_hand_made = !is_old && app != recorded;
+        written->saves_config = !is_old && app != recorded;
         if (config_copy) {
                 written->config.derived = derived;
                 written->count = 0;

@@ -26,7 +26,7 @@ typedef struct Rendering {
         RenderedFile files[RENDERED_FILES_MAX];
         size_t count;
         ConfigLines config;
-        bool is_hand_made; /* the user has changed the config to another kind of app */
+        bool saves_config; /* lines that count as lull's may be the user's */
         ProxySetup proxy;
         const char *snippet;          /* or NULL */
         const char *selinux_warnings; /* or NULL */

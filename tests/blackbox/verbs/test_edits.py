@@ -8,11 +8,12 @@ import subprocess
 
 import pytest
 
-from harness import LULL, require, run_lull
+from harness import LULL, SOURCE, require, run_lull
 from harness.formats import CASES
 from harness.image import CONFIG, COPY, EDITS, LISTS, SOCKET, UNIT, Image
 
 APP = ["--chdir", "/usr", "--app-listen", "fds", "--", "/bin/sh", "-c", "exit"]
+SITE = str(SOURCE / "site")
 JOB = "\n[Job clean]\nOnCalendar=daily\nExecStart=/bin/true\n"
 
 
@@ -175,7 +176,7 @@ def fake_php(folder, version):
 @pytest.mark.parametrize("own", ["", " -d memory_limit=1G"])
 def test_set_follows_an_upgrade_of_php(root, folder, own):
     common = ["shop", "--root", root.folder]
-    run_lull("new", *common, "--proxy-group", "web", "--php", "/usr/share/misc", env=fake_php(folder, "8.2"))
+    run_lull("new", *common, "--proxy-group", "web", "--php", SITE, env=fake_php(folder, "8.2"))
     root.edit(CONFIG, "\nListen=stdin", f"{own}\nListen=stdin")
     before = root.files()[CONFIG]
     assert "Now:" in run_lull("set", *common, env=fake_php(folder, "8.4")).stdout
@@ -212,7 +213,7 @@ def test_an_app_of_the_users_beside_the_files_stays(root, folder, case, name):
 def test_an_app_that_another_route_names_outlasts_its_flags(root):
     root.lull("new", *APP)
     root.write(CONFIG, root.files()[CONFIG] + "\n[Route /api]\nApp=shop\n")
-    root.lull("set", "--static", "/usr/share/misc")
+    root.lull("set", "--static", SITE)
     assert "ExecStart=/bin/sh -c exit" in run_lull("check", "-c", root.folder / CONFIG, "--print").stdout
 
 
@@ -220,7 +221,7 @@ def test_the_users_lines_in_an_app_that_goes_are_saved_and_named(root):
     root.lull("new", *APP)
     root.edit(CONFIG, "Listen=fds\n", "Listen=fds\nExecDeploy=/bin/true\n")
     edited = root.files()[CONFIG]
-    assert "ExecDeploy=/bin/true" in root.lull("set", "--static", "/usr/share/misc").stderr
+    assert "ExecDeploy=/bin/true" in root.lull("set", "--static", SITE).stderr
     assert root.saved() == edited and run_lull("check", "-c", root.folder / CONFIG).returncode == 0
 
 
@@ -295,6 +296,34 @@ def test_a_released_service_is_imported_as_its_flags_and_edits(roots, folder, ca
     assert old.lull("set").stdout.startswith("Unchanged")
 
 
+@pytest.mark.parametrize("case, old, new", [
+    row for format in "12" for row in [
+        (f"{format}/app", "UMask", "MemoryDenyWriteExecute=yes\nProtectKernelTunables=yes\nUMask"),
+        (f"{format}/app", "Families=AF_UNIX\n", "Families=AF_UNIX AF_INET AF_INET6 AF_NETLINK\n"),
+        (f"{format}/app", "ExecStart=/usr/local/bin/lull", "ExecStart=/usr/bin/nice /usr/local/bin/lull"),
+        (f"{format}/files", "ProcSubset=pid", "ProcSubset=all\nPrivateUsers=yes"),
+        (f"{format}/outbound", "UMask", "IPAddressDeny=any\nIPAddressAllow=localhost 10.0.0.5\nUMask"),
+        (f"{format}/outbound", "UMask", "SocketBindDeny=any\nUMask"),
+    ]])
+def test_an_edit_that_looks_like_a_line_of_lulls_is_imported_too(roots, case, old, new):
+    edited, plain = next(roots), next(roots)
+    for root in edited, plain:
+        root.unpack(case)
+    edited.edit(UNIT, old, new)
+    own = {key: values for key, values in edited.settings().items() if plain.settings().get(key) != values}
+    for root in edited, plain:
+        assert "edits of" not in root.lull("set").stderr
+    assert edited.settings() == plain.settings() | own
+
+
+def test_a_call_that_a_released_unit_shares_with_an_edit_can_be_taken_away(root):
+    root.unpack("2/everything")
+    root.edit(UNIT, "SystemCallFilter=@resources", "SystemCallFilter=@resources @mount")
+    root.lull("set")
+    assert "@resources @mount" in root.lull("set", "--unset", "allow-call").stderr
+    assert not [value for value in root.settings()["SystemCallFilter"] if value.startswith("@resources")]
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_a_released_service_can_be_removed_as_it_is(root, case):
     root.unpack(case)
@@ -303,8 +332,8 @@ def test_a_released_service_can_be_removed_as_it_is(root, case):
 
 
 # For the random test. A flag that is given again replaces its value, unless it is one of REPEATED.
-APPS = [APP, ["--port", "3000", "--chdir", "/", "--", "/bin/sh"], ["--php", "/usr/share/misc"],
-        ["--static", "/usr/share/misc"], ["--connect", "127.0.0.1:81"]]
+APPS = [APP, ["--port", "3000", "--chdir", "/", "--", "/bin/sh"], ["--php", SITE],
+        ["--static", SITE], ["--connect", "127.0.0.1:81"]]
 VALUES = {"domain": ["a.example", "b.example"], "account": ["nobody"], "network": ["none", "outbound"],
           "writable": ["/srv/a", "/srv/b %c"], "allow-call": ["@resources", "mlock"], "with": ["db", "cache"],
           "memory-max": ["64M", "512M"], "idle": ["1h", "90"], "proxy-group": ["web", "other"],
