@@ -1,6 +1,6 @@
 cli_sources += files(
         'child.c',
-        'desk.c',
+        'control-stub.c',
         'run.c',
         'store.c',
         'supervisor.c',

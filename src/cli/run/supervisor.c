@@ -10,7 +10,7 @@
 #include "base/log.h"
 #include "cli/common/terminal.h"
 #include "cli/run/child.h"
-#include "cli/run/desk.h"
+#include "cli/run/control-stub.h"
 #include "records/records.h"
 
 #define CONTROL_MODE 0600
@@ -22,7 +22,7 @@ typedef struct Supervisor {
         const Supervision *settings;
         char *program;
         Sockets sockets;
-        Desk desk;
+        ControlStub stub;
         Store store;
         int signals, pause_timer;
 
@@ -58,13 +58,13 @@ static void supervisor_start(Supervisor *supervisor, const char *reason) {
                 .state = settings->state,
                 .log_level = settings->log_level,
                 .sockets = &supervisor->sockets,
-                .control = supervisor->desk.listener.fd,
-                .control_client = supervisor->desk.client,
+                .control = supervisor->stub.listener.fd,
+                .control_client = supervisor->stub.client,
                 .store = &supervisor->store,
         };
         log_info("%s", reason);
         int r = child_start(&launch, &supervisor->server);
-        closep(&supervisor->desk.client);
+        closep(&supervisor->stub.client);
         supervisor->restarting = false;
         supervisor->failure[0] = '\0';
         if (r < 0) {
@@ -146,8 +146,8 @@ static int supervisor_step(Supervisor *supervisor) {
                 [POLL_SIGNALS] = { supervisor->signals, .events = POLLIN },
                 [POLL_STORE] = { supervisor->store.fd, .events = POLLIN },
                 [POLL_PAUSE] = { supervisor->pausing ? supervisor->pause_timer : -1, .events = POLLIN },
-                [POLL_CONTROL_CLIENT] = { supervisor->desk.client, .events = POLLIN },
-                [POLL_CONTROL] = { asleep ? supervisor->desk.listener.fd : -1, .events = POLLIN },
+                [POLL_CONTROL_CLIENT] = { supervisor->stub.client, .events = POLLIN },
+                [POLL_CONTROL] = { asleep ? supervisor->stub.listener.fd : -1, .events = POLLIN },
         };
         for (size_t i = 0; i < n_listeners; i++)
                 fds[POLL_LISTENERS + i] =
@@ -165,10 +165,11 @@ static int supervisor_step(Supervisor *supervisor) {
         else if (any_ready(fds + POLL_LISTENERS, n_listeners))
                 supervisor_start(supervisor, "waking for a connection");
         else if (fds[POLL_CONTROL_CLIENT].revents) {
-                if (desk_attend(&supervisor->desk, supervisor->failure[0] ? supervisor->failure : NULL))
+                if (control_stub_attend(&supervisor->stub,
+                                        supervisor->failure[0] ? supervisor->failure : NULL))
                         supervisor_start(supervisor, "waking for a reload");
         } else if (fds[POLL_CONTROL].revents)
-                desk_accept(&supervisor->desk);
+                control_stub_accept(&supervisor->stub);
         return 0;
 }
 
@@ -199,12 +200,12 @@ static int supervisor_open(Supervisor *supervisor, Error *error) {
                 return error_set(error, negative_errno(), "cannot set up: %m");
 
         const char *control = settings->control;
-        if (control && !(supervisor->desk.records = records_beside_control(control)))
+        if (control && !(supervisor->stub.records = records_beside_control(control)))
                 return error_set(error, -ENOMEM, "%m");
-        supervisor->desk.state = settings->state;
+        supervisor->stub.state = settings->state;
 
         /* Whoever sees the listener appear can count on the control socket. */
-        int r = settings->control ? listener_bind(&supervisor->desk.listener, settings->control,
+        int r = settings->control ? listener_bind(&supervisor->stub.listener, settings->control,
                                                   SOCK_SEQPACKET, CONTROL_MODE, error)
                                   : 0;
         return r < 0 ? r : sockets_acquire(&supervisor->sockets, settings->addresses, error);
@@ -212,7 +213,7 @@ static int supervisor_open(Supervisor *supervisor, Error *error) {
 
 static void supervisor_close(Supervisor *supervisor) {
         sockets_release(&supervisor->sockets);
-        desk_close(&supervisor->desk);
+        control_stub_close(&supervisor->stub);
         store_close(&supervisor->store);
         closep(&supervisor->signals);
         closep(&supervisor->pause_timer);
@@ -224,7 +225,7 @@ int supervise(const Supervision *settings) {
         Supervisor supervisor = {
                 .settings = settings,
                 .sockets = { .control = -1, .control_client = -1 },
-                .desk = { .listener.fd = -1, .client = -1, .config_path = settings->config_path },
+                .stub = { .listener.fd = -1, .client = -1, .config_path = settings->config_path },
                 .store.fd = -1,
         };
         Error error;

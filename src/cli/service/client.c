@@ -9,9 +9,9 @@
 #include "base/value.h"
 #include "cli/host/untrusted.h"
 
-#define STATUS_PATIENCE (5 * SECOND)
+#define STATUS_TIMEOUT (5 * SECOND)
 
-static int client_connect(const char *path, Usec patience, Error *error) {
+static int client_connect(const char *path, Usec timeout, Error *error) {
         Address address;
         int r = address_parse(path, &address, error);
         if (r < 0)
@@ -20,8 +20,8 @@ static int client_connect(const char *path, Usec patience, Error *error) {
                 return error_set(error, -EINVAL, "%s is no path; a control socket is a Unix socket", path);
 
         struct timeval limit = { 0 };
-        if (patience != FOREVER)
-                limit = (struct timeval){ (time_t) (patience / SECOND), (suseconds_t) (patience % SECOND) };
+        if (timeout != FOREVER)
+                limit = (struct timeval){ (time_t) (timeout / SECOND), (suseconds_t) (timeout % SECOND) };
         CLEANUP(closep) int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
         if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit)) < 0 ||
             setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit)) < 0)
@@ -65,13 +65,13 @@ static int client_exchange(int fd, const char *request, Buffer *message) {
         return 0;
 }
 
-static int describe_silence(const char *path, Usec patience, Error *error) {
+static int describe_silence(const char *path, Usec timeout, Error *error) {
         return error_set(error, -ETIMEDOUT, "the server at %s did not answer within %s", path,
-                         format_span(patience).text);
+                         format_span(timeout).text);
 }
 
 int client_describe_silence(const char *path, Error *error) {
-        return describe_silence(path, STATUS_PATIENCE, error);
+        return describe_silence(path, STATUS_TIMEOUT, error);
 }
 
 void client_find_silent(char *const *paths, size_t count, bool *silent) {
@@ -86,7 +86,7 @@ void client_find_silent(char *const *paths, size_t count, bool *silent) {
                         (void) send(fds[i], request, strlen(request), MSG_NOSIGNAL);
         }
 
-        Usec deadline = clock_now(CLOCK_MONOTONIC) + STATUS_PATIENCE;
+        Usec deadline = clock_now(CLOCK_MONOTONIC) + STATUS_TIMEOUT;
         for (size_t i = 0; fds && i < count; i++) {
                 if (fds[i] < 0)
                         continue;
@@ -96,12 +96,12 @@ void client_find_silent(char *const *paths, size_t count, bool *silent) {
         }
 }
 
-static int client_hear(int fd, const char *path, const char *request, Usec patience, Buffer *text,
+static int client_hear(int fd, const char *path, const char *request, Usec timeout, Buffer *text,
                        Error *error) {
         CLEANUP(buffer_release) Buffer message = { 0 };
         int r = client_exchange(fd, request, &message);
         if (r == -EAGAIN)
-                return describe_silence(path, patience, error);
+                return describe_silence(path, timeout, error);
         if (r == -ECONNRESET)
                 return error_set(error, r, "the server at %s left without an answer; see its log", path);
         if (r < 0)
@@ -116,9 +116,9 @@ static int client_hear(int fd, const char *path, const char *request, Usec patie
         return buffer_error(text) < 0 ? error_set(error, -ENOMEM, "%m") : (int) verdict;
 }
 
-int client_ask(const char *path, ControlRequest request, Usec patience, Buffer *text, Error *error) {
-        CLEANUP(closep) int fd = client_connect(path, patience, error);
-        return fd < 0 ? fd : client_hear(fd, path, control_request_text(request), patience, text, error);
+int client_ask(const char *path, ControlRequest request, Usec timeout, Buffer *text, Error *error) {
+        CLEANUP(closep) int fd = client_connect(path, timeout, error);
+        return fd < 0 ? fd : client_hear(fd, path, control_request_text(request), timeout, text, error);
 }
 
 int client_converse(const char *path, Conversation *conversation, Buffer *text, Error *error) {
@@ -144,10 +144,10 @@ int client_converse(const char *path, Conversation *conversation, Buffer *text, 
 
 int client_status(const char *path, Status *status, Error *error) {
         CLEANUP(buffer_release) Buffer text = { 0 };
-        int r = client_ask(path, CONTROL_STATUS, STATUS_PATIENCE, &text, error);
+        int r = client_ask(path, CONTROL_STATUS, STATUS_TIMEOUT, &text, error);
         /* A server that was exiting may have left the socket to `lull run` or to its successor. */
         if (r == -ECONNRESET || r == CONTROL_STOPPING)
-                r = client_ask(path, CONTROL_STATUS, STATUS_PATIENCE, &text, error);
+                r = client_ask(path, CONTROL_STATUS, STATUS_TIMEOUT, &text, error);
         if (r == -ECONNRESET || r == CONTROL_STOPPING)
                 return error_set(error, -ESRCH, "the server at %s has left", path);
         if (r < 0)

@@ -4,10 +4,10 @@
 #include "base/error.h"
 #include "proto/control.h"
 
-/* Sends one request and waits up to `patience`, which may be FOREVER, for the answer's text. Returns a
+/* Sends one request and waits up to `timeout`, which may be FOREVER, for the answer's text. Returns a
  * ControlVerdict; -ESRCH if nobody listens at the path; -ECONNRESET if the server left without an answer; or
  * another error. */
-int client_ask(const char *path, ControlRequest request, Usec patience, Buffer *text, Error *error);
+int client_ask(const char *path, ControlRequest request, Usec timeout, Buffer *text, Error *error);
 
 /* An order that may take any time, and be answered in several steps. */
 typedef struct Conversation {

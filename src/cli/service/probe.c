@@ -45,7 +45,7 @@ static bool service_has_failed(const ServiceProbe *probe) {
 
 static int wait_until_ready(const ServiceProbe *probe, short events, Error *error) {
         struct pollfd watched = { .fd = probe->fd, .events = events };
-        for (bool failed = false; clock_now(CLOCK_MONOTONIC) - probe->began < PROBE_PATIENCE;
+        for (bool failed = false; clock_now(CLOCK_MONOTONIC) - probe->began < PROBE_TIMEOUT;
              failed = service_has_failed(probe)) {
                 if (poll(&watched, 1, UNIT_CHECK_INTERVAL_MSEC) > 0)
                         return 0;
@@ -56,7 +56,7 @@ static int wait_until_ready(const ServiceProbe *probe, short events, Error *erro
                         return error_set(error, -EHOSTDOWN, "got no answer, because %s.service cannot start",
                                          probe->name);
         }
-        return error_set(error, -ETIMEDOUT, "got no answer in %s", describe_span(PROBE_PATIENCE).text);
+        return error_set(error, -ETIMEDOUT, "got no answer in %s", describe_span(PROBE_TIMEOUT).text);
 }
 
 static int exchange(ServiceProbe *probe, const char *request, Error *error) {

@@ -7,7 +7,7 @@
 #include "cli/systemd/bus.h"
 
 /* Longer than a default start and a default response together, so that lull's own verdict comes first. */
-#define PROBE_PATIENCE (125 * SECOND)
+#define PROBE_TIMEOUT (125 * SECOND)
 
 typedef struct ServiceProbe {
         /* Set by the caller, with `fd` at -1. */
