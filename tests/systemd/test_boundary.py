@@ -109,7 +109,7 @@ def test_a_link_in_place_of_the_records_leads_root_to_no_other_service(site, new
     assert sorted(os.listdir(container.path(f"{state(other)}/.lull"))) == before
 
 
-@pytest.mark.parametrize("shared", [False, True])
+@pytest.mark.parametrize("shared", [False, pytest.param(True, marks=pytest.mark.full)])
 def test_a_linked_control_socket_commands_no_other_service(new, container, shared):
     flags = ["--account", "alice"] if shared else []
     site, other = new(*flags, mirror=True), new(*flags, mirror=True)
@@ -252,3 +252,16 @@ def test_a_config_in_a_users_folder_leads_root_to_write_no_other_file(site, new,
     before = container.path(other.config).read_text()
     assert "root does not write there" in site.lull("set", "--idle", "1h", check=False).stderr
     assert container.path(other.config).read_text() == before
+
+
+def test_planted_htaccess_files_show_nothing_and_cost_root_little(new, container):
+    container.write(SECRET, "Require hunter2\nhunter2 is no rule\n", 0o600)
+    site = new("--htaccess", "ignore")
+    container.run("chown", f"lull-{site.name}", site.folder)
+    pattern = 'echo "<FilesMatch ((a{1,200}){1,200}){1,200}>\nRequire all denied\n</FilesMatch>" >"$1"'
+    for number, script in enumerate([*PLANTS.values(), pattern]):
+        plant(site, f'mkdir "$2"; {script}', f"{site.folder}/{number}/.htaccess", f"{site.folder}/{number}")
+
+    for verb, *flags in ["set", "--dry-run", "--unset", "htaccess"], ["check"], ["doctor"]:
+        result = container.run("prlimit", "--data=100000000", "lull", verb, site.name, *flags)
+        assert "hunter2" not in result.stdout + result.stderr

@@ -103,10 +103,11 @@ static int plan_part(const Layout *layout, const Proxy *proxy, ProxyPart part, P
 }
 
 typedef struct NameChanges {
-        Strings dropped, added;
+        Strings former, dropped, added;
 } NameChanges;
 
 static void name_changes_release(NameChanges *changes) {
+        strings_release(&changes->former);
         strings_release(&changes->dropped);
         strings_release(&changes->added);
 }
@@ -123,6 +124,9 @@ static void subtract_names(const Layout *layout, const Strings *domains, const S
 static void find_name_changes(const Layout *layout, const ProxySetup *former, const ProxySetup *wanted,
                               NameChanges *changes) {
         const Strings none = { 0 }, *before = former ? &former->domains : &none;
+        const char *name;
+        for (size_t i = 0; (name = proxy_site_name(layout, before, i)); i++)
+                layout->pool->failed |= strings_add(&changes->former, name) < 0;
         subtract_names(layout, before, &wanted->domains, &changes->dropped);
         subtract_names(layout, &wanted->domains, wanted->insists ? &none : before, &changes->added);
 }
@@ -137,7 +141,9 @@ static int refuse_names(const Layout *layout, const char *path, int code, Error 
 
 static int rename_sites(const Layout *layout, const Proxy *proxy, const NameChanges *changes,
                         const char *path, const char **text, Error *error) {
-        Renaming renaming = { .dropped = &changes->dropped, .added = &changes->added };
+        Renaming renaming = { .former = &changes->former,
+                              .dropped = &changes->dropped,
+                              .added = &changes->added };
         int r = proxy_sites_rename(proxy, layout, *text, &renaming, error);
         if (r < 0)
                 return refuse_names(layout, path, r, error);

@@ -165,8 +165,15 @@ static void site_release(Site *site) {
 }
 
 static bool opens_site(const Proxy *proxy, const Statement *statement) {
-        return statement->kind == STATEMENT_OPENS &&
-               (proxy->kind != PROXY_NGINX || statement_is(statement, "server"));
+        if (statement->kind != STATEMENT_OPENS || statement->words.count == 0)
+                return false;
+        if (proxy->kind == PROXY_NGINX)
+                return statement_is(statement, "server");
+
+        /* In a Caddyfile, a snippet's name or a directive may stand where an address does. */
+        const char *word = statement->words.items[0];
+        return proxy->kind == PROXY_APACHE || after_prefix(word, "localhost") ||
+               (word[0] != '(' && strpbrk(word, ".:$"));
 }
 
 /* `depth` is 0 for the statement that opens the site. */
@@ -353,6 +360,18 @@ static int site_rename(const Site *site, const char *end, const Strings *added, 
         return site_write(site, &names, redirects_for(pool, site, end, added), editor, error);
 }
 
+/* Another site may pass a part of its requests to the service, so the first that has a former name is
+ * preferred. */
+static void find_main_site(Reader reader, const Strings *former, Site *main_site) {
+        for (Reader preferring = reader; reader_take_site(&preferring, main_site);)
+                if (main_site->serves && hosts_overlap(&main_site->hosts, former))
+                        return;
+        while (reader_take_site(&reader, main_site))
+                if (main_site->serves)
+                        return;
+        site_release(main_site);
+}
+
 int proxy_sites_rename(const Proxy *proxy, const Layout *layout, const char *text, Renaming *renaming,
                        Error *error) {
         CLEANUP(strings_release) Strings served = { 0 }, added = { 0 };
@@ -362,11 +381,14 @@ int proxy_sites_rename(const Proxy *proxy, const Layout *layout, const char *tex
                         layout->pool->failed |= strings_add(&added, renaming->added->items[i]) < 0;
 
         CLEANUP(editor_release) Editor editor = { .copied = text };
-        CLEANUP(site_release) Site site = { 0 };
+        CLEANUP(site_release) Site site = { 0 }, main_site = { 0 };
+        find_main_site(reader_start(proxy, layout, text), renaming->former, &main_site);
         for (Reader reader = reader_start(proxy, layout, text); reader_take_site(&reader, &site);) {
                 int r = 0;
-                if (site.serves || hosts_overlap(&site.hosts, &served))
+                if (site.start.next == main_site.start.next || hosts_overlap(&site.hosts, &main_site.hosts))
                         r = site_rename(&site, reader.next, &added, renaming, &editor, error);
+                else if (site.serves)
+                        r = site_rename(&site, reader.next, &(Strings){ 0 }, renaming, &editor, error);
                 else if (hosts_overlap(&site.hosts, &added))
                         r = error_set(error, -EEXIST, "another site in it has one of the new names");
                 if (r < 0)

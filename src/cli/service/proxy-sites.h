@@ -9,14 +9,16 @@
 bool proxy_sites_list(const Proxy *proxy, const Layout *layout, const char *text, Strings *hosts);
 
 typedef struct Renaming {
-        const Strings *dropped, *added; /* host names. Any others in the text are the user's, and stay */
+        /* Host names. Any others in the text are the user's, and stay. */
+        const Strings *former, *dropped, *added;
 
         /* Set by proxy_sites_rename(). */
         const char *text;
         bool needs_certificate; /* a site with TLS has gained a name */
 } Renaming;
 
-/* Renames those sites, and the ones that share a name with them, such as a redirect to HTTPS. Fails where the
+/* Takes the dropped names out of the service's sites. The added ones go to the service's first site that has
+ * a former name, and to the sites that share a name with it, such as a redirect to HTTPS. Fails where the
  * proxy would not then pass each added name to the service. */
 int proxy_sites_rename(const Proxy *proxy, const Layout *layout, const char *text, Renaming *renaming,
                        Error *error);

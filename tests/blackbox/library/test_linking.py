@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness import SOURCE, require
+from harness import LULL, SOURCE, require
 from harness.library import Installation, program, run
 
 pytestmark = pytest.mark.plain
@@ -37,6 +37,13 @@ def test_the_shared_library_exports_exactly_the_list(installed):
     exported = symbols("--dynamic", library) - set(EXPORTS)
     assert exported == {f"{name}@@{version}" for name, version in VERSIONED}
     assert "[liblull.so.0]" in run("readelf", "--dynamic", library)
+
+
+def test_nothing_needs_a_later_systemd_than_the_build_asks_for(installed):
+    least = int(re.search(r"'libsystemd', version: '>= (\d+)'", (SOURCE / "meson.build").read_text())[1])
+    for binary in LULL, installed.find("liblull.so"):
+        needed = re.findall(r"LIBSYSTEMD_(\d+)", run("readelf", "--version-info", binary))
+        assert max(map(int, needed)) <= least
 
 
 def test_the_static_library_has_no_other_global_name(installed):

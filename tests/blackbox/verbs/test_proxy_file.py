@@ -134,13 +134,33 @@ def test_a_name_that_was_changed_by_hand_stays_until_a_domain_is_given(site):
     assert "server_name mine.example a.example;" in site.text
 
 
-def test_other_sites_in_the_file_stay(site):
+@pytest.mark.parametrize("upstream", ["lull-shop2", "lull-shop"])
+def test_other_sites_in_the_file_stay(site, upstream):
     site.new("--domain", "a.example")
-    other = "server {\n    server_name other.example;\n    location / { proxy_pass http://lull-shop2; }\n}\n"
+    other = "server { server_name other.example; location /api { proxy_pass http://%s; } }\n" % upstream
     site.write(other + site.text + other)
     first = site.text
     site.rename("b.example")
     assert site.text == first.replace("a.example", "b.example")
+
+
+def test_of_two_sites_of_the_service_one_gets_a_new_name(site):
+    site.new("--proxy", "caddy", "--domain", "a.example", "--domain", "b.example")
+    one = site.text.replace("a.example, b.example", "a.example")
+    site.write(first := one + one.replace("a.example", "b.example"))
+    assert "left without a name" in site.rename("a.example", status=1).stderr
+    site.rename("a.example", "b.example", "c.example")
+    assert site.text == first.replace("a.example", "a.example, c.example")
+
+
+@pytest.mark.parametrize("text", [
+    "(shop) {\n\timport /etc/lull/shop.caddy\n}\na.example {\n\timport shop\n}\n",
+    "a.example\nreverse_proxy unix//run/shop/shop.sock {\n\theader_up -Forwarded\n}\n",
+], ids=["snippet", "no braces"])
+def test_only_a_block_with_an_address_is_a_site_of_caddys(site, text):
+    site.new("--proxy", "caddy", "--domain", "a.example")
+    site.write(text)
+    assert "no site of the service" in site.rename("b.example", status=1).stderr
 
 
 def test_certbots_copy_of_an_apache_site_follows_too(site):
