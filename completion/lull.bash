@@ -69,7 +69,7 @@ _lull_first_operand() {
 # Fails unless the flag takes a value.
 _lull_offer_values() {
         case $1 in
-        --body-file | --junit) _lull_generate -f ;;
+        -o | --body-file | --junit | --output) _lull_generate -f ;;
         -c | --config | --connect | --control | --env-file | --listen | --pidfile | --proxy-file | --report | --socket) _lull_generate -f ;;
         --chdir | --php | --root | --state | --static | --writable) _lull_generate -d ;;
         --cgi | --readable) _lull_generate -f ;;
@@ -85,6 +85,7 @@ _lull_offer_values() {
         --network) _lull_offer none outbound ;;
         --proxy) _lull_offer nginx apache caddy ;;
         --replace) _lull_offer overlap stop-first ;;
+        --undo) _lull_offer_services ;;
         --unset) _lull_offer_flag_names ;;
         --unit | --with) _lull_offer_units ;;
         --allow-call | --env | --host | --memory-max | --nap | --port | --ready-path) ;;
@@ -119,6 +120,8 @@ _lull() {
                 _lull_offer_sections Job
         elif [[ $verb == build ]] || { [[ $verb == deploy ]] && _lull_first_operand >/dev/null; }; then
                 _lull_generate -d
+        elif [[ $verb == restore ]] && ! _lull_first_operand >/dev/null; then
+                _lull_generate -f
         elif [[ $verb == exec ]] && _lull_first_operand >/dev/null; then
                 _lull_offer -- --app
         elif [[ $verb != new && $verb != help ]]; then

@@ -22,6 +22,8 @@ lull - run a web application on demand behind a systemd socket
 *lull wake* (_NAME_ | *--control* _PATH_) [*--for* _SPAN_ | *--* _COMMAND_...]++
 *lull exec* (_NAME_ | *-c* _FILE_) [*--app* _APP_] *--* _COMMAND_...++
 *lull job* _NAME_ [_JOB_ [*--foreground*]]++
+*lull backup* [_NAME_]... *--output* _FILE_|*-*++
+*lull restore* _FILE_|*-* [_NAME_]... [*--force*]++
 *lull status* [_NAME_ | *--control* _PATH_] [*--json*] [*--check*]++
 *lull logs* [_NAME_] [*-f*] [*-n* _N_] [*--since* _TIME_]++
 *lull history* [_NAME_] [*--since* _SPAN_] [*--json*]++
@@ -323,6 +325,50 @@ _NAME.job.JOB_.
 
 *-c*, *--config* _FILE_
 	In place of _NAME_: run _JOB_ of this file as yourself, without systemd.
+
+# BACKUP
+
+Writes one tar archive of the named services, or of all that *new* has made:
+their flags, configs, drop-ins, environment files, proxy files and data, the
+output of each *ExecBackup=*, and the live release if *deploy* made its folder.
+It names what it leaves out, such as programs, code folders and images.
+
+A service is copied while it serves, and paused only to copy what has changed.
+The pause ends with the command. It also ends, and the backup fails, before a
+waiting request would. If any service fails, or has *--with* and no
+*ExecBackup=*, there is no archive. The copy needs as much room as the data, in
+*TMPDIR* or else beside the state folders.
+
+*-o*, *--output* _FILE_|*-*
+	A file, which only its owner can read and which is replaced once the new one
+	is whole; or the standard output.
+
+*-c*, *--config* _FILE_
+	In place of all that: run *ExecBackup=* of the app that is named, as yourself.
+
+# RESTORE
+
+Makes the named services of an archive anew, or all of them. The archive is a
+file or the standard input, plain or compressed. Nothing changes unless it is
+whole and the host has the programs, code folders, units and room that it needs.
+
+Each service gets its data with the owners by name, its units from its flags,
+its dump through *ExecRestore=*, and its jobs. One request proves it. If a step
+fails, that service is put back as it was, the others go on, and the exit status
+is 1.
+
+*--force*
+	Replace a service that exists. Its clients wait meanwhile, and what it had is
+	kept in a folder that the command names.
+
+*--undo* _NAME_
+	Take back a restore whose command was killed. The unit _NAME.restore.service_
+	runs this by itself, also after a reboot, while _NAME.gate.service_ keeps the
+	service from starting. Both exist only during a restore.
+
+*-c*, *--config* _FILE_
+	In place of all that: run *ExecRestore=* of the app that is named, as
+	yourself.
 
 # STATUS
 
@@ -730,6 +776,9 @@ and path that do no harm.
 	The path of the service's lease socket, and whether there are *--with* units
 	behind it. *new* sets them for the server.
 
+*TMPDIR*
+	Where *backup* makes its copy.
+
 *NO_COLOR*
 	Turns off colour, which is only ever used on a terminal.
 
@@ -759,6 +808,9 @@ _/var/lib/lull/NAME/_
 
 _/var/lib/lull/.switches/NAME_
 	Root's note of where its *ReleaseLink=* has led.
+
+_/var/lib/lull/.lull-replaced/NAME/_
+	What *restore* has replaced. Delete it when you no longer need it.
 
 _/run/lull/NAME.env/_
 	Its copies of each *--env-file*, which only its account can read.

@@ -37,6 +37,8 @@ static const Verb verbs[] = {
         { "exec", verb_exec, "Run a command as a service's app runs" },
         { "job", verb_job, "List a service's scheduled jobs, or run one" },
         { "grant", verb_grant, "Renew what --readable gives; a service runs this by itself" },
+        { "backup", verb_backup, "Write services and their data into one archive" },
+        { "restore", verb_restore, "Make them anew from such an archive, and prove them" },
         { "status", verb_status, "Show one service or all of them, waking none" },
         { "logs", verb_logs, "Show what a service, its app and its jobs have logged" },
         { "history", verb_history, "Show who has woken a service, and how to stop them" },

@@ -2,6 +2,7 @@
 #pragma once
 
 int verb_build(int argc, char **argv);
+int verb_backup(int argc, char **argv);
 int verb_check(int argc, char **argv);
 int verb_copy_env(int argc, char **argv);
 int verb_deploy(int argc, char **argv);
@@ -18,6 +19,7 @@ int verb_pause(int argc, char **argv);
 int verb_proxy(int argc, char **argv);
 int verb_reload(int argc, char **argv);
 int verb_remove(int argc, char **argv);
+int verb_restore(int argc, char **argv);
 int verb_resume(int argc, char **argv);
 int verb_rollback(int argc, char **argv);
 int verb_run(int argc, char **argv);

@@ -2,6 +2,7 @@ cli_sources += files(
         'batch.c',
         'options.c',
         'pool.c',
+        'progress.c',
         'template.c',
         'terminal.c',
         'tool.c',

@@ -12,6 +12,7 @@
 #include <tar.h>
 
 #include "base/value.h"
+#include "config/environment.h"
 
 #define SILENCE_MAX (300 * SECOND)
 #define CHUNK_SIZE (64 * KIB)
@@ -238,13 +239,14 @@ static void unpacking_release(Unpacking *unpacking) {
         closep(&unpacking->decompressed);
 }
 
-static int await_any(struct pollfd *entries, size_t count, Error *error) {
-        int ready = poll(entries, count, SILENCE_MAX / MSEC);
+static int await_any(const Unpacking *unpacking, struct pollfd *entries, size_t count, Error *error) {
+        Usec silence = unpacking->limits->silence > 0 ? unpacking->limits->silence : SILENCE_MAX;
+        int ready = poll(entries, count, (int) (silence / MSEC));
         if (ready < 0)
                 return error_set(error, negative_errno(), "cannot wait for the archive: %m");
         if (ready == 0)
                 return error_set(error, -ETIMEDOUT, "no more of the archive has come for %s",
-                                 format_span(SILENCE_MAX).text);
+                                 format_span(silence).text);
         return 0;
 }
 
@@ -252,7 +254,7 @@ static int await_any(struct pollfd *entries, size_t count, Error *error) {
 static int read_input(Unpacking *unpacking, Error *error) {
         if (unpacking->start == unpacking->end)
                 unpacking->start = unpacking->end = 0;
-        int r = await_any(&(struct pollfd){ unpacking->input, POLLIN, 0 }, 1, error);
+        int r = await_any(unpacking, &(struct pollfd){ unpacking->input, POLLIN, 0 }, 1, error);
         if (r < 0)
                 return r;
         ssize_t size =
@@ -329,7 +331,7 @@ static int read_decompressed(Unpacking *unpacking, char *chunk, Error *error) {
                                              { unpacking->decompressor.input, POLLOUT, 0 } };
                 if (unpacking->decompressor.input >= 0 && unpacking->start == unpacking->end)
                         entries[1] = (struct pollfd){ unpacking->input, POLLIN, 0 };
-                int r = await_any(entries, ELEMENTS(entries), error);
+                int r = await_any(unpacking, entries, ELEMENTS(entries), error);
                 if (r >= 0 && entries[0].revents != 0)
                         break;
                 if (r >= 0)
@@ -361,8 +363,8 @@ static int read_chunk(Unpacking *unpacking, char *chunk, Error *error) {
         return (int) size;
 }
 
-static int start_tar(Unpacking *unpacking, Error *error) {
-        static const char *const command[] = {
+static int start_tar(Unpacking *unpacking, char *const *arguments, Error *error) {
+        static const char *const usual[] = {
                 "tar",
                 "--extract",
                 "--file=-",
@@ -372,9 +374,16 @@ static int start_tar(Unpacking *unpacking, Error *error) {
                 "--delay-directory-restore",
                 "--warning=no-timestamp",
                 "--warning=no-unknown-keyword",
-                NULL,
         };
-        int r = filter_start(&unpacking->tar, command, STDERR_FILENO, error);
+        CLEANUP(strings_release) Strings command = { 0 };
+        int r = 0;
+        for (size_t i = 0; i < ELEMENTS(usual) && r >= 0; i++)
+                r = strings_add(&command, usual[i]);
+        for (; arguments && *arguments && r >= 0; arguments++)
+                r = strings_add(&command, *arguments);
+        if (r < 0)
+                return error_set(error, r, "%m");
+        r = filter_start(&unpacking->tar, (const char *const *) command.items, STDERR_FILENO, error);
         if (r < 0)
                 return r;
 
@@ -385,6 +394,10 @@ static int start_tar(Unpacking *unpacking, Error *error) {
 }
 
 int archive_unpack(int input, const ArchiveLimits *limits, Error *error) {
+        return archive_unpack_with(input, limits, &(ArchiveWay){ 0 }, error);
+}
+
+int archive_unpack_with(int input, const ArchiveLimits *limits, const ArchiveWay *way, Error *error) {
         CLEANUP(unpacking_release)
         Unpacking unpacking = { limits, input, .decompressor.input = -1, .tar.input = -1,
                                 .decompressed = -1 };
@@ -392,7 +405,7 @@ int archive_unpack(int input, const ArchiveLimits *limits, Error *error) {
         (void) signal(SIGPIPE, SIG_IGN);
         int r = choose_decompressor(&unpacking, error);
         if (r >= 0)
-                r = start_tar(&unpacking, error);
+                r = start_tar(&unpacking, way->tar_arguments, error);
 
         char chunk[CHUNK_SIZE];
         bool tar_has_left = false;
@@ -403,6 +416,8 @@ int archive_unpack(int input, const ArchiveLimits *limits, Error *error) {
                 /* tar does not wait for the padding behind the end. */
                 if (r >= 0 && write(unpacking.tar.input, chunk, size) != (ssize_t) size)
                         tar_has_left = !check_has_ended(&check);
+                if (r >= 0 && way->watch)
+                        r = way->watch(way->userdata, size, error);
         }
         if (r >= 0 && !tar_has_left)
                 r = check_finish(&check, error);

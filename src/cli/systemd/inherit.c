@@ -164,7 +164,7 @@ static int inherit_dependencies(sd_bus *bus, const char *name, const char *socke
                 if (r < 0)
                         return r;
                 for (size_t i = 0; i < units.count && r >= 0; i++)
-                        if (!streq(units.items[i], socket))
+                        if (!streq(units.items[i], socket) && !strstr(units.items[i], "." GATE_SUFFIX))
                                 r = sd_bus_message_append(call, "(sv)", kinds[kind], "as", 1, units.items[i]);
                 if (r < 0)
                         return error_set(error, r, "cannot pass %s= on: %m", kinds[kind]);

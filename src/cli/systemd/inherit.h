@@ -4,6 +4,9 @@
 #include "cli/host/paths.h"
 #include "cli/systemd/bus.h"
 
+/* Of the unit that holds a service back during its restore. ExecRestore= runs meanwhile. */
+#define GATE_SUFFIX "gate.service"
+
 /* Appends the account, sandbox, limits, environment and dependencies that NAME.service has now to `call`, a
  * StartTransientUnit message whose array of properties is open. With `opens_network` it leaves out what keeps
  * the service from the network. */

@@ -10,7 +10,7 @@ from harness.build import environment
 
 VERBS = ["serve", "run", "check", "reload", "status", "new", "set", "proxy", "remove", "doctor", "drill",
          "exec", "job", "deploy", "rollback", "pause", "resume", "history", "copy-env", "build", "logs",
-         "lease", "wake", "grant"]
+         "lease", "wake", "grant", "backup", "restore"]
 RUN = ["run", "--listen", "a.sock"]
 
 
@@ -82,7 +82,7 @@ def test_the_config_manual_has_every_key_in_its_section_and_no_other(folder):
     (folder / "a.conf").write_text("""
         [App a]\nExecStart=true\nWorkingDirectory=.\nEnvironment=A=1\nEnvironmentFile=-none
         [Job j]\nOnCalendar=daily\nExecStart=true\nApp=a
-        [App b]\nConnect=b.sock
+        [App b]\nConnect=b.sock\nExecBackup=true\nExecRestore=true
         [Route /]\nRoot=.\nApp=a\nFallback=/a\nCacheControl=no-cache""")
     printed = run_lull("check", "-c", folder / "a.conf", "--print").stdout
     manual = (SOURCE / "man/lull.conf.5.scd").read_text()
@@ -105,13 +105,15 @@ def complete(line, folder):
 
 @pytest.mark.parametrize("line, offers", [
     ("", {*VERBS, "help"}),
-    ("re", {"reload", "remove", "resume"}),
+    ("re", {"reload", "remove", "restore", "resume"}),
     ("help d", {"deploy", "doctor", "drill"}),
     ("deploy --user shop m", {"my site"}),
     ("status --user ", {"shop", "blog"}),
     ("reload --user s", {"shop"}),
     ("job --user shop ", {"backup"}),
     ("exec --user shop --app ", {"web"}),
+    ("backup --user shop b", {"blog"}),
+    ("restore lull/s", {"lull/shop.conf"}),
     ("check -c lull/s", {"lull/shop.conf"}),
     ("run --static ", {"lull", "my site"}),
     ("run --app-listen p", {"path", "port"}),

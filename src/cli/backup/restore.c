@@ -1,0 +1,485 @@
+/* lull restore: unpacks an archive, checks it against its manifest and the host, and brings its services
+ * back. */
+#include <fcntl.h>
+
+#include "base/filesystem.h"
+#include "cli/backup/files.h"
+#include "cli/backup/manifest.h"
+#include "cli/backup/revival.h"
+#include "cli/backup/unpacked.h"
+#include "cli/backup/work.h"
+#include "cli/common/progress.h"
+#include "cli/common/template.h"
+#include "cli/common/terminal.h"
+#include "cli/common/tool.h"
+#include "cli/host/archive.h"
+#include "cli/service/claim.h"
+#include "cli/service/enter.h"
+#include "cli/service/installed.h"
+#include "cli/site/programs.h"
+#include "cli/templates.h"
+#include "cli/verbs.h"
+
+/* A backup at the other end of a pipe sends nothing until it has copied all. */
+#define SILENCE_MAX (12 * 3600 * SECOND)
+
+enum {
+        OPTION_FORCE = OPTION_LONG_ONLY,
+        OPTION_UNDO,
+        OPTION_USER,
+};
+
+static const struct option options[] = {
+        { "config", required_argument, NULL, 'c' }, { "force", no_argument, NULL, OPTION_FORCE },
+        { "help", no_argument, NULL, 'h' },         { "undo", required_argument, NULL, OPTION_UNDO },
+        { "user", no_argument, NULL, OPTION_USER }, { 0 },
+};
+
+static const char help[] =
+        "Usage: lull restore FILE|- [NAME]... [--force]\n"
+        "       lull restore --undo NAME\n"
+        "       lull restore -c FILE APP\n\n"
+        "Makes the services of an archive from `lull backup` anew, with their data, and proves each with\n"
+        "a request. It first checks that the archive is whole, and that this host has the programs and\n"
+        "the room. A service that fails is put back as it was.\n\n"
+        "  --force               Replace a service that exists, and keep what it had\n"
+        "  --undo NAME           Take back a restore that was killed; systemd does that by itself\n"
+        "  -c, --config FILE     Only run ExecRestore= of this file's APP, as yourself\n"
+        "  --user                The services are those of your own systemd\n";
+
+typedef struct Service {
+        Layout layout;
+        Facts section;
+        bool is_tried;
+} Service;
+
+typedef struct Restore {
+        Pool pool;
+        bool user, force;
+        Strings names; /* those that were asked for; none means all */
+        const char *home;
+        Work work;
+        sd_bus *bus;
+
+        uint64_t size; /* so far */
+        Facts manifest;
+        Service *services; /* NULL until the manifest has come */
+        size_t n_services;
+} Restore;
+
+static void restore_release(Restore *restore) {
+        facts_release(&restore->manifest);
+        sd_bus_flush_close_unref(restore->bus);
+        work_close(&restore->work);
+        strings_release(&restore->names);
+        pool_release(&restore->pool);
+}
+
+static Service *find_service(const Restore *restore, const char *name) {
+        for (size_t i = 0; i < restore->n_services; i++)
+                if (streq(restore->services[i].layout.name, name))
+                        return &restore->services[i];
+        return NULL;
+}
+
+static int choose_services(Restore *restore, Error *error) {
+        Pool *pool = &restore->pool;
+        if (!facts_find(&restore->manifest, "scope", restore->user ? "user" : "system"))
+                return error_set(error, -EINVAL, "the archive was made %s --user, so restore it likewise",
+                                 restore->user ? "without" : "with");
+        restore->services = pool_allocate(pool, (restore->manifest.count + 1) * sizeof(Service));
+        if (!restore->services)
+                return pool_error(pool, error);
+
+        const char *all = "";
+        FACTS_FOREACH(fact, &restore->manifest, "service") {
+                const char *name = fact_word(fact, 0);
+                all = pool_printf(pool, "%s%s%s", all, all[0] != '\0' ? ", " : "", name);
+                if (restore->names.count > 0 && !strings_contain(&restore->names, name))
+                        continue;
+                Service *service = &restore->services[restore->n_services++];
+                service->layout = (Layout){ .pool = pool, .name = name, .user = restore->user };
+                service->section = manifest_section(&restore->manifest, fact);
+                int r = layout_resolve(&service->layout, error);
+                if (r < 0)
+                        return r;
+        }
+        for (size_t i = 0; i < restore->names.count; i++)
+                if (!find_service(restore, restore->names.items[i]))
+                        return error_set(error, -ENOENT, "the archive has no service %s; it has %s",
+                                         restore->names.items[i], all);
+        return 0;
+}
+
+/* The checks of the host. */
+
+static bool has_unit(Restore *restore, const char *unit) {
+        const char *suffix = strrchr(unit, '.');
+        CLEANUP(freep) char *load = NULL;
+        Error ignored;
+        return suffix &&
+               unit_get_text(restore->bus, pool_printf(&restore->pool, "%.*s", (int) (suffix - unit), unit),
+                             suffix + 1, "Unit", "LoadState", &load, &ignored) >= 0 &&
+               streq(load, "loaded");
+}
+
+/* Also one that the archive brings. */
+static bool has_account(Restore *restore, const char *name) {
+        Account account;
+        Error ignored;
+        for (size_t i = 0; i < restore->n_services; i++)
+                if (facts_find(&restore->services[i].section, "account", name))
+                        return true;
+        return account_find(&restore->pool, name, &account, &ignored) >= 0;
+}
+
+static bool has_service(Restore *restore, const char *name) {
+        Layout layout = { .pool = &restore->pool, .name = name, .user = restore->user };
+        Error ignored;
+        return find_service(restore, name) ||
+               (layout_resolve(&layout, &ignored) >= 0 && layout_has_units(&layout));
+}
+
+static bool comes_with_archive(const Restore *restore, const char *path) {
+        for (size_t i = 0; i < restore->n_services; i++)
+                FACTS_FOREACH(folder, &restore->services[i].section, "folder")
+        if (path_is_within(path, fact_word(folder, FOLDER_PATH)))
+                return true;
+        return false;
+}
+
+static bool host_has(Restore *restore, const char *kind, const char *name) {
+        CLEANUP(freep) char *path = NULL;
+        Error ignored;
+        gid_t gid;
+        if (streq(kind, "program"))
+                return program_locate(name, NULL, NULL, &path, &ignored) >= 0;
+        if (streq(kind, "runtime"))
+                return php_locate(&path, &ignored) >= 0;
+        if (streq(kind, "folder"))
+                return folder_check(name) == 0 || comes_with_archive(restore, name);
+        if (streq(kind, "unit"))
+                return has_unit(restore, name);
+        if (streq(kind, "account"))
+                return has_account(restore, name);
+        if (streq(kind, "group"))
+                return group_find(name, &gid) >= 0;
+        if (streq(kind, "proxy"))
+                return proxy_find(name) && proxy_find_group(proxy_find(name));
+        return streq(kind, "service") && has_service(restore, name);
+}
+
+/* Its data would be taken from under it. */
+static int check_sharers(Restore *restore, const Service *service, Error *error) {
+        CLEANUP(strings_release) Strings names = { 0 };
+        int r = service_list(restore->user, &names, error);
+        for (size_t i = 0; i < names.count && r >= 0; i++) {
+                Layout layout = { .pool = &restore->pool, .name = names.items[i], .user = restore->user };
+                CLEANUP(plan_release) Plan plan = plan_init(&layout);
+                if (find_service(restore, layout.name) || layout_resolve(&layout, error) < 0 ||
+                    plan_load(&plan, error) < 0)
+                        continue;
+                const Strings *writable = &plan.flags.values[FLAG_WRITABLE];
+                FACTS_FOREACH(folder, &service->section, "folder")
+                for (size_t k = 0; k < writable->count; k++)
+                        if (path_is_within(writable->items[k], fact_word(folder, FOLDER_PATH)) ||
+                            path_is_within(fact_word(folder, FOLDER_PATH), writable->items[k]))
+                                return error_set(error, -EEXIST,
+                                                 "the service %s writes to %s too; --force replaces that "
+                                                 "folder's data, and keeps what it has",
+                                                 layout.name, fact_word(folder, FOLDER_PATH));
+        }
+        return r;
+}
+
+static int check_place(Restore *restore, const Service *service, Error *error) {
+        const Layout *layout = &service->layout;
+        if (!facts_find(&service->section, "file", layout->files[FILE_CONFIG]))
+                return error_set(error, -EINVAL, "its config was not at %s, where this lull looks for it",
+                                 layout->files[FILE_CONFIG]);
+        int r = service_recover(layout, restore->bus, error);
+        if (r >= 0)
+                r = claim_name(layout, restore->bus, error);
+        if (r >= 0 && !restore->force)
+                r = service_refuse_existing(layout, error);
+        return r < 0 || restore->force ? r : check_sharers(restore, service, error);
+}
+
+/* It names all that is wrong at once, since each try costs the user a transfer. */
+static int check_host(Restore *restore, Error *error) {
+        CLEANUP(buffer_release) Buffer problems = { 0 };
+        for (const Service *service = restore->services; service < restore->services + restore->n_services;
+             service++) {
+                if (check_place(restore, service, error) < 0)
+                        buffer_printf(&problems, "\n%s: %s", service->layout.name, error->text);
+                FACTS_FOREACH(need, &service->section, "needs")
+                if (!host_has(restore, fact_word(need, 0), fact_word(need, 1)))
+                        buffer_printf(&problems,
+                                      "\n%s: it needs the %s %s, which is not in the archive and not here",
+                                      service->layout.name, fact_word(need, 0), fact_word(need, 1));
+        }
+        if (buffer_size(&problems) > 0)
+                return error_set(error, -EINVAL, "this host cannot take the archive:%s",
+                                 buffer_data(&problems));
+        return 0;
+}
+
+/* Data is unpacked once and then renamed, unless it belongs on another disk. */
+static int claim_folder(Restore *restore, Room *room, const Fact *folder, Error *error) {
+        const Tally tally = folder_tally(folder);
+        const char *path = fact_word(folder, FOLDER_PATH);
+        while (folder_check(path) < 0 && strlen(path) > 1)
+                path = pool_parent(&restore->pool, path);
+        int r = room_claim(room, restore->work.fd, restore->home, &tally, error);
+        CLEANUP(closep) int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        if (r >= 0 && fd >= 0 && !folder_shares_mount(fd, restore->home))
+                r = room_claim(room, fd, path, &tally, error);
+        return r;
+}
+
+/* A dump counts twice: what it replaces is dumped too. */
+static int check_room(Restore *restore, Error *error) {
+        Room room = { 0 };
+        int r = 0;
+        for (size_t i = 0; i < restore->n_services; i++) {
+                const Facts *section = &restore->services[i].section;
+                for (const Fact *fact = section->items; fact < section->items + section->count && r >= 0;
+                     fact++) {
+                        Tally tally = { .entries = 4, .room = 16 * KIB };
+                        if (streq(fact->key, "dump"))
+                                tally.room = 2 * fact_number(fact, 1);
+                        if (streq(fact->key, "folder"))
+                                r = claim_folder(restore, &room, fact, error);
+                        else if (streq(fact->key, "dump") || streq(fact->key, "file"))
+                                r = room_claim(&room, restore->work.fd, restore->home, &tally, error);
+                }
+        }
+        return r;
+}
+
+/* The stream. */
+
+/* -ENODATA while tar has not written all of it. */
+static int take_manifest(Restore *restore, Error *error) {
+        CLEANUP(buffer_release) Buffer text = { 0 };
+        int r = file_load(restore->work.fd, ARCHIVE_MANIFEST, MANIFEST_SIZE_MAX, &text, NULL);
+        if (r < 0)
+                return error_set(error, r == -ENOENT ? -ENODATA : r,
+                                 "the archive has no manifest, so `lull backup` has not made it");
+        r = facts_parse(&restore->manifest, &manifest_format, &text, error);
+        if (r < 0)
+                return error_set(error, r, "the archive's manifest %s", error->text);
+        r = choose_services(restore, error);
+        if (r >= 0)
+                r = check_host(restore, error);
+        return r < 0 ? r : check_room(restore, error);
+}
+
+/* The manifest comes first, so what is wrong with the host is found before much has been read. */
+static int watch_stream(void *userdata, size_t size, Error *error) {
+        Restore *restore = userdata;
+        restore->size += size;
+        progress_add(size);
+        int r = restore->services ? 0 : take_manifest(restore, error);
+        if (r < 0 && r != -ENODATA)
+                return r;
+        if (room_is_used_up(restore->work.fd))
+                return error_set(error, -ENOSPC, "there is not enough room on the disk of %s", restore->home);
+        return 0;
+}
+
+static int list_tar_arguments(Restore *restore, Strings *arguments) {
+        const char *const common[] = {
+                "--directory",
+                restore->work.path,
+                "--same-permissions",
+                "--numeric-owner",
+                geteuid() == 0 ? "--same-owner" : "--no-same-owner",
+                "--xattrs",
+                "--xattrs-include=user.*",
+                "--xattrs-include=system.posix_acl_*",
+        };
+        int r = 0;
+        for (size_t i = 0; i < ELEMENTS(common) && r >= 0; i++)
+                r = strings_add(arguments, common[i]);
+        if (r < 0 || restore->names.count == 0)
+                return r;
+
+        if ((r = strings_add(arguments, ARCHIVE_MANIFEST)) < 0 ||
+            (r = strings_add(arguments, ARCHIVE_END)) < 0)
+                return r;
+        for (size_t i = 0; i < restore->names.count && r >= 0; i++)
+                r = strings_add(arguments,
+                                pool_printf(&restore->pool, ARCHIVE_SERVICES "/%s", restore->names.items[i]));
+        return r;
+}
+
+static int unpack(Restore *restore, const char *path, Error *error) {
+        CLEANUP(closep)
+        int input = streq(path, "-") ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
+                                     : open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+        struct stat status;
+        if (input < 0 || fstat(input, &status) < 0)
+                return error_set(error, negative_errno(), "cannot read %s: %m", path);
+        if (isatty(input))
+                return error_set(error, -ENOTTY, "the input is a terminal; give a file, or add a pipe");
+        CLEANUP(strings_release) Strings arguments = { 0 };
+        if (list_tar_arguments(restore, &arguments) < 0)
+                return error_set(error, -ENOMEM, "%m");
+
+        progress_begin(S_ISREG(status.st_mode) ? (uint64_t) status.st_size : 0, "reading the archive");
+        const ArchiveLimits limits = { .size = UINT64_MAX, .entries = UINT64_MAX, .silence = SILENCE_MAX };
+        int r = archive_unpack_with(input, &limits, &(ArchiveWay){ arguments.items, watch_stream, restore },
+                                    error);
+
+        /* A name that the archive lacks has made tar fail, and the manifest tells why. */
+        Error clearer;
+        if (r < 0 && !restore->services && take_manifest(restore, &clearer) == -ENOENT)
+                *error = clearer;
+        if (r >= 0 && !restore->services)
+                r = take_manifest(restore, error);
+        if (r >= 0 && (restore->size % TAR_RECORD_SIZE != 0 ||
+                       faccessat(restore->work.fd, ARCHIVE_END, F_OK, AT_SYMLINK_NOFOLLOW) < 0))
+                return error_set(error, -EPIPE, "the archive is cut short");
+        return r;
+}
+
+static int open_service(Restore *restore, const Service *service, Error *error) {
+        int fd = folder_open(restore->work.fd,
+                             pool_printf(&restore->pool, ARCHIVE_SERVICES "/%s", service->layout.name));
+        return fd < 0 ? error_set(error, -EBADMSG, "the archive lacks its files") : fd;
+}
+
+static int verify_services(Restore *restore, Error *error) {
+        for (const Service *service = restore->services; service < restore->services + restore->n_services;
+             service++) {
+                CLEANUP(closep) int folder = open_service(restore, service, error);
+                int r = folder < 0 ? folder : unpacked_verify(folder, &service->section, error);
+                if (r < 0)
+                        return error_set(error, r, "%s: %s", service->layout.name, error->text);
+        }
+        return 0;
+}
+
+/* The services. */
+
+/* All come before any service, as one may own files in another's folder. A running service with DynamicUser=
+ * has an account of the same name, which sysusers must not see. */
+static int create_account(const Service *service, Error *error) {
+        const Layout *layout = &service->layout;
+        if (!facts_find(&service->section, "account", NULL))
+                return 0;
+        const Placeholder values[] = { { "NAME", layout->name },
+                                       { "ACCOUNT_NAME", layout_account_name(layout) },
+                                       { "STATE_FOLDER", layout->state_folder },
+                                       { NULL, NULL } };
+        CLEANUP(buffer_release) Buffer line = { 0 }, output = { 0 };
+        template_expand(strstr(TEMPLATE_ACCOUNT, "\nu ") + 1, values, &line);
+        const char *command[] = {
+                "env", "SYSTEMD_NSS_DYNAMIC_BYPASS=1", "systemd-sysusers", "--inline", buffer_data(&line),
+                NULL
+        };
+        int r = tool_run(command, &output, error);
+        if (r > 0)
+                return error_set(error, -EIO, "cannot create the account %s:\n%s",
+                                 layout_account_name(layout), buffer_data(&output));
+        return r;
+}
+
+/* A service comes after those that it uses. Returns whether all were restored. */
+static bool revive(Restore *restore, Service *service) {
+        if (service->is_tried)
+                return true;
+        service->is_tried = true;
+        bool has_passed = true;
+        FACTS_FOREACH(need, &service->section, "needs")
+        if (streq(fact_word(need, 0), "service") && find_service(restore, fact_word(need, 1)))
+                has_passed &= revive(restore, find_service(restore, fact_word(need, 1)));
+
+        Error error;
+        CLEANUP(closep) int folder = open_service(restore, service, &error);
+        if (folder >= 0 && service_revive(&service->layout, restore->bus, &service->section, folder,
+                                          restore->force, &error) >= 0)
+                return has_passed;
+        progress_end();
+        report_failure("%s: %s", service->layout.name, error.text);
+        return false;
+}
+
+static int restore_archive(Restore *restore, const char *path) {
+        Error error;
+        int r = state_home_provide(&restore->pool, restore->user, &restore->home, &error);
+        if (r >= 0)
+                r = work_open(&restore->work, &restore->pool, restore->home, &error);
+        if (r >= 0)
+                r = manager_connect(restore->user, &restore->bus, &error);
+        if (r >= 0)
+                r = unpack(restore, path, &error);
+        if (r >= 0)
+                r = verify_services(restore, &error);
+        for (size_t i = 0; i < restore->n_services && r >= 0; i++)
+                r = create_account(&restore->services[i], &error);
+        progress_end();
+        if (r < 0)
+                return report_failure("%s\nNothing was restored.", error.text);
+
+        bool has_passed = true;
+        for (size_t i = 0; i < restore->n_services; i++)
+                has_passed &= revive(restore, &restore->services[i]);
+        return has_passed ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int undo(Restore *restore, const char *name) {
+        Layout layout = { .pool = &restore->pool, .name = name, .user = restore->user };
+        Error error;
+        if (layout_resolve(&layout, &error) < 0 ||
+            manager_connect(restore->user, &restore->bus, &error) < 0 ||
+            service_recover(&layout, restore->bus, &error) < 0)
+                return report_failure("%s", error.text);
+        return EXIT_SUCCESS;
+}
+
+int verb_restore(int argc, char **argv) {
+        CLEANUP(restore_release) Restore restore = { .work = WORK_CLOSED };
+        restore.manifest.pool = &restore.pool;
+        const char *config = NULL, *undone = NULL;
+        for (int option; (option = option_next(argc, argv, options)) != OPTION_END;)
+                switch (option) {
+                case 'c':
+                        config = optarg;
+                        break;
+                case 'h':
+                        (void) fputs(help, stdout);
+                        return EXIT_SUCCESS;
+                case OPTION_FORCE:
+                        restore.force = true;
+                        break;
+                case OPTION_UNDO:
+                        undone = optarg;
+                        break;
+                case OPTION_USER:
+                        restore.user = true;
+                        break;
+                default:
+                        return EXIT_USAGE;
+                }
+        if (config && optind + 1 != argc)
+                return usage_error("restore", "with -c, give only the name of one app");
+        if (config)
+                return enter_dump(config, argv[optind], true);
+        if (undone && optind < argc)
+                return usage_error("restore", "--undo takes only the name of one service");
+        if (!undone && optind == argc)
+                return usage_error("restore", "give the archive, or - for the standard input");
+
+        Error error;
+        for (int i = optind + 1; i < argc; i++) {
+                if (service_check_name(argv[i], &error) < 0)
+                        return usage_error("restore", "%s", error.text);
+                if (!strings_contain(&restore.names, argv[i]) && strings_add(&restore.names, argv[i]) < 0)
+                        return report_failure("out of memory");
+        }
+        if (!restore.user && geteuid() != 0)
+                return report_failure("only root can restore a service; use sudo, or --user for your own");
+        return undone ? undo(&restore, undone) : restore_archive(&restore, argv[optind]);
+}

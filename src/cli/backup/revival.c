@@ -1,0 +1,653 @@
+/* The steps of a service's restore, and their way back. */
+#include "cli/backup/revival.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <limits.h>
+
+#include "base/filesystem.h"
+#include "cli/backup/dump.h"
+#include "cli/backup/files.h"
+#include "cli/backup/gate.h"
+#include "cli/backup/inventory.h"
+#include "cli/backup/manifest.h"
+#include "cli/backup/stillness.h"
+#include "cli/backup/swap.h"
+#include "cli/backup/unpacked.h"
+#include "cli/common/progress.h"
+#include "cli/common/terminal.h"
+#include "cli/host/selinux.h"
+#include "cli/host/tree.h"
+#include "cli/service/activate.h"
+#include "cli/service/ask.h"
+#include "cli/service/edits.h"
+#include "cli/service/installed.h"
+#include "cli/service/release-store.h"
+#include "cli/service/secrets.h"
+#include "cli/service/verify.h"
+#include "cli/systemd/timers.h"
+#include "cli/systemd/transient.h"
+#include "records/records.h"
+
+#define PART_UNLOADED "unloaded" /* dumps from the archive for which there is no ExecRestore= */
+#define PART_REFUSED_DUMPS "refused-dumps"
+#define USUAL_FOLDER_MODE 0755
+
+static int run_job(const Layout *layout, sd_bus *bus, const char *method, const char *path, Error *error) {
+        const char *unit = filename_base(path), *suffix = strrchr(unit, '.');
+        return unit_run_job(bus, method, pool_printf(layout->pool, "%.*s", (int) (suffix - unit), unit),
+                            suffix + 1, error);
+}
+
+static void stop_unit(const Layout *layout, sd_bus *bus, const char *path) {
+        Error ignored;
+        (void) run_job(layout, bus, "StopUnit", path, &ignored);
+        (void) manager_call(bus, &ignored, "ResetFailedUnit", "s", filename_base(path));
+}
+
+static int remove_timers(const Layout *layout, sd_bus *bus, Error *error) {
+        CLEANUP(strings_release) Strings removed = { 0 };
+        return timers_remove(layout->name, layout->user, NULL, bus, &removed, error);
+}
+
+static const char *service_boot_link(const Layout *layout) {
+        return pool_printf(layout->pool, "%s/%s.wants/%s.service", layout->unit_folder,
+                           layout_boot_target(layout), layout->name);
+}
+
+/* The way back. It goes by the journal alone, since another process may have to take it. */
+
+/* What visitors have added since the gate was opened is kept, as far as it can be. */
+static void dump_refused(Swap *swap) {
+        Error ignored;
+        if (!facts_find(&swap->journal, "opened", NULL) ||
+            access(swap_part_path(swap, PART_REFUSED_DUMPS), F_OK) == 0)
+                return;
+        FACTS_FOREACH(dumped, &swap->journal, "dumped") {
+                CLEANUP(closep) int folder = swap_provide_part(swap, PART_REFUSED_DUMPS, &ignored);
+                if (folder >= 0)
+                        (void) dump_make(swap->layout, fact_word(dumped, 0), folder, &ignored);
+        }
+}
+
+/* A dump that is back in its database is deleted. */
+static int load_former_dumps(Swap *swap, Error *error) {
+        int result = 0;
+        FACTS_FOREACH(dumped, &swap->journal, "dumped") {
+                const char *app = fact_word(dumped, 0);
+                CLEANUP(closep)
+                int folder = open(swap_part_path(swap, PART_DUMPS), O_PATH | O_DIRECTORY | O_CLOEXEC);
+                if (folder < 0 || faccessat(folder, app, F_OK, 0) < 0)
+                        continue;
+                int r = dump_load(swap->layout, app, folder, error);
+                if (r < 0)
+                        result = r;
+                else
+                        (void) unlinkat(folder, app, 0);
+        }
+        return result;
+}
+
+static void stop_new_units(Swap *swap, sd_bus *bus) {
+        const Layout *layout = swap->layout;
+        if (!facts_find(&swap->journal, "closed", "started") || facts_find(&swap->journal, "rebound", NULL))
+                stop_unit(layout, bus, layout->files[FILE_SOCKET_UNIT]);
+        FACTS_FOREACH(file, &swap->journal, "file")
+        if (streq(fact_word(file, 1), "new") && layout_is_unit(layout, fact_word(file, 0)))
+                stop_unit(layout, bus, fact_word(file, 0));
+}
+
+static void forget_service(const Layout *layout) {
+        Error ignored;
+        (void) unlink(layout->socket);
+        (void) rmdir(layout->socket_folder);
+        layout_tidy(layout, false, &(Strings){ 0 });
+        if (!layout->user && selinux_enabled(NULL))
+                (void) selinux_unload(layout->name, &ignored);
+}
+
+static int start_former_units(Swap *swap, sd_bus *bus, Error *error) {
+        const Layout *layout = swap->layout;
+        Pool *pool = layout->pool;
+        CLEANUP(strings_release) Strings units = { 0 };
+        bool was_started = facts_find(&swap->journal, "closed", "started");
+        units_glob(layout, pool_printf(pool, "timers.target.wants/%s.job.*", layout->name), &units);
+        if (was_started) {
+                units_glob(layout, pool_printf(pool, "%s.socket", layout->name), &units);
+                units_glob(layout, pool_printf(pool, "%s.*.socket", layout->name), &units);
+        }
+
+        Error ignored;
+        int r = !layout->user && selinux_enabled(NULL) ? selinux_load(layout->name, error) : 0;
+        (void) service_refresh_secrets(layout->name, layout->user, &ignored);
+        for (size_t i = 0; i < units.count && r >= 0; i++)
+                r = run_job(layout, bus, "StartUnit", units.items[i], error);
+        if (r >= 0 && was_started && layout_has(layout, service_boot_link(layout)))
+                r = manager_call(bus, error, "StartUnit", "ss", filename_base(service_boot_link(layout)),
+                                 "replace");
+        return r;
+}
+
+/* A dump is loaded while the restored folders are still there, so that the old ones stay as they were. Only
+ * if the restored ExecRestore= fails does the old one get its turn. */
+static int put_service_back(Swap *swap, sd_bus *bus, Error *error) {
+        const Layout *layout = swap->layout;
+        Pool *pool = layout->pool;
+        Error problem;
+        stop_unit(layout, bus,
+                  pool_printf(pool, "%s.service", transient_stem(pool, layout->name, RESTORE_LABEL)));
+        int r = gate_close(layout, bus, error);
+        if (r >= 0)
+                r = remove_timers(layout, bus, error);
+        if (r < 0)
+                return r;
+
+        dump_refused(swap);
+        int loaded = load_former_dumps(swap, &problem);
+        stop_new_units(swap, bus);
+        r = swap_revert(swap, error);
+        if (r >= 0)
+                r = manager_call(bus, error, "Reload", "");
+        if (r < 0)
+                return r;
+
+        if (facts_find(&swap->journal, "closed", "missing")) {
+                forget_service(layout);
+        } else {
+                if (start_former_units(swap, bus, &problem) < 0)
+                        report_warning("%s: %s", layout->name, problem.text);
+                if (loaded < 0)
+                        loaded = load_former_dumps(swap, &problem);
+        }
+        if (loaded < 0)
+                report_warning(
+                        "%s: its database is not back as it was, since %s.\nLoad the dump in %s yourself.",
+                        layout->name, problem.text, swap_part_path(swap, PART_DUMPS));
+        return 0;
+}
+
+/* Brings a swap of any state to its end. */
+static int finish(Swap *swap, sd_bus *bus, Strings *kept, Error *error) {
+        const Layout *layout = swap->layout;
+        if (swap->state == SWAP_PENDING) {
+                progress_end();
+                int r = facts_find(&swap->journal, "closed", NULL) ? put_service_back(swap, bus, error) : 0;
+                if (r >= 0)
+                        r = swap_conclude(swap, SWAP_UNDONE, error);
+                if (r < 0)
+                        return r;
+        }
+        if (swap->state != SWAP_NONE) {
+                Error ignored;
+                (void) gate_open(layout, bus, &ignored);
+                swap_tidy(swap, kept);
+        }
+        guard_dismiss(layout, bus);
+        return 0;
+}
+
+static const char *describe_kept(Pool *pool, const char *what, const Strings *kept) {
+        const char *text = "";
+        for (size_t i = 0; i < kept->count; i++)
+                text = pool_printf(pool, "%s\n%s is kept in %s", text, what, kept->items[i]);
+        return text;
+}
+
+static int recover(Swap *swap, const Layout *layout, sd_bus *bus, Error *error) {
+        CLEANUP(strings_release) Strings kept = { 0 };
+        CLEANUP(folder_unlock) FolderLock lock = FOLDER_UNLOCKED;
+        int r = swap_open(swap, layout, error);
+        bool was_pending = swap->state == SWAP_PENDING;
+
+        /* The way back must also work on a disk that has no room for the lock. */
+        if (r >= 0 && was_pending)
+                (void) layout_lock(layout, &lock, error);
+        if (r >= 0)
+                r = finish(swap, bus, &kept, error);
+        progress_end();
+        if (r >= 0 && was_pending)
+                report_warning("%s: a restore was cut short, and has been taken back.%s", layout->name,
+                               describe_kept(layout->pool, "What it had brought", &kept));
+        return r;
+}
+
+int service_recover(const Layout *layout, sd_bus *bus, Error *error) {
+        CLEANUP(swap_close) Swap swap = SWAP_CLOSED;
+        return recover(&swap, layout, bus, error);
+}
+
+/* The way there. */
+
+typedef struct Revival {
+        const Layout *layout;
+        sd_bus *bus;
+        const Facts *section;
+        int unpacked;
+
+        Swap swap;
+        Owners owners;
+        bool existed, was_paused;
+        const char *listener; /* the settings of the socket before */
+
+        Plan plan;
+        Installation installation;
+        Config *config;
+} Revival;
+
+static void revival_release(Revival *revival) {
+        swap_close(&revival->swap);
+        owners_release(&revival->owners);
+        installation_release(&revival->installation);
+        plan_release(&revival->plan);
+        config_unref(revival->config);
+}
+
+static int provide_folder(Revival *revival, const char *path, Error *error) {
+        if (folder_check(path) != -ENOENT)
+                return 0;
+        struct stat like = { .st_mode = S_IFDIR | USUAL_FOLDER_MODE, .st_mtim.tv_nsec = UTIME_OMIT };
+        const Fact *parent = facts_find(revival->section, "parent", path);
+        if (parent) {
+                like.st_mode = S_IFDIR | ((mode_t) fact_number(parent, 1) & ALLPERMS);
+                like.st_uid = id_map_apply(&revival->owners.users, (uint32_t) fact_number(parent, 2));
+                like.st_gid = id_map_apply(&revival->owners.groups, (uint32_t) fact_number(parent, 3));
+        }
+        int r = provide_folder(revival, pool_parent(revival->layout->pool, path), error);
+        return r < 0 ? r : swap_make_folder(&revival->swap, path, &like, error);
+}
+
+static int stage_folder(Revival *revival, const Fact *folder, Error *error) {
+        Pool *pool = revival->layout->pool;
+        const char *path = fact_word(folder, FOLDER_PATH), *name = filename_base(path);
+        CLEANUP(closep)
+        int parent =
+                folder_open(revival->unpacked, pool_printf(pool, PART_DATA "%s", pool_parent(pool, path)));
+        CLEANUP(closep) int top = parent < 0 ? parent : folder_open(parent, name);
+        if (top < 0)
+                return error_set(error, top, "cannot use %s from the archive: %m", path);
+
+        progress_begin(0, "%s: preparing its data", revival->layout->name);
+        int r = geteuid() == 0 ? unpacked_adopt(top, path, &revival->owners, error) : 0;
+        if (r >= 0)
+                r = provide_folder(revival, path, error);
+        return r < 0 ? r : swap_stage_folder(&revival->swap, path, parent, name, error);
+}
+
+/* A state folder that the archive does not have must not keep the records or the data of another time. */
+static int stage_folders(Revival *revival, Error *error) {
+        const char *state = revival->layout->state_folder;
+        bool has_state = false;
+        FACTS_FOREACH(folder, revival->section, "folder") {
+                int r = stage_folder(revival, folder, error);
+                if (r < 0)
+                        return r;
+                has_state |= path_is_within(state, fact_word(folder, FOLDER_PATH));
+        }
+        if (has_state)
+                return 0;
+
+        CLEANUP(closep) int empty = folder_provide(revival->unpacked, "empty");
+        int r = provide_folder(revival, state, error);
+        return r < 0 ? r : swap_stage_folder(&revival->swap, state, revival->unpacked, "empty", error);
+}
+
+static const char *read_listener(const Layout *layout) {
+        CLEANUP(strings_release) Strings paths = { 0 };
+        Buffer text = { 0 };
+        Error ignored;
+        units_glob(layout, pool_printf(layout->pool, "%s.socket", layout->name), &paths);
+        units_glob(layout, pool_printf(layout->pool, "%s.socket.d/*.conf", layout->name), &paths);
+        for (size_t i = 0; i < paths.count; i++)
+                (void) file_read(paths.items[i], MIB, &text, &ignored);
+        (void) file_read(layout->files[FILE_TMPFILES], MIB, &text, &ignored);
+        return pool_adopt(layout->pool, buffer_steal(&text));
+}
+
+/* From here on, no job or app of the old service runs. */
+static int close_service(Revival *revival, Error *error) {
+        const Layout *layout = revival->layout;
+        CLEANUP(closep) int jobs_lock = -1;
+        UnitState socket;
+        int r = revival->existed ? jobs_hold_back(layout, &jobs_lock, error) : 0;
+        if (r >= 0)
+                r = unit_get_state(revival->bus, layout->name, "socket", &socket, error);
+        if (r < 0)
+                return r;
+        revival->listener = read_listener(layout);
+        revival->was_paused =
+                revival->existed &&
+                record_exists(pool_printf(layout->pool, "%s/" RECORDS_SUBFOLDER, layout->state_folder),
+                              &record_pause);
+
+        CLEANUP(strings_release) Strings paths = { 0 };
+        units_glob(layout, pool_printf(layout->pool, "%s.job.*.service", layout->name), &paths);
+        units_glob(layout, pool_printf(layout->pool, "%s.job.*.timer", layout->name), &paths);
+        units_glob(layout, pool_printf(layout->pool, "timers.target.wants/%s.job.*", layout->name), &paths);
+        for (size_t i = 0; i < paths.count && r >= 0; i++)
+                r = swap_protect_file(&revival->swap, paths.items[i], error);
+
+        const char *before = unit_is_down(&socket) ? "stopped" : "started";
+        progress_begin(0, "%s: waiting for it to stop", layout->name);
+        if (r >= 0)
+                r = swap_note(&revival->swap, "closed", revival->existed ? before : "missing", error);
+        if (r >= 0)
+                r = gate_close(layout, revival->bus, error);
+        return r < 0 ? r : remove_timers(layout, revival->bus, error);
+}
+
+/* Also the drop-ins that `lull remove` has left. Files that cannot be read any more go by their names. */
+static int delete_former_files(Revival *revival, Error *error) {
+        const Layout *layout = revival->layout;
+        CLEANUP(plan_release) Plan plan = plan_init(layout);
+        Rendering written;
+        if (installed_load(&plan, &written, error) < 0)
+                written = (Rendering){ 0 };
+        for (FileRole role = 0; role < N_FILE_ROLES; role++)
+                if (layout->files[role] && !rendering_find(&written, layout->files[role]))
+                        rendering_add(&written, (RenderedFile){ .path = layout->files[role] });
+
+        CLEANUP(strings_release) Strings paths = { 0 };
+        service_list_files(layout, &written, &paths);
+        int r = 0;
+        for (size_t i = 0; i < paths.count && r >= 0; i++) {
+                if (facts_find(revival->section, "file", paths.items[i]))
+                        continue;
+                if (layout_is_unit(layout, paths.items[i]))
+                        stop_unit(layout, revival->bus, paths.items[i]);
+                r = swap_delete_file(&revival->swap, paths.items[i], error);
+        }
+        return r;
+}
+
+static int put_file(Revival *revival, const char *path, Error *error) {
+        Pool *pool = revival->layout->pool;
+        CLEANUP(buffer_release) Buffer contents = { 0 };
+        struct stat like;
+        int r = file_load(revival->unpacked, pool_printf(pool, PART_FILES "%s", path), SETTINGS_SIZE_MAX,
+                          &contents, &like);
+        if (r < 0)
+                return error_set(error, r, "cannot use %s from the archive: %m", path);
+        like.st_uid = id_map_apply(&revival->owners.users, like.st_uid);
+        like.st_gid = id_map_apply(&revival->owners.groups, like.st_gid);
+        r = provide_folder(revival, pool_parent(pool, path), error);
+        return r < 0 ? r : swap_put_file(&revival->swap, path, &contents, &like, error);
+}
+
+static int put_files(Revival *revival, Error *error) {
+        const Facts *section = revival->section;
+        int r = delete_former_files(revival, error);
+        for (size_t i = 0; i < section->count && r >= 0; i++) {
+                const Fact *fact = &section->items[i];
+                if (streq(fact->key, "file"))
+                        r = put_file(revival, fact_word(fact, 0), error);
+                if (!streq(fact->key, "link"))
+                        continue;
+                r = provide_folder(revival, pool_parent(section->pool, fact_word(fact, 0)), error);
+                if (r >= 0)
+                        r = swap_put_link(&revival->swap, fact_word(fact, 0), fact_word(fact, 1), error);
+        }
+        return r;
+}
+
+static int protect_rendering(Revival *revival, Error *error) {
+        const Layout *layout = revival->layout;
+        const Plan *plan = &revival->plan;
+        Rendering wanted;
+        int r = plan_render(plan, &wanted, error);
+        for (size_t i = 0; r >= 0 && i < wanted.count; i++) {
+                const char *path = wanted.files[i].path;
+                r = swap_protect_file(&revival->swap, path, error);
+                if (r >= 0 && layout_is_unit(layout, path))
+                        r = swap_protect_file(&revival->swap,
+                                              pool_printf(layout->pool, "%s.d/" EDITS_DROP_IN, path), error);
+        }
+
+        const char *others[] = {
+                layout->copy,
+                socket_boot_link(layout),
+                service_boot_link(layout),
+                plan_flag(plan, FLAG_PROXY_FILE),
+                proxy_part_path(plan->proxy, layout, PROXY_PART_SHARED),
+                proxy_part_path(plan->proxy, layout, PROXY_PART_SITE),
+        };
+        for (size_t i = 0; i < ELEMENTS(others) && r >= 0; i++)
+                if (others[i])
+                        r = swap_protect_file(&revival->swap, others[i], error);
+        return r;
+}
+
+/* As `lull set` does: the units are rendered from the flags, for this host and this lull. A config from which
+ * no flags can be told stays with the units that it had. */
+static int render_units(Revival *revival, Error *error) {
+        Plan *plan = &revival->plan;
+        Installation *installation = &revival->installation;
+        int r = installed_load(plan, &installation->rendered, error);
+        if (r >= 0 && !plan->lacks_app)
+                r = plan_verify(plan, revival->bus, error);
+        if (r >= 0)
+                r = protect_rendering(revival, error);
+        if (r >= 0 && plan->lacks_app)
+                r = manager_call(revival->bus, error, "Reload", "");
+        else if (r >= 0)
+                r = installation_write(installation, WRITE_UPDATE, error);
+        buffer_clear(&installation->report);
+        installation->pending = EFFECT_NONE;
+        return r < 0 ? r
+                     : config_load_without_roots(revival->layout->files[FILE_CONFIG], &revival->config,
+                                                 error);
+}
+
+static int list_release(Revival *revival, const char *path, Error *error) {
+        const char *link = revival->config->server.release_link;
+        CLEANUP(release_store_close) ReleaseStore store = RELEASE_STORE_CLOSED;
+        CLEANUP(buffer_release) Buffer unused = { 0 };
+        int r = link ? release_store_open(&store, revival->layout->name, link, error) : 0;
+        if (r < 0 || !link || strings_contain(&store.kept, filename_base(path)))
+                return r;
+        CLEANUP(strings_release) Strings spared = { 0 };
+        if (strings_add(&store.kept, filename_base(path)) < 0 ||
+            strings_add(&spared, pool_real_path(revival->layout->pool, path)) < 0)
+                return error_set(error, -ENOMEM, "%m");
+        return release_store_prune(&store, UINT_MAX, &spared, &unused, error);
+}
+
+static int keep_unloaded(Revival *revival, int dumps, const char *app, Error *error) {
+        CLEANUP(closep) int folder = swap_provide_part(&revival->swap, PART_UNLOADED, error);
+        if (folder < 0)
+                return folder;
+        if (renameat(dumps, app, folder, app) < 0)
+                return error_set(error, negative_errno(), "cannot keep the dump of app %s: %m", app);
+        progress_end();
+        report_warning("%s: app %s has no ExecRestore=, so its dump is not loaded. It is in %s",
+                       revival->layout->name, app, swap_part_path(&revival->swap, PART_UNLOADED));
+        return 0;
+}
+
+/* What ExecRestore= is about to replace is dumped first. For a new service there may be nothing to dump yet.
+ */
+static int load_dump(Revival *revival, const Fact *dump, Error *error) {
+        const Layout *layout = revival->layout;
+        const AppConfig *app = config_find_app(revival->config, fact_word(dump, 0));
+        CLEANUP(closep) int dumps = folder_open(revival->unpacked, PART_DUMPS);
+        if (!app || !app->exec_restore)
+                return fact_number(dump, 1) > 0 ? keep_unloaded(revival, dumps, fact_word(dump, 0), error)
+                                                : 0;
+
+        CLEANUP(closep) int former = swap_provide_part(&revival->swap, PART_DUMPS, error);
+        if (former < 0)
+                return former;
+        int r = dump_make(layout, app->name, former, error);
+        if (r == -EIO && !revival->existed)
+                report_warning("%s: what ExecRestore= replaces is not kept, since %s", layout->name,
+                               error->text);
+        else if (r == -EIO)
+                return error_set(error, r,
+                                 "what ExecRestore= would replace cannot be kept, since %s.\n"
+                                 "To restore without that, first run `lull remove%s %s`",
+                                 error->text, layout_scope_flag(layout), layout->name);
+        else if (r < 0 || (r = swap_note(&revival->swap, "dumped", app->name, error)) < 0)
+                return r;
+        return dump_load(layout, app->name, dumps, error);
+}
+
+static int prepare_start(Revival *revival, Error *error) {
+        const Layout *layout = revival->layout;
+        int r = timers_check(revival->config, error);
+        if (r >= 0 && revival->existed && !streq(revival->listener, read_listener(layout))) {
+                r = swap_note(&revival->swap, "rebound", "socket", error);
+                if (r >= 0)
+                        stop_unit(layout, revival->bus, layout->files[FILE_SOCKET_UNIT]);
+        }
+        if (r >= 0)
+                r = service_refresh_secrets(layout->name, layout->user, error);
+        if (r >= 0)
+                r = installation_start_units(&revival->installation, error);
+
+        for (size_t i = 0; i < revival->section->count && r >= 0; i++) {
+                const Fact *fact = &revival->section->items[i];
+                if (streq(fact->key, "folder") && streq(fact_word(fact, FOLDER_KIND), "release"))
+                        r = list_release(revival, fact_word(fact, FOLDER_PATH), error);
+                if (streq(fact->key, "dump"))
+                        r = load_dump(revival, fact, error);
+        }
+        return r;
+}
+
+/* A service that was turned off has been proved, and is turned off again. */
+static void follow_socket_state(Revival *revival) {
+        const Layout *layout = revival->layout;
+        const Fact *socket = facts_find(revival->section, "socket", NULL);
+        if (socket && streq(fact_word(socket, 0), "disabled")) {
+                (void) unlink(socket_boot_link(layout));
+                (void) unlink(service_boot_link(layout));
+                installation_tell(&revival->installation, "It is disabled again, as it was in the backup.");
+        }
+        if (socket && streq(fact_word(socket, 1), "stopped")) {
+                stop_unit(layout, revival->bus, layout->files[FILE_SOCKET_UNIT]);
+                installation_tell(&revival->installation, "It is stopped again, as it was in the backup.");
+        }
+}
+
+static int prove(Revival *revival, Error *error) {
+        const Layout *layout = revival->layout;
+        Installation *installation = &revival->installation;
+        Activation activation = { .installation = installation, .enable = true };
+        progress_begin(0, "%s: waiting for its first answer", layout->name);
+        int r = swap_note(&revival->swap, "opened", "gate", error);
+        if (r >= 0)
+                r = gate_open(layout, revival->bus, error);
+        if (r >= 0)
+                r = activate(&activation, error);
+        progress_end();
+        if (r >= 0 && activation.flaw)
+                return error_set(error, -EREMOTEIO, "%s", activation.flaw);
+
+        CLEANUP(buffer_release) Buffer changes = { 0 };
+        if (r >= 0)
+                r = timers_update(layout->name, layout->user, revival->config, &changes, error);
+        if (r < 0)
+                return r;
+        for (size_t i = 0; i < revival->config->n_jobs; i++)
+                installation_tell(installation, "Job %s is scheduled.", revival->config->jobs[i].name);
+        installation_finish(installation);
+        follow_socket_state(revival);
+        return 0;
+}
+
+static int take_steps(Revival *revival, Error *error) {
+        const Layout *layout = revival->layout;
+        int r = unpacked_find_owners(layout->name, revival->section, &revival->owners, error);
+        if (r >= 0)
+                r = swap_begin(&revival->swap, error);
+        if (r >= 0)
+                r = guard_post(layout, revival->bus, error);
+        if (r >= 0)
+                r = stage_folders(revival, error);
+        if (r >= 0)
+                r = close_service(revival, error);
+        progress_end();
+        if (r >= 0)
+                r = swap_enter_folders(&revival->swap, error);
+        if (r >= 0)
+                r = put_files(revival, error);
+        if (r >= 0)
+                r = render_units(revival, error);
+        if (r >= 0)
+                r = prepare_start(revival, error);
+        if (r >= 0)
+                r = prove(revival, error);
+        return r < 0 ? r : swap_conclude(&revival->swap, SWAP_COMMITTED, error);
+}
+
+static void pause_again(Revival *revival) {
+        const Layout *layout = revival->layout;
+        CLEANUP(buffer_release) Buffer answer = { 0 };
+        Conversation conversation = { CONTROL_PAUSE, .repeatable = true };
+        Error error;
+        int r = ask_service(&(Choice){ .name = layout->name, .user = layout->user }, &conversation, &answer,
+                            &error);
+        if (r == CONTROL_OK)
+                installation_tell(&revival->installation, "It is paused again, as it was before.");
+        else
+                report_warning("%s was paused, and may not be now: %s", layout->name,
+                               r < 0 ? error.text : buffer_data(&answer));
+}
+
+static void report_revival(Revival *revival, const Strings *kept) {
+        const Layout *layout = revival->layout;
+        Installation *installation = &revival->installation;
+        for (size_t i = 0; i < kept->count; i++)
+                installation_tell(installation, "What was there before is kept in %s", kept->items[i]);
+        if (plan_flag(&revival->plan, FLAG_PROXY_FILE))
+                installation_tell(installation, "Now reload %s.", revival->plan.proxy->name);
+        else if (!revival->existed && plan_snippet(&revival->plan))
+                installation_tell(installation, "`lull proxy%s %s` prints the lines for its proxy.",
+                                  layout_scope_flag(layout), layout->name);
+        (void) printf("%s is restored.\n", layout->name);
+        (void) print_buffer(&installation->report);
+        (void) fflush(stdout);
+        FACTS_FOREACH(warning, revival->section, "warning")
+        report_warning("%s, when the backup was made: %s", layout->name, fact_word(warning, 0));
+}
+
+int service_refuse_existing(const Layout *layout, Error *error) {
+        if (!layout_has_units(layout))
+                return 0;
+        return error_set(error, -EEXIST, "the service exists; --force replaces it, and keeps what it has");
+}
+
+int service_revive(const Layout *layout, sd_bus *bus, const Facts *section, int folder, bool force,
+                   Error *error) {
+        CLEANUP(revival_release)
+        Revival revival = { layout, bus, section, folder, SWAP_CLOSED, .plan = plan_init(layout) };
+        revival.installation =
+                (Installation){ .plan = &revival.plan, .bus = bus, .builds_module = true, .prefix = "  " };
+        CLEANUP(folder_unlock) FolderLock lock = FOLDER_UNLOCKED;
+        int r = recover(&revival.swap, layout, bus, error);
+        if (r >= 0)
+                r = layout_lock(layout, &lock, error);
+        if (r >= 0 && !force)
+                r = service_refuse_existing(layout, error);
+        if (r < 0)
+                return r;
+        revival.existed = layout_has_units(layout);
+
+        CLEANUP(strings_release) Strings kept = { 0 };
+        Error second;
+        r = take_steps(&revival, error);
+        if (r >= 0 && revival.was_paused)
+                pause_again(&revival);
+        if (finish(&revival.swap, bus, &kept, &second) < 0)
+                return error_set(
+                        error, -EIO,
+                        "%s\nThe way back failed too: %s\nThe service stays closed, and %s.restore.service "
+                        "goes on trying.",
+                        error->text, second.text, layout->name);
+        if (r < 0)
+                return error_set(error, r, "%s\n%s%s", error->text,
+                                 revival.existed ? "The service is back as it was."
+                                                 : "The service was not made.",
+                                 describe_kept(layout->pool, "What the restore had brought", &kept));
+        report_revival(&revival, &kept);
+        return 0;
+}

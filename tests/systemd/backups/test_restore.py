@@ -1,0 +1,205 @@
+"""lull restore on another host, over a service that exists, and from archives that are not whole."""
+from pathlib import Path
+
+import pytest
+
+from harness import Traffic
+from harness.container import Container
+
+ODD_FILES = r"""
+mkdir -p 'a folder/closed'; echo 1 >'a folder/closed/x'; chmod 500 'a folder/closed'; mkdir -m 2770 shared
+touch $'new\nline' $'\xff\xfe' ./-rf 'é' "$(printf 'n%.0s' {1..255})"
+ln -s ../../../etc up; echo 1 >one; ln one two
+touch -d '2001-02-03 04:05:06.789' one; setfacl -m u:alice:r,g:www-data:r one
+setfacl -dm u:$(id -un):rwx shared
+python3 -c 'import os; os.setxattr("one", "user.tag", b"blue")'
+"""
+LIST_DATA = r"""find {} ! -path '*/.lull*' ! -name 'shop.db*' \( -type d -printf '%p %u:%g %m\n' \
+    -o -printf '%p %u:%g %m %n %s %T@ %l\n' \) | sort | cat -v"""
+
+
+def test_a_host_comes_back_on_another_whose_ids_differ(container, shop_on):
+    def look(first, second):
+        paths = f"{first.state} {first.uploads} {second.state} {first.secrets}"
+        return first.sh(LIST_DATA.format(paths) + f"""
+            stat -c %a {Path(first.secrets).parent}; cd {second.state}; getfacl one shared
+            python3 -c 'import os; print(os.getxattr("one", "user.tag"))'
+            cat /etc/nginx/conf.d/first.conf; lull set first; lull set second
+            systemctl show -p TasksMax -p Nice first.service
+            systemctl is-enabled first.socket first.job.tidy.timer""")
+
+    with Container() as old, Container() as new:
+        first = shop_on(old, "first").create("--proxy-file", "/etc/nginx/conf.d/first.conf", whole=True)
+        second = shop_on(old, "second").create()
+        old.run("lull", "new", "pages", "--now", "--static", first.folder)
+        first.override(first.service, "[Service]\nTasksMax=77")
+        first.sh("sed -i 's/^\\[Service\\]/&\\nNice=3/' /etc/systemd/system/first.service; lull set first; "
+                 "echo '# mine' >>/etc/nginx/conf.d/first.conf")
+        first.order("1", "2")
+        second.order("3")
+        second.as_app(ODD_FILES)
+        first.sh(f"install -o lull-second -g alice -m 640 /dev/null {first.uploads}/of-another")
+        old.run("sh", "-c", "lull backup --output - | gzip >/root/all.tar.gz")
+        expected = look(first, second)
+        new.path("/root/all.tar.gz").write_bytes(old.path("/root/all.tar.gz").read_bytes())
+
+        refusal = new.run("lull", "restore", "/root/all.tar.gz", check=False).stderr
+        assert "first: it needs the folder /srv/first" in refusal
+        assert "first: it needs the unit first-ledger.service" in refusal
+        assert "lull-" not in new.run("cat", "/etc/passwd").stdout
+
+        # Each account gets the id that another has had.
+        new.run("useradd", "--system", "--uid", old.run("id", "-u", "lull-first").stdout.strip(), "stranger")
+        first, second = shop_on(new, "first"), shop_on(new, "second")
+        first.install_ledger()
+        report = new.run("sh", "-c", "cat /root/all.tar.gz | lull restore -")
+        assert report.stderr == "" and report.stdout.count("is restored") == 3
+        assert new.run("sh", "-c", "ls /var/lib/lull/.lull-replaced/*/*").stdout == "dumps\n"
+
+        assert look(first, second) == expected
+        assert first.orders() == first.orders("/ledger") == {"1", "2"} and second.orders() == {"3"}
+        assert first.get("/secret").text == "hunter2" and new.get("pages") == (200, "hello")
+        first.order("4")
+        first.lull("job", "tidy")
+        assert new.path(f"{first.state}/tidied").exists() and second.doctor() == []
+        first.wait_tidy()
+
+
+def test_force_replaces_one_service_keeps_what_it_had_and_fails_no_request(shop):
+    site, other = shop(whole=True), shop()
+    site.order("saved")
+    site.lull("backup", other.name, "--output", site.archive)
+    site.order("later")
+    other.order("later")
+    site.sh(f"echo SECRET=changed >{site.secrets}; echo '[Server]' >{site.config}.d/later.conf")
+    assert "--force replaces it" in site.restore(site.name, check=False).stderr
+    assert f"it has {site.name}, {other.name}" in site.restore("third", check=False).stderr
+
+    inode = site.inode
+    with Traffic(site.address, clients=2, pause=0.02) as traffic:
+        traffic.wait_progress()
+        report = site.restore(site.name, "--force").stdout
+        traffic.wait_progress()
+    assert traffic.failed == [] and site.inode == inode
+    assert site.orders() == site.orders("/ledger") and {"saved", "later"} & site.orders() == {"saved"}
+    assert site.get("/secret").text == "hunter2" and other.orders() == {"later"}
+    assert not site.container.path(f"{site.config}.d/later.conf").exists()
+
+    kept = report.split("is kept in ")[1].split()[0]
+    assert site.sh(f"cat {kept}/data{site.uploads}/order-later") == "later"
+    assert site.sh(f"cat {kept}/files{site.secrets}") == "SECRET=changed\n"
+    dumped = set(site.sh(f"cat {kept}/dumps/{site.name}").split())
+    assert dumped | site.orders() >= {"later", *traffic.answered}
+    assert site.container.run("ls", kept, user="www-data", check=False).returncode != 0
+
+
+@pytest.mark.parametrize("fault", ["proof", pytest.param("load", marks=pytest.mark.full)])
+def test_a_restore_that_fails_puts_back_what_was_there(shop, fault):
+    site = shop(whole=True)
+    site.order("saved")
+    site.as_app("touch old-format")
+    working = site.container.path(f"{site.config}.d/app.conf").read_text()
+    if fault == "load":
+        site.sh(f"sed -i \"s/^ExecRestore=\\(.*\\)/ExecRestore=sh -c 'echo orders half | \\1; exit 5'/\" "
+                f"{site.config}.d/app.conf")
+    site.backup()
+    site.container.write(f"{site.config}.d/app.conf", working)
+    site.as_app("rm old-format")
+    site.write("refuse", "old-format")
+    site.order("later")
+
+    before = site.describe()
+    result = site.restore("--force", check=False)
+    assert result.returncode == 1 and "back as it was" in result.stderr and "not back" not in result.stderr
+    assert {"proof": "this data is too old", "load": "failed with status 5"}[fault] in result.stderr
+    assert site.orders() == site.orders("/ledger") == {"saved", "later"}
+    assert site.describe() == before
+
+    site.wipe()
+    before = site.describe()
+    assert "was not made" in site.restore(check=False).stderr
+    assert site.describe() == before
+
+
+def test_an_archive_that_is_not_whole_changes_nothing(shop, container):
+    site = shop()
+    site.as_app("yes pattern | head -c 100K >large; echo 1 >small")
+    site.set_app("ExecBackup=echo dump\nExecRestore=cat")
+    site.backup()
+    whole = container.path(site.archive).read_bytes()
+    before = site.describe()
+
+    def refusal(contents=whole, change=""):
+        container.path("/root/bad.tar").write_bytes(contents)
+        site.sh(f"cd $(mktemp -d); {change}")
+        result = site.restore("--force", archive="/root/bad.tar", check=False)
+        assert result.returncode == 1 and "Nothing was restored" in result.stderr
+        return result.stderr
+
+    last = whole.rindex(b"lull-backup/end")
+    for size in [700, len(whole) // 2, last, last + 512, len(whole) - 1]:
+        assert "cut short" in refusal(whole[:size])
+    assert "is empty" in refusal(b"")
+    assert "not a tar archive" in refusal(b"text\n" * 5000)
+    assert "no manifest" in refusal(change="tar -cf /root/bad.tar -C /etc passwd")
+    assert "is damaged" in refusal(whole.replace(b"pattern\npattern", b"pattern\npatterm", 1))
+    assert "has been edited" in refusal(whole.replace(b"socket enabled", b"socket disable"))
+    assert "use a later one" in refusal(whole.replace(b"lull backup 1", b"lull backup 2"))
+    for member, problem in [(f"data{site.state}/small", "its manifest says"),
+                            (f"dumps/{site.name}", "lacks the dump"),
+                            (f"files{site.config}", f"lacks the file {site.config}")]:
+        assert problem in refusal(change=f"tar --delete -f /root/bad.tar {site.member}/{member}")
+
+    data = f"{site.member}/data{site.state}"
+    add = "tar -rPf /root/bad.tar --transform"
+    for change in [f"touch a; {add} s,^a,../../../../../root/escaped, a",
+                   f"ln -s /root a; touch b; {add} 's,^a$,{data}/a,;s,^b$,{data}/a/escaped,' a b",
+                   f"mknod a c 1 5; {add} s,^a,{data}/a, a"]:
+        refusal(change=change)
+    assert not container.path("/root/escaped").exists() and site.describe() == before
+    site.wait_tidy()
+
+
+def test_a_folder_may_be_a_disk_of_its_own_and_must_have_room(shop, small_disk):
+    small_disk("/srv/own-disk", "3M")
+    site = shop("--writable", "/srv/own-disk")
+    site.as_app("head -c 1M /dev/urandom >/srv/own-disk/photo")
+    site.backup()
+    photo = site.sh("sha1sum /srv/own-disk/photo")
+    site.as_app("head -c 2500K /dev/urandom >/srv/own-disk/photo")
+    assert "not enough room on the disk of /srv/own-disk" in site.restore("--force", check=False).stderr
+
+    site.as_app("echo later >/srv/own-disk/photo")
+    assert "kept in /srv/own-disk/.lull-replaced/" in site.restore("--force").stdout
+    assert site.sh("sha1sum /srv/own-disk/photo") == photo
+    assert site.sh("cat /srv/own-disk/.lull-replaced/*/*/data/srv/own-disk/photo") == "later\n"
+    site.backup()
+    assert "lull-replaced" not in site.sh(f"tar -tf {site.archive}")
+
+
+def test_a_service_that_was_paused_or_turned_off_is_so_afterwards(shop):
+    site = shop()
+    site.backup()
+    site.lull("pause")
+    assert "paused again" in site.restore("--force").stdout
+    assert site.lull("status").stdout.split()[1] == "paused"
+
+    site.systemctl("disable", "--now", site.socket_unit)
+    site.backup()
+    site.wipe()
+    assert "was answered 200" in site.restore().stdout
+    assert (site.show("ActiveState", site.socket_unit), site.show("UnitFileState", site.socket_unit)) == \
+        ("inactive", "disabled")
+
+
+def test_a_user_saves_and_restores_a_service_of_their_own(shop, alice):
+    site = shop(owner=alice)
+    site.order("saved")
+    site.state = site.lull("exec", "--", "printenv", "STATE_DIRECTORY").stdout.strip()
+    site.sh(f"cd {site.state}; mkdir -p closed/inner; chmod 500 closed/inner closed", user=alice)
+    site.backup()
+    site.order("later")
+    site.restore("--force")
+    assert site.orders() == {"saved"} and site.sh(f"stat -c %a {site.state}/closed") == "500\n"
+    assert "made with --user" in site.container.run("lull", "restore", site.archive, check=False).stderr
+    assert "use sudo" in site.container.run("lull", "backup", "-o", "-", user=alice, check=False).stderr
