@@ -210,7 +210,9 @@ def test_no_post_is_lost_or_repeated_by_failed_interrupted_and_good_deploys(rese
     with shop.migrating(good, "deploy", good) as (_, finish):
         status, output = finish()
         assert status == 0, output
-        assert output.splitlines()[:-1] == [
+        lines = output.splitlines()[:-1]
+        assert any(line.startswith("    Applying shop.") for line in lines)
+        assert [line for line in lines if not line.startswith("  ")] == [
             f"deploying {good}",
             f"running ExecDeploy= of app {site.name}",
             f"starting app {site.name}, and waiting for its answer",
