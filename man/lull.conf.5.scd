@@ -216,7 +216,7 @@ first request that a route sends to it.
 	in its folder, where a relative program starts too, before *ExecDeploy=*, with the app's account, sandbox and
 	environment. Unlike the app they may write there and use the network, and
 	*$HOME* is a cache that lasts from one build to the next. If one fails, so
-	does the deploy. Refused under SELinux.
+	does the deploy.
 
 *ExecDeploy=*_words_ (list)
 	Commands such as a migration, with the app's environment and folder. They run

@@ -47,6 +47,14 @@ _M_*\_state_t*
 _M_*\_exec_t*
 	A program linked to liblull that starts in the domain.
 
+_M_*\_build_t*
+	The unpacking and *ExecBuild=* of a piped release. It has booleans of its own,
+	with *\_build_connect_tcp* and *\_build_execmem* on at first.
+
+_M_*\_build_state_t*
+	That release until it is built, and the builds' cache. Only the build may use
+	them: it may read, write and execute.
+
 # BOOLEANS
 
 Change them with *setsebool -P*. The sandbox of the unit applies as well.

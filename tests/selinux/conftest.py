@@ -33,7 +33,8 @@ new probe --env-file /root/probe.env --with helper --writable /srv/uploads \\
     --chdir /srv/probe -- gunicorn --timeout 0 probe:app
 new chat --chdir /srv/chat --app-listen port -- node server.js
 new wiki --php /var/www/pages
-systemctl enable app.socket my-site.socket probe.socket chat.socket wiki.socket
+new shop --php /srv/shop/current
+systemctl enable shop.socket app.socket my-site.socket probe.socket chat.socket wiki.socket
 $LOAD
 """
 

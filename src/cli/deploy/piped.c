@@ -85,11 +85,22 @@ static int piped_check_writable(const Piped *piped, Error *error) {
         return r < 0 ? error_set(error, r, "cannot read ReadWritePaths from systemd: %m") : 0;
 }
 
+/* Returns a label of the build's own domain, such as for "object_r" and "_state_t". */
+static const char *piped_label(const Piped *piped, const char *role, const char *ending) {
+        return pool_printf(piped->pool, "system_u:%s:%s_build%s:s0", role,
+                           selinux_module(piped->choice->name).name, ending);
+}
+
+static int piped_check_module(const Piped *piped, Error *error) {
+        const char *name = piped->choice->name;
+        if (!piped->has_selinux || selinux_knows_label(piped_label(piped, "object_r", "_state_t")))
+                return 0;
+        return error_set(error, -EOPNOTSUPP,
+                         "the SELinux module of %s has no domain for builds; `lull set %s` renews it", name,
+                         name);
+}
+
 static int piped_prepare(Piped *piped, Error *error) {
-        if (piped->has_selinux && config_has_build(piped->config))
-                return error_set(error, -EOPNOTSUPP,
-                                 "under SELinux a service may not run code that it can write, so ExecBuild= "
-                                 "cannot work. Remove that key, and pipe a release that is already built");
         int r = config_check_commands(piped->config, error);
         if (r >= 0)
                 r = manager_connect(piped->choice->user, &piped->bus, error);
@@ -97,6 +108,8 @@ static int piped_prepare(Piped *piped, Error *error) {
                 r = piped_find_account(piped, error);
         if (r >= 0)
                 r = piped_check_writable(piped, error);
+        if (r >= 0)
+                r = piped_check_module(piped, error);
         if (r < 0)
                 return r;
 
@@ -113,8 +126,7 @@ static int piped_lend_folder(Piped *piped, Error *error) {
                 return error_set(error, negative_errno(), "cannot give %s to the service: %m", store->path);
         if (!piped->has_selinux)
                 return 0;
-        const char *label = pool_printf(piped->pool, "system_u:object_r:%s_state_t:s0",
-                                        selinux_module(piped->choice->name).name);
+        const char *label = piped_label(piped, "object_r", "_state_t");
         if (fsetxattr(store->fd, "security.selinux", label, strlen(label) + 1, 0) < 0)
                 return error_set(error, negative_errno(), "cannot give %s the label %s: %m", store->path,
                                  label);
@@ -144,10 +156,11 @@ static int piped_build(Piped *piped) {
         if (piped_prepare(piped, &error) < 0 || piped_lend_folder(piped, &error) < 0)
                 return report_failure("%s", error.text);
 
+        const char *context = piped->has_selinux ? piped_label(piped, "system_r", "_t") : NULL;
         const char *arguments[] = { piped->store->path, NULL };
         int status = transient_run(&(Transient){ choice->name, choice->user, "build", arguments,
                                                  .ending = UNIT_ENDING, .writable = piped->store->path,
-                                                 .is_builder = has_build });
+                                                 .context = context, .is_builder = has_build });
         if (status != EXIT_SUCCESS)
                 return status;
         return piped_take_folder(piped, &error) < 0 ? report_failure("%s", error.text) : EXIT_SUCCESS;

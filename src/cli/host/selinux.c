@@ -2,6 +2,7 @@
 #include "cli/host/selinux.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 
 #include "base/filesystem.h"
 #include "cli/common/template.h"
@@ -35,6 +36,11 @@ bool selinux_enabled(const char *root) {
         return path && file_read(path, POLICY_CONFIG_MAX, &config, &ignored) >= 0 &&
                (strstr(buffer_data(&config), "\nSELINUX=enforcing") ||
                 strstr(buffer_data(&config), "\nSELINUX=permissive"));
+}
+
+bool selinux_knows_label(const char *label) {
+        CLEANUP(closep) int fd = open("/sys/fs/selinux/context", O_RDWR | O_CLOEXEC);
+        return fd >= 0 && write(fd, label, strlen(label) + 1) > 0;
 }
 
 SelinuxModule selinux_module(const char *name) {

@@ -12,6 +12,9 @@
 /* Whether the kernel runs SELinux, enforcing or not. With a `root`, whether the system there is set to. */
 bool selinux_enabled(const char *root);
 
+/* Whether the policy that is loaded has this label. */
+bool selinux_knows_label(const char *label);
+
 typedef struct SelinuxModule {
         char name[sizeof("lull_") + 2 * (size_t) SERVICE_NAME_MAX];
 } SelinuxModule;

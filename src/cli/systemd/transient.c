@@ -185,6 +185,8 @@ static int append_own_settings(Session *session, const Streams *streams, sd_bus_
                 r = sd_bus_message_append(call, "(sv)", "BindsTo", "as", 1, transient->owner);
         if (r >= 0 && transient->writable && !transient->user)
                 r = sd_bus_message_append(call, "(sv)", "ReadWritePaths", "as", 1, transient->writable);
+        if (r >= 0 && transient->context)
+                r = sd_bus_message_append(call, "(sv)", "SELinuxContext", "s", transient->context);
         if (r >= 0 && transient->is_builder)
                 r = sd_bus_message_append(call, "(sv)(sv)(sv)", "CacheDirectory", "as", 1,
                                           pool_printf(&session->pool, "lull/%s", session->stem),

@@ -16,6 +16,7 @@ typedef struct Transient {
         /* For a build. */
         const char *ending;   /* in place of a label: the unit is NAME.ENDING.service */
         const char *writable; /* one more folder, or NULL */
+        const char *context;  /* SELinux's, in place of the service's; or NULL */
         bool is_builder;      /* it gets the network and the cache folder lull/NAME.ENDING */
 } Transient;
 
