@@ -213,8 +213,9 @@ first request that a route sends to it.
 
 *ExecBuild=*_words_ (list)
 	Commands such as *npm ci*, for a release that comes as an archive. They run
-	in its folder, where a relative program starts too, before *ExecDeploy=*, with the app's account, sandbox and
-	environment. Unlike the app they may write there and use the network, and
+	before *ExecDeploy=*, with the app's account, sandbox and environment, but in
+	the release's own folder. A relative program starts there too.
+	Unlike the app they may write there and use the network, and
 	*$HOME* is a cache that lasts from one build to the next. If one fails, so
 	does the deploy.
 

@@ -166,6 +166,7 @@ typedef struct Config {
         RouteConfig *routes; /* sorted by prefix, in strcmp() order */
         size_t n_routes;
         const RouteConfig *first_with_scripts; /* starts a chain of the routes that have any */
+        char *release_folder; /* what ReleaseLink= stands for, once it is pinned; else NULL */
 } Config;
 
 /* Reads the file and its drop-ins; with a NULL path it gives the defaults and no route. Each Root= must be a

@@ -6,6 +6,7 @@
 #include "base/filesystem.h"
 #include "base/value.h"
 #include "config/lexer.h"
+#include "config/pins.h"
 
 #define BLANKS " \t"
 
@@ -408,9 +409,23 @@ int environment_read_app(const AppConfig *app, Strings *variables, Buffer *warni
 }
 
 /* The files are read apart from `environment`, so that no ${NAME} in them can take a request's text. */
+/* The unit's $PATH may lead through the link, to a virtual environment. */
+static int pin_search_path(Strings *environment, const Config *config, Error *error) {
+        if (!config || !config->release_folder)
+                return 0;
+        CLEANUP(pins_release) Pins link = { 0 };
+        int r = pins_add(&link, config->server.release_link, config->release_folder, error);
+        for (size_t i = 0; i < environment->count && r >= 0; i++)
+                if (after_prefix(environment->items[i], "PATH="))
+                        r = pins_apply_to_text(&link, &environment->items[i], error);
+        return r;
+}
+
 int environment_add_app(Strings *environment, const AppConfig *app, Error *error) {
         CLEANUP(strings_release) Strings variables = { 0 };
-        int r = environment_read_app(app, &variables, NULL, error);
+        int r = pin_search_path(environment, app->owner, error);
+        if (r >= 0)
+                r = environment_read_app(app, &variables, NULL, error);
         if (r >= 0 && environment_put_all(environment, variables.items) < 0)
                 return error_set(error, -ENOMEM, "%m");
         return r;

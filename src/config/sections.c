@@ -26,6 +26,7 @@ Config *config_unref(Config *config) {
         free(config->apps);
         free(config->jobs);
         free(config->routes);
+        free(config->release_folder);
         free(config);
         return NULL;
 }

@@ -132,9 +132,12 @@ static int release_pin_link(const Capture *capture, Release *release, Pins *pin,
         if (r < 0 && folder)
                 return error_set(error, r, "the service cannot reach %s: %m", folder);
         if (r < 0)
-                return error_set(error, r, "ReleaseLink=%s leads to no folder: %m", link);
+                return error_set(error, r,
+                                 "ReleaseLink=%s leads to no folder: %m; `lull deploy` gives it one", link);
         release->folder = TAKE(real);
-        r = pins_add(pin, link, release->folder, error);
+        r = set_text(&release->config->release_folder, release->folder, error);
+        if (r >= 0)
+                r = pins_add(pin, link, release->folder, error);
         return r < 0 ? r : pins_apply(pin, release->config, error);
 }
 
@@ -338,6 +341,8 @@ int release_read(const char *records, const RecordKind *kind, Release *release, 
                 r = error_set(error, -EBADMSG, "%s/%s has no config", records, kind->name);
         if (r >= 0)
                 r = config_parse("/the recorded config", rest, strlen(rest), &parsed.config, error);
+        if (r >= 0 && parsed.config->server.release_link)
+                r = set_text(&parsed.config->release_folder, parsed.folder, error);
         if (r < 0)
                 return r;
 

@@ -39,8 +39,11 @@ class Shop:
         self.site, self.container = site, site.container
         self.home = f"/home/{site.owner}/{site.name}" if site.owner else f"{site.folder}/new"
         self.link = f"{self.home}/current"
-        command = ["--chdir", self.link, "--", "python3", "-IS", "app.py"]
-        self.created = site.lull("new", "--now", *flags, *([kind, self.link + root] if kind else command))
+        if kind in ("--static", "--php"):
+            words = [kind, self.link + root]
+        else:
+            words = ["--chdir", self.link, "--", *([kind] if kind else ["python3", "-IS", "app.py"])]
+        self.created = site.lull("new", "--now", *flags, *words)
         site.configure(f"[Server]\n{server}")
         if not kind:
             site.configure(f"[App {site.name}]\nExecBuild=./build\nExecDeploy={self.link}/migrate")
@@ -189,6 +192,28 @@ def test_a_list_that_another_account_has_written_removes_nothing(reserve, contai
                   user="alice")
     assert "yours to remove" in shop.push(archive({"index.html": "one"}))
     assert shop.releases == [f"{shop.home}/releases/1", shop.live]
+
+
+def test_the_releases_follow_a_change_of_account(reserve, container):
+    shop = Shop(reserve(), kind="--static")
+    for name in ["one", "two"]:
+        shop.push(archive({"index.html": name}))
+    assert "may not use" not in shop.site.lull("set", "--account", "alice").stderr
+    assert shop.page() == (200, "two")
+    shop.site.lull("rollback")
+    assert shop.page() == (200, "one")
+    assert container.run("stat", "-c", "%U:%G %a", shop.live).stdout == "root:alice 750\n"
+
+
+def test_a_program_that_comes_with_the_release_finds_its_siblings_in_the_same_one(reserve):
+    site = reserve()
+    shop = Shop(site, kind="bin/serve")
+    site.configure(f"[App {site.name}]\nExecBuild=./build\nExecDeploy=version")
+    for name in ["one", "two"]:
+        files = {"app.py": APP, "build": "#!/bin/sh\nversion >page", "bin/version": f"#!/bin/sh\necho {name}",
+                 "bin/serve": "#!/bin/sh\nexec python3 -IS app.py"}
+        assert f"ExecDeploy= of app {site.name}\n  {name}\n" in shop.push(archive(files))
+        assert shop.page() == (200, f"{name}\n")
 
 
 def test_a_php_site_runs_its_new_scripts_at_once(reserve):

@@ -1,6 +1,7 @@
 /* lull build: fills a new release folder from an archive and ExecBuild=. A deploy runs it in the sandbox. */
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <glob.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -207,6 +208,25 @@ static int build_app(Build *build, const AppConfig *app, Error *error) {
         return r;
 }
 
+/* Archives of a download page, and `tar -c dist`, have all in one folder. */
+static void build_notice_wrapping(Build *build) {
+        glob_t found;
+        if (glob("*", GLOB_MARK, NULL, &found) != 0)
+                return;
+        const char *name = found.gl_pathv[0];
+        int length = (int) strcspn(name, "/");
+        CLEANUP(buffer_release) Buffer config = { 0 };
+        config_print(build->config, &config);
+        if (found.gl_pathc == 1 && name[length] == '/' &&
+            !strstr(buffer_data(&config), pool_printf(&build->pool, "%s/%.*s", build->folder, length, name)))
+                build_announce(build,
+                               pool_printf(&build->pool,
+                                           "warning: all files lie in %s, which the config does not name; "
+                                           "`tar -c -C FOLDER .` puts them at the top",
+                                           name));
+        globfree(&found);
+}
+
 static int build_open(Build *build, const char *config_path, Error *error) {
         int r = config_load_without_roots(config_path, &build->config, error);
         if (r >= 0)
@@ -241,6 +261,8 @@ static int build_folder(const char *config_path, const char *folder) {
                 build_announce(&build, pool_printf(&build.pool, "unpacking into %s", build.folder));
                 r = archive_unpack(STDIN_FILENO, &limits, &error);
         }
+        if (r >= 0)
+                build_notice_wrapping(&build);
         for (size_t i = 0; r >= 0 && i < build.config->n_apps; i++)
                 if (build.config->apps[i].exec_build)
                         r = build_app(&build, &build.config->apps[i], &error);

@@ -1,4 +1,4 @@
-/* systemd moves the state folder and changes its owner at the next start. Two things are left over. */
+/* systemd moves the state folder and changes its owner at the next start. This does the rest. */
 #include "cli/service/handover.h"
 
 #include <sys/stat.h>
@@ -7,6 +7,7 @@
 #include "cli/common/batch.h"
 #include "cli/common/tool.h"
 #include "cli/host/untrusted.h"
+#include "cli/service/release-store.h"
 #include "cli/systemd/unit-text.h"
 
 /* With an ID-mapped mount, the uid is known only while the service runs. */
@@ -67,8 +68,29 @@ static void write_owner_change(const Plan *plan, const char *prefix, const char 
                       unit_word(plan->pool, pool_printf(plan->pool, "/proc/1/root%s", folder), "%$"));
 }
 
+static void give_releases(const Plan *plan, uid_t owner, gid_t group) {
+        CLEANUP(release_store_close) ReleaseStore store = RELEASE_STORE_CLOSED;
+        Error ignored;
+        if (folder_check(release_store_locate(plan->pool, plan->release_link)) == 0 &&
+            release_store_open(&store, plan->layout->name, plan->release_link, &ignored) >= 0)
+                release_store_give(&store, owner, group);
+}
+
+/* A piped release is open to one group. While two accounts need it, the new one gets in as its owner. */
+static void lend_releases(Handover *handover, const Plan *plan, sd_bus *bus) {
+        CLEANUP(freep) char *user = NULL;
+        Error ignored;
+        if (!bus || !plan->release_link ||
+            unit_get_text(bus, plan->layout->name, "service", "Service", "User", &user, &ignored) < 0 ||
+            streq(user, plan->sandbox.account.name))
+                return;
+        give_releases(plan, plan->sandbox.account.uid, (gid_t) -1);
+        handover->lends_releases = true;
+}
+
 void handover_begin(Handover *handover, const Plan *plan, sd_bus *bus) {
         const Layout *layout = plan->layout;
+        lend_releases(handover, plan, bus);
         if (handover->dynamic_uid == 0 && plan_has_own_account(plan) && plan_flag(plan, FLAG_WRITABLE))
                 handover->dynamic_uid = find_dynamic_uid(plan, bus);
         bool maps_ids = is_id_mapped(plan);
@@ -126,6 +148,9 @@ bool handover_postpone(Handover *handover, const Plan *plan) {
 }
 
 bool handover_end(Handover *handover, const Plan *plan, bool undone) {
+        if (handover->lends_releases)
+                give_releases(plan, 0, undone ? (gid_t) -1 : plan->sandbox.account.gid);
+
         /* The old app went on writing until it was stopped. */
         adopt_writable_folders(handover, plan);
         if (!handover->drop_in || (!undone && is_id_mapped(plan)))

@@ -10,6 +10,7 @@ typedef struct Handover {
         uid_t dynamic_uid;   /* that the service had, or 0 */
         const char *drop_in; /* that is to go again, or NULL */
         const char *text;    /* of that drop-in */
+        bool lends_releases; /* the new account owns the folders of piped releases, for now */
 } Handover;
 
 /* Call it once the account exists, while systemd still has the old unit. The bus may be NULL. */

@@ -291,6 +291,19 @@ int release_store_prune(ReleaseStore *store, unsigned count, const Strings *spar
         return MIN(r, MIN(of_begun, of_kept));
 }
 
+void release_store_give(const ReleaseStore *store, uid_t owner, gid_t group) {
+        for (size_t i = 0; i < store->kept.count; i++) {
+                CLEANUP(closep)
+                int fd = openat(store->folder, store->kept.items[i],
+                                O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+                struct stat status;
+                bool is_closed = fd >= 0 && fstat(fd, &status) == 0 && !(status.st_mode & S_IXOTH);
+                if (is_closed && fchown(fd, owner, group) < 0)
+                        report_warning("cannot open the release %s to the new account: %m",
+                                       store->kept.items[i]);
+        }
+}
+
 void release_store_close(ReleaseStore *store) {
         closep(&store->fd);
         closep(&store->folder);

@@ -43,6 +43,9 @@ int release_store_discard(ReleaseStore *store, Error *error);
 int release_store_prune(ReleaseStore *store, unsigned count, const Strings *spared, Buffer *report,
                         Error *error);
 
+/* Sets the owner and group of each listed folder itself, as fchown() does. Those two alone may enter it. */
+void release_store_give(const ReleaseStore *store, uid_t owner, gid_t group);
+
 void release_store_close(ReleaseStore *store);
 
 /* Makes a folder and those above it, open to all, each with the rights of whoever can change its way. */

@@ -101,6 +101,12 @@ def test_what_is_no_good_archive_is_refused_with_the_cause(build, data, cause):
     assert status == 1 and cause in errors
 
 
+@pytest.mark.parametrize("folder_name, warns", [("shop-1.0", True), ("public", False)])
+def test_a_folder_around_all_files_is_pointed_out(build, folder, folder_name, warns):
+    output = build(archive({f"{folder_name}/a": ""}), f"WorkingDirectory={folder}/current/public")[1]
+    assert ("all files lie in" in output) == warns
+
+
 def test_a_sparse_file_counts_with_its_whole_size(build, folder):
     with open(folder / "sparse", "wb") as file:
         file.truncate(3 << 30)
@@ -127,7 +133,7 @@ def test_commands_run_in_order_in_the_new_folder_and_no_path_leads_to_the_old(bu
     tool = '#!/bin/sh\necho "$(pwd) $1 $DATA"; cat; printf "a\\rb\\033[2J" >&2\n'
     keys = (f"WorkingDirectory={folder}/current/public\nEnvironment=DATA={folder}/current/data\n"
             f"ExecBuild=mv made bin\nExecBuild=tool {folder}/current/x")
-    assert build(archive({"made/tool": tool}), keys, PATH=f"{folder}/current/bin:/usr/bin:/bin") == (0, f"""\
+    assert build(archive({"made/tool": tool, "other": ""}), keys, PATH=f"{folder}/current/bin:/usr/bin:/bin") == (0, f"""\
 unpacking into {release}
 running ExecBuild= of app web
   {release} {release}/x {release}/data
