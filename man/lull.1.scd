@@ -479,6 +479,7 @@ account _lull-NAME_ with the state folder _/var/lib/lull/NAME_, and where SELinu
 is enabled its policy module. It refuses a name that other software has. Then it
 prints the lines for the proxy; the rest of its output is comments. A link named
 _current_ on the path of the app's folder or program becomes *ReleaseLink=*.
+If it does not exist yet, the first *deploy* makes it, and *--now* tries nothing.
 
 *--now*
 	Also enable and start the socket, and prove the service with one request.
@@ -808,6 +809,9 @@ _/var/lib/lull/NAME/_
 
 _/var/lib/lull/.switches/NAME_
 	Root's note of where its *ReleaseLink=* has led.
+
+_/var/cache/lull/NAME.build/_
+	The home of its *ExecBuild=*. It can be deleted at any time between builds.
 
 _/var/lib/lull/.lull-replaced/NAME/_
 	What *restore* has replaced. Delete it when you no longer need it.

@@ -145,6 +145,17 @@ static int keep_edits(Installation *installation, bool is_loaded, Error *error) 
         return r;
 }
 
+static void delete_build_cache(const Layout *layout) {
+        CLEANUP(freep) char *caches = NULL;
+        Error error;
+        if (layout->root || service_cache_home(layout->user, &caches, &error) < 0)
+                return;
+        CLEANUP(closep) int folder = open(caches, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        if (folder >= 0 &&
+            tree_remove(folder, pool_printf(layout->pool, "%s.build", layout->name), &error) < 0)
+                report_warning("%s: %s", caches, error.text);
+}
+
 static void delete_records(const char *records) {
         CLEANUP(closep) int folder = open(records, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
         Error error;
@@ -199,6 +210,7 @@ static int remove_service(Layout *layout, Error *error) {
                 return r;
 
         grants_withdraw(layout, written, NULL);
+        delete_build_cache(layout);
         CLEANUP(freep) char *state = NULL;
         if (!layout->root && service_state_folder(layout->name, layout->user, &state, error) >= 0)
                 delete_records(pool_printf(layout->pool, "%s/" RECORDS_SUBFOLDER, state));

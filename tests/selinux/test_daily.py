@@ -46,12 +46,12 @@ def test_a_piped_release_is_built_in_a_domain_of_its_own_and_then_is_content(gue
         printf '%s\\n' '[App shop]' 'ExecBuild=cp script tool' ExecBuild=./tool >>/etc/lull/shop.conf
         cd "$(mktemp -d)"
         echo '<?php readfile("built");' >index.php
-        printf '%s\\n' '#!/bin/sh -e' 'tr -d "\\\\0" </proc/self/attr/current >built' \\
+        printf '%s\\n' '#!/bin/sh -e' 'grep -ao system_u.*s0 /proc/self/attr/current >built' \\
             'curl -sSo $HOME/page -H Host:app.localhost http://127.0.0.1/' >script
         chmod +x script
         tar -c . | lull deploy shop -
         tar -c . | lull deploy shop -
     """)
-    assert guest.get("shop") == (200, "system_u:system_r:lull_shop_build_t:s0"), output
+    assert guest.get("shop") == (200, "system_u:system_r:lull_shop_build_t:s0\n"), output
     assert guest.type_of("/srv/shop/current/built") == "lull_shop_content_t"
     assert guest.type_of("/var/cache/lull/shop.build/page") == "lull_shop_build_state_t"

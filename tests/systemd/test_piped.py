@@ -131,6 +131,8 @@ def test_a_build_has_the_network_and_a_cache_and_else_the_sandbox(reserve, conta
 
     for command in ["curl -s http://127.0.0.1/", f"touch /var/cache/lull/{site.name}.build/x"]:
         assert site.lull("exec", "--", "sh", "-c", command, check=False).returncode != 0
+    site.lull("remove")
+    assert not container.path(f"/var/cache/lull/{site.name}.build").exists() and len(shop.releases) == 2
 
 
 def test_a_release_is_closed_to_changes_and_to_others_even_inside_a_writable_folder(reserve, container):

@@ -72,6 +72,14 @@ int service_control_path(const char *name, bool user, char **path, Error *error)
         return r < 0 ? r : make_path(path, error, "%s/lull/%s/control", home, name);
 }
 
+int service_cache_home(bool user, char **folder, Error *error) {
+        const char *home = folder_from_environment("HOME");
+        const char *cache_home = user ? folder_from_environment("XDG_CACHE_HOME") : "/var/cache";
+        if (cache_home)
+                return make_path(folder, error, "%s/lull", cache_home);
+        return make_path(folder, error, "%s/.cache/lull", home ? home : "");
+}
+
 int service_state_folder(const char *name, bool user, char **folder, Error *error) {
         if (!user)
                 return make_path(folder, error, "/var/lib/lull/%s", name);

@@ -23,6 +23,9 @@ int service_control_path(const char *name, bool user, char **path, Error *error)
 /* What the units of `lull new` give as $STATE_DIRECTORY. It need not exist. */
 int service_state_folder(const char *name, bool user, char **folder, Error *error);
 
+/* Where systemd makes the cache of each service's builds, as NAME.build. It need not exist. */
+int service_cache_home(bool user, char **folder, Error *error);
+
 /* The names that have a config file, sorted. */
 int service_list(bool user, Strings *names, Error *error);
 

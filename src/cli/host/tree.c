@@ -18,9 +18,10 @@ int tree_remove(int folder, const char *name, Error *error) {
         if (inherited < 0)
                 return error_set(error, negative_errno(), "cannot remove %s: %m", name);
         const char *path = pool_printf(&pool, "/proc/self/fd/%d/%s", inherited, name);
-        int r = pool_error(&pool, error);
-        if (r < 0)
-                return r;
+
+        /* A pool without memory gives an empty name, which would mean the whole folder. */
+        if (pool.failed || name[0] == '\0')
+                return error_set(error, -ENOMEM, "%m");
 
         /* Only root can empty a folder that is not writable. */
         const char *open_up[] = { "find",   path,    "-xdev", "-type", "d",  "!", "-perm",
@@ -29,7 +30,7 @@ int tree_remove(int folder, const char *name, Error *error) {
         if (geteuid() != 0)
                 (void) tool_run(open_up, &complaints, error);
         buffer_clear(&complaints);
-        r = tool_run(remove, &complaints, error);
+        int r = tool_run(remove, &complaints, error);
         if (r > 0)
                 return error_set(error, -EIO, "cannot remove %s: %.*s", name,
                                  (int) strcspn(buffer_data(&complaints), "\n"), buffer_data(&complaints));

@@ -82,11 +82,20 @@ static const char *choose_folder(const Flags *typed, const Layout *layout) {
 }
 
 /* Such a program expects to run in its own folder. */
+/* One that the first deploy is to bring is taken on trust. */
+static int find_program(Pool *pool, const char *name, const char *folder, char **program, Error *error) {
+        CLEANUP(freep) char *path = strchr(name, '/') ? filename_absolute(folder, name) : NULL;
+        if (!path || !path_awaits_release(pool, path))
+                return program_locate(name, folder, getenv("PATH"), program, error);
+        *program = TAKE(path);
+        return 0;
+}
+
 static int verify_cgi(Flags *typed, Error *error) {
         const char *folder = flag_value(typed, FLAG_CHDIR);
         const char *start = pool_adopt(typed->pool, filename_absolute(NULL, folder ? folder : "."));
         CLEANUP(freep) char *program = NULL;
-        int r = program_locate(flag_value(typed, FLAG_CGI), start, getenv("PATH"), &program, error);
+        int r = find_program(typed->pool, flag_value(typed, FLAG_CGI), start, &program, error);
         if (r < 0)
                 return r;
         flags_put(typed, FLAG_CGI, program);
@@ -120,13 +129,8 @@ static int verify_app(Flags *typed, const Layout *layout, const char *present_fo
         if (command_check_is_server(command, error) < 0)
                 return -EINVAL;
 
-        const char *folder = flag_value(typed, FLAG_CHDIR);
-        char *program = strchr(command[0], '/') ? filename_absolute(folder, command[0]) : NULL;
-        int r = 0;
-        if (!program || !path_awaits_release(layout->pool, program)) {
-                free(program);
-                r = program_locate(command[0], folder, getenv("PATH"), &program, error);
-        }
+        char *program = NULL;
+        int r = find_program(layout->pool, command[0], flag_value(typed, FLAG_CHDIR), &program, error);
         if (r < 0)
                 return r;
         free(command[0]);

@@ -133,7 +133,8 @@ def test_commands_run_in_order_in_the_new_folder_and_no_path_leads_to_the_old(bu
     tool = '#!/bin/sh\necho "$(pwd) $1 $DATA"; cat; printf "a\\rb\\033[2J" >&2\n'
     keys = (f"WorkingDirectory={folder}/current/public\nEnvironment=DATA={folder}/current/data\n"
             f"ExecBuild=mv made bin\nExecBuild=tool {folder}/current/x")
-    assert build(archive({"made/tool": tool, "other": ""}), keys, PATH=f"{folder}/current/bin:/usr/bin:/bin") == (0, f"""\
+    data = archive({"made/tool": tool, "other": ""})
+    assert build(data, keys, PATH=f"{folder}/current/bin:/usr/bin:/bin") == (0, f"""\
 unpacking into {release}
 running ExecBuild= of app web
   {release} {release}/x {release}/data
