@@ -59,10 +59,8 @@ static void warn_of_losses(const Plan *earlier, const Rendering *before, const P
 /* --force is also the way out for files that cannot be read any more, of which there is nothing to tell. */
 static int prepare_replacement(Installation *installation, const Rendering *wanted, Error *error) {
         CLEANUP(plan_release) Plan earlier = plan_init(installation->plan->layout);
-        if (installed_load(&earlier, &installation->rendered, error) < 0) {
-                installation->rendered = (Rendering){ 0 };
+        if (installed_load(&earlier, &installation->rendered, error) < 0)
                 return 0;
-        }
         warn_of_losses(&earlier, &installation->rendered, installation->plan, wanted);
         installation_tell(installation, "Before: lull new%s %s%s", layout_scope_flag(earlier.layout),
                           earlier.layout->name, flags_describe(&earlier.flags, NULL));

@@ -183,8 +183,6 @@ static int remove_service(Layout *layout, Error *error) {
         if (r == -EPROTONOSUPPORT)
                 return r;
         bool is_loaded = r >= 0;
-        if (!is_loaded)
-                *written = (Rendering){ 0 };
         for (FileRole role = 0; role < N_FILE_ROLES; role++)
                 if (layout->files[role] && !rendering_find(written, layout->files[role]))
                         rendering_add(written, (RenderedFile){ .path = layout->files[role] });

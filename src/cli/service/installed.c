@@ -102,24 +102,30 @@ static int derive_afresh(Plan *plan, const SettingsFile *config, Flag app, Setti
         return r;
 }
 
-int installed_load(Plan *plan, Rendering *written, Error *error) {
+/* The copy has only paths and texts, so the rest of each file is as it would be rendered today. */
+static void take_files(Rendering *written, const Rendering *copy) {
+        const Rendering today = *written;
+        written->count = 0;
+        for (size_t i = 0; i < copy->count; i++) {
+                const RenderedFile *same = rendering_find(&today, copy->files[i].path);
+                RenderedFile file = same ? *same : copy->files[i];
+                file.text = copy->files[i].text;
+                rendering_add(written, file);
+        }
+}
+
+static int load(Plan *plan, const Rendering *copy, Rendering *written, Error *error) {
         Pool *pool = plan->pool;
         const Layout *layout = plan->layout;
         SettingsFile unit, config, derived = { .pool = pool };
-        Rendering copy = { 0 };
-        int r = layout_require_units(layout, error);
-        if (r >= 0)
-                r = settings_read(pool, layout_on_disk(layout, layout->files[FILE_SERVICE_UNIT]), &unit,
-                                  error);
+        int r = settings_read(pool, layout_on_disk(layout, layout->files[FILE_SERVICE_UNIT]), &unit, error);
         if (r >= 0)
                 r = settings_read(pool, layout_on_disk(layout, layout->files[FILE_CONFIG]), &config, error);
-        if (r >= 0)
-                r = read_copy(layout, &copy, error);
         if (r < 0)
                 return r;
 
         /* To delete that section is no way to take all flags away. */
-        const RenderedFile *unit_copy = rendering_find(&copy, layout->files[FILE_SERVICE_UNIT]);
+        const RenderedFile *unit_copy = rendering_find(copy, layout->files[FILE_SERVICE_UNIT]);
         if (unit_copy && !settings_get(&unit, RECORD_SECTION, "Format"))
                 unit = settings_parse(pool, unit_copy->text);
         Flag recorded = N_FLAGS;
@@ -131,7 +137,7 @@ int installed_load(Plan *plan, Rendering *written, Error *error) {
 
         bool is_old = plan->format < RECORD_FORMAT;
         Flag app = is_old ? import_flags(plan, &unit, &config) : config_read_app(plan, &config, recorded);
-        const RenderedFile *config_copy = is_old ? NULL : rendering_find(&copy, layout->files[FILE_CONFIG]);
+        const RenderedFile *config_copy = is_old ? NULL : rendering_find(copy, layout->files[FILE_CONFIG]);
         if (config_copy) {
                 derived = parse_derived(plan, config_copy->text);
                 plan->release_link = config_get_text(&derived, "Server", "ReleaseLink");
@@ -145,12 +151,22 @@ int installed_load(Plan *plan, Rendering *written, Error *error) {
         written->saves_config = !is_old && app != recorded;
         if (config_copy) {
                 written->config.derived = derived;
-                written->count = 0;
-                for (size_t i = 0; i < copy.count; i++)
-                        rendering_add(written, copy.files[i]);
+                take_files(written, copy);
         } else if (is_old)
                 import_rendering(plan, &config, written);
         return pool_error(pool, error);
+}
+
+int installed_load(Plan *plan, Rendering *written, Error *error) {
+        Rendering copy = { 0 };
+        int r = layout_require_units(plan->layout, error);
+        if (r >= 0)
+                r = read_copy(plan->layout, &copy, error);
+        if (r >= 0)
+                r = load(plan, &copy, written, error);
+        if (r < 0)
+                *written = copy;
+        return r;
 }
 
 int plan_load(Plan *plan, Error *error) {

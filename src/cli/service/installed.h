@@ -7,7 +7,8 @@
  * a name that `lull new` has not made. */
 int plan_load(Plan *plan, Error *error);
 
-/* The same, and gives the files as lull wrote them, before any edit. */
+/* The same, and gives the files as lull wrote them, before any edit. After a failure it gives as many of
+ * them as are known, so that they can still be removed. */
 int installed_load(Plan *plan, Rendering *written, Error *error);
 
 /* Adds the path of each file that belongs to such a service and exists: lull's own, its copy of them, and the

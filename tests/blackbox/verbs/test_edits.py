@@ -123,12 +123,12 @@ def test_a_flag_can_be_changed_in_its_home(roots):
 
 @pytest.mark.parametrize("line, complaint", [("Network=all", "or outbound"), ("Netwrok=none", "Netwrok=")])
 def test_a_mistake_in_that_home_is_named(root, line, complaint):
-    root.lull("new", *APP)
+    root.lull("new", "--with", "db", *APP)
     root.edit(UNIT, "Format=3\n", f"Format=3\n{line}\n")
     error = root.lull("set", status=1).stderr
     assert "shop.service: in [X-Lull]" in error and complaint in error
     root.lull("remove")
-    assert line in root.saved()
+    assert line in root.saved() and root.in_force() == {}
 
 
 @pytest.mark.parametrize("lost", [COPY, UNIT, "[X-Lull]"])
