@@ -44,7 +44,7 @@ def test_a_sound_service_passes_every_check(site):
     site.systemctl("stop", site.service)
     assert site.doctor() == []
     levels = {finding["check"]: finding["level"] for finding in site.diagnosis["findings"]}
-    assert [check for check in levels if levels[check] != "ok"] == ["proxy", "selinux", "denials"]
+    assert [check for check in levels if levels[check] != "ok"] == ["proxy", "selinux", "denials", "names"]
     assert site.diagnosis["as"] == "www-data"
 
     text = site.lull("doctor").stdout
