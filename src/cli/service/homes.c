@@ -5,6 +5,7 @@
 
 #include "base/filesystem.h"
 #include "base/value.h"
+#include "cli/common/terminal.h"
 #include "cli/systemd/unit-text.h"
 #include "config/keys.h"
 #include "config/words.h"
@@ -232,6 +233,26 @@ bool config_has_other_naps(const Plan *plan, const SettingsFile *config) {
                 }
         }
         return false;
+}
+
+void config_warn_of_variables(Pool *pool, const char *path, const SettingsFile *lines) {
+        CLEANUP(globfree) glob_t found = { 0 };
+        (void) glob(pool_printf(pool, "%s.d/*.conf", path), 0, NULL, &found);
+        for (size_t i = 0; i < found.gl_pathc; i++) {
+                SettingsFile drop_in = { .pool = pool };
+                Error ignored;
+                (void) settings_read(pool, found.gl_pathv[i], &drop_in, &ignored);
+                SETTINGS_FOREACH (line, lines) {
+                        CLEANUP(strings_release) Strings variables = { 0 };
+                        const char *name = line->value + (line->value[0] == '"');
+                        size_t length = variable_name_length(name);
+                        settings_get_words(&drop_in, line->section, "Environment", &variables);
+                        if (streq(line->key, "Environment") && variables.count > 0 &&
+                            variables_find(variables.items, name, length))
+                                report_warning("%s sets %.*s too, and that is what the app gets.",
+                                               found.gl_pathv[i], (int) length, name);
+                }
+        }
 }
 
 /* One change to a config. */

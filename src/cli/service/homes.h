@@ -44,3 +44,6 @@ const char *config_get_text(const SettingsFile *config, const char *section, con
 
 /* Whether the config or one of its drop-ins has a NapSec= that is not the home of --nap. */
 bool config_has_other_naps(const Plan *plan, const SettingsFile *config);
+
+/* Names the drop-ins that set a variable which one of these lines has. */
+void config_warn_of_variables(Pool *pool, const char *path, const SettingsFile *lines);

@@ -131,6 +131,11 @@ static int update_config(Installation *installation, const Rendering *wanted, Ch
         change->saves = buffer_size(&lost) > 0 || before->saves_config;
         if (buffer_size(&lost) > 0)
                 report_warning("the flags override these lines of %s:\n%s", change->path, buffer_data(&lost));
+
+        SettingsFile given = settings_without(&wanted->config.flags, &before->config.flags),
+                     gone = settings_without(&before->config.flags, &wanted->config.flags);
+        config_warn_of_variables(pool, change->path, &given);
+        config_warn_of_variables(pool, change->path, &gone);
         return check_drop_ins(installation, change->path, &before->config.all, &wanted->config.all, error);
 }
 

@@ -233,6 +233,14 @@ def test_a_variable_goes_from_every_line(root):
         "Environment='E=a b' F=4", "Environment=DD=2"]
 
 
+@pytest.mark.parametrize("change", [["--unset", "env=D"], ["--env", "D=a b"]])
+def test_a_drop_in_that_has_the_variable_too_is_named(root, change):
+    root.lull("new", "--env", "D=1", *APP)
+    root.write(f"{CONFIG}.d/mine.conf", "[App shop]\nEnvironment=DD=2 D=3\n")
+    assert "mine.conf" not in root.lull("set", "--env", "E=1").stderr
+    assert "mine.conf sets D too" in root.lull("set", *change).stderr
+
+
 def test_the_command_that_remove_prints_brings_the_service_back(root):
     root.lull("new", "--env", "A=a secret", "--network", "outbound", *APP)
     root.write(CONFIG, root.files()[CONFIG] + JOB)
