@@ -87,6 +87,7 @@ _lull_offer_values() {
         --replace) _lull_offer overlap stop-first ;;
         --undo) _lull_offer_services ;;
         --unset) _lull_offer_flag_names ;;
+        --uses) _lull_offer_services ;;
         --unit | --with) _lull_offer_units ;;
         --allow-call | --env | --host | --memory-max | --nap | --port | --ready-path) ;;
         --concurrency | --cycles | --domain | --for | --idle | --max-stall | --path | --since | --time-limit | --timeout | --url) ;;

@@ -8,7 +8,7 @@ lull - run a web application on demand behind a systemd socket
 
 *lull serve* [*-c* _FILE_] [*--listen* _ADDR_]... [*--control* _PATH_]++
 *lull copy-env* _ACCOUNT_ _FILE_ _COPY_++
-*lull grant* _ACCOUNT_ _PATH_...++
+*lull grant* [*--socket*] _ACCOUNT_ _PATH_...++
 *lull lease* _NAME_ [*--with* _UNIT_]... [*--unit* _UNIT_]++
 *lull run* *--listen* _ADDR_ [*-c* _FILE_ | _APP_] [*--control* _PATH_]++
 *lull check* [_NAME_ | *-c* _FILE_] [*--print*]++
@@ -27,7 +27,7 @@ lull - run a web application on demand behind a systemd socket
 *lull status* [_NAME_ | *--control* _PATH_] [*--json*] [*--check*]++
 *lull logs* [_NAME_] [*-f*] [*-n* _N_] [*--since* _TIME_]++
 *lull history* [_NAME_] [*--since* _SPAN_] [*--json*]++
-*lull new* _NAME_ [_FLAG_]... (_APP_ | *--connect* _ADDR_)++
+*lull new* _NAME_ [_FLAG_]... (_APP_ | [*--unit* _UNIT_] *--connect* _ADDR_)++
 *lull set* _NAME_ [_FLAG_]... [_APP_]++
 *lull proxy* _NAME_++
 *lull remove* _NAME_++
@@ -95,6 +95,10 @@ the apps stop. A second SIGINT cuts what is left.
 Is what a service with *--readable* runs as root, at each wake and when those
 files change. It lets _ACCOUNT_ read the files at or below each _PATH_ that are
 open to _www-data_ and not to everybody. It follows no link below _PATH_.
+
+*--socket*
+	Let _ACCOUNT_ connect to the socket at each _PATH_ instead. A socket unit
+	runs this at its start, for each service that names it in *--uses*.
 
 # COPY-ENV
 
@@ -453,7 +457,8 @@ while any of its apps is, and as asleep while the host is off.
 
 *--json*
 	Print an object with *name*, *since*, *until*, *wakes_per_day*, *asleep_ms*,
-	*napping_ms*, *awake_ms*, *cold_median_ms*, *nap_median_ms*, *causes*,
+	*napping_ms*, *awake_ms*, *cold_median_ms*, *nap_median_ms*,
+	*dropped_entries* (by journald, so wakes may be missing), *causes*,
 	*config* (the suggested lines, or null) and *wakes*. Times are in UTC, as in
 	RFC 3339. A history of less than a day counts as one day.
 
@@ -470,7 +475,9 @@ In the journal, a wake has the fields *LULL_APP*, *LULL_WAKE* (the kind),
 (up to 1024 bytes, without the query), *HTTP_USER_AGENT* (up to 512 bytes) and
 *HTTP_WANTS_PAGE*. A byte that cannot be printed is written \\xNN. Other entries
 have *LULL_ACTIVITY*: awake, napping or asleep. *LULL_RECORD* is the version of
-both, and *--log-level* must be info or debug for them to be written.
+both, and *--log-level* must be info or debug for them to be written. While the
+service logs more than 500 entries in 30s, they have the priority of warnings,
+which journald limits apart.
 
 # NEW
 
@@ -554,6 +561,10 @@ If it does not exist yet, the first *deploy* makes it, and *--now* tries nothing
 	Let the app send mail with Postfix's *sendmail*, which otherwise fails at
 	once.
 
+*--uses* _SERVICE_
+	Let the service's account connect to _/run/SERVICE/SERVICE.sock_, which
+	wakes that service; may be given 16 times.
+
 *--memory-max* _SIZE_
 	*MemoryMax=* for lull and the app together. In a reload, the old and the new
 	copy of the app share it.
@@ -573,8 +584,9 @@ If it does not exist yet, the first *deploy* makes it, and *--now* tries nothing
 	Start at boot, and never sleep.
 
 *--with* _UNIT_
-	Start this unit before the service, and stop it when no service needs it;
-	may be given 8 times. A unit that is enabled is never stopped.
+	Start this unit before the app, start it again if it dies, and stop it when
+	no app, job or command needs it; may be given 8 times. A unit that is
+	enabled, or was started by hand, is never stopped.
 
 *--ready-path* _PATH_, *--replace* overlap|stop-first
 	*ReadyPath=* and *Replace=* of *lull.conf*(5).
@@ -596,7 +608,11 @@ If it does not exist yet, the first *deploy* makes it, and *--now* tries nothing
 
 *--connect* _ADDR_
 	In place of an _APP_: pass requests to a server that has a unit of its own.
-	Add *--with* to wake that unit too.
+
+*--unit* _UNIT_
+	With *--connect*: that unit is the app. lull starts it for a request, stops
+	it when idle, replaces it if it dies or hangs, restarts it for a reload and
+	stops it for a pause. See *Lease=* in *lull.conf*(5).
 
 # SET
 

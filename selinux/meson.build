@@ -28,7 +28,10 @@ endforeach
 templates += {
         'selinux_contexts': fs.read('service.fc.in'),
         'selinux_drop_in': fs.read('service.conf.in'),
+        'selinux_lease_contexts': fs.read('lease.fc.in'),
+        'selinux_lease_rules': fs.read('lease.te.in'),
         'selinux_nap': fs.read('nap.te.in'),
         'selinux_rules': fs.read('service.te.in'),
         'selinux_secrets': fs.read('secrets.fc.in'),
+        'selinux_uses': fs.read('uses.te.in'),
 }

@@ -20,6 +20,8 @@ summary('proxy group', proxy_group)
 templates = {
         'account': fs.read('account.conf.in'),
         'config': fs.read('app.conf.in'),
+        'lease_service': fs.read('lease@.service.in'),
+        'lease_socket': fs.read('lease.socket.in'),
         'readable': fs.read('readable.service.in'),
         'readable_boot': fs.read('readable.conf.in'),
         'readable_watch': fs.read('readable.path.in'),
@@ -27,6 +29,7 @@ templates = {
         'service': fs.read('app.service.in'),
         'socket': fs.read('app.socket.in'),
         'tmpfiles': fs.read('../tmpfiles/app.conf.in'),
+        'uses': fs.read('uses.conf.in'),
         'with': fs.read('with.conf.in'),
 }
 foreach part : [
@@ -48,13 +51,13 @@ foreach part : [
         'parts/runtime-node',
         'parts/runtime-threads',
         'parts/sandbox-app',
+        'parts/sandbox-lease',
         'parts/sandbox-outbound',
         'parts/sandbox-system',
         'parts/sandbox-user',
         'parts/share-socket',
         'parts/state',
         'parts/system-calls',
-        'parts/with-sleep',
         'proxies/apache',
         'proxies/apache-site',
         'proxies/caddy',

@@ -32,7 +32,7 @@ struct App {
         bool suspended;          /* its pause has no foreseeable end */
         bool must_stop_unit;     /* in this pause, whoever has started that */
         bool has_stopped_unit;   /* it has tried that, and the lease has the outcome */
-        bool owes_start;         /* to a unit that ran by itself until that pause */
+        bool must_resume_unit;   /* after such a pause, since an enabled one is meant to run unasked */
         bool awaits_commands;    /* it is new, and wants the --with units for ExecDeploy= */
         uint64_t problem_serial; /* the last of companions_problem() that it has reported */
         Usec timeout;            /* of the last pause or retirement */

@@ -56,7 +56,7 @@ bool app_is_at_rest(const App *app) {
 }
 
 static bool app_stays_up(const App *app) {
-        return app->config->always_on || kept_awake || app->owes_start;
+        return app->config->always_on || kept_awake;
 }
 
 static bool app_needs_companions(const App *app) {
@@ -405,6 +405,10 @@ static void app_review(Task *task) {
         }
         if (app->config->lease)
                 instance_follow_unit(app->queue.instances);
+        if (app->must_resume_unit && app->state == APP_ASLEEP && children_are_gone(&app->children)) {
+                app->must_resume_unit = false;
+                lease_open(&app->children.unit, LEASE_RESUME);
+        }
         apps_review_companions();
         app_report_companions(app);
         if (app->successor)
@@ -459,7 +463,7 @@ static void app_hear_instance(Instance *instance, InstanceNews news, const char 
                 app_set_error(app, "%s", problem);
 
         app->starts += news == NEWS_SPAWNED;
-        app->owes_start &= news != NEWS_SPAWNED;
+        app->must_resume_unit &= news != NEWS_SPAWNED;
         app->failures += news == NEWS_CRASHED || news == NEWS_FAILED;
         if (news == NEWS_FAILED)
                 TICKETS_FOREACH (ticket, &instance->slots)
@@ -567,16 +571,11 @@ void app_suspend(App *app, Usec timeout) {
 }
 
 void app_resume(App *app) {
-        bool has_interrupted_unit = app->has_stopped_unit && app->children.unit.found_running;
+        app->must_resume_unit |= app->config->lease && app->state == APP_PAUSED;
         app->suspended = app->must_stop_unit = app->has_stopped_unit = false;
         if (app->state == APP_ON_TRIAL || app->state >= APP_DRAINING)
                 app->last_work_at = loop_now();
         app_handle(app, APP_RESUME);
-        if (has_interrupted_unit && app->state == APP_ASLEEP) {
-                app->owes_start = true;
-                app_want(app);
-                app_note_work(app);
-        }
 }
 
 void app_retire(App *app, App *successor, Usec timeout) {

@@ -55,7 +55,6 @@ static void lease_hear(Watch *watch, uint32_t events) {
 
         task_post(lease->changed);
         if (message.word == LEASE_ENDED) {
-                lease->found_running = streq(message.text, LEASE_FOUND_RUNNING);
                 if (lease->state == LEASE_ENDING)
                         lease_forget_problem(lease);
                 lease_close(lease);
@@ -102,7 +101,7 @@ void lease_open(Lease *lease, LeaseWord word) {
         Error error;
         if (lease_connect(lease, word, &error) < 0) {
                 lease_abandon(lease, error.text);
-        } else if (word == LEASE_STOP) {
+        } else if (word == LEASE_STOP || word == LEASE_RESUME) {
                 lease->state = LEASE_ENDING;
                 timer_start(&lease->deadline, END_TIMEOUT);
         } else

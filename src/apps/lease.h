@@ -17,9 +17,8 @@ typedef enum LeaseState {
 typedef struct Lease {
         Task *changed; /* posted when the holder has spoken */
         LeaseState state;
-        Buffer problem;     /* why it is broken, or has closed without LEASE_ENDED; else empty */
-        Buffer output;      /* the last lines of a unit that is down, each ended by a newline */
-        bool found_running; /* a lease that opened with LEASE_STOP had something to stop */
+        Buffer problem; /* why it is broken, or has closed without LEASE_ENDED; else empty */
+        Buffer output;  /* the last lines of a unit that is down, each ended by a newline */
         Watch watch;
         Timer kill, deadline;
 } Lease;

@@ -15,6 +15,11 @@ struct WakeEntry {
         Buffer app, method, path, agent;
 };
 
+/* An app's output must not crowd these entries out of the journal. */
+static int record_level(void) {
+        return log_is_flooded() ? LOG_WARNING : LOG_INFO;
+}
+
 /* The log writes \xNN for a byte that it cannot print, so a client's own "\x" must not look the same. */
 static void append_reversibly(Buffer *out, const char *data, size_t size) {
         for (size_t i = 0; i < size; i++)
@@ -83,7 +88,7 @@ void wake_log_end(WakeEntry *entry, bool answered) {
                 { "HTTP_USER_AGENT", buffer_data(&entry->agent) },
                 { "HTTP_WANTS_PAGE", entry->wants_page ? "yes" : "no" },
         };
-        log_entry(LOG_INFO, NULL, buffer_data(&message), fields, ELEMENTS(fields));
+        log_entry(record_level(), NULL, buffer_data(&message), fields, ELEMENTS(fields));
 
         buffer_release(&entry->app);
         buffer_release(&entry->method);
@@ -103,5 +108,5 @@ void wake_log_activity(Activity activity) {
                 { "LULL_RECORD", WAKE_LOG_VERSION },
                 { "LULL_ACTIVITY", activity_names[activity] },
         };
-        log_entry(LOG_INFO, NULL, messages[activity], fields, ELEMENTS(fields));
+        log_entry(record_level(), NULL, messages[activity], fields, ELEMENTS(fields));
 }

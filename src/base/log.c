@@ -12,6 +12,7 @@
 #include <sys/un.h>
 
 #include "base/buffer.h"
+#include "base/clock.h"
 
 #define BACKLOG_MAX MIB
 #define MESSAGE_MAX (8 * KIB)
@@ -138,6 +139,32 @@ static void sink_flush(int patience_ms) {
                 buffer_release(&sink.backlog);
 }
 
+/* journald's limit is 10,000 entries in 30s unless it is set otherwise. */
+#define FLOOD_SPAN (30 * SECOND)
+#define FLOOD_ENTRIES 500
+
+static struct {
+        Usec began_at, until;
+        unsigned count;
+} flood;
+
+static void flood_count_entry(void) {
+        Usec now = clock_now(CLOCK_MONOTONIC_COARSE);
+        if (now - flood.began_at > FLOOD_SPAN) {
+                flood.began_at = now;
+                flood.count = 0;
+        }
+        if (++flood.count >= FLOOD_ENTRIES)
+                flood.until = now + 2 * FLOOD_SPAN;
+}
+
+bool log_is_flooded(void) {
+        pthread_mutex_lock(&lock);
+        bool is_flooded = clock_now(CLOCK_MONOTONIC_COARSE) < flood.until;
+        pthread_mutex_unlock(&lock);
+        return is_flooded;
+}
+
 void log_entry(int level, const char *source, const char *message, const LogField *fields, size_t n_fields) {
         if (!log_enabled(level))
                 return;
@@ -145,6 +172,8 @@ void log_entry(int level, const char *source, const char *message, const LogFiel
         pthread_mutex_lock(&lock);
         if (!sink.opened)
                 sink_open();
+        if (level == LOG_INFO && sink.journal >= 0)
+                flood_count_entry();
         sink_queue(level, source ? source : program_invocation_short_name, message, fields, n_fields);
         sink_flush(sink.never_block ? 0 : -1);
         pthread_mutex_unlock(&lock);

@@ -40,6 +40,10 @@ void log_lines(int level, const char *text);
                 log_code;                                   \
         })
 
+/* Whether so many entries of the level info have been written lately that journald may be dropping them. It
+ * counts those of each level apart. */
+bool log_is_flooded(void);
+
 /* From now on, never wait for the log's reader: entries that it does not take join a backlog of 1 MiB, and
  * beyond that are dropped and counted. */
 void log_stop_blocking(void);

@@ -7,16 +7,25 @@
 
 static const struct option options[] = {
         { "help", no_argument, NULL, 'h' },
+        { "socket", no_argument, NULL, OPTION_LONG_ONLY },
         { 0 },
 };
 
 static const char help[] =
-        "Usage: lull grant ACCOUNT PATH...\n\n"
+        "Usage: lull grant [--socket] ACCOUNT PATH...\n\n"
         "Lets ACCOUNT read the files at or below each PATH that are open to " WEB_ACCOUNT ".\n"
-        "A service with --readable runs this by itself.\n";
+        "A service with --readable runs this by itself.\n\n"
+        "  --socket              Let it connect to each PATH instead, for --uses\n";
+
+static int grant(const char *path, uid_t uid, bool for_socket, Error *error) {
+        return for_socket ? socket_set_access(path, uid, true, error) : readable_grant(path, uid, error);
+}
 
 int verb_grant(int argc, char **argv) {
         int option = option_next(argc, argv, options);
+        bool for_socket = option == OPTION_LONG_ONLY;
+        if (for_socket)
+                option = option_next(argc, argv, options);
         if (option == 'h') {
                 (void) fputs(help, stdout);
                 return EXIT_SUCCESS;
@@ -35,7 +44,7 @@ int verb_grant(int argc, char **argv) {
         for (int i = optind + 1; i < argc; i++)
                 if (argv[i][0] != '/')
                         status = usage_error("grant", "%s is not an absolute path", argv[i]);
-                else if (readable_grant(argv[i], account.uid, &error) < 0)
+                else if (grant(argv[i], account.uid, for_socket, &error) < 0)
                         status = report_failure("%s", error.text);
         return status;
 }

@@ -6,6 +6,7 @@
 #include "cli/service/arguments.h"
 #include "cli/service/claim.h"
 #include "cli/service/installed.h"
+#include "cli/service/leases.h"
 #include "cli/service/verify.h"
 #include "cli/templates.h"
 #include "cli/verbs.h"
@@ -106,6 +107,7 @@ static int install(const ServiceArguments *arguments, Installation *installation
                         r = error_set(error, -EREMOTEIO, "%s", activation.flaw);
         }
         advise_on_network(plan, starts && !plan->awaits_release);
+        leases_advise(plan, installation->bus);
         if (!arguments->dry_run)
                 installation_finish(installation);
         if (r < 0) {

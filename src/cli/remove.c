@@ -10,6 +10,7 @@
 #include "cli/service/install.h"
 #include "cli/service/installed.h"
 #include "cli/service/switches.h"
+#include "cli/service/uses.h"
 #include "cli/systemd/bus.h"
 #include "cli/systemd/timers.h"
 #include "cli/verbs.h"
@@ -204,6 +205,8 @@ static int remove_service(Layout *layout, Error *error) {
                 r = selinux_unload(layout->name, error);
         if (r >= 0)
                 r = delete_files(layout, written, error);
+        if (r >= 0)
+                r = uses_apply(layout, written, error);
         if (r < 0)
                 return r;
 

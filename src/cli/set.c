@@ -6,6 +6,7 @@
 #include "cli/service/advice.h"
 #include "cli/service/arguments.h"
 #include "cli/service/installed.h"
+#include "cli/service/leases.h"
 #include "cli/service/verify.h"
 #include "cli/verbs.h"
 #include "records/records.h"
@@ -124,6 +125,8 @@ static int apply(const ServiceArguments *arguments, Installation *installation, 
                 advise_on_release_link(installation);
         if (activation.has_new_app)
                 advise_on_network(plan, proves);
+        if (activation.has_new_app || flag_value(typed, FLAG_WITH))
+                leases_advise(plan, installation->bus);
         installation_finish(installation);
         if (installation->pending > EFFECT_NONE)
                 installation_tell(installation,

@@ -2,8 +2,9 @@
 #include "proto/lease.h"
 
 static const char *const words[LEASE_WORDS] = {
-        [LEASE_WITH] = "with", [LEASE_START] = "start", [LEASE_RELEASE] = "release", [LEASE_STOP] = "stop",
-        [LEASE_KILL] = "kill", [LEASE_READY] = "ready", [LEASE_DOWN] = "down",       [LEASE_ENDED] = "ended",
+        [LEASE_WITH] = "with",   [LEASE_START] = "start", [LEASE_RELEASE] = "release",
+        [LEASE_STOP] = "stop",   [LEASE_KILL] = "kill",   [LEASE_RESUME] = "resume",
+        [LEASE_READY] = "ready", [LEASE_DOWN] = "down",   [LEASE_ENDED] = "ended",
 };
 
 void lease_message_pack(LeaseWord word, const char *text, Buffer *packet) {

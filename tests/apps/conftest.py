@@ -31,19 +31,20 @@ def install(request):
     folders   {path inside: folder}, for software from elsewhere
     prepare   a script that puts the user's own code in place, which is found in $SITES
     page      another page of docs/
+    release   of Debian, if this machine's lacks the packages
     """
     if reason := why_unavailable():
         pytest.skip(reason)
     require("mmdebstrap")
 
     with contextlib.ExitStack() as stack:
-        def install(name, heading, *, packages=(), folders=None, prepare="", page="apps.md"):
-            root = debian(request.node.path.stem.removeprefix("test_"), list(packages))
+        def install(name, heading, *, packages=(), folders=None, prepare="", page="apps.md", release=None):
+            root = debian(request.node.path.stem.removeprefix("test_"), list(packages), release)
             host = stack.enter_context(Host(root, folders or {}))
             stack.callback(lambda: print(host.run("journalctl", "--lines=25", f"--unit={name}*").stdout))
             host.shell(f"SITES=/project/tests/apps/sites\n{prepare}")
             commands = documented_commands(page, heading)
-            assert commands.count("lull new") == 1 and "[Service]" not in commands
+            assert commands.count("lull new") == 1 and ("--unit" in commands or "[Service]" not in commands)
             print(host.shell(f"exec 2>&1\n{commands}"))
             site = Site(host, name)
             site.publish()

@@ -12,9 +12,9 @@ PHP_SITES = ["php-fpm", "php-sqlite3", "php-mysql", "php-gd", "php-intl", "maria
              "wordpress-theme-twentytwentythree", "mediawiki", "dokuwiki", "adminer"]
 
 
-def debian(name: str, packages: list[str]) -> Path:
-    """The root of a host with the packages. It is of this machine's release, so that the build runs in it."""
-    return root_with(f"app_{name}" if packages else "app", HOST_PACKAGES + packages)
+def debian(name: str, packages: list[str], release: str | None = None) -> Path:
+    """The root of a host with the packages. The build runs in this machine's release, and in later ones."""
+    return root_with(f"app_{name}" if packages else "app", HOST_PACKAGES + packages, release)
 
 
 def conda(name: str, packages: list[str]) -> Path:

@@ -31,7 +31,7 @@ new() { lull new --root / --idle 1h "$@" > "/etc/nginx/conf.d/$1.conf"; }
 new my-site --static /srv/USER*/current
 new probe --env-file /root/probe.env --with helper --writable /srv/uploads \\
     --chdir /srv/probe -- gunicorn --timeout 0 probe:app
-new chat --chdir /srv/chat --app-listen port -- node server.js
+new chat --uses my-site --chdir /srv/chat --app-listen port -- node server.js
 new wiki --php /var/www/pages
 new shop --php /srv/shop/current
 systemctl enable shop.socket app.socket my-site.socket probe.socket chat.socket wiki.socket

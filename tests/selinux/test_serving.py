@@ -102,6 +102,17 @@ def test_a_secret_of_roots_reaches_the_app_and_is_renewed_by_lull_set_and_by_sys
         assert guest.type_of(path) == "lull_probe_conf_t"
 
 
+def test_a_unit_is_held_for_the_app_and_for_a_command(guest):
+    guest.run("lull pause probe; ! systemctl is-active helper")
+    guest.run("lull wake probe -- systemctl is-active helper; lull resume probe")
+    assert guest.get("probe")[0] == 200 and guest.run("systemctl is-active helper") == "active\n"
+
+
+def test_a_service_reaches_the_one_that_it_uses(guest):
+    script = "require('net').connect('/run/my-site/my-site.sock', () => process.exit(0))"
+    guest.run(f'systemctl restart my-site.socket; lull exec chat -- node -e "{script}"')
+
+
 def test_an_app_binds_a_fixed_port(guest):
     guest.run("systemctl stop chat; lull set chat --port 3000")
     assert guest.get("chat") == (200, label("chat"))

@@ -143,3 +143,28 @@ def test_a_power_cut_ends_the_time_awake_but_does_not_undo_it(container):
         assert after["awake_ms"] >= before["awake_ms"]
         wait_for(lambda: site.ask("/poll")[0] == 503, "lull to run without its app")
         assert history(site, 1)["awake_ms"] == after["awake_ms"]
+
+
+def test_a_wake_takes_as_long_as_its_visitor_waits_for_the_database(new, container, undo):
+    path = "/etc/systemd/system/slow-db.service"
+    container.write(path, "[Service]\nExecStartPre=sleep 0.5\nExecStart=sleep infinity\n")
+    undo.callback(container.run, "rm", "-r", path, f"{path}.d")
+    site = new("--with", "slow-db", mirror=True)
+    assert history(site, 1)["wakes"][0]["took_ms"] >= 500
+
+
+def test_an_app_that_floods_the_journal_hides_no_wake(reserve, container):
+    site = reserve()
+    flood = "print('x\\n' * 9000, flush=True); exec(open('/project/tests/systemd/mirror.py').read())"
+    site.lull("new", "--", "python3", "-ISc", flood)
+    site.override(site.service, "[Service]\nLogRateLimitIntervalSec=2s\nLogRateLimitBurst=600")
+    site.systemctl("start", site.socket_unit)
+    assert site.get().status == 200
+    history(site, 1)
+
+    def says_so():
+        site.lull("pause"), site.lull("resume")
+        return "may be missing" in site.lull("history").stdout
+
+    wait_for(says_so, "journald to count what it has dropped")
+    assert history(site, 1)["dropped_entries"] > 0

@@ -1,4 +1,4 @@
-"""What other people's apps need of `lull new`: an account, secrets, a port, a lock, a database, a way out."""
+"""What other people's apps need of `lull new`: an account, secrets, a port, a lock, a way out."""
 import json
 from urllib.parse import urlencode
 
@@ -196,104 +196,6 @@ def test_a_thread_may_set_the_policy_that_it_has(reserve):
     site = reserve()
     site.lull("new", "--now", *mirror_after("os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))"))
     assert site.get().status == 200
-
-
-@pytest.fixture
-def database(container, undo):
-    """database(ENABLED) installs a unit that serves HTTP on port 3003 of the host, and returns its name."""
-    unit = "database.service"
-    path = f"/etc/systemd/system/{unit}"
-
-    def database(enabled=False):
-        container.write(path, "[Service]\nEnvironment=PORT=3003\n"
-                        f"ExecStart=python3 -IS {MIRROR}\n[Install]\nWantedBy=multi-user.target\n")
-        undo.callback(container.run, "rm", "-rf", path, f"{path}.d")
-        undo.callback(container.systemctl, "disable", "--now", unit)
-        container.systemctl(*(["enable", "--now", unit] if enabled else ["daemon-reload"]))
-        return unit
-
-    return database
-
-
-def test_a_unit_wakes_with_its_services_and_sleeps_after_the_last(new, database, container):
-    unit = database()
-    first, second = new("--with", "database"), new("--with", unit)
-    first.systemctl("stop", first.service)
-    assert container.show(unit, "ActiveState") == "active"
-    for _ in range(7):
-        second.systemctl("stop", second.service)
-        container.wait_for_state(unit, "inactive")
-        assert second.get().status == 200 and container.show(unit, "ActiveState") == "active"
-
-    first.lull("remove")
-    assert container.show(unit, "StopWhenUnneeded") == "yes"
-    second.lull("set", "--unset", "with")
-    assert container.show(unit, "StopWhenUnneeded") == "no"
-
-
-def test_a_unit_that_is_enabled_is_never_stopped(new, database, container):
-    unit = database(enabled=True)
-    pid = container.show(unit, "MainPID")
-    site = new("--with", unit)
-    site.systemctl("stop", site.service)
-    site.lull("remove")
-    assert (container.show(unit, "ActiveState"), container.show(unit, "MainPID")) == ("active", pid)
-
-
-@pytest.mark.parametrize("way", ["runtime", "socket"])
-def test_a_unit_that_is_enabled_in_another_way_is_not_told_to_sleep(reserve, container, undo, way):
-    site = reserve()
-    unit, door = f"{site.name}-db.service", f"{site.name}-door.socket"
-    container.write(f"/etc/systemd/system/{unit}",
-                    "[Service]\nExecStart=sleep infinity\n[Install]\nWantedBy=graphical.target\n")
-    container.write(f"/etc/systemd/system/{door}",
-                    f"[Socket]\nListenStream=/run/{door}\nService={unit}\n"
-                    "[Install]\nWantedBy=sockets.target\n")
-    site.lull("new", "--with", unit, "--static", site.folder)
-    assert container.show(unit, "StopWhenUnneeded") == "yes"
-
-    enabled = ["--runtime", unit] if way == "runtime" else [door]
-    container.run("systemctl", "enable", *enabled)
-    undo.callback(container.run, "systemctl", "disable", *enabled)
-    site.lull("set")
-    assert container.show(unit, "StopWhenUnneeded") == "no"
-
-
-def test_a_unit_that_is_enabled_only_as_part_of_another_follows_that(new, container, undo):
-    """As a cluster of Debian's PostgreSQL is."""
-    whole, part = "clusters.service", "cluster.service"
-    container.write(f"/etc/systemd/system/{whole}", "[Service]\nExecStart=sleep infinity\n")
-    container.write(f"/etc/systemd/system/{part}", f"[Unit]\nPartOf={whole}\n"
-                    f"[Service]\nExecStart=sleep infinity\n[Install]\nWantedBy={whole}\n")
-    container.systemctl("enable", "--runtime", part)
-    undo.callback(container.systemctl, "disable", "--runtime", "--now", part)
-    container.systemctl("start", whole)
-    site = new("--with", part)
-    site.systemctl("stop", site.service)
-    assert [container.show(part, name) for name in ("StopWhenUnneeded", "ActiveState")] == ["yes", "active"]
-    container.systemctl("stop", whole)
-
-    assert site.get().status == 200 and container.show(part, "ActiveState") == "active"
-    site.systemctl("stop", site.service)
-    container.wait_for_state(part, "inactive")
-
-
-def test_a_unit_that_fails_is_named_and_nothing_spins(new, database, container):
-    unit = database()
-    container.write(f"/etc/systemd/system/{unit}.d/broken.conf", "[Service]\nExecStartPre=false\n")
-    site = new("--with", unit)
-    assert site.ask() == (200, "hello")
-    (finding,) = site.doctor()
-    assert unit in finding["message"]
-
-
-def test_connect_puts_lull_in_front_of_a_unit(reserve, database, container):
-    site, unit = reserve(), database()
-    assert site.lull("new", "--now", "--connect", "127.0.0.1:3003", "--with", unit).stderr == ""
-    site.systemctl("stop", site.service)
-    container.wait_for_state(unit, "inactive")
-    assert site.get().json()["pid"] == int(container.show(unit, "MainPID"))
-    assert site.doctor() == [] and score(site) <= 1.5
 
 
 def test_always_on_starts_at_boot_and_outlasts_its_idle_time(new, container):

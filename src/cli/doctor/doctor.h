@@ -126,6 +126,10 @@ void check_release(Doctor *doctor);
 void check_app(Doctor *doctor);
 void check_nap(Doctor *doctor);
 
+/* leases.c. These are parts of check_app() and check_network(), and may add no finding. */
+void check_held_units(Doctor *doctor);
+void check_reach(Doctor *doctor);
+
 /* selinux.c */
 void check_labels(Doctor *doctor);
 void check_denials(Doctor *doctor);

@@ -154,4 +154,5 @@ void check_network(Doctor *doctor) {
                 doctor_report(doctor, LEVEL_SKIPPED, NULL, "only root can look into the service");
         else if (!check_restrictions(doctor, &service))
                 check_ports(doctor);
+        check_reach(doctor);
 }

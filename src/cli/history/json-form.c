@@ -63,6 +63,7 @@ void history_write_json(const HistoryReport *report, Buffer *out) {
         json_number(&json, "awake_ms", history->spent[ACTIVITY_AWAKE] / MSEC);
         write_span(&json, "cold_median_ms", history_median(history, WAKE_COLD));
         write_span(&json, "nap_median_ms", history_median(history, WAKE_NAP));
+        json_number(&json, "dropped_entries", history->n_dropped);
         json_begin_array(&json, "causes");
         for (size_t i = 0; i < report->causes.count; i++)
                 write_cause(&json, &report->causes.items[i]);

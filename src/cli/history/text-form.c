@@ -1,4 +1,5 @@
 /* `lull history` for a person. */
+#include <inttypes.h>
 #include <time.h>
 
 #include "cli/common/terminal.h"
@@ -102,6 +103,11 @@ static void write_advice(const HistoryReport *report, Buffer *out) {
 
 void history_write_text(const HistoryReport *report, Buffer *out) {
         const History *history = &report->history;
+        if (history->n_dropped > 0)
+                buffer_printf(out,
+                              "Some wakes may be missing: journald has dropped %" PRIu64
+                              " of the service's entries.\n",
+                              history->n_dropped);
         if (history->since == history->until) {
                 buffer_printf(out, "%s: the journal has no wake yet\n", report->name);
                 return;

@@ -11,6 +11,8 @@
 /* systemd's own entries on a unit that has ended: well, and with a failure. */
 #define UNIT_SUCCESS_ID "7ad2d189f7e94e70a38c781354912448"
 #define UNIT_FAILURE_ID "d9b373ed55a64feb8242e02dbe79a49c"
+/* journald's own, once it takes a unit's entries again. */
+#define DROPPED_ID "a596d6fe7bfa4994828e72309e95d61e"
 
 enum {
         WAKES_MAX = 100000,
@@ -20,6 +22,7 @@ enum {
 typedef struct Reading {
         History *history;
         sd_journal *journal;
+        const char *dropped_from; /* the end of journald's message, if that is about this service */
         Buffer field;
         bool has_begun; /* lull's first entry has been seen */
         Activity activity;
@@ -109,7 +112,22 @@ static int reading_take_wake(Reading *reading, Usec at, Error *error) {
         return 0;
 }
 
+static void reading_take_dropped(Reading *reading) {
+        const char *from = strrchr(reading_field(reading, "MESSAGE"), ' ');
+        uint64_t count = 0;
+        Usec at = 0;
+        if (from && streq(from, reading->dropped_from) &&
+            sd_journal_get_realtime_usec(reading->journal, &at) >= 0 && at >= reading->history->since &&
+            parse_number(reading_field(reading, "N_DROPPED"), &count) >= 0)
+                reading->history->n_dropped += count;
+}
+
 static int reading_take_entry(Reading *reading, Error *error) {
+        if (streq(reading_field(reading, "MESSAGE_ID"), DROPPED_ID)) {
+                reading_take_dropped(reading);
+                return 0;
+        }
+
         static const char *const ids[] = { WAKE_MESSAGE_ID, ACTIVITY_MESSAGE_ID };
         History *history = reading->history;
         Usec at, uptime;
@@ -153,7 +171,10 @@ static int journal_select(sd_journal *journal, Pool *pool, const char *name, boo
         const char *managers[] = { "MESSAGE_ID=" UNIT_SUCCESS_ID, "MESSAGE_ID=" UNIT_FAILURE_ID,
                                    pool_printf(pool, "%sUNIT=%s.service", scope, name),
                                    user ? owner : "_PID=1", NULL };
+        const char *dropped[] = { "MESSAGE_ID=" DROPPED_ID, "_TRANSPORT=driver", NULL };
         int r = journal_add_alternative(journal, own);
+        if (r >= 0)
+                r = journal_add_alternative(journal, dropped);
         return r < 0 ? r : journal_add_alternative(journal, managers);
 }
 
@@ -171,6 +192,8 @@ int history_read(History *history, const char *name, bool user, Usec span, bool 
         history->until = clock_now(CLOCK_REALTIME);
         history->since = history->until - MIN(history->until, span);
         Reading reading = { .history = history, .journal = journal };
+        reading.dropped_from = user ? pool_printf(&history->pool, " user@%u.service", getuid())
+                                    : pool_printf(&history->pool, " %s.service", name);
         int found = 0;
         while (r >= 0 && (found = sd_journal_next(journal)) > 0)
                 r = reading_take_entry(&reading, error);

@@ -21,6 +21,7 @@ typedef struct History {
         size_t n_wakes;
         Usec since, until; /* equal if the journal has nothing */
         Usec spent[ACTIVITIES];
+        uint64_t n_dropped; /* entries of the service that journald says it has not kept */
 } History;
 
 /* Reads the last `span`. `is_running` tells whether the service has a process now. */

@@ -7,6 +7,7 @@
 #include <linux/posix_acl.h>
 #include <linux/posix_acl_xattr.h>
 #include <pwd.h>
+#include <stdio.h>
 #include <sys/xattr.h>
 
 #include "cli/host/sandbox.h"
@@ -69,10 +70,22 @@ static void acl_add(Acl *acl, unsigned tag, unsigned rights, uint32_t id) {
         acl->entries[i] = (AclEntry){ htole16(tag), htole16(rights), htole32(id) };
 }
 
+/* A socket can only be opened with O_PATH, which fgetxattr() refuses. */
+typedef struct DescriptorPath {
+        char text[sizeof("/proc/self/fd/2147483647")];
+} DescriptorPath;
+
+static DescriptorPath descriptor_path(int fd) {
+        DescriptorPath path;
+        (void) snprintf(path.text, sizeof(path.text), "/proc/self/fd/%u", (unsigned) fd);
+        return path;
+}
+
 /* It leaves room for two more entries. */
 static int acl_read(Acl *acl, int fd, mode_t mode) {
         *acl = (Acl){ .header.a_version = htole32(POSIX_ACL_XATTR_VERSION) };
-        ssize_t size = fgetxattr(fd, ACL_ATTRIBUTE, acl, offsetof(Acl, entries[ACL_ENTRIES_MAX - 2]));
+        ssize_t size = getxattr(descriptor_path(fd).text, ACL_ATTRIBUTE, acl,
+                                offsetof(Acl, entries[ACL_ENTRIES_MAX - 2]));
         if (size < 0 && errno != ENODATA && errno != EOPNOTSUPP)
                 return negative_errno();
         if (size > 0) {
@@ -218,4 +231,32 @@ int readable_revoke(const char *path, uid_t uid, const Strings *kept, Error *err
         for (size_t i = 0; r >= 0 && i < kept->count; i++)
                 r = readable_grant(kept->items[i], uid, error);
         return r;
+}
+
+static int acl_set_rights(const char *path, mode_t type, uid_t uid, unsigned rights) {
+        struct stat status;
+        CLEANUP(closep) int fd = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+        if (fd < 0 || fstat(fd, &status) < 0)
+                return negative_errno();
+        if ((status.st_mode & S_IFMT) != type || (type == S_IFDIR && status.st_uid != 0))
+                return -EPERM;
+
+        Acl old, acl;
+        int r = acl_read(&old, fd, status.st_mode);
+        if (r < 0 || acl_rights_of(&old, uid) == rights)
+                return r;
+        acl_with_user(&old, status.st_mode, uid, rights, &acl);
+        return setxattr(descriptor_path(fd).text, ACL_ATTRIBUTE, &acl, acl_size(&acl), 0) < 0
+                       ? negative_errno()
+                       : 0;
+}
+
+int socket_set_access(const char *path, uid_t uid, bool allowed, Error *error) {
+        CLEANUP(pool_release) Pool pool = { 0 };
+        int r = acl_set_rights(pool_parent(&pool, path), S_IFDIR, uid, allowed ? ACL_EXECUTE : 0);
+        if (r >= 0)
+                r = acl_set_rights(path, S_IFSOCK, uid, allowed ? ACL_READ | ACL_WRITE : 0);
+        if (r < 0 && r != -ENOENT)
+                return error_set(error, r, "cannot change who may connect to %s: %m", path);
+        return 0;
 }

@@ -20,3 +20,7 @@ int readable_grant(const char *path, uid_t uid, Error *error);
 
 /* What the paths in `kept` cover stays readable. */
 int readable_revoke(const char *path, uid_t uid, const Strings *kept, Error *error);
+
+/* --uses: gives or takes the right to connect to a socket of root's, and to pass through its folder. Either
+ * may be missing. */
+int socket_set_access(const char *path, uid_t uid, bool allowed, Error *error);

@@ -175,6 +175,16 @@ int selinux_files(const SelinuxService *service, SelinuxFiles *files) {
                 template_expand(TEMPLATE_SELINUX_NAP, values, &files->rules);
         if (service->has_secrets)
                 template_expand(TEMPLATE_SELINUX_SECRETS, values, &files->contexts);
+        if (service->has_leases) {
+                template_expand(TEMPLATE_SELINUX_LEASE_RULES, values, &files->rules);
+                template_expand(TEMPLATE_SELINUX_LEASE_CONTEXTS, values, &files->contexts);
+        }
+        for (char *const *other = service->uses; other && *other; other++) {
+                SelinuxModule used = selinux_module(*other);
+                template_expand(TEMPLATE_SELINUX_USES,
+                                (Placeholder[]){ { "MODULE", module.name }, { "OTHER", used.name }, { 0 } },
+                                &files->rules);
+        }
         int r = add_folders(service, module.name, files);
         if (r < 0)
                 return r;

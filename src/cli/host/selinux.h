@@ -33,6 +33,8 @@ typedef struct SelinuxService {
         bool connect_tcp;      /* --network outbound */
         bool execmem;          /* the runtime compiles code in memory */
         bool naps;             /* it divides its cgroup */
+        bool has_leases;       /* --with or --unit */
+        char *const *uses;     /* names of services; ends in NULL; or NULL */
         bool has_secrets;      /* copies of an --env-file */
 } SelinuxService;
 

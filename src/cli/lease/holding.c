@@ -57,13 +57,14 @@ static int job_changed(sd_bus_message *message, void *userdata, sd_bus_error *un
             (!is_new && sd_bus_message_read(message, "s", &result) < 0))
                 return 0;
 
-        UNITS_FOREACH(unit, holding) {
+        UNITS_FOREACH (unit, holding) {
                 if (!streq(unit->name, name))
                         continue;
                 unit->has_news = true;
                 if (is_new && unit->is_active)
                         unit->idle_job = job;
-                else if (!is_new && unit->idle_job == job && streq(result, "done") && unit->hold >= 0)
+                else if (!is_new && unit->idle_job == job && streq(result, "done") &&
+                         unit->state < HELD_STOPPING)
                         unit_note_idle_job(unit, job);
         }
         return 0;
@@ -95,9 +96,9 @@ static int holding_connect(Holding *holding, Error *error) {
                         return error_set(error, r, "cannot listen to systemd: %m");
         }
         r = manager_call(holding->bus, error, "Subscribe", "");
-        UNITS_FOREACH(unit, holding)
-        if (r >= 0)
-                r = unit_listen(unit, error);
+        UNITS_FOREACH (unit, holding)
+                if (r >= 0)
+                        r = unit_listen(unit, error);
         return r;
 }
 
@@ -119,9 +120,13 @@ int holding_open(Holding *holding, bool user, Error *error) {
         return r < 0 ? r : holding_connect(holding, error);
 }
 
+void holding_loosen(Holding *holding) {
+        UNITS_FOREACH (unit, holding)
+                closep(&unit->hold);
+}
+
 void holding_release(Holding *holding) {
-        UNITS_FOREACH(unit, holding)
-        closep(&unit->hold);
+        holding_loosen(holding);
         sd_bus_flush_close_unref(holding->bus);
         claims_release(&holding->claims);
         pool_release(&holding->pool);
@@ -206,6 +211,9 @@ static int unit_start(HeldUnit *unit, Error *error) {
         CLEANUP(sd_bus_error_free) sd_bus_error failure = SD_BUS_ERROR_NULL;
         CLEANUP(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
         const char *job_path = "";
+
+        /* This also resets the count of its starts. A part has no drop-in of lull's to lift that limit. */
+        (void) manager_call(holding->bus, error, "ResetFailedUnit", "s", unit->name);
 
         /* In the mode "fail", one of its own dependencies that is just stopping would fail the start. */
         int r = sd_bus_call_method(holding->bus, SYSTEMD, SYSTEMD_PATH, SYSTEMD_MANAGER, "StartUnit",
@@ -388,9 +396,8 @@ static int holding_stop_unneeded(Holding *holding, Error *error) {
         CLEANUP(closep) int lock = claims_lock(&holding->claims, error);
         if (lock < 0)
                 return lock;
-        UNITS_FOREACH(unit, holding)
-        closep(&unit->hold);
-        UNITS_FOREACH(unit, holding) {
+        holding_loosen(holding);
+        UNITS_FOREACH (unit, holding) {
                 r = unit_must_stay(holding, unit->name, 0, error);
                 if (r < 0)
                         return r;
@@ -399,7 +406,7 @@ static int holding_stop_unneeded(Holding *holding, Error *error) {
                         stays[unit->whole - holding->units] |= r > 0;
         }
 
-        UNITS_FOREACH(unit, holding) {
+        UNITS_FOREACH (unit, holding) {
                 if (stays[unit - holding->units])
                         unit->state = HELD_LET_GO;
                 else if ((r = unit_stop(unit, error)) < 0)
@@ -411,7 +418,7 @@ static int holding_stop_unneeded(Holding *holding, Error *error) {
 static int holding_stop_all(Holding *holding, Error *error) {
         CLEANUP(closep) int lock = claims_lock(&holding->claims, error);
         int r = MIN(lock, 0);
-        UNITS_FOREACH(unit, holding) {
+        UNITS_FOREACH (unit, holding) {
                 closep(&unit->hold);
                 if (r >= 0)
                         r = unit_stop(unit, error);
@@ -429,8 +436,8 @@ int holding_stop(Holding *holding, Error *error) {
 
 /* The call fails for a unit that has no process. */
 int holding_kill(Holding *holding, Error *error) {
-        UNITS_FOREACH(unit, holding)
-        (void) manager_call(holding->bus, error, "KillUnit", "ssi", unit->name, "all", SIGKILL);
+        UNITS_FOREACH (unit, holding)
+                (void) manager_call(holding->bus, error, "KillUnit", "ssi", unit->name, "all", SIGKILL);
         return holding_stop(holding, error);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/common/pool.h"
-#include "cli/lease/claims.h"
+#include "cli/systemd/unit-claims.h"
 
 enum {
         HELD_UNITS_MAX = 64,
@@ -57,6 +57,9 @@ int holding_add(Holding *holding, const char *unit, Error *error);
 /* Takes systemd's news and acts on them. Call it whenever the bus is readable, or holding_due() has come. */
 int holding_advance(Holding *holding, Error *error);
 Usec holding_due(const Holding *holding);
+
+/* Ends the holds, but stops nothing yet. It goes on following the units. */
+void holding_loosen(Holding *holding);
 
 /* Each ends the holds. The first stops only what lull has started and nothing else needs. */
 int holding_let_go(Holding *holding, Error *error);

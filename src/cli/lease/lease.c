@@ -49,7 +49,7 @@ typedef struct Holder {
         int client;   /* -1 once it has left */
         int app_lock; /* -1 unless this lease is for the app's unit */
         Usec began_at, lingers_until;
-        bool is_ending, has_said_ready, found_running;
+        bool is_ending, has_said_ready;
         char said_problem[HELD_PROBLEM_SIZE];
         Holding holding;
 } Holder;
@@ -92,6 +92,14 @@ static int holder_wait(const Holder *holder, Usec until, Error *error) {
         return 0;
 }
 
+static int start_if_enabled(sd_bus *bus, const char *unit, Error *error) {
+        CLEANUP(unit_facts_release) UnitFacts facts = { 0 };
+        int r = unit_facts_get(bus, unit, &facts, error);
+        if (r < 0 || !after_prefix(facts.file_state, "enabled"))
+                return r;
+        return manager_call(bus, error, "StartUnit", "ss", unit, "replace");
+}
+
 static int holder_begin_app(Holder *holder, const LeaseMessage *first, Error *error) {
         if (!holder->app_unit)
                 return error_set(error, -ENOENT,
@@ -102,15 +110,13 @@ static int holder_begin_app(Holder *holder, const LeaseMessage *first, Error *er
                 return r;
         holder->app_lock = r;
 
+        holder->is_ending = first->word != LEASE_START;
+        if (first->word == LEASE_RESUME)
+                return start_if_enabled(holder->holding.bus, holder->app_unit, error);
         r = holding_add(&holder->holding, holder->app_unit, error);
-        if (r < 0 || first->word == LEASE_START)
-                return r;
-
-        CLEANUP(unit_facts_release) UnitFacts facts = { 0 };
-        r = unit_facts_get(holder->holding.bus, holder->app_unit, &facts, error);
-        holder->found_running = unit_is_up(&facts);
-        holder->is_ending = true;
-        return r < 0 ? r : holding_stop(&holder->holding, error);
+        if (r >= 0 && first->word == LEASE_STOP)
+                r = holding_stop(&holder->holding, error);
+        return r;
 }
 
 static int holder_begin(Holder *holder, Error *error) {
@@ -119,8 +125,7 @@ static int holder_begin(Holder *holder, Error *error) {
         int r = holder_wait(holder, holder->began_at + FIRST_WORD_TIMEOUT, error);
         if (r < 0)
                 return r;
-        if (lease_socket_receive(holder->client, &first) < 0 ||
-            (first.word != LEASE_WITH && first.word != LEASE_START && first.word != LEASE_STOP))
+        if (lease_socket_receive(holder->client, &first) < 0 || !lease_word_opens(first.word))
                 return error_set(error, -EBADMSG, "the client has asked for no lease");
 
         r = holding_open(&holder->holding, holder->user, error);
@@ -143,8 +148,11 @@ static int holder_let_go(Holder *holder, Error *error) {
 
 static int holder_lose_client(Holder *holder, Error *error) {
         closep(&holder->client);
-        if (holder_has_app(holder) || holder_is_being_stopped())
+        if (holder_has_app(holder) || holder_is_being_stopped() || !holding_is_ready(&holder->holding))
                 return holder_let_go(holder, error);
+
+        /* Meanwhile, a pause can still stop them. */
+        holding_loosen(&holder->holding);
         holder->holding.restarts = false;
         holder->lingers_until = clock_now(CLOCK_MONOTONIC) + LINGER;
         return 0;
@@ -253,7 +261,7 @@ static int holder_run(Holder *holder) {
                 holder_say(holder, LEASE_DOWN, error.text);
                 return report_failure("%s", error.text);
         }
-        holder_say(holder, LEASE_ENDED, holder->found_running ? LEASE_FOUND_RUNNING : NULL);
+        holder_say(holder, LEASE_ENDED, NULL);
         return EXIT_SUCCESS;
 }
 

@@ -1,5 +1,4 @@
 cli_sources += files(
-        'claims.c',
         'holding.c',
         'lease.c',
 )

@@ -7,6 +7,7 @@
 #include "base/filesystem.h"
 #include "base/suggest.h"
 #include "base/value.h"
+#include "cli/host/paths.h"
 #include "cli/service/proxy.h"
 
 enum {
@@ -68,6 +69,10 @@ static const char *read_unit(Pool *pool, const char *value) {
         return pool_printf(pool, "%s.service", value);
 }
 
+static const char *read_service(Pool *pool, const char *value) {
+        return service_name_is_valid(value) ? value : NULL;
+}
+
 static const char *read_assignment(Pool *pool, const char *value) {
         size_t length = variable_name_length(value);
         return length > 0 && value[length] == '=' && !streq(value + length, HIDDEN_VALUE) ? value : NULL;
@@ -127,6 +132,8 @@ const FlagType flag_types[N_FLAGS] = {
                 .key = "AllowCall", .affects_start = true },
         [FLAG_MAIL] = { "mail", NULL, GROUP_SANDBOX, "Let it send mail through Postfix's sendmail",
                 .goes_with = WITH_PROGRAM, .key = "Mail" },
+        [FLAG_USES] = { "uses", "SERVICE", GROUP_SANDBOX, "Let it connect to that service's socket",
+                .repeats = true, .takes = "the name of a service", .read = read_service, .key = "Uses" },
         [FLAG_MEMORY_MAX] = { "memory-max", "SIZE", GROUP_SANDBOX, "The most memory that the service may use",
                 .takes = "a size from 8M up, such as 512M", .read = read_memory, .key = "MemoryMax",
                 .governs = { "MemoryMax" } },
@@ -141,7 +148,7 @@ const FlagType flag_types[N_FLAGS] = {
                 .goes_with = WITH_PROCESS, .home = HOME_APP, .key = "NapSec" },
         [FLAG_ALWAYS_ON] = { "always-on", NULL, GROUP_WAKING, "Start at boot, and never sleep",
                 .key = "AlwaysOn" },
-        [FLAG_WITH] = { "with", "UNIT", GROUP_WAKING, "Wake this unit first, and let it sleep too",
+        [FLAG_WITH] = { "with", "UNIT", GROUP_WAKING, "Wake this unit before the app, and let it sleep too",
                 .repeats = true, .takes = "the name of a unit", .read = read_unit, .key = "With" },
         [FLAG_READY_PATH] = { "ready-path", "PATH", GROUP_WAKING,
                 "A wake waits for as long as this path answers 503",
@@ -174,6 +181,9 @@ const FlagType flag_types[N_FLAGS] = {
                 "Pass requests to a server that has a unit of its own",
                 .takes = "HOST:PORT or the path of a socket", .read = read_address,
                 .home = HOME_APP, .key = "Connect" },
+        [FLAG_UNIT] = { "unit", "UNIT", GROUP_APP_DETAIL, "That unit: lull starts, stops and restarts it",
+                .takes = "the name of a unit", .read = read_unit, .goes_with = WITH(CONNECT), .key = "Unit",
+                .affects_start = true },
         [FLAG_COMMAND] = { "", "COMMAND...", GROUP_APP, "Run an HTTP server, with these flags before the --",
                 .home = HOME_APP, .key = "ExecStart" },
         [FLAG_CHDIR] = { "chdir", "DIR", GROUP_APP_DETAIL, "Its working directory (default: this one)",

@@ -7,6 +7,7 @@
 
 #define FLAG_DEFAULT_IDLE "5min"
 #define FLAG_WITH_MAX 8
+#define FLAG_USES_MAX 16
 
 /* In the order in which a command and the help show them. Each has a row in flags.c. */
 typedef enum Flag {
@@ -20,6 +21,7 @@ typedef enum Flag {
         FLAG_READABLE,
         FLAG_ALLOW_CALL,
         FLAG_MAIL,
+        FLAG_USES,
         FLAG_MEMORY_MAX,
         FLAG_IDLE,
         FLAG_NAP,
@@ -33,6 +35,7 @@ typedef enum Flag {
         FLAG_APP_LISTEN,
         FLAG_CHDIR,
         FLAG_HTACCESS,
+        FLAG_UNIT,
         FLAG_STATIC,
         FLAG_PHP,
         FLAG_CGI,

@@ -23,7 +23,8 @@ enum {
 typedef struct AppProcesses {
         Pool *pool;
         const char *name;
-        pid_t server;
+        pid_t server;         /* whose network is looked at */
+        uint16_t wanted_port; /* counts whoever holds it; or 0 */
         pid_t pids[APP_PROCESSES_MAX];
         size_t count;
 } AppProcesses;
@@ -34,7 +35,8 @@ static AppProcesses list_processes(Pool *pool, sd_bus *bus, const char *name) {
         Error ignored;
         uint64_t server;
         if (unit_get_number(bus, name, "service", "Service", "MainPID", 'u', &server, &ignored) < 0 ||
-            server == 0 || unit_get_processes(bus, name, &reply, &ignored) < 0)
+            server == 0 ||
+            unit_get_processes(bus, pool_printf(pool, "%s.service", name), &reply, &ignored) < 0)
                 return apps;
 
         apps.server = (pid_t) server;
@@ -72,8 +74,9 @@ static pid_t find_holder(const AppProcesses *apps, const char *inode) {
 }
 
 static FILE *open_table(const AppProcesses *apps, const char *table) {
-        return apps->count > 0 ? fopen(pool_printf(apps->pool, "/proc/%d/net/%s", apps->server, table), "re")
-                               : NULL;
+        return apps->count > 0 || apps->wanted_port != 0
+                       ? fopen(pool_printf(apps->pool, "/proc/%d/net/%s", apps->server, table), "re")
+                       : NULL;
 }
 
 /* Splits the next row. The columns that it lacks are empty. */
@@ -134,9 +137,9 @@ static Ports find_ports(const AppProcesses *apps) {
                         if (!port || strtol(columns[STATE], NULL, 16) != TCP_LISTEN)
                                 continue;
                         pid_t pid = find_holder(apps, columns[INODE]);
-                        if (pid > 0)
-                                add_port(&ports, (uint16_t) strtol(port + 1, NULL, 16),
-                                         is_loopback(columns[LOCAL]), pid);
+                        uint16_t number = (uint16_t) strtol(port + 1, NULL, 16);
+                        if (pid > 0 || number == apps->wanted_port)
+                                add_port(&ports, number, is_loopback(columns[LOCAL]), pid);
                 }
         }
         return ports;
@@ -144,6 +147,20 @@ static Ports find_ports(const AppProcesses *apps) {
 
 Ports service_find_ports(Pool *pool, sd_bus *bus, const char *name) {
         AppProcesses apps = list_processes(pool, bus, name);
+        return find_ports(&apps);
+}
+
+Ports units_find_ports(Pool *pool, sd_bus *bus, const Strings *units, uint16_t also) {
+        AppProcesses apps = { .pool = pool, .server = getpid(), .wanted_port = also };
+        for (size_t i = 0; i < units->count; i++) {
+                CLEANUP(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
+                Error ignored;
+                if (unit_get_processes(bus, units->items[i], &reply, &ignored) < 0)
+                        continue;
+                for (uint32_t pid; apps.count < APP_PROCESSES_MAX &&
+                                   sd_bus_message_read(reply, "(sus)", NULL, &pid, NULL) > 0;)
+                        apps.pids[apps.count++] = (pid_t) pid;
+        }
         return find_ports(&apps);
 }
 

@@ -27,6 +27,9 @@ Ports service_find_ports(Pool *pool, sd_bus *bus, const char *name);
  * picked. */
 Ports service_find_stray_ports(Pool *pool, sd_bus *bus, const char *name);
 
+/* The host's TCP ports that these units listen on, and the port `also`, whoever has it. That may be 0. */
+Ports units_find_ports(Pool *pool, sd_bus *bus, const Strings *units, uint16_t also);
+
 /* "3000, 9090" */
 const char *ports_describe(Pool *pool, const Ports *ports);
 

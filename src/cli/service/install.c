@@ -15,7 +15,9 @@
 #include "cli/service/edits.h"
 #include "cli/service/grants.h"
 #include "cli/service/installed.h"
+#include "cli/service/leases.h"
 #include "cli/service/switches.h"
+#include "cli/service/uses.h"
 #include "cli/systemd/timers.h"
 #include "config/lexer.h"
 
@@ -529,6 +531,11 @@ int installation_write(Installation *installation, WriteMode mode, Error *error)
                 prepare_folders(plan);
                 handover_begin(&installation->handover, plan, installation->bus);
         }
+        if (installation->bus)
+                leases_adopt(plan, installation->bus);
+        r = uses_apply(layout, &wanted, error);
+        if (r < 0)
+                return r;
         bool builds_module =
                 mode != WRITE_UPDATE || installation->builds_module || changes_module(layout, &changes);
         installation->has_built_module |= builds_module;
@@ -574,6 +581,8 @@ void installation_finish(Installation *installation) {
         layout_tidy(layout, plan_flag(plan, FLAG_ALWAYS_ON), &plan->flags.values[FLAG_ENV_FILE]);
 
         Error error;
+        if (uses_apply(layout, &installation->first, &error) < 0)
+                report_warning("%s", error.text);
         bool awaits_restart = installation->pending >= EFFECT_RESTART;
         if ((awaits_restart && handover_postpone(&installation->handover, plan)) ||
             handover_end(&installation->handover, plan, false))
@@ -641,6 +650,8 @@ int installation_undo(Installation *installation, Error *error) {
                                              .text = undo_in_config(installation, &now, done) };
         }
         int r = batch_write(layout->pool, batch, count, true, error);
+        if (r >= 0)
+                r = uses_apply(layout, &installation->rendered, error);
         installation->rendered = installation->first;
         return r < 0 || layout->root ? r : tell_system(installation, installation->has_built_module, error);
 }

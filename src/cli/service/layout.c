@@ -165,10 +165,6 @@ const char *layout_secret_copy(const Layout *layout, const char *path) {
         return pool_printf(layout->pool, "/run/lull/%s.env%s", layout->name, path);
 }
 
-const char *layout_companion_drop_in(const Layout *layout, const char *unit) {
-        return pool_printf(layout->pool, "%s/%s.d/lull-%s.conf", layout->unit_folder, unit, layout->name);
-}
-
 const char *layout_boot_target(const Layout *layout) {
         return layout->user ? "default.target" : "multi-user.target";
 }

@@ -69,9 +69,6 @@ const char *layout_account_name(const Layout *layout);
 /* Where the service reads its copy of an --env-file. With "" it is the folder of all copies. */
 const char *layout_secret_copy(const Layout *layout, const char *path);
 
-/* The drop-in that lets a --with unit wake and sleep with the service. */
-const char *layout_companion_drop_in(const Layout *layout, const char *unit);
-
 /* The target that starts an --always-on service. */
 const char *layout_boot_target(const Layout *layout);
 

@@ -17,6 +17,7 @@ cli_sources += files(
         'install.c',
         'installed.c',
         'layout.c',
+        'leases.c',
         'plan.c',
         'probe.c',
         'proxy-file.c',
@@ -30,5 +31,6 @@ cli_sources += files(
         'shorthand.c',
         'state.c',
         'switches.c',
+        'uses.c',
         'verify.c',
 )

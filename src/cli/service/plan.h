@@ -30,9 +30,6 @@ typedef struct Plan {
         Sandbox sandbox;
         bool selinux;
 
-        /* Set by plan_verify(): which of the --with units must never be stopped. */
-        bool with_stays[FLAG_WITH_MAX];
-
         /* Who serves --php or --static, and what its route needs: set by plan_verify(). */
         Site site;
 } Plan;

@@ -7,6 +7,8 @@
 #include "cli/common/template.h"
 #include "cli/host/selinux.h"
 #include "cli/service/grants.h"
+#include "cli/service/leases.h"
+#include "cli/service/uses.h"
 #include "cli/systemd/unit-text.h"
 #include "cli/templates.h"
 #include "config/words.h"
@@ -128,6 +130,7 @@ static const char *render_runtime(const Plan *plan) {
                 buffer_append_text(&out, plan->layout->user ? "MemoryDenyWriteExecute=yes\n"
                                                             : TEMPLATE_RUNTIME_FILES);
 
+        leases_write_variables(plan, &out);
         if (plan_delegates(plan))
                 write_delegation(plan, &out);
         const Strings *calls = &plan->flags.values[FLAG_ALLOW_CALL];
@@ -156,14 +159,12 @@ static const char *render_copies(const Plan *plan) {
 
 /* With Requires=, a unit that cannot start would make systemd try again without a pause. */
 static const char *render_needs(const Plan *plan, bool has_secrets) {
-        const Strings *units = &plan->flags.values[FLAG_WITH];
         Buffer out = { 0 };
         buffer_append_text(&out, grants_unit_lines(plan));
         if (has_secrets)
                 buffer_printf(&out, "Wants=%s." SECRETS_SUFFIX "\nAfter=%s." SECRETS_SUFFIX "\n",
                               plan->layout->name, plan->layout->name);
-        for (size_t i = 0; i < units->count; i++)
-                buffer_printf(&out, "Wants=%s\nAfter=%s\n", units->items[i], units->items[i]);
+        leases_write_needs(plan, &out);
         return finish(plan, &out);
 }
 
@@ -183,7 +184,10 @@ static const char *render_app_settings(const Plan *plan) {
         Buffer out = { 0 };
         if (plan_host(plan))
                 buffer_printf(&out, "ReadyHost=%s\n", plan_host(plan));
-        if (plan_flag(plan, FLAG_ALWAYS_ON) && plan_has_process(plan))
+        if (plan_flag(plan, FLAG_UNIT))
+                buffer_append_text(&out, "Lease=yes\n");
+        if (plan_flag(plan, FLAG_ALWAYS_ON) &&
+            (plan_has_process(plan) || (plan_flag(plan, FLAG_CONNECT) && plan_has_leases(plan))))
                 buffer_append_text(&out, "AlwaysOn=yes\n");
 
         const Strings *files = &plan->flags.values[FLAG_ENV_FILE];
@@ -249,6 +253,8 @@ static int render_selinux(const Plan *plan, Rendering *rendering, Error *error) 
                 .connect_tcp = plan_is_outbound(plan) || plan_connects_by_network(plan),
                 .execmem = runtime == RUNTIME_NODE || runtime == RUNTIME_PHP || runtime == RUNTIME_JAVA,
                 .naps = plan_delegates(plan),
+                .has_leases = plan_has_leases(plan),
+                .uses = plan->flags.values[FLAG_USES].items,
                 .has_secrets = rendering_find(rendering, plan->layout->files[FILE_SECRETS_UNIT]) != NULL,
         };
         int r = selinux_files(&service, &files);
@@ -320,14 +326,9 @@ int plan_render(const Plan *plan, Rendering *rendering, Error *error) {
                 add_file(plan, rendering, FILE_SECRETS_UNIT, expand(plan, TEMPLATE_SECRETS, values),
                          EFFECT_RESTART);
 
-        const Strings *units = &plan->flags.values[FLAG_WITH];
-        for (size_t i = 0; i < MIN(units->count, FLAG_WITH_MAX); i++) {
-                const char *text = plan->with_stays[i] ? TEMPLATE_WITH : TEMPLATE_WITH TEMPLATE_WITH_SLEEP;
-                rendering_add(rendering,
-                              (RenderedFile){ .path = layout_companion_drop_in(layout, units->items[i]),
-                                              .text = expand(plan, text, values) });
-        }
         grants_render(plan, rendering);
+        leases_render(plan, rendering);
+        uses_render(plan, rendering);
 
         if (strlen(config) > CONFIG_SIZE_MAX)
                 return error_set(error, -E2BIG, "the command is too long for a config, which holds %s",

@@ -4,7 +4,7 @@
 #include "cli/service/homes.h"
 #include "cli/service/proxy-file.h"
 
-#define RENDERED_FILES_MAX 32
+#define RENDERED_FILES_MAX 48
 
 /* What it takes for a running service to follow a change to a file. Each includes those before it. */
 typedef enum Effect {

@@ -11,6 +11,7 @@
 #include "cli/host/procfs.h"
 #include "cli/host/untrusted.h"
 #include "cli/service/client.h"
+#include "cli/service/leases.h"
 #include "records/comparison.h"
 #include "sys/loop.h"
 
@@ -28,22 +29,54 @@ static uint64_t process_memory(pid_t pid) {
         return line ? strtoull(line + strlen("\nPss:"), NULL, 10) * KIB : 0;
 }
 
+static void mark_process(const Processes *all, pid_t pid) {
+        ProcessInfo *process = processes_find(all, pid);
+        if (process)
+                process->marked = true;
+}
+
+/* Of the marked processes and their descendants. */
+static uint64_t marked_memory(const Processes *all) {
+        for (bool grown = true; grown;) {
+                grown = false;
+                for (ProcessInfo *process = all->items; process < all->items + all->count; process++) {
+                        const ProcessInfo *parent = processes_find(all, process->parent);
+                        if (!process->marked && parent && parent->marked)
+                                process->marked = grown = true;
+                }
+        }
+        uint64_t total = 0;
+        for (const ProcessInfo *process = all->items; process < all->items + all->count; process++)
+                if (process->marked)
+                        total += process_memory(process->pid);
+        return total;
+}
+
 static uint64_t family_memory(pid_t ancestor) {
         CLEANUP(processes_release) Processes all = { 0 };
         if (processes_read(&all) < 0)
                 return MEMORY_UNKNOWN;
-        uint64_t total = 0;
-        for (bool grown = true; grown;) {
-                grown = false;
-                for (ProcessInfo *process = all.items; process < all.items + all.count; process++) {
-                        const ProcessInfo *parent = processes_find(&all, process->parent);
-                        if (process->marked || (process->pid != ancestor && !(parent && parent->marked)))
-                                continue;
-                        process->marked = grown = true;
-                        total += process_memory(process->pid);
-                }
-        }
+        mark_process(&all, ancestor);
+        uint64_t total = marked_memory(&all);
         return total > 0 ? total : MEMORY_UNKNOWN;
+}
+
+/* A container may have a cgroup of its own, but it descends from a process of the unit. */
+static uint64_t app_unit_memory(sd_bus *bus, const char *name, bool user) {
+        CLEANUP(strings_release) Strings units = { 0 };
+        CLEANUP(processes_release) Processes all = { 0 };
+        leases_find_units(bus, name, user, NULL, &units);
+        if (units.count == 0 || processes_read(&all) < 0)
+                return 0;
+        for (size_t i = 0; i < units.count; i++) {
+                CLEANUP(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
+                Error ignored;
+                if (unit_get_processes(bus, units.items[i], &reply, &ignored) < 0)
+                        continue;
+                for (uint32_t pid; sd_bus_message_read(reply, "(sus)", NULL, &pid, NULL) > 0;)
+                        mark_process(&all, (pid_t) pid);
+        }
+        return marked_memory(&all);
 }
 
 bool survey_is_awake(const Survey *survey) {
@@ -255,6 +288,8 @@ int survey_service(Survey *survey, sd_bus *bus, const char *name, bool user, Err
         survey->name = name;
         Error silence;
         int asked = survey_ask(survey, control, &silence);
+        if (survey->memory != MEMORY_UNKNOWN)
+                survey->memory += app_unit_memory(bus, name, user);
         if (asked >= 0)
                 return 0;
 

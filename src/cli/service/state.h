@@ -15,7 +15,7 @@ typedef struct Survey {
         bool partial;     /* a server runs but could not be asked, so only its state and pid are known */
         bool silent;      /* set by the caller: its server is known not to answer, and is not asked */
         bool barred;      /* this user may not learn how its apps are */
-        uint64_t memory;  /* of the server and its apps, in bytes */
+        uint64_t memory;  /* of the server, its apps and its --unit, in bytes */
         Usec asleep_for;  /* FOREVER unless it is asleep and has been awake */
 } Survey;
 

@@ -6,6 +6,8 @@
 
 #include "base/filesystem.h"
 #include "cli/common/terminal.h"
+#include "cli/service/leases.h"
+#include "cli/service/uses.h"
 #include "config/environment-file.h"
 
 /* Text that needs no quoting in a unit, in tmpfiles.d or in the configuration of any proxy. */
@@ -237,80 +239,6 @@ static int verify_network(const Plan *plan, Error *error) {
         return 0;
 }
 
-static int get_related(sd_bus *bus, Pool *pool, const char *unit, const char *relation, Strings *units,
-                       Error *error) {
-        CLEANUP(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
-        const char *suffix = strrchr(unit, '.') + 1, *related;
-        int r = unit_get_value(bus, pool_printf(pool, "%.*s", (int) (suffix - 1 - unit), unit), suffix,
-                               "Unit", relation, "as", &reply, error);
-        if (r >= 0 && sd_bus_message_enter_container(reply, 'a', "s") > 0)
-                while (sd_bus_message_read(reply, "s", &related) > 0)
-                        pool->failed |= strings_add(units, related) < 0;
-        return r;
-}
-
-/* Returns 1 if it is, be that only until the next boot. */
-static int is_enabled(sd_bus *bus, Pool *pool, const char *unit, Error *error) {
-        CLEANUP(freep) char *state = NULL;
-        const char *suffix = strrchr(unit, '.') + 1;
-        int r = unit_get_text(bus, pool_printf(pool, "%.*s", (int) (suffix - 1 - unit), unit), suffix, "Unit",
-                              "UnitFileState", &state, error);
-        return r < 0 ? r : streq(state, "enabled") || streq(state, "enabled-runtime");
-}
-
-/* A cluster of Debian's PostgreSQL is always enabled, but only as a part of postgresql.service. */
-static bool follows_its_wanter(const Strings *wanters, const Strings *wholes) {
-        for (size_t i = 0; i < wholes->count; i++)
-                if (strings_contain(wanters, wholes->items[i]))
-                        return true;
-        return strings_contain(wanters, "multi-user.target") || strings_contain(wanters, "default.target");
-}
-
-/* systemd itself spares a unit that an active one wants. It would stop one that is enabled in another way,
- * such as by a socket, whose name may be any. */
-static int find_whether_it_stays(sd_bus *bus, Pool *pool, const char *unit, bool *stays, Error *error) {
-        const char *suffix = strrchr(unit, '.') + 1;
-        const char *name = pool_printf(pool, "%.*s", (int) (suffix - 1 - unit), unit);
-        CLEANUP(freep) char *load = NULL;
-        CLEANUP(strings_release) Strings wanters = { 0 }, wholes = { 0 }, triggers = { 0 };
-        int r = unit_get_text(bus, name, suffix, "Unit", "LoadState", &load, error);
-        if (r >= 0 && !streq(load, "loaded"))
-                return error_set(error, -ENOENT,
-                                 "--with %s: that unit is %s; see `systemctl list-unit-files`", unit,
-                                 streq(load, "not-found") ? "not installed" : load);
-        if (r >= 0)
-                r = get_related(bus, pool, unit, "WantedBy", &wanters, error);
-        if (r >= 0)
-                r = get_related(bus, pool, unit, "PartOf", &wholes, error);
-        if (r >= 0)
-                r = get_related(bus, pool, unit, "TriggeredBy", &triggers, error);
-        if (r < 0)
-                return r;
-
-        r = is_enabled(bus, pool, pool_printf(pool, "%s.socket", name), error);
-        for (size_t i = 0; i < triggers.count && r == 0; i++)
-                r = is_enabled(bus, pool, triggers.items[i], error);
-        if (r == 0 && !follows_its_wanter(&wanters, &wholes))
-                r = is_enabled(bus, pool, unit, error);
-        *stays = r > 0;
-        return MIN(r, 0);
-}
-
-static int verify_companions(Plan *plan, sd_bus *bus, Error *error) {
-        const Strings *units = &plan->flags.values[FLAG_WITH];
-        for (size_t i = 0; i < units->count; i++) {
-                const char *unit = units->items[i], *suffix = after_prefix(unit, plan->layout->name);
-                if (suffix && suffix == strrchr(unit, '.'))
-                        return error_set(error, -ELOOP,
-                                         "--with %s has the service's own name; give the service another",
-                                         unit);
-                int r = bus ? find_whether_it_stays(bus, plan->pool, unit, &plan->with_stays[i], error) : 0;
-                if (r < 0)
-                        return r;
-        }
-        return 0;
-}
-
 static int choose_site_server(Plan *plan, Error *error) {
         if (!plan->app.site)
                 return 0;
@@ -333,7 +261,9 @@ int plan_verify(Plan *plan, sd_bus *bus, Error *error) {
         if (r >= 0)
                 r = verify_network(plan, error);
         if (r >= 0)
-                r = verify_companions(plan, bus, error);
+                r = leases_verify(plan, bus, error);
+        if (r >= 0)
+                r = uses_verify(plan, error);
         if (r >= 0)
                 r = choose_site_server(plan, error);
         return r < 0 ? r : check_unit_path(plan->lull, error);

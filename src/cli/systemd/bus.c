@@ -110,9 +110,11 @@ int unit_get_number(sd_bus *bus, const char *name, const char *suffix, const cha
 }
 
 static const char *interface_of(const char *suffix) {
-        if (streq(suffix, "socket"))
+        const char *dot = strrchr(suffix, '.');
+        const char *type = dot ? dot + 1 : suffix;
+        if (streq(type, "socket"))
                 return "Socket";
-        return streq(suffix, "path") ? "Path" : "Service";
+        return streq(type, "path") ? "Path" : "Service";
 }
 
 int unit_get_state(sd_bus *bus, const char *name, const char *suffix, UnitState *state, Error *error) {
@@ -178,12 +180,14 @@ int unit_run_job(sd_bus *bus, const char *method, const char *name, const char *
         return 0;
 }
 
-int unit_get_processes(sd_bus *bus, const char *name, sd_bus_message **reply, Error *error) {
+int unit_get_processes(sd_bus *bus, const char *unit, sd_bus_message **reply, Error *error) {
         CLEANUP(sd_bus_error_free) sd_bus_error failure = SD_BUS_ERROR_NULL;
-        UnitName unit = unit_name(name, "service");
         int r = sd_bus_call_method(bus, SYSTEMD, SYSTEMD_PATH, SYSTEMD_MANAGER, "GetUnitProcesses", &failure,
-                                   reply, "s", unit.text);
+                                   reply, "s", unit);
         if (r >= 0)
                 r = sd_bus_message_enter_container(*reply, 'a', "(sus)");
-        return r < 0 ? bus_failure(r, &failure, &unit, error) : 0;
+        if (r < 0)
+                return error_set(error, r, "systemd, on %s: %s", unit,
+                                 failure.message ? failure.message : strerror(-r));
+        return 0;
 }

@@ -35,12 +35,13 @@ typedef struct UnitState {
         char result[32]; /* success, exit-code, signal, ... */
 } UnitState;
 
-/* `suffix` is "service", "socket" or "path". An unknown unit is no error: its `load` is "not-found". */
+/* `suffix` ends in "service", "socket" or "path". An unknown unit is no error: its `load` is "not-found". */
 int unit_get_state(sd_bus *bus, const char *name, const char *suffix, UnitState *state, Error *error);
 
 /* Calls StartUnit, StopUnit, RestartUnit or ReloadUnit and waits for the job, whose length systemd limits by
  * the unit's own timeouts. -EIO if the job did not succeed. */
 int unit_run_job(sd_bus *bus, const char *method, const char *name, const char *suffix, Error *error);
 
-/* The reply is left at the first of its "(sus)": a cgroup, a process id and a command line. */
-int unit_get_processes(sd_bus *bus, const char *name, sd_bus_message **reply, Error *error);
+/* The reply is left at the first of its "(sus)": a cgroup, a process id and a command line. `unit` has its
+ * suffix. */
+int unit_get_processes(sd_bus *bus, const char *unit, sd_bus_message **reply, Error *error);

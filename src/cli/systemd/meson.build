@@ -6,6 +6,7 @@ cli_sources += files(
         'streams.c',
         'timers.c',
         'transient.c',
+        'unit-claims.c',
         'unit-facts.c',
         'unit-text.c',
 )

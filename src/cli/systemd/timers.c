@@ -28,6 +28,9 @@ static const char timer_template[] = HEAD "\n[Timer]\n"
 
 static const char service_template[] = HEAD
         "StartLimitIntervalSec=0\n\n"
+        "# A run that was missed while the host was off is made up for early in the boot.\n"
+        "Wants=network-online.target\n"
+        "After=network-online.target nss-lookup.target\n\n"
         "# This only asks systemd to run the job in the sandbox of @NAME@.service, and logs its output.\n"
         "# Without the shell, SELinux would confine it as a server, which may not ask.\n"
         "[Service]\n"

@@ -45,6 +45,13 @@ static int read_job(sd_bus_message *message, UnitFacts *facts) {
         return r;
 }
 
+static int read_boolean(sd_bus_message *message, bool *flag) {
+        int value = false;
+        int r = sd_bus_message_read(message, "v", "b", &value);
+        *flag = value;
+        return r;
+}
+
 static int read_property(sd_bus_message *message, const char *name, UnitFacts *facts) {
         const struct {
                 const char *name;
@@ -76,6 +83,8 @@ static int read_property(sd_bus_message *message, const char *name, UnitFacts *f
         }
         if (streq(name, "InvocationID"))
                 return read_invocation(message, facts);
+        if (streq(name, "StopWhenUnneeded"))
+                return read_boolean(message, &facts->stops_when_unneeded);
         if (streq(name, "Job"))
                 return read_job(message, facts);
         return sd_bus_message_skip(message, "v");

@@ -14,7 +14,7 @@ typedef struct UnitFacts {
         char id[UNIT_NAME_SIZE]; /* its own name, which an alias leads to */
         char load[UNIT_WORD_SIZE], active[UNIT_WORD_SIZE], sub[UNIT_WORD_SIZE], file_state[UNIT_WORD_SIZE];
         char invocation[UNIT_WORD_SIZE]; /* differs from start to start */
-        bool has_job;
+        bool has_job, stops_when_unneeded;
         Strings wants;     /* Wants= and Requires= */
         Strings wanted_by; /* the reverse, and BindsTo= and Upholds= too */
         Strings parts;     /* those that name it in PartOf= */

@@ -235,9 +235,9 @@ def test_a_reload_restarts_the_unit_while_requests_wait(running, holder, later):
 def test_a_pause_stops_a_unit_that_ran_by_itself_and_its_end_starts_it(unit, holder, later):
     app = unit()
     pause = later(run_lull, "pause", "--control", app.service.control)
-    holder.take("stop", "ended it was running")
+    holder.take("stop", "ended")
     assert pause.result().returncode == run_lull("resume", "--control", app.service.control).returncode == 0
-    holder.take("start")
+    holder.take("resume")
 
 
 @pytest.mark.parametrize("verb", ["pause", "reload"])

@@ -128,7 +128,8 @@ def test_the_kind_of_app_can_change(roots):
     changed.lull("new", "--static", "/usr")
     for app in [APP, ["--php", "/usr/share/misc"], ["--connect", "127.0.0.1:81"],
                 ["--cgi", "/usr/bin/env"], ["--static", "/usr/share/misc", "--htaccess", "ignore"],
-                ["--connect", "/run/x.sock"], ["--port", "3000", "--chdir", "/", "--", "sh"],
+                ["--connect", "/run/x.sock"], ["--unit", "web", "--connect", "/run/x.sock"],
+                ["--port", "3000", "--chdir", "/", "--", "sh"],
                 ["--static", "/usr/share"]]:
         fresh = next(roots)
         fresh.lull("new", *app)
@@ -172,6 +173,12 @@ def test_a_drop_in_that_outranks_the_flag_is_named(root):
     (["--memory-max", "512"], 2, "such as 512M"),
     (["--with", "a b"], 2, "name of a unit"),
     (["--with", "shop"], 1, "own name"),
+    (["--with", "getty@"], 1, "is a template"),
+    (["--unit", "web"], 2, "--unit goes only with --connect"),
+    (["--unit", "web", "--with", "web", "--connect", "127.0.0.1:81"], 1, "is the app"),
+    (["--uses", "shop"], 1, "the service itself"),
+    (["--uses", "../x"], 2, "the name of a service"),
+    (["--uses", "nothing"], 1, "no such service"),
     (["--allow-call", "~read"], 2, "system call"),
     (["--connect", "http://localhost:80"], 2, "HOST:PORT"),
     (["--connect", "/run/shop/shop.sock"], 1, "own socket"),

@@ -1,5 +1,5 @@
 /* Keeps the files and the locks of the holders. */
-#include "cli/lease/claims.h"
+#include "cli/systemd/unit-claims.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
