@@ -32,7 +32,8 @@ enum {
 /* What follows "NAME." in the names of a service's units. No NAME has a dot, so these match no other
  * service's. A bare "*" would take in system.slice for a service called system, or app.slice for app. */
 static const char *const unit_endings[] = {
-        "service", "socket", "env.*", "job.*", "exec.*", "build[.@]*", "container[.@]*", "lease[.@]*",
+        "service",         "socket",     "env.*",      "job.*",           "exec.*",       "build[.@]*",
+        "container[-.@]*", "lease[.@]*", "readable.*", "restore.service", "gate.service",
 };
 
 /* The ways in which an entry names its unit, as in `journalctl --unit`. Any process can write a field without

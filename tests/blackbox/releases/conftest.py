@@ -40,6 +40,7 @@ GATE = 'while not os.path.exists(os.environ["JOURNAL"] + ".boot"): time.sleep(0.
 CODE = {"good": "", "broken": "import no_such_module", "slow": GATE}
 MIGRATIONS = {
     "good": "",
+    "talkative": "seq -f %0100g 30000",
     "broken": "echo 'no such table' >&2; exit 3",
     "slow": 'until [ -e "$JOURNAL.migrate" ]; do sleep 0.01; done',
 }

@@ -1,10 +1,12 @@
 """lull deploy, rollback, pause and resume."""
 import os
 import signal
+import subprocess
 
 import pytest
 
-from harness import encode_request, wait_for
+from harness import LULL, encode_request, wait_for
+from harness.build import environment
 
 
 def assert_serves(site, name):
@@ -27,6 +29,19 @@ def test_a_deploy_migrates_once_and_a_rollback_not_at_all(site):
         assert site.lull("rollback").returncode == 0
         assert_serves(site, name)
     assert site.events("migrate") == ["two"]
+
+
+def test_output_that_is_not_read_in_time_is_left_out_and_the_verdict_is_not(site):
+    site.start_linked()
+    release = site.release("two", code="broken", migration="talkative")
+    command = [LULL, "deploy", "--control", site.service.control, release]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
+                          env=environment()) as deploy:
+        wait_for(lambda: "reload failed" in site.service.log, "the verdict")
+        output, errors = deploy.communicate()
+    numbers = [int(line) for line in output.splitlines() if line.startswith("  ")]
+    assert numbers[:500] == list(range(1, 501)) and len(numbers) < 30000
+    assert "the log has them" in output and "no_such_module" in errors and deploy.returncode == 1
 
 
 @pytest.mark.parametrize("replace", ["overlap", "stop-first"])
