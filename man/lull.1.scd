@@ -415,7 +415,8 @@ named one is stopped.
 
 	An app has *name*, *state*, *awake_because*, *last_error*, *pid*,
 	*instances*, *active*, *queued*, *requests*, *starts*, *failures*,
-	*sleeps_in_ms*, *naps* and *nap_obstacle* (why it sleeps in spite of
+	*sleeps_in_ms*, *rests_because* (*low memory* if it sleeps or naps before
+	its time), *naps* and *nap_obstacle* (why it sleeps in spite of
 	*NapSec=*).
 
 # LOGS
@@ -459,6 +460,7 @@ while any of its apps is, and as asleep while the host is off.
 *--json*
 	Print an object with *name*, *since*, *until*, *wakes_per_day*, *asleep_ms*,
 	*napping_ms*, *awake_ms*, *cold_median_ms*, *nap_median_ms*,
+	*low_memory_rests* (how often it rested early),
 	*dropped_entries* (by journald, so wakes may be missing), *causes*,
 	*config* (the suggested lines, or null) and *wakes*. Times are in UTC, as in
 	RFC 3339. A history of less than a day counts as one day.
@@ -475,8 +477,9 @@ In the journal, a wake has the fields *LULL_APP*, *LULL_WAKE* (the kind),
 *LULL_WAKE_USEC*, *LULL_WAKE_ANSWERED*, *HTTP_CLIENT*, *HTTP_METHOD*, *HTTP_PATH*
 (up to 1024 bytes, without the query), *HTTP_USER_AGENT* (up to 512 bytes) and
 *HTTP_WANTS_PAGE*. A byte that cannot be printed is written \\xNN. Other entries
-have *LULL_ACTIVITY*: awake, napping or asleep. *LULL_RECORD* is the version of
-both, and *--log-level* must be info or debug for them to be written. While the
+have *LULL_ACTIVITY*: awake, napping or asleep; and one with only *LULL_APP* says
+that it rested early for lack of memory. *LULL_RECORD* is the version of
+all, and *--log-level* must be info or debug for them to be written. While the
 service logs more than 500 entries in 30s, they have the priority of warnings,
 which journald limits apart.
 

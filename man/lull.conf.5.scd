@@ -160,6 +160,16 @@ _words_
 	patterns. The requests of *lull new*, *set* and *doctor*, whose agent starts
 	with _lull/_, wake an app in spite of both keys.
 
+*MinAvailableMemory=*_size_|_share_
+	While the host has less memory available than this, idle apps nap or sleep
+	before their *IdleTimeoutSec=*, the longest idle of all services first. An
+	app must have been idle for 10s to 60s, by how long its start took, or for
+	1s if a wake would not fit otherwise. One that has work, *AlwaysOn=* or
+	*IdleTimeoutSec=infinity* is never touched. A wake that would leave less
+	than half of this waits for up to 2s, or for up to 20s if it does not fit
+	at all, and then starts anyway. A share is of the host's memory. 0 turns
+	all of this off for the service. Default: 10%.
+
 # [App NAME]
 
 _NAME_ has up to 40 letters, digits, -, \_ and dots. The app starts with the

@@ -59,6 +59,8 @@ static const char *app_state_name(const App *app) {
                 return "failed";
         if (app_is_in_nap(app))
                 return "napping";
+        if (app->pressure.phase == PRESSURE_WAITING)
+                return "starting";
         if (!app_is_stopped(app) && !companions_are_settled() && companions_are_wanted())
                 return "starting";
         bool starting = false;
@@ -84,6 +86,8 @@ static const char *app_awake_because(const App *app) {
         };
         if (app_is_stopped(app))
                 return NULL;
+        if (app->pressure.phase == PRESSURE_WAITING)
+                return "waiting for memory";
         if (hold_is_taken(&app->children.hold))
                 return "hold";
         if (apps_are_kept_awake())
@@ -121,6 +125,7 @@ void app_get_status(const App *app, AppStatus *status) {
                 .naps = app->nap.count,
                 .swap_written = app->nap.written,
                 .nap_obstacle = paging_words(app->nap.obstacle)->name,
+                .rests_because = app->pressure.has_rested_early ? "low memory" : NULL,
         };
         LIST_FOREACH (Child, child, &app->children.all, link)
                 if (child->role == CHILD_SERVER && (child->wake || !child->exited)) {
@@ -136,6 +141,18 @@ void app_get_status(const App *app, AppStatus *status) {
                 status->sleeps_in = usec_add(usec_add(timer_remaining(&app->timer), last_span), nap);
         } else if (status->awake_because && streq(status->awake_because, "nap"))
                 status->sleeps_in = nap_remaining(&app->nap);
+}
+
+uint64_t app_start_size(const App *app) {
+        return app->pressure.start_size;
+}
+
+void app_set_start_size(App *app, uint64_t size) {
+        app->pressure.start_size = size;
+}
+
+void app_restore_early_rest(App *app) {
+        app->pressure.has_rested_early = true;
 }
 
 void app_restore_failure(App *app, const char *last_error) {

@@ -21,6 +21,13 @@ const char *app_probe_host(const App *app);
 /* The strings are borrowed from the app. Its state stays "failed" after it has been given up. */
 void app_get_status(const App *app, AppStatus *status);
 
+/* The memory that it had at its first answer, which its next wake claims; 0 if that is not known. */
+uint64_t app_start_size(const App *app);
+void app_set_start_size(App *app, uint64_t size);
+
+/* An earlier server has stopped it for lack of memory. */
+void app_restore_early_rest(App *app);
+
 /* An earlier server has given it up, and it counts as failed until it answers. */
 void app_restore_failure(App *app, const char *last_error);
 

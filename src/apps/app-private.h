@@ -12,12 +12,41 @@
 #define CONNECT_IDLE_MAX (100 * MSEC)
 #define MEASURE_MIN (100 * MSEC)
 #define MEASURE_MAX SECOND
+#define MEASURE_FOR_WAKE (300 * MSEC) /* while another app waits for its memory */
 /* How often a napping app is looked at. */
 #define NAP_POLL (2 * SECOND)
 
 enum {
         HOST_MAX = 255,
 };
+
+/* OUT → WAITING → STARTING → WATCHING ⇄ OFFERING → YIELDING → OUT */
+typedef enum PressurePhase {
+        PRESSURE_OUT,      /* it sleeps or naps, or lull has no say in its memory */
+        PRESSURE_WAITING,  /* it has claimed what it will need, and there is no room yet */
+        PRESSURE_STARTING, /* its claim shrinks as it grows */
+        PRESSURE_WATCHING,
+        PRESSURE_OFFERING, /* memory is short and it is idle, but others may have been idle for longer */
+        PRESSURE_YIELDING, /* it is on its way to rest, and its offer stands until the memory is free */
+} PressurePhase;
+
+/* Only pressure.c moves it from phase to phase. */
+typedef struct Pressure {
+        void (*must_rest)(App *app);
+        PressurePhase phase;
+        Usec entered_at; /* this phase */
+        Timer timer;
+        int board; /* -1 while it is out */
+
+        Usec noticed_at; /* the time in its NOTICE_AWAKE */
+        Usec claimed_at;
+        uint64_t claim;
+        uint64_t start_size; /* at its last first answer; 0 if that is not known */
+        Usec start_took;
+
+        bool is_urgent;        /* it yields to a wake */
+        bool has_rested_early; /* and has not been wanted since */
+} Pressure;
 
 struct App {
         unsigned references;
@@ -47,6 +76,7 @@ struct App {
         Commands preparation;
         Workers workers;
         Nap nap;
+        Pressure pressure;
 
         char good_host[HOST_MAX + 1];
         char *last_error;
@@ -125,6 +155,6 @@ static inline Usec app_idle_span(const App *app) {
 static inline Usec app_measure_span(const App *app) {
         if (app->state == APP_NAPPING)
                 return MAX(MIN(nap_remaining(&app->nap), NAP_POLL), MEASURE_MIN);
-        Usec span = MIN(app_idle_span(app) / 2, MEASURE_MAX);
+        Usec span = MIN(app_idle_span(app) / 2, app->pressure.is_urgent ? MEASURE_FOR_WAKE : MEASURE_MAX);
         return app->state == APP_COMPUTING || app->state == APP_SETTLING ? MAX(span, MEASURE_MIN) : span;
 }

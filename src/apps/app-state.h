@@ -27,7 +27,8 @@ typedef enum AppEvent {
         APP_PAUSE,
         APP_RETIRE,
         APP_WANTED,
-        APP_QUIET,         /* what this state waits for has passed: the idle timer, earlier work, a reclaim */
+        APP_QUIET, /* what this state waits for has passed: the idle timer, which lack of memory cuts short;
+                      earlier work; a reclaim */
         APP_FOUND_IDLE,    /* it has no request, and nothing in the background */
         APP_FOUND_HELD,    /* it has no request, but a hold */
         APP_FOUND_BUSY,    /* it has no request or hold, but uses the CPU */

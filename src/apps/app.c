@@ -130,11 +130,40 @@ static void app_start_trial(App *app) {
                 instance_handle(app->queue.instances, INSTANCE_MUST_PROVE);
 }
 
+static void app_note_early_rest(App *app, bool naps) {
+        Usec idle = loop_now() - app->last_work_at;
+        app->pressure.has_rested_early = true;
+        wake_log_early_rest(app->config->name, naps, idle);
+        /* What it has in memory lasts as long as it would have. */
+        if (naps)
+                app->nap.ends_at =
+                        usec_add(app->nap.ends_at, app_idle_span(app) - MIN(app_idle_span(app), idle));
+        else
+                hooks.slept_early();
+}
+
+/* Says why an app is about to nap or sleep. */
+static void app_note_rest(App *app, AppEvent event, AppStep step) {
+        bool naps = !app_is_in_nap(app) && step.state == APP_PAGING_OUT;
+        if (!naps && !(step.actions & APP_STOP_PATIENTLY))
+                return;
+
+        const char *name = app->config->name;
+        if (app->pressure.phase == PRESSURE_YIELDING && !app_is_in_nap(app))
+                app_note_early_rest(app, naps);
+        else if (naps)
+                log_info("app %s naps: idle for %s", name, format_span(app_idle_span(app)).text);
+        else if (app->queue.instances->child && event == APP_NAP_OVER)
+                log_info("stopping app %s: its nap is over", name);
+        else if (app->queue.instances->child)
+                log_info("stopping app %s: idle for %s", name, format_span(app_idle_span(app)).text);
+}
+
 static void app_handle(App *app, AppEvent event) {
         AppStep step = app_state_step(app->state, event);
-        if (!app_is_in_nap(app) && step.state == APP_PAGING_OUT)
-                log_info("app %s naps: idle for %s", app->config->name, format_span(app_idle_span(app)).text);
-        if (step.state != app->state) {
+        bool moves = step.state != app->state;
+        app_note_rest(app, event, step);
+        if (moves) {
                 if (app->state == APP_ASLEEP && step.state == APP_AWAKE)
                         buffer_release(&app->children.output.tail);
                 app->state = step.state;
@@ -160,11 +189,6 @@ static void app_handle(App *app, AppEvent event) {
         if (step.actions & APP_STOP)
                 app_stop(app, app->config->stop_timeout);
         if (step.actions & APP_STOP_PATIENTLY) {
-                if (app->queue.instances->child && event == APP_NAP_OVER)
-                        log_info("stopping app %s: its nap is over", app->config->name);
-                else if (app->queue.instances->child)
-                        log_info("stopping app %s: idle for %s", app->config->name,
-                                 format_span(app_idle_span(app)).text);
                 /* Now: the app's end must not reach a stream before its cut does. */
                 app_review_passive(app);
                 app_stop(app, app->config->idle_stop_timeout);
@@ -186,6 +210,12 @@ static void app_handle(App *app, AppEvent event) {
                 nap_interrupt(&app->nap);
         if (step.actions & APP_PAGE_OUT)
                 timer_start(&app->timer, nap_page_out(&app->nap) ? nap_remaining(&app->nap) : 0);
+        if (moves)
+                pressure_follow(app);
+}
+
+static void app_rest_early(App *app) {
+        app_handle(app, APP_QUIET);
 }
 
 /* If that has failed, the next look at the app ends its nap, unless it has found work meanwhile. */
@@ -267,7 +297,7 @@ static void app_dispatch(App *app) {
                 if (instance->state == INSTANCE_ASLEEP &&
                     (has_demand || stays_up || instance->n_requests > 0 ||
                      (instance->failed_starts > 0 && app_is_in_service(app))) &&
-                    app_may_start(app))
+                    app_may_start(app) && pressure_allows_start(app))
                         instance_handle(instance, INSTANCE_NEEDED);
         if (has_demand || (has_queue && app->state != APP_SETTLING && app_takes_passive(app)))
                 queue_dispatch(&app->queue);
@@ -381,6 +411,7 @@ static void app_free(App *app) {
                 instance_release(instance);
         children_release(&app->children);
         nap_release(&app->nap);
+        pressure_release(app);
         timer_stop(&app->timer);
         timer_stop(&app->deadline);
         task_cancel(&app->review);
@@ -416,6 +447,7 @@ static void app_review(Task *task) {
         app_review_passive(app);
         app_dispatch(app);
         app_tend(app);
+        pressure_follow(app);
         if (app->state >= APP_DRAINING)
                 app_review_leaving(app);
         if (app_is_stopped(app) && children_are_gone(&app->children))
@@ -576,6 +608,7 @@ void app_resume(App *app) {
         if (app->state == APP_ON_TRIAL || app->state >= APP_DRAINING)
                 app->last_work_at = loop_now();
         app_handle(app, APP_RESUME);
+        pressure_reconsider(app);
 }
 
 void app_retire(App *app, App *successor, Usec timeout) {
@@ -616,6 +649,7 @@ int app_new(Config *owner, const AppConfig *config, App **result) {
                 return -ENOMEM;
 
         compile_cache_init(&app->children.cache, config, &app->review, app_cache_opened);
+        pressure_init(app, app_rest_early);
         nap_init(&app->nap, config, app_paged_out);
         app->children.cgroup = app->nap.cgroup;
         list_init(&app->queue.waiting);

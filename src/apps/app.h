@@ -4,6 +4,7 @@
 #include "apps/app-info.h"
 #include "apps/commands.h"
 #include "apps/instance.h"
+#include "apps/pressure.h"
 #include "apps/wake-log.h"
 
 /* How the server hears of its apps. All but the last are called from the loop. */
@@ -15,6 +16,9 @@ typedef struct AppHooks {
 
         /* Some app is in another state. This may only post a task. */
         void (*moved)(void);
+
+        /* An app is being stopped before its time, since memory is short. This may only post a task. */
+        void (*slept_early)(void);
 } AppHooks;
 
 /* Before the first app is made. */

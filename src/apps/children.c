@@ -126,6 +126,18 @@ Usec children_cpu_time(const Children *children) {
         return total;
 }
 
+static void add_private_size(const ProcessStat *process, const ProcessStat *parent, void *userdata) {
+        *(uint64_t *) userdata += process_read_private_size(process->pid);
+}
+
+uint64_t children_private_size(const Children *children) {
+        uint64_t total = 0;
+        LIST_FOREACH (Child, child, &children->all, link)
+                if (!child_is_finishing(child))
+                        process_walk(&child->process, add_private_size, &total);
+        return total;
+}
+
 void children_mark_proven(Children *children) {
         children->unproven = false;
         compile_cache_end_trial(&children->cache);

@@ -32,6 +32,7 @@ core_sources += files(
         'nap.c',
         'output.c',
         'php-fpm.c',
+        'pressure.c',
         'private-folder.c',
         'queue.c',
         'readiness.c',

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/value.h"
 
 const char *const wake_kind_names[] = { "cold", "nap", "server" };
 const char *const activity_names[] = { "asleep", "napping", "awake" };
@@ -109,4 +110,16 @@ void wake_log_activity(Activity activity) {
                 { "LULL_ACTIVITY", activity_names[activity] },
         };
         log_entry(record_level(), NULL, messages[activity], fields, ELEMENTS(fields));
+}
+
+void wake_log_early_rest(const char *app, bool naps, Usec idle) {
+        CLEANUP(buffer_release) Buffer message = { 0 };
+        buffer_printf(&message, "app %s %s early: memory is short, and it has been idle for %s", app,
+                      naps ? "naps" : "sleeps", format_span(idle / SECOND * SECOND).text);
+        const LogField fields[] = {
+                { "MESSAGE_ID", EARLY_REST_MESSAGE_ID },
+                { "LULL_RECORD", WAKE_LOG_VERSION },
+                { "LULL_APP", app },
+        };
+        log_entry(record_level(), NULL, buffer_data(&message), fields, ELEMENTS(fields));
 }

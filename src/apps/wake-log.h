@@ -5,6 +5,7 @@
 
 #define WAKE_MESSAGE_ID "b532393543df42b1b1aeba11e72be043"
 #define ACTIVITY_MESSAGE_ID "617f73861202425b9c5eca10a8be0534"
+#define EARLY_REST_MESSAGE_ID "3c0e5fd1a8b64f0f9d27c41b6e9a7d52"
 #define WAKE_LOG_VERSION "1" /* a reader skips entries of any other */
 
 enum {
@@ -40,6 +41,9 @@ void wake_log_end(WakeEntry *entry, bool answered);
 
 /* Writes an entry if this differs from the last, and only to the journal. */
 void wake_log_activity(Activity activity);
+
+/* The app sleeps or naps before its time. */
+void wake_log_early_rest(const char *app, bool naps, Usec idle);
 
 /* Turns a logged path or agent back into the bytes that the client sent. */
 void wake_log_decode(const char *data, size_t size, Buffer *out);

@@ -59,6 +59,12 @@ static inline bool status_set_has(const StatusSet *set, int status) {
         return status >= STATUS_FIRST && status <= STATUS_LAST && set->has[status - STATUS_FIRST];
 }
 
+/* A size, or a share of the host's memory. At least one of the two is 0. */
+typedef struct MemoryAmount {
+        uint64_t bytes;
+        unsigned permyriad;
+} MemoryAmount;
+
 typedef struct ServerConfig {
         Usec idle_timeout, keep_alive_timeout, header_timeout, transfer_timeout, drain_timeout;
         uint64_t max_header_size, max_body_size;
@@ -70,6 +76,7 @@ typedef struct ServerConfig {
         char *release_link; /* or NULL */
         unsigned keep_releases;
         char **no_wake_agents; /* fnmatch(3) patterns */
+        MemoryAmount min_available_memory;
 } ServerConfig;
 
 typedef struct AppConfig {

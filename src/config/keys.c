@@ -86,6 +86,7 @@ static const Key server_keys[] = {
         { "ReleaseLink", &type_link, .offset = SERVER(release_link) },
         { "KeepReleases", &type_count, SERVER(keep_releases), "5", .most = UINT_MAX },
         { "NoWakeAgents", &type_agents, .offset = SERVER(no_wake_agents) },
+        { "MinAvailableMemory", &type_memory, SERVER(min_available_memory), .preset = "10%" },
 };
 
 static const Key app_keys[] = {

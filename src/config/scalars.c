@@ -94,6 +94,50 @@ static void size_print(const Key *key, const void *field, Buffer *out) {
 
 const ValueType type_size = { sizeof(uint64_t), .parse = size_parse, .print = size_print };
 
+/* As in systemd, a share has up to two decimals. */
+static int parse_permyriad(const char *text, unsigned *permyriad) {
+        uint64_t hundredths = 0;
+        size_t whole = strspn(text, "0123456789");
+        size_t decimals = text[whole] == '.' ? strspn(text + whole + 1, "0123456789") : 0;
+        const char *rest = text + whole + (decimals > 0 ? decimals + 1 : 0);
+        if (whole == 0 || whole > 3 || decimals > 2 || !streq(rest + strspn(rest, " "), "%"))
+                return -EINVAL;
+        for (const char *digit = text; digit < rest; digit++)
+                if (*digit != '.')
+                        hundredths = hundredths * 10 + (uint64_t) (*digit - '0');
+        for (; decimals < 2; decimals++)
+                hundredths *= 10;
+        if (hundredths > 10000)
+                return -ERANGE;
+        *permyriad = (unsigned) hundredths;
+        return 0;
+}
+
+static int memory_parse(const Assignment *assignment, void *field, Error *error) {
+        MemoryAmount *amount = field;
+        const char *text = assignment->text;
+        int r = strchr(text, '%') ? parse_permyriad(text, &amount->permyriad)
+                                  : parse_size(text, &amount->bytes);
+        if (r < 0 || amount->bytes > INT64_MAX)
+                return error_set(
+                        error, -EINVAL,
+                        "expected a size such as 200M, a share of up to 100%% such as 10%%, or 0 for off");
+        return 0;
+}
+
+static void memory_print(const Key *key, const void *field, Buffer *out) {
+        const MemoryAmount *amount = field;
+        unsigned share = amount->permyriad;
+        if (share == 0)
+                buffer_printf(out, "%s=%s\n", key->name, format_size(amount->bytes).text);
+        else if (share % 100 == 0)
+                buffer_printf(out, "%s=%u%%\n", key->name, share / 100);
+        else
+                buffer_printf(out, "%s=%u.%02u%%\n", key->name, share / 100, share % 100);
+}
+
+const ValueType type_memory = { sizeof(MemoryAmount), .parse = memory_parse, .print = memory_print };
+
 static int span_parse(const Assignment *assignment, void *field, Error *error) {
         int r = parse_span(assignment->text, field);
         if (r == -ERANGE)

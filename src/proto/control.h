@@ -60,7 +60,8 @@ typedef struct AppStatus {
         Usec sleeps_in;   /* FOREVER while something keeps it awake, or while it is asleep */
         uint64_t napping; /* 1 or 0 */
         uint64_t naps, swap_written;
-        const char *nap_obstacle; /* a few words on why it sleeps in spite of NapSec=, or NULL */
+        const char *nap_obstacle;  /* a few words on why it sleeps in spite of NapSec=, or NULL */
+        const char *rests_because; /* why it sleeps or naps before its time, or NULL */
 } AppStatus;
 
 typedef struct Status {

@@ -9,7 +9,7 @@ enum {
         WORD_MAX = 32,
         PHRASE_MAX = 256,
         ERROR_MAX = 8 * 1024,
-        RECORD_MAX = 1216, /* all lines of the server or of an app, less its errors and paths */
+        RECORD_MAX = 1280, /* all lines of the server or of an app, less its errors and paths */
         APPS_ROOM = CONTROL_MESSAGE_MAX - 2 * ERROR_MAX - 3 * PATH_MAX - 2 * RECORD_MAX,
 };
 
@@ -67,6 +67,7 @@ static const Key app_keys[] = {
         { "app.naps", KEY_NUMBER, offsetof(AppStatus, naps) },
         { "app.swap_written", KEY_NUMBER, offsetof(AppStatus, swap_written) },
         { "app.nap_obstacle", KEY_WORD, offsetof(AppStatus, nap_obstacle) },
+        { "app.rests_because", KEY_WORD, offsetof(AppStatus, rests_because) },
         { 0 },
 };
 

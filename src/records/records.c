@@ -18,13 +18,16 @@ enum {
 
 const RecordKind record_failures = { "failures", "failures", 1 };
 const RecordKind record_hosts = { "hosts", "hosts", 1 };
+const RecordKind record_sizes = { "sizes", "sizes", 1 };
+const RecordKind record_rests = { "rests", "rests", 1 };
 const RecordKind record_release = { "release", "release", 1 };
 const RecordKind record_candidate = { "candidate", "release", 1 };
 const RecordKind record_refusal = { "refusal", "refusal", 1 };
 const RecordKind record_pause = { "pause", "pause", 1 };
 
-static const RecordKind *const record_kinds[] = { &record_failures,  &record_hosts,   &record_release,
-                                                  &record_candidate, &record_refusal, &record_pause };
+static const RecordKind *const record_kinds[] = { &record_failures, &record_hosts,   &record_sizes,
+                                                  &record_rests,    &record_release, &record_candidate,
+                                                  &record_refusal,  &record_pause };
 
 static bool has_changed;
 

@@ -20,6 +20,8 @@ typedef struct RecordKind {
 
 extern const RecordKind record_failures; /* a packed Status, with the apps that the last server left failed */
 extern const RecordKind record_hosts;    /* lines of "APP HOST": a Host that the app has accepted */
+extern const RecordKind record_sizes;    /* lines of "APP BYTES": what it has needed to start */
+extern const RecordKind record_rests;    /* a packed Status, with the apps that sleep before their time */
 extern const RecordKind record_release;  /* the live one; see release.h */
 extern const RecordKind record_candidate; /* a release that has passed every step but the switch */
 extern const RecordKind record_refusal;   /* see comparison.h */

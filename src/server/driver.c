@@ -41,6 +41,7 @@ static struct {
         Task review, activity;
         Timer idle, tick, pause, deadline, extend;
         bool idle_elapsed, manager_listens;
+        bool exits_early; /* it is lack of memory that has ended the idle time */
         Usec pause_span;
         bool renew_apps; /* someone wants that of the next reload */
         Release change;  /* that a wake has found, on its way to the rollout */
@@ -252,7 +253,10 @@ static void review_idleness(void) {
         if (!driver.idle_elapsed || http_count_connections() > 0 || server.holds > 0 || !server_may_sleep() ||
             control_has_clients() || !apps_are_at_rest() || http_has_backlog())
                 return;
-        log_info("exiting: idle for %s", format_span(server_settings()->idle_timeout).text);
+        if (driver.exits_early)
+                log_info("exiting: idle, and memory is short");
+        else
+                log_info("exiting: idle for %s", format_span(server_settings()->idle_timeout).text);
         driver_handle(EVENT_IDLE);
 }
 
@@ -329,6 +333,7 @@ void driver_review_soon(void) {
 
 void driver_note_activity(void) {
         driver.idle_elapsed = false;
+        driver.exits_early = false;
         timer_start(&driver.idle, server_settings()->idle_timeout);
 }
 
@@ -359,8 +364,18 @@ static void on_app_moved(void) {
         task_post(&driver.activity);
 }
 
+static void on_app_slept_early(void) {
+        if (driver.idle_elapsed || server_settings()->idle_timeout == FOREVER)
+                return;
+        driver.idle_elapsed = true;
+        driver.exits_early = true;
+}
+
 void driver_open(void) {
-        apps_open(&(AppHooks){ .changed = on_apps_changed, .probe = probe_start, .moved = on_app_moved });
+        apps_open(&(AppHooks){ .changed = on_apps_changed,
+                               .probe = probe_start,
+                               .moved = on_app_moved,
+                               .slept_early = on_app_slept_early });
         rollout_open(&(RolloutHooks){ .progress = control_report, .done = on_rollout_done });
 }
 

@@ -23,8 +23,10 @@ int generation_new(Config *config, const Generation *previous, bool (*keeps)(con
                 } else if (app_new(config, &config->apps[i], &generation->apps[i]) < 0) {
                         generation_free(generation);
                         return -ENOMEM;
-                } else if (former)
+                } else if (former) {
                         app_set_good_host(generation->apps[i], app_good_host(former));
+                        app_set_start_size(generation->apps[i], app_start_size(former));
+                }
         }
         *result = generation;
         return 0;
@@ -41,6 +43,7 @@ Generation *generation_free(Generation *generation) {
 }
 
 void generation_resume(const Generation *generation) {
+        pressure_configure(generation->config->server.min_available_memory);
         for (size_t i = 0; i < generation->config->n_apps; i++)
                 app_resume(generation->apps[i]);
 }

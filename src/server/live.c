@@ -189,6 +189,7 @@ static int live_make_generation(Error *error) {
         if (r < 0)
                 return error_set(error, r, "%m");
         router_use(server.generation->config, server.generation->apps);
+        pressure_configure(server_settings()->min_available_memory);
         return 0;
 }
 

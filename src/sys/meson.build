@@ -5,6 +5,7 @@ core_sources += files(
         'lease-socket.c',
         'listener.c',
         'loop.c',
+        'memory-board.c',
         'notify.c',
         'paging.c',
         'peer.c',

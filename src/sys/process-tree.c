@@ -123,6 +123,16 @@ void own_children_walk(void (*visit)(pid_t pid, void *userdata), void *userdata)
                 visit(child, userdata);
 }
 
+uint64_t process_read_private_size(pid_t pid) {
+        CLEANUP(buffer_release) Buffer text = { 0 };
+        if (proc_read(&text, "/proc/%d/statm", pid) < 0)
+                return 0;
+        char *rest = strchrnul(buffer_data(&text), ' ');
+        uint64_t resident = strtoull(rest, &rest, 10);
+        uint64_t shared = strtoull(rest, NULL, 10);
+        return (resident - MIN(resident, shared)) * (uint64_t) sysconf(_SC_PAGESIZE);
+}
+
 uint64_t process_read_lock_limit(pid_t pid) {
         static const char label[] = "Max file locks";
         CLEANUP(buffer_release) Buffer limits = { 0 };

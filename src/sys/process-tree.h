@@ -27,6 +27,9 @@ void process_tree_walk(pid_t root, ProcessVisitor visit, void *userdata);
 /* Visits the children of the calling thread, adopted ones too. */
 void own_children_walk(void (*visit)(pid_t pid, void *userdata), void *userdata);
 
+/* The bytes that it has in memory and no file backs. A page that a fork shares counts for each process. */
+uint64_t process_read_private_size(pid_t pid);
+
 /* The soft RLIMIT_LOCKS, or 0 if there is none. */
 uint64_t process_read_lock_limit(pid_t pid);
 

@@ -36,7 +36,7 @@ END_TEST
 START_TEST(a_status_comes_back_as_it_was) {
         AppStatus apps[] = {
                 { "shop", "failed", NULL, "C:\\new\napp=forged\n", 7, 1, 2, 3, 4, 5, 6, FOREVER, 1, 8, 9,
-                  "no swap" },
+                  "no swap", "low memory" },
                 { .name = "blog", .state = "running", .awake_because = "a=b" },
         };
         const Status status = { "serving", "a request", NULL, 42,   1, 2,    3,
@@ -62,6 +62,7 @@ START_TEST(a_status_comes_back_as_it_was) {
                   shop->sleeps_in == FOREVER);
         ck_assert(shop->napping == 1 && shop->naps == 8 && shop->swap_written == 9);
         ck_assert_str_eq(shop->nap_obstacle, "no swap");
+        ck_assert_str_eq(shop->rests_because, "low memory");
         ck_assert_str_eq(parsed.apps[1].awake_because, "a=b");
 }
 END_TEST
@@ -119,8 +120,8 @@ START_TEST(the_largest_status_fits_and_keeps_both_ends_of_an_error) {
         const uint64_t most = UINT64_MAX;
         AppStatus apps[STATUS_APPS_MAX];
         for (size_t i = 0; i < ELEMENTS(apps); i++)
-                apps[i] = (AppStatus){ text, text, text, text, INT_MAX, most, most, most,
-                                       most, most, most, most, most,    most, most, text };
+                apps[i] = (AppStatus){ text, text, text, text, INT_MAX, most, most, most, most,
+                                       most, most, most, most, most,    most, text, text };
         const Status status = { text, text, text,           INT_MAX, most, most, most, most, most,
                                 most, apps, ELEMENTS(apps), NULL,    text, text, text, text };
 

@@ -61,6 +61,7 @@ void history_write_json(const HistoryReport *report, Buffer *out) {
         json_number(&json, "asleep_ms", history->spent[ACTIVITY_ASLEEP] / MSEC);
         json_number(&json, "napping_ms", history->spent[ACTIVITY_NAPPING] / MSEC);
         json_number(&json, "awake_ms", history->spent[ACTIVITY_AWAKE] / MSEC);
+        json_number(&json, "low_memory_rests", history->early_rests);
         write_span(&json, "cold_median_ms", history_median(history, WAKE_COLD));
         write_span(&json, "nap_median_ms", history_median(history, WAKE_NAP));
         json_number(&json, "dropped_entries", history->n_dropped);

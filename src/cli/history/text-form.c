@@ -38,6 +38,9 @@ static void write_summary(const HistoryReport *report, Buffer *out) {
         if (history->spent[ACTIVITY_NAPPING] > 0)
                 buffer_printf(out, ", napping %.0f%%", share_of(history, ACTIVITY_NAPPING));
         buffer_printf(out, ", awake %.0f%%\n", share_of(history, ACTIVITY_AWAKE));
+        if (history->early_rests > 0)
+                buffer_printf(out, "rested early %zu time%s, because memory was short\n",
+                              history->early_rests, history->early_rests == 1 ? "" : "s");
 
         for (WakeKind kind = 0; kind < WAKE_KINDS; kind++) {
                 size_t count = history_count(history, kind);

@@ -128,7 +128,7 @@ static int reading_take_entry(Reading *reading, Error *error) {
                 return 0;
         }
 
-        static const char *const ids[] = { WAKE_MESSAGE_ID, ACTIVITY_MESSAGE_ID };
+        static const char *const ids[] = { WAKE_MESSAGE_ID, ACTIVITY_MESSAGE_ID, EARLY_REST_MESSAGE_ID };
         History *history = reading->history;
         Usec at, uptime;
         sd_id128_t boot;
@@ -147,6 +147,10 @@ static int reading_take_entry(Reading *reading, Error *error) {
         reading_advance(reading, at);
         if (is_own && streq(ids[id], WAKE_MESSAGE_ID))
                 return reading_take_wake(reading, at, error);
+        if (is_own && streq(ids[id], EARLY_REST_MESSAGE_ID)) {
+                history->early_rests += at >= history->since;
+                return 0;
+        }
 
         Activity activity = is_own ? reading_choice(reading, "LULL_ACTIVITY", activity_names, ACTIVITIES)
                                    : ACTIVITY_ASLEEP;
@@ -166,8 +170,12 @@ static int journal_add_alternative(sd_journal *journal, const char *const *match
 static int journal_select(sd_journal *journal, Pool *pool, const char *name, bool user) {
         const char *scope = user ? "USER_" : "";
         const char *owner = user ? pool_printf(pool, "_UID=%u", getuid()) : NULL;
-        const char *own[] = { "MESSAGE_ID=" WAKE_MESSAGE_ID, "MESSAGE_ID=" ACTIVITY_MESSAGE_ID,
-                              pool_printf(pool, "_SYSTEMD_%sUNIT=%s.service", scope, name), owner, NULL };
+        const char *own[] = { "MESSAGE_ID=" WAKE_MESSAGE_ID,
+                              "MESSAGE_ID=" ACTIVITY_MESSAGE_ID,
+                              "MESSAGE_ID=" EARLY_REST_MESSAGE_ID,
+                              pool_printf(pool, "_SYSTEMD_%sUNIT=%s.service", scope, name),
+                              owner,
+                              NULL };
         const char *managers[] = { "MESSAGE_ID=" UNIT_SUCCESS_ID, "MESSAGE_ID=" UNIT_FAILURE_ID,
                                    pool_printf(pool, "%sUNIT=%s.service", scope, name),
                                    user ? owner : "_PID=1", NULL };

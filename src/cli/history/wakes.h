@@ -19,7 +19,8 @@ typedef struct History {
         Pool pool;
         Wake *wakes; /* oldest first */
         size_t n_wakes;
-        Usec since, until; /* equal if the journal has nothing */
+        size_t early_rests; /* for lack of memory */
+        Usec since, until;  /* equal if the journal has nothing */
         Usec spent[ACTIVITIES];
         uint64_t n_dropped; /* entries of the service that journald says it has not kept */
 } History;

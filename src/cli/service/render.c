@@ -122,13 +122,15 @@ static void write_delegation(const Plan *plan, Buffer *out) {
 }
 
 static const char *render_runtime(const Plan *plan) {
+        /* To let its units rest early, lull must see /proc/meminfo. */
+        bool hides_proc = !plan->layout->user && !plan_has_leases(plan);
         Buffer out = { 0 };
         template_expand(TEMPLATE_STATE "\n", (Placeholder[]){ { "NAME", plan->layout->name }, { 0 } }, &out);
         if (plan->app.program)
                 write_program_needs(plan, &out);
         else
-                buffer_append_text(&out, plan->layout->user ? "MemoryDenyWriteExecute=yes\n"
-                                                            : TEMPLATE_RUNTIME_FILES);
+                buffer_append_text(&out,
+                                   hides_proc ? TEMPLATE_RUNTIME_FILES : "MemoryDenyWriteExecute=yes\n");
 
         leases_write_variables(plan, &out);
         if (plan_delegates(plan))

@@ -92,11 +92,18 @@ static int survey_ask(Survey *survey, const char *path, Error *error) {
 }
 
 /* Returns what record_read() does, or another error. The result needs status_release() all the same. */
-static int read_failures(const char *records, Status *failures) {
+static int read_status(const char *records, const RecordKind *kind, Status *status) {
         CLEANUP(buffer_release) Buffer text = { 0 };
         Error unused;
-        int r = records ? record_read(records, &record_failures, &text, &unused) : -ENOENT;
-        return r < 0 ? r : status_parse(buffer_data(&text), failures);
+        int r = records ? record_read(records, kind, &text, &unused) : -ENOENT;
+        return r < 0 ? r : status_parse(buffer_data(&text), status);
+}
+
+static void add_early_rests(Status *status, const Status *rests) {
+        for (size_t i = 0; i < status->n_apps; i++)
+                for (size_t k = 0; k < rests->n_apps; k++)
+                        if (streq(rests->apps[k].name, status->apps[i].name))
+                                status->apps[i].rests_because = rests->apps[k].rests_because;
 }
 
 typedef struct RulesCheck {
@@ -132,7 +139,9 @@ int status_pack_absent(const char *state, const char *last_error, const char *co
         CLEANUP(comparison_clear) Comparison comparison = { .degraded = NULL };
         CLEANUP(config_unrefp) Config *config = NULL;
         Error unused;
-        int r = read_failures(records, &failures);
+        CLEANUP(status_release) Status rests = { 0 };
+        (void) read_status(records, &record_rests, &rests);
+        int r = read_status(records, &record_failures, &failures);
         bool has_release = releases_read(&releases, &unused) >= 0;
         const char *degraded = releases.refusal.reason;
         if (config_path && has_release) {
@@ -168,6 +177,11 @@ int status_pack_absent(const char *state, const char *last_error, const char *co
                         if (streq(failures.apps[k].name, apps[i].name))
                                 apps[i] = failures.apps[k];
         }
+        if (status.n_apps == 0 && !config) {
+                status.apps = rests.apps;
+                status.n_apps = rests.n_apps;
+        }
+        add_early_rests(&status, &rests);
         status_pack(&status, text);
         return buffer_error(text) < 0 ? -ENOMEM : r == -EACCES;
 }

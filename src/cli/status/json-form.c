@@ -29,6 +29,7 @@ static void write_app(Json *json, const AppStatus *app) {
         write_span(json, "sleeps_in_ms", app->sleeps_in);
         json_number(json, "naps", app->naps);
         json_string(json, "nap_obstacle", app->nap_obstacle);
+        json_string(json, "rests_because", app->rests_because);
         json_end_object(json);
 }
 

@@ -87,6 +87,7 @@ static void print_app(const AppStatus *app) {
                                          describe_size(app->swap_written).text)
                                             .text);
         print_field("Cannot nap", app->nap_obstacle);
+        print_field("Rests because", app->rests_because);
         print_field("Awake because", app->awake_because);
         print_field("Sleeps in", span_cell(app->sleeps_in).text);
         print_field("Last error", app->last_error);
@@ -143,6 +144,9 @@ static Row survey_row(const Survey *survey) {
         row.cells[COLUMN_LAST_REQUEST] = last_request_cell(survey);
         row.cells[COLUMN_SLEEPS_IN] = span_cell(status->sleeps_in);
         row.cells[COLUMN_AWAKE_BECAUSE] = cell("%s", status->awake_because ? status->awake_because : "");
+        for (size_t i = 0; i < status->n_apps; i++)
+                if (status->apps[i].rests_because && (naps || streq(state, "asleep")) && !status->degraded)
+                        row.cells[COLUMN_STATE] = cell("%s (%s)", state, status->apps[i].rests_because);
         for (size_t i = 0; i < status->n_apps; i++)
                 if (streq(status->apps[i].state, "failed")) {
                         row.cells[COLUMN_STATE] = cell("%s (%s failed)", status->state, status->apps[i].name);
