@@ -429,7 +429,7 @@ the caller. It wakes nothing, and needs root or the group _systemd-journal_.
 Entries are chosen by their unit, so no other service can add any. The units are
 _NAME.service_, _NAME.socket_, and those whose names go on from _NAME.env_,
 _NAME.job_, _NAME.exec_, _NAME.build_, _NAME.container_, _NAME.lease_,
-_NAME.readable_, _NAME.restore_ or _NAME.gate_.
+_NAME.readable_, _NAME.restore_ or _NAME.gate_; and the app's own *--unit*.
 
 *-f*, *--follow*
 	Keep printing new entries, also of units that do not exist yet.

@@ -13,6 +13,7 @@
 #include "cli/common/tool.h"
 #include "cli/host/paths.h"
 #include "cli/service/choice.h"
+#include "cli/service/installed.h"
 #include "cli/systemd/bus.h"
 #include "cli/systemd/journal.h"
 #include "cli/verbs.h"
@@ -60,8 +61,8 @@ static const UnitField user_fields[] = {
 
 static const char help[] =
         "Usage: lull logs [NAME] [-f] [-n N] [--since TIME]\n\n"
-        "Shows the journal of a service as one stream: lull, the app, its workers, its jobs and its runs of\n"
-        "`lull exec`. It wakes nothing. NAME is app unless given.\n\n"
+        "Shows the journal of a service as one stream: lull, the app, its workers, jobs, builds and container,\n"
+        "and its runs of `lull exec`. It wakes nothing. NAME is app unless given.\n\n"
         "  -f, --follow          Keep printing new entries\n"
         "  -n, --lines N         Only the last N entries. Default: all, or 10 with -f\n"
         "  --since TIME          A span such as 2h, or a time such as today, 14:30 or 2026-03-01\n"
@@ -71,6 +72,7 @@ typedef struct Logs {
         Choice choice;
         bool follow;
         const char *lines, *since; /* flags for journalctl, or NULL */
+        const char *app_unit;      /* of --unit, or NULL */
         Pool pool;
 } Logs;
 
@@ -118,6 +120,16 @@ static int check_service(const Choice *choice, Error *error) {
         return r;
 }
 
+static const char *find_app_unit(Logs *logs) {
+        Layout layout = { .pool = &logs->pool, .name = logs->choice.name, .user = logs->choice.user };
+        CLEANUP(plan_release) Plan plan = plan_init(&layout);
+        Error not_from_new;
+        if (layout_resolve(&layout, &not_from_new) < 0 || plan_load(&plan, &not_from_new) < 0 ||
+            !plan_flag(&plan, FLAG_UNIT))
+                return NULL;
+        return pool_printf(&logs->pool, "%s", plan_flag(&plan, FLAG_UNIT));
+}
+
 /* The past. */
 
 static void add_units(Logs *logs, Words *command) {
@@ -125,6 +137,8 @@ static void add_units(Logs *logs, Words *command) {
         for (size_t i = 0; i < ELEMENTS(unit_endings); i++)
                 words_add(command,
                           pool_printf(&logs->pool, "%s=%s.%s", flag, logs->choice.name, unit_endings[i]));
+        if (logs->app_unit)
+                words_add(command, pool_printf(&logs->pool, "%s=%s", flag, logs->app_unit));
         command->failed |= logs->pool.failed;
 }
 
@@ -204,8 +218,10 @@ static bool entry_has(sd_journal *journal, const char *match) {
         return entry_get(journal, field, text) && streq(text, match);
 }
 
-static bool is_unit_of(const char *unit, const char *name) {
-        const char *rest = after_prefix(unit, name);
+static bool is_unit_of(const char *unit, const Logs *logs) {
+        if (logs->app_unit && streq(unit, logs->app_unit))
+                return true;
+        const char *rest = after_prefix(unit, logs->choice.name);
         for (size_t i = 0; rest && rest[0] == '.' && i < ELEMENTS(unit_endings); i++)
                 if (fnmatch(unit_endings[i], rest + 1, 0) == 0)
                         return true;
@@ -222,13 +238,14 @@ static void batch_add_match(Batch *batch, const char *unit, const char *sender) 
         batch->matches.failed |= strings_add(&batch->units, unit) < 0;
 }
 
-static int batch_take_entry(Batch *batch, sd_journal *journal, const Choice *choice) {
+static int batch_take_entry(Batch *batch, sd_journal *journal, const Logs *logs) {
+        const Choice *choice = &logs->choice;
         char owner[32], unit[PATH_MAX];
         snprintf(owner, sizeof(owner), "_UID=%u", getuid());
         for (const UnitField *field = choice->user ? user_fields : system_fields; field->name; field++) {
                 const char *sender = choice->user ? owner : field->sender;
                 if (!entry_get(journal, field->name, unit) ||
-                    !is_unit_of(unit + strlen(field->name) + 1, choice->name) ||
+                    !is_unit_of(unit + strlen(field->name) + 1, logs) ||
                     (sender && !entry_has(journal, sender)))
                         continue;
                 batch_add_match(batch, unit, sender);
@@ -239,7 +256,7 @@ static int batch_take_entry(Batch *batch, sd_journal *journal, const Choice *cho
 }
 
 /* Takes the entries that are new, from `since` on. Returns 1 if the batch is full, else 0 or an error. */
-static int batch_fill(Batch *batch, sd_journal *journal, const Choice *choice, Usec since) {
+static int batch_fill(Batch *batch, sd_journal *journal, const Logs *logs, Usec since) {
         while (batch->n_entries < BATCH_ENTRIES_MAX && batch->units.count < BATCH_UNITS_MAX) {
                 int r = sd_journal_next(journal);
                 if (r <= 0)
@@ -248,7 +265,7 @@ static int batch_fill(Batch *batch, sd_journal *journal, const Choice *choice, U
                 Usec logged = 0;
                 if (sd_journal_get_realtime_usec(journal, &logged) < 0 || logged < since)
                         continue;
-                r = batch_take_entry(batch, journal, choice);
+                r = batch_take_entry(batch, journal, logs);
                 if (r < 0)
                         return r;
         }
@@ -315,7 +332,7 @@ static int follow(Logs *logs, Error *error) {
         Usec since = present + 1;
         while (status == 0 && !reader_has_left()) {
                 CLEANUP(batch_release) Batch batch = { 0 };
-                r = batch_fill(&batch, journal, &logs->choice, since);
+                r = batch_fill(&batch, journal, logs, since);
                 since = 0; /* the clock may be set back */
                 if (r >= 0 && batch.n_entries > 0)
                         status = batch_print(&batch, error);
@@ -379,6 +396,7 @@ static int run(Logs *logs, int argc, char **argv) {
                 logs->lines = pool_printf(&logs->pool, "--lines=%" PRIu64, lines);
 
         Error error;
+        logs->app_unit = find_app_unit(logs);
         int r = check_service(&logs->choice, &error);
         if (r >= 0)
                 r = journal_check_access(logs->choice.user, &error);

@@ -83,6 +83,22 @@ def test_lull_the_app_a_worker_a_job_and_a_command_are_one_stream(reserve, conta
     assert site.show("ActiveState") == "inactive"
 
 
+def test_an_app_with_a_unit_of_its_own_is_in_the_stream(reserve, container, follow, undo):
+    site = reserve()
+    unit = f"own-{site.name}.service"
+    container.write(f"/run/systemd/system/{unit}",
+                    "[Service]\nType=oneshot\nExecStart=sh -c 'echo the unit speaks; sleep 0.1'\n")
+    undo.callback(container.path(f"/run/systemd/system/{unit}").unlink)
+    site.lull("new", "--unit", unit, "--connect", f"{site.folder}/app.sock")
+    container.systemctl("start", unit)
+    assert "the unit speaks" in logs(site)
+
+    followed = follow(site, "-n", "100")
+    wait_for(lambda: "the unit speaks" in followed(), "the past")
+    container.systemctl("start", unit)
+    wait_for(lambda: followed().count("the unit speaks") == 2, "the new entry")
+
+
 def test_no_other_unit_shows_whatever_its_name_or_its_fields(new, container, follow, alice):
     """Every unit of the container is in system.slice."""
     site = new(name="system")
