@@ -23,7 +23,7 @@ def new(folder):
 def test_no_two_services_share_a_name_in_the_policy(new):
     names = ["a", "a-state", "a_state", "a--state", "a_-state", "a-_state", "a_0state", "exec", "exec_1"]
     for name in names:
-        _, modules = new(name, "--static", "/usr/share")
+        _, modules = new(name, "--static", "/usr/lib/sysusers.d")
     suffixes = ["t", "exec_t", "state_t"]
     types = {"lull_exec_t"} | {f"{module}_{suffix}" for module in modules for suffix in suffixes}
     assert len(types) == 1 + len(names) * len(suffixes)
@@ -38,11 +38,11 @@ def test_a_folder_that_others_use_keeps_its_label(new, shared):
 
 
 def test_a_folder_under_usr_needs_no_label(new):
-    diagnostics, modules = new("shop", "--static", "/usr/share")
+    diagnostics, modules = new("shop", "--static", "/usr/lib/sysusers.d")
     assert "content_t" not in modules["lull_shop"] and "keeps its SELinux label" not in diagnostics
 
 
 def test_an_image_without_selinux_gets_no_module(new, folder):
     (folder / "etc/selinux/config").write_text("# SELINUX=enforcing\nSELINUX=disabled\n")
-    assert new("shop", "--static", "/usr/share")[1] == {}
+    assert new("shop", "--static", "/usr/lib/sysusers.d")[1] == {}
     assert not list(folder.rglob("selinux.conf"))

@@ -54,6 +54,9 @@ def test_rules_at_the_root_degrade_a_plain_site_until_set_gives_it_apache(reserv
     assert site.get("/index.php", cookie).text == "apache2handler 2"
     assert site.container.run("ss", "-Hltn").stdout == ""
     assert check(site).returncode == 0 and site.doctor() == []
+    site.write("my notes.bak", "text")
+    (found,) = site_findings(site)
+    assert found["message"].split("\n")[1:] == ["/my notes.bak: a backup"]
 
     site.lull("set", "--htaccess", "ignore")
     assert (site.get("/index.php", cookie).text, site.get("/all.sql").status) == ("fpm-fcgi 3", 200)
@@ -148,3 +151,17 @@ def test_cgi(reserve):
     site.lull("set", "--env", "GREETING=hello")
     assert site.get("/a").text == f"hello {site.folder}"
     assert site.doctor() == []
+
+
+@pytest.mark.parametrize("guard, sapi, status", [
+    ("<Directory {root}/lib>\nRequire all denied\n</Directory>", "fpm-fcgi", 404),
+    ("<Directory {root}>\n<Files *.txt>\nRequire all denied\n</Files>\n</Directory>", "apache2handler", 403),
+], ids=["folder", "files"])
+def test_what_a_package_denies_is_denied(reserve, guard, sapi, status):
+    site = reserve()
+    root = f"/var/lib/{site.name}"
+    site.container.write(f"{root}/index.php", "<?php echo PHP_SAPI;")
+    site.container.write(f"{root}/lib/a.txt", "text")
+    site.container.write(f"/etc/{site.name}/apache.conf", f"Alias /app {root}\n{guard.format(root=root)}\n")
+    site.lull("new", "--now", "--php", root)
+    assert (site.get("/").text, site.get("/lib/a.txt").status) == (sapi, status)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 
+#include "backend/apache-screen.h"
 #include "backend/files.h"
 #include "backend/scripts.h"
 #include "base/clock.h"
@@ -13,11 +14,13 @@
 #include "cli/site/walk.h"
 #include "config/keys.h"
 #include "proto/mime.h"
+#include "proto/target.h"
 
 #define COMPLAINT_SPAN (24 * 3600 * SECOND)
 
 enum {
         NAMED_MAX = 20,
+        ASKED_MAX = 200,
 };
 
 static const struct {
@@ -42,6 +45,8 @@ typedef struct Search {
         Doctor *doctor;
         const RouteConfig *route;
         Listing private;
+        size_t n_asked; /* of Apache */
+        bool is_incomplete;
         const char *cure; /* for the first private file */
 } Search;
 
@@ -55,8 +60,24 @@ static const char *private_kind(const SiteEntry *file) {
                                                                                        : NULL;
 }
 
+/* Only Apache knows what the site's rules allow. */
+static bool apache_serves(Search *search, const char *address) {
+        Doctor *doctor = search->doctor;
+        CLEANUP(probe_release) ServiceProbe probe = doctor->probe;
+        CLEANUP(buffer_release) Buffer target = { 0 };
+        Error unused;
+        probe.fd = -1;
+        probe.status = 0;
+        path_encode(address, &target);
+        if (doctor->probe.status != 0 && search->n_asked++ < ASKED_MAX &&
+            probe_connect(&probe, &doctor->client) >= 0)
+                (void) probe_ask(&probe, buffer_data(&target), &unused);
+        search->is_incomplete |= probe.status == 0;
+        return probe.status == 200;
+}
+
 /* Whether a GET gives this very file. */
-static bool is_served(const Search *search, const char *address) {
+static bool is_served(Search *search, const char *address) {
         Config *config = search->doctor->config;
         const RouteConfig *route = search->route;
         if (config_find_route(config, address) != route)
@@ -73,6 +94,8 @@ static bool is_served(const Search *search, const char *address) {
                 .response.fd = -1,
         };
         int r = files_serve(&exchange, &exact, &script);
+        if (r == FILES_PASS && route_is_apaches(route) && !script.name)
+                return apache_serves(search, address);
         return r == FILES_ANSWERED && exchange.response.status == 200;
 }
 
@@ -110,6 +133,9 @@ static void check_route(Doctor *doctor, const RouteConfig *route) {
         if (r < 0)
                 doctor_report(doctor, LEVEL_SKIPPED, NULL, "cannot look through all of %s: %s", route->root,
                               strerror(-r));
+        if (search.is_incomplete)
+                doctor_report(doctor, LEVEL_SKIPPED, NULL,
+                              "Apache was not asked about every file in %s that looks private", route->root);
 
         if (search.private.count > 0)
                 doctor_report(

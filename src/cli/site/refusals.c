@@ -14,6 +14,7 @@
 #include "cli/host/hints.h"
 #include "cli/host/readable.h"
 #include "cli/host/sandbox.h"
+#include "cli/host/untrusted.h"
 #include "cli/site/package.h"
 #include "cli/site/walk.h"
 #include "cli/systemd/journal.h"
@@ -45,7 +46,8 @@ typedef struct Search {
 bool file_is_sqlite(const char *path) {
         static const char magic[] = "SQLite format 3";
         char start[sizeof(magic)];
-        CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+        Error unused;
+        CLEANUP(closep) int fd = untrusted_open(path, &unused);
         return fd >= 0 && read(fd, start, sizeof(start)) == sizeof(start) &&
                memcmp(start, magic, sizeof(magic)) == 0;
 }

@@ -2,6 +2,7 @@
 import pytest
 
 from harness import require, run_lull
+from harness.image import CONFIG, Image
 from harness.sites import require_apache, statuses, write_files
 
 
@@ -84,3 +85,22 @@ def test_under_selinux_a_site_that_needs_apache_is_refused_with_the_reason(folde
     write_files(site, {".htaccess": "php_value precision 5"})
     result = run_lull("new", "wiki", "--root", service.root, "--proxy-group", "web", "--php", site)
     assert result.returncode == 1 and "Under SELinux a service may not run Apache" in result.stderr
+
+
+@pytest.mark.parametrize("rules, status", [("Require all denied", 404), ("Require local", 403)])
+def test_translated_lines_serve_on_until_set_replaces_them(folder, site, serve, rules, status):
+    require_apache()
+    write_files(site, {"private/.htaccess": rules, "private/a.txt": "text", "mine/a.txt": "text"})
+    image = Image(folder / "root")
+    image.unpack("2/php", site=site)
+    image.write(CONFIG, image.files()[CONFIG] + "FileAccess=deny /mine\n")
+
+    def observe():
+        service = serve(image.files()[CONFIG])
+        check = run_lull("status", "--check", "--control", service.control)
+        return check.returncode, *statuses(service, ["/", "/private/a.txt", "/mine/a.txt"]).values()
+
+    assert observe() == (1, 200, 404, 404)
+    image.lull("set")
+    assert "private" not in image.files()[CONFIG]
+    assert observe() == (0, 200, status, 404)

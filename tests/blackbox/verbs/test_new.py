@@ -10,7 +10,7 @@ from harness import require, run_lull
 FILES = {"etc/systemd/system/shop.socket", "etc/systemd/system/shop.service", "etc/tmpfiles.d/shop.conf",
          "etc/lull/shop.conf", "etc/sysusers.d/lull-shop.conf"}
 COPY = "etc/lull/rendered/shop"
-SITE = ["--static", "/usr/share"]
+SITE = ["--static", "/usr/lib/sysusers.d"]
 
 
 @pytest.fixture
@@ -70,12 +70,12 @@ def test_nothing_is_replaced_without_force(new, root):
     new(*SITE)
     (root / "etc/lull/shop.conf").write_text("# mine")
     before = contents(root)
-    refused = new("--static", "/usr")
+    refused = new("--static", "/usr/share/misc")
     assert (refused.returncode, refused.stdout) == (1, "") and "--force" in refused.stderr
     assert contents(root) == before
 
-    forced = new("--force", "--static", "/usr")
-    assert "Root=/usr\n" in contents(root)["etc/lull/shop.conf"]
+    forced = new("--force", "--static", "/usr/share/misc")
+    assert "Root=/usr/share/misc\n" in contents(root)["etc/lull/shop.conf"]
     (copy,) = files(root) - FILES - {COPY}
     assert (forced.stdout.count("# Wrote"), contents(root)[copy]) == (1, "# mine")
 

@@ -86,7 +86,7 @@ def test_a_nap_comes_and_goes_around_edits(roots, off):
     without = changed.in_force()
     assert not [name for name, text in without.items() if "Nap" in text or "Delegate" in text]
 
-    assert "--writable '/srv/a b%c' --allow-call" in changed.lull("set", "--nap", "8h").stdout
+    assert "--writable '/srv/a b%c' --readable" in changed.lull("set", "--nap", "8h").stdout
     assert changed.in_force() == fresh.in_force()
     assert "NapSec=8h\n" in changed.files()[CONFIG] and "Delegate=memory\n" in changed.files()[UNIT]
     assert "lull_service_naps(lull_shop)" in changed.files()["etc/lull/selinux/lull_shop.te"]
@@ -125,12 +125,12 @@ def test_a_nap_that_could_never_begin_is_refused(root, flags, words):
 
 def test_the_kind_of_app_can_change(roots):
     changed = next(roots)
-    changed.lull("new", "--static", "/usr")
+    changed.lull("new", "--static", "/usr/share/misc")
     for app in [APP, ["--php", "/usr/share/misc"], ["--connect", "127.0.0.1:81"],
                 ["--cgi", "/usr/bin/env"], ["--static", "/usr/share/misc", "--htaccess", "ignore"],
                 ["--connect", "/run/x.sock"], ["--unit", "web", "--connect", "/run/x.sock"],
                 ["--port", "3000", "--chdir", "/", "--", "sh"],
-                ["--static", "/usr/share"]]:
+                ["--static", "/usr/lib/sysusers.d"]]:
         fresh = next(roots)
         fresh.lull("new", *app)
         changed.lull("set", *app)
@@ -186,7 +186,7 @@ def test_a_drop_in_that_outranks_the_flag_is_named(root):
     (["--force"], 2, "unknown flag"),
 ])
 def test_a_mistake_is_named_and_changes_nothing(root, flags, status, complaint):
-    root.lull("new", "--static", "/usr")
+    root.lull("new", "--static", "/usr/share/misc")
     before = root.files()
     assert complaint in root.lull("set", *flags, status=status).stderr
     assert root.files() == before
@@ -248,8 +248,8 @@ def test_env_files_come_and_go_in_an_edited_unit(roots):
 
 
 def test_names_that_differ_only_in_letter_case_are_refused(root):
-    root.lull("new", "--static", "/usr")
-    assert "letter case" in root.lull("new", "--static", "/usr", name="Shop", status=1).stderr
+    root.lull("new", "--static", "/usr/share/misc")
+    assert "letter case" in root.lull("new", "--static", "/usr/share/misc", name="Shop", status=1).stderr
 
 
 def test_remove_takes_all_that_the_flags_added(root):
