@@ -265,6 +265,12 @@ static int write_manifest(Backup *backup, Error *error) {
                 facts_write(&backup->snapshots[i].inventory.facts, &text);
         facts_write_ending(&text);
 
+        /* What a restore would refuse must not pass now. */
+        CLEANUP(facts_release) Facts read_back = { .pool = &backup->pool };
+        int r = facts_parse(&read_back, &manifest_format, &text, error);
+        if (r < 0)
+                return error_set(error, r, "the manifest %s", error->text);
+
         CLEANUP(closep) int manifest = file_create(backup->work.fd, ARCHIVE_MANIFEST, &text);
         CLEANUP(closep)
         int end = manifest < 0 ? manifest : file_create(backup->work.fd, ARCHIVE_END, &(Buffer){ 0 });

@@ -134,9 +134,15 @@ static int add_folders(Inventory *inventory, Error *error) {
         int r = layout_has(layout, layout->state_folder)
                         ? add_folder(inventory, "state", layout->state_folder, error)
                         : 0;
-        for (size_t i = 0; i < writable->count && r >= 0; i++)
-                if (!streq(writable->items[i], layout->state_folder))
-                        r = add_folder(inventory, "writable", writable->items[i], error);
+        for (size_t i = 0; i < writable->count && r >= 0; i++) {
+                const char *path = writable->items[i];
+
+                /* What is in there ends with the boot, and may be another program's. */
+                if (path_is_within(pool_real_path(layout->pool, path), "/run"))
+                        facts_add(&inventory->facts, "omits", pool_printf(layout->pool, "what is in %s", path));
+                else if (!streq(path, layout->state_folder))
+                        r = add_folder(inventory, "writable", path, error);
+        }
         return r < 0 ? r : add_release(inventory, error);
 }
 

@@ -11,6 +11,10 @@
 #define JOB_POLL (50 * MSEC)
 #define JOB_TIMEOUT (3600 * SECOND)
 
+/* The server has limits of its own, but an app that is taken over can answer in its place. */
+#define ANSWER_TIMEOUT (3600 * SECOND)
+#define STEPS_MAX 10
+
 static int provide_records(const void *userdata) {
         const Place *state = userdata;
         return folder_provide(state->fd, RECORDS_SUBFOLDER);
@@ -62,11 +66,14 @@ typedef struct Standstill {
         Conversation conversation;
         int (*action)(void *userdata, Error *error);
         void *userdata;
+        unsigned n_steps;
 } Standstill;
 
 static int standstill_hear(Conversation *conversation, ControlVerdict verdict, const char *text,
                            Error *error) {
         Standstill *standstill = CONTAINER_OF(conversation, Standstill, conversation);
+        if (++standstill->n_steps > STEPS_MAX)
+                return error_set(error, -EBUSY, "its pause was interrupted %d times", STEPS_MAX);
         return verdict == CONTROL_PROVED ? standstill->action(standstill->userdata, error) : 0;
 }
 
@@ -84,9 +91,7 @@ int apps_hold_back(const Layout *layout, sd_bus *bus, int (*action)(void *userda
                 return r;
 
         progress_begin(0, "%s: waiting for the apps to stop", layout->name);
-        Standstill standstill = { { CONTROL_STANDSTILL, .hear = standstill_hear, .repeatable = true },
-                                  action,
-                                  userdata };
+        Standstill standstill = { .conversation = { CONTROL_STANDSTILL, .hear = standstill_hear, .repeatable = true, .timeout = ANSWER_TIMEOUT }, .action = action, .userdata = userdata, };
         CLEANUP(buffer_release) Buffer answer = { 0 };
         r = ask_service(&(Choice){ .name = layout->name, .user = layout->user }, &standstill.conversation,
                         &answer, error);

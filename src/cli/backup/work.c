@@ -86,9 +86,9 @@ static int start_janitor(Work *work, int parent) {
         return work->janitor < 0 ? negative_errno() : 0;
 }
 
-static int make_work(Work *work, Pool *pool, const char *home) {
+static int make_work(Work *work, Pool *pool, const char *home, const char *folders) {
         CLEANUP(closep) int base = open(home, O_PATH | O_DIRECTORY | O_CLOEXEC);
-        CLEANUP(closep) int parent = base < 0 ? negative_errno() : folder_provide_private(base, WORK_FOLDERS);
+        CLEANUP(closep) int parent = base < 0 ? negative_errno() : folder_provide_private(base, folders);
         if (parent < 0)
                 return parent;
         if (flock(parent, LOCK_EX) < 0)
@@ -100,7 +100,7 @@ static int make_work(Work *work, Pool *pool, const char *home) {
                 return -ENOMEM;
         if (!mkdtemp(name))
                 return negative_errno();
-        work->path = pool_printf(pool, "%s/" WORK_FOLDERS "/%s", home, filename_base(name));
+        work->path = pool_printf(pool, "%s/%s/%s", home, folders, filename_base(name));
         work->fd = folder_open(parent, filename_base(name));
         if (work->fd < 0)
                 return work->fd;
@@ -110,10 +110,12 @@ static int make_work(Work *work, Pool *pool, const char *home) {
 }
 
 int work_open(Work *work, Pool *pool, const char *home, Error *error) {
-        int r = make_work(work, pool, home);
+        /* Users may share a $TMPDIR. */
+        const char *folders = geteuid() == 0 ? WORK_FOLDERS : pool_printf(pool, WORK_FOLDERS "-%u", geteuid());
+        int r = make_work(work, pool, home, folders);
         if (r == -EPERM)
-                return error_set(error, r, "%s/" WORK_FOLDERS " is open to another account; remove it", home);
-        return r < 0 ? error_set(error, r, "cannot make a folder in %s/" WORK_FOLDERS ": %m", home) : 0;
+                return error_set(error, r, "%s/%s is open to another account; remove it", home, folders);
+        return r < 0 ? error_set(error, r, "cannot make a folder in %s/%s: %m", home, folders) : 0;
 }
 
 int work_adopt_file(const Work *work, const char *path, Error *error) {

@@ -122,7 +122,8 @@ int client_ask(const char *path, ControlRequest request, Usec timeout, Buffer *t
 }
 
 int client_converse(const char *path, Conversation *conversation, Buffer *text, Error *error) {
-        CLEANUP(closep) int fd = client_connect(path, FOREVER, error);
+        Usec timeout = conversation->timeout > 0 ? conversation->timeout : FOREVER;
+        CLEANUP(closep) int fd = client_connect(path, timeout, error);
         if (fd < 0)
                 return fd;
         CLEANUP(buffer_release) Buffer request = { 0 };
@@ -131,12 +132,12 @@ int client_converse(const char *path, Conversation *conversation, Buffer *text, 
         if (buffer_error(&request) < 0)
                 return error_set(error, -ENOMEM, "%m");
 
-        int verdict = client_hear(fd, path, buffer_data(&request), FOREVER, text, error);
+        int verdict = client_hear(fd, path, buffer_data(&request), timeout, text, error);
         while (conversation->hear && (verdict == CONTROL_STEP || verdict == CONTROL_PROVED)) {
                 int r = conversation->hear(conversation, verdict, buffer_data(text), error);
                 if (r < 0)
                         return r;
-                verdict = client_hear(fd, path, verdict == CONTROL_PROVED ? "switched" : NULL, FOREVER, text,
+                verdict = client_hear(fd, path, verdict == CONTROL_PROVED ? "switched" : NULL, timeout, text,
                                       error);
         }
         return verdict;
