@@ -21,9 +21,23 @@ void units_glob(const Layout *layout, const char *pattern, Strings *paths) {
                         layout->pool->failed |= strings_add(paths, found.gl_pathv[i]) < 0;
 }
 
+/* A drop-in named lull.* that this service has not rendered is another's, as for --uses. */
 void service_list_files(const Layout *layout, const Rendering *written, Strings *paths) {
-        installed_files(layout, written, paths);
-        units_glob(layout, pool_printf(layout->pool, "%s.*.d/*.conf", layout->name), paths);
+        CLEANUP(strings_release) Strings found = { 0 };
+        installed_files(layout, written, &found);
+        units_glob(layout, pool_printf(layout->pool, "%s.*.d/*.conf", layout->name), &found);
+        for (size_t i = 0; i < found.count; i++) {
+                const char *path = found.items[i];
+                if (!path_is_within(path, layout->unit_folder) ||
+                    !after_prefix(filename_base(path), "lull.") || rendering_find(written, path))
+                        layout->pool->failed |= strings_add(paths, path) < 0;
+        }
+}
+
+bool service_exists(const Layout *beside, const char *name) {
+        Layout layout = { .pool = beside->pool, .name = name, .user = beside->user };
+        Error ignored;
+        return layout_resolve(&layout, &ignored) >= 0 && layout_has(&layout, layout.files[FILE_CONFIG]);
 }
 
 const char *socket_boot_link(const Layout *layout) {
@@ -69,7 +83,7 @@ static void note_parents(Inventory *inventory, const char *path) {
                 if (stat(path, &status) == 0 && (status.st_uid != 0 || status.st_gid != 0 ||
                                                  (status.st_mode & ALLPERMS) != USUAL_FOLDER_MODE))
                         facts_add(&inventory->facts, "parent", path,
-                                  number_word(pool, status.st_mode & ALLPERMS),
+                                  pool_printf(pool, "%04o", status.st_mode & ALLPERMS),
                                   number_word(pool, status.st_uid), number_word(pool, status.st_gid));
 }
 
@@ -139,7 +153,8 @@ static int add_folders(Inventory *inventory, Error *error) {
 
                 /* What is in there ends with the boot, and may be another program's. */
                 if (path_is_within(pool_real_path(layout->pool, path), "/run"))
-                        facts_add(&inventory->facts, "omits", pool_printf(layout->pool, "what is in %s", path));
+                        facts_add(&inventory->facts, "omits",
+                                  pool_printf(layout->pool, "what is in %s", path));
                 else if (!streq(path, layout->state_folder))
                         r = add_folder(inventory, "writable", path, error);
         }
@@ -272,20 +287,26 @@ static void add_needs_of_config(Inventory *inventory) {
 static void need_each(Inventory *inventory, Flag flag, const char *kind) {
         const Strings *values = &inventory->plan.flags.values[flag];
         for (size_t i = 0; i < values->count; i++)
-                facts_add(&inventory->facts, "needs", kind, values->items[i]);
+                if (flag != FLAG_USES || service_exists(&inventory->layout, values->items[i]))
+                        facts_add(&inventory->facts, "needs", kind, values->items[i]);
 }
 
 static void add_needs_of_flags(Inventory *inventory) {
         const Plan *plan = &inventory->plan;
         Facts *facts = &inventory->facts;
         need_each(inventory, FLAG_WITH, "unit");
+        need_each(inventory, FLAG_UNIT, "unit");
+        need_each(inventory, FLAG_USES, "service");
         need_each(inventory, FLAG_ACCOUNT, "account");
         need_each(inventory, FLAG_PROXY_GROUP, "group");
         if (!plan_flag(plan, FLAG_PROXY_GROUP) && !inventory->layout.user)
                 facts_add(facts, "needs", "proxy", plan->proxy->name);
         if (plan_flag(plan, FLAG_MAIL))
                 facts_add(facts, "needs", "group", "postdrop");
-        if (plan_flag(plan, FLAG_CONNECT))
+        if (plan_flag(plan, FLAG_UNIT))
+                facts_add(facts, "omits",
+                          pool_printf(plan->pool, "the files of %s", plan_flag(plan, FLAG_UNIT)));
+        else if (plan_flag(plan, FLAG_CONNECT))
                 facts_add(facts, "omits",
                           pool_printf(plan->pool, "the server at %s and its data",
                                       plan_flag(plan, FLAG_CONNECT)));

@@ -35,5 +35,8 @@ void service_list_files(const Layout *layout, const Rendering *written, Strings 
 /* Adds what matches the pattern in the folder of units. */
 void units_glob(const Layout *layout, const char *pattern, Strings *paths);
 
+/* Whether the same systemd has a service of this name. */
+bool service_exists(const Layout *beside, const char *name);
+
 /* The link by which a target starts the service's socket at boot. */
 const char *socket_boot_link(const Layout *layout);

@@ -4,6 +4,7 @@
 
 #include "base/filesystem.h"
 #include "cli/backup/files.h"
+#include "cli/backup/inventory.h"
 #include "cli/backup/manifest.h"
 #include "cli/backup/revival.h"
 #include "cli/backup/unpacked.h"
@@ -133,13 +134,6 @@ static bool has_account(Restore *restore, const char *name) {
         return account_find(&restore->pool, name, &account, &ignored) >= 0;
 }
 
-static bool has_service(Restore *restore, const char *name) {
-        Layout layout = { .pool = &restore->pool, .name = name, .user = restore->user };
-        Error ignored;
-        return find_service(restore, name) ||
-               (layout_resolve(&layout, &ignored) >= 0 && layout_has_units(&layout));
-}
-
 static bool comes_with_archive(const Restore *restore, const char *path) {
         for (size_t i = 0; i < restore->n_services; i++)
                 FACTS_FOREACH(folder, &restore->services[i].section, "folder")
@@ -166,7 +160,8 @@ static bool host_has(Restore *restore, const char *kind, const char *name) {
                 return group_find(name, &gid) >= 0;
         if (streq(kind, "proxy"))
                 return proxy_find(name) && proxy_find_group(proxy_find(name));
-        return streq(kind, "service") && has_service(restore, name);
+        return streq(kind, "service") &&
+               (find_service(restore, name) || service_exists(&restore->services[0].layout, name));
 }
 
 /* Its data would be taken from under it. */

@@ -24,6 +24,7 @@
 #include "cli/service/installed.h"
 #include "cli/service/release-store.h"
 #include "cli/service/secrets.h"
+#include "cli/service/uses.h"
 #include "cli/service/verify.h"
 #include "cli/systemd/timers.h"
 #include "cli/systemd/transient.h"
@@ -53,6 +54,14 @@ static int remove_timers(const Layout *layout, sd_bus *bus, Error *error) {
 static const char *service_boot_link(const Layout *layout) {
         return pool_printf(layout->pool, "%s/%s.wants/%s.service", layout->unit_folder,
                            layout_boot_target(layout), layout->name);
+}
+
+/* What lull has written for the service that is on disk. It is empty if that cannot be read. */
+static void load_rendering(const Layout *layout, Rendering *written) {
+        CLEANUP(plan_release) Plan plan = plan_init(layout);
+        Error ignored;
+        if (installed_load(&plan, written, &ignored) < 0)
+                *written = (Rendering){ 0 };
 }
 
 /* The way back. It goes by the journal alone, since another process may have to take it. */
@@ -145,12 +154,18 @@ static int put_service_back(Swap *swap, sd_bus *bus, Error *error) {
         dump_refused(swap);
         int loaded = load_former_dumps(swap, &problem);
         stop_new_units(swap, bus);
+        Rendering restored, former;
+        load_rendering(layout, &restored);
         r = swap_revert(swap, error);
         if (r >= 0)
                 r = manager_call(bus, error, "Reload", "");
         if (r < 0)
                 return r;
 
+        Error ignored;
+        load_rendering(layout, &former);
+        (void) uses_apply(layout, &restored, &ignored);
+        (void) uses_apply(layout, &former, &ignored);
         if (facts_find(&swap->journal, "closed", "missing")) {
                 forget_service(layout);
         } else {
@@ -248,7 +263,7 @@ static int provide_folder(Revival *revival, const char *path, Error *error) {
         struct stat like = { .st_mode = S_IFDIR | USUAL_FOLDER_MODE, .st_mtim.tv_nsec = UTIME_OMIT };
         const Fact *parent = facts_find(revival->section, "parent", path);
         if (parent) {
-                like.st_mode = S_IFDIR | ((mode_t) fact_number(parent, 1) & ALLPERMS);
+                like.st_mode = S_IFDIR | ((mode_t) strtoul(fact_word(parent, 1), NULL, 8) & ALLPERMS);
                 like.st_uid = id_map_apply(&revival->owners.users, (uint32_t) fact_number(parent, 2));
                 like.st_gid = id_map_apply(&revival->owners.groups, (uint32_t) fact_number(parent, 3));
         }
@@ -338,10 +353,8 @@ static int close_service(Revival *revival, Error *error) {
 /* Also the drop-ins that `lull remove` has left. Files that cannot be read any more go by their names. */
 static int delete_former_files(Revival *revival, Error *error) {
         const Layout *layout = revival->layout;
-        CLEANUP(plan_release) Plan plan = plan_init(layout);
         Rendering written;
-        if (installed_load(&plan, &written, error) < 0)
-                written = (Rendering){ 0 };
+        load_rendering(layout, &written);
         for (FileRole role = 0; role < N_FILE_ROLES; role++)
                 if (layout->files[role] && !rendering_find(&written, layout->files[role]))
                         rendering_add(&written, (RenderedFile){ .path = layout->files[role] });
@@ -356,7 +369,7 @@ static int delete_former_files(Revival *revival, Error *error) {
                         stop_unit(layout, revival->bus, paths.items[i]);
                 r = swap_delete_file(&revival->swap, paths.items[i], error);
         }
-        return r;
+        return r < 0 ? r : uses_apply(layout, &written, error);
 }
 
 static int put_file(Revival *revival, const char *path, Error *error) {

@@ -91,7 +91,12 @@ int apps_hold_back(const Layout *layout, sd_bus *bus, int (*action)(void *userda
                 return r;
 
         progress_begin(0, "%s: waiting for the apps to stop", layout->name);
-        Standstill standstill = { .conversation = { CONTROL_STANDSTILL, .hear = standstill_hear, .repeatable = true, .timeout = ANSWER_TIMEOUT }, .action = action, .userdata = userdata, };
+        Standstill standstill = {
+                .conversation = { CONTROL_STANDSTILL, .hear = standstill_hear, .repeatable = true,
+                                  .timeout = ANSWER_TIMEOUT },
+                .action = action,
+                .userdata = userdata,
+        };
         CLEANUP(buffer_release) Buffer answer = { 0 };
         r = ask_service(&(Choice){ .name = layout->name, .user = layout->user }, &standstill.conversation,
                         &answer, error);

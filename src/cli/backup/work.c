@@ -111,7 +111,8 @@ static int make_work(Work *work, Pool *pool, const char *home, const char *folde
 
 int work_open(Work *work, Pool *pool, const char *home, Error *error) {
         /* Users may share a $TMPDIR. */
-        const char *folders = geteuid() == 0 ? WORK_FOLDERS : pool_printf(pool, WORK_FOLDERS "-%u", geteuid());
+        const char *folders =
+                geteuid() == 0 ? WORK_FOLDERS : pool_printf(pool, WORK_FOLDERS "-%u", geteuid());
         int r = make_work(work, pool, home, folders);
         if (r == -EPERM)
                 return error_set(error, r, "%s/%s is open to another account; remove it", home, folders);

@@ -19,7 +19,7 @@ typedef struct Conversation {
                     Error *error);
         bool repeatable;       /* nothing has been done that another server must not do again */
         bool awaits_successor; /* a server has just left */
-        Usec timeout; /* for each answer; 0 for none */
+        Usec timeout;          /* for each answer; 0 for none */
 } Conversation;
 
 /* Returns what client_ask() does. */

@@ -5,6 +5,7 @@ import pytest
 
 from harness import Traffic
 from harness.container import Container
+from harness.formats import released_service
 
 ODD_FILES = r"""
 mkdir -p 'a folder/closed'; echo 1 >'a folder/closed/x'; chmod 500 'a folder/closed'; mkdir -m 2770 shared
@@ -203,3 +204,84 @@ def test_a_user_saves_and_restores_a_service_of_their_own(shop, alice):
     assert site.orders() == {"saved"} and site.sh(f"stat -c %a {site.state}/closed") == "500\n"
     assert "made with --user" in site.container.run("lull", "restore", site.archive, check=False).stderr
     assert "use sudo" in site.container.run("lull", "backup", "-o", "-", user=alice, check=False).stderr
+
+
+def test_the_live_release_comes_back_if_lull_made_its_folder(container, shop_on, undo):
+    site = shop_on(container)
+    undo.callback(site.close)
+    link = f"{site.folder}/site/current"
+    site.lull("new", "--now", "--static", link)
+
+    def push(page):
+        site.sh(f"cd $(mktemp -d); echo {page} >index.html; ln -s index.html alias; "
+                f"tar -c . | lull deploy {site.name} -")
+
+    site.backup()
+    site.restore("--force")
+    push("one")
+    push("two")
+    assert "left out: the releases before the live one" in site.backup().stdout
+    live = site.sh(f"readlink -f {link}").strip()
+    files = site.sh(LIST_DATA.format(live))
+
+    site.wipe()
+    site.sh(f"rm -r {site.folder}")
+    site.restore()
+    assert site.get("/alias").text == "two\n" and site.sh(LIST_DATA.format(live)) == files
+    site.configure("[Server]\nKeepReleases=2")
+    push("three")
+    site.lull("rollback")
+    assert site.get().text == "two\n"
+    push("four")
+    push("five")
+    assert not container.path(live).exists()
+
+
+@pytest.mark.parametrize("case", ["1/app", pytest.param("2/app", marks=pytest.mark.full)])
+def test_a_service_of_an_older_lull_comes_back_as_one_of_today(container, shop_on, undo, case):
+    site = shop_on(container)
+    undo.callback(site.close)
+    for path, text in released_service(case, site.name, site.sh("command -v lull").strip())[1].items():
+        container.write(path, text)
+    site.write("media/keep", "")
+    container.write(site.config, f"[Route /]\nApp={site.name}\n[App {site.name}]\nListen=fds\n"
+                    "ExecStart=/usr/bin/python3 -IS /project/tests/systemd/backups/shop.py\n")
+    site.sh(f"systemd-sysusers; systemctl daemon-reload; systemctl enable --now {site.socket_unit}")
+    site.order("saved")
+    site.backup()
+    site.order("later")
+
+    for _ in ["over the old one", "on a bare host"]:
+        site.restore("--force")
+        site.order("new")
+        assert site.orders() == {"saved", "new"} and "Format=3" in site.systemctl("cat", site.service).stdout
+        assert site.sh(f"find {site.state}/ ! -user lull-{site.name} -o ! -group lull-{site.name}") == ""
+        site.wipe()
+        site.sh(f"userdel {site.name}-heir")
+
+
+def test_a_service_comes_after_those_that_it_uses(shop):
+    used = shop()
+    user = shop("--uses", used.name)
+    user.lull("backup", used.name, "--output", user.archive)
+    assert "uses.conf" not in user.sh(f"tar -tf {user.archive} {used.member}")
+    user.wipe()
+    used.wipe()
+    assert f"needs the service {used.name}" in user.restore(user.name, check=False).stderr
+    user.restore()
+    user.restore(used.name, "--force")
+    user.lull("exec", "--", "curl", "--fail", "--unix-socket", used.socket, "http://localhost/")
+
+
+def test_an_archive_of_version_1_is_restored(container, shop_on, undo):
+    """Never make the sample anew: it stands for what users have stored."""
+    site = shop_on(container, "sample")
+    undo.callback(site.close)
+    site.install_ledger()
+    site.restore(archive="/project/tests/systemd/backups/samples/version-1.tar.gz")
+    assert site.orders() == site.orders("/ledger") == {"1", "2"}
+    assert (site.get("/secret").text, site.get("/files/page").text) == ("hunter2", "piped\n")
+    assert site.show("TasksMax") == "77" and site.show("ActiveState", "sample.job.tidy.timer") == "active"
+    found = site.sh(f"cd {site.state}; stat -c '%U %h' one; getfacl -cE one; tail -c 4 holes; readlink link")
+    assert found == "lull-sample 2\nuser::rw-\nuser:alice:r--\ngroup::r--\nmask::r--\nother::r--\n\nend\none\n"
+    assert "sample" in container.path("/etc/nginx/conf.d/sample.conf").read_text()
