@@ -1,4 +1,6 @@
 """A PHP site as it is unpacked, in the real sandbox."""
+import pytest
+
 from harness import wait_for
 
 

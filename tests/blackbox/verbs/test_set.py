@@ -1,6 +1,5 @@
 """The files of `lull set`, `lull proxy` and `lull new --force`, below --root."""
 import itertools
-import os
 
 import pytest
 
