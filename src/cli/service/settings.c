@@ -10,8 +10,8 @@ static bool has_key(const Setting *setting, const char *section, const char *key
 }
 
 void settings_insert(SettingsFile *file, size_t index, Setting setting) {
-        if (file->count == file->capacity) {
-                size_t capacity = 2 * file->capacity + 1;
+        if (file->count >= file->capacity) {
+                size_t capacity = 2 * file->count + 1;
                 Setting *items = pool_allocate(file->pool, capacity * sizeof(Setting));
                 if (!items)
                         return;
