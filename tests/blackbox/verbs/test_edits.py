@@ -389,7 +389,7 @@ def draw_change(draw, flags, app):
     return words, given, app
 
 
-@pytest.mark.parametrize("seed", [pytest.param(seed, marks=pytest.mark.full if seed >= 4 else ())
+@pytest.mark.parametrize("seed", [pytest.param(seed, marks=pytest.mark.full if seed >= 2 else ())
                                   for seed in range(60)])
 def test_the_units_are_those_of_the_printed_flags_and_the_users_lines(roots, seed):
     draw, root = random.Random(seed), next(roots)
