@@ -89,7 +89,7 @@ _lull_offer_values() {
         --unset) _lull_offer_flag_names ;;
         --uses) _lull_offer_services ;;
         --unit | --with) _lull_offer_units ;;
-        --allow-call | --env | --host | --memory-max | --nap | --port | --ready-path) ;;
+        --allow-call | --env | --host | --memory-max | --nap | --port | --ready-path | --waiting-page) ;;
         --concurrency | --cycles | --domain | --for | --idle | --max-stall | --path | --since | --time-limit | --timeout | --url) ;;
         -n | --download | --header | --hold | --lines) ;;
         *) return 1 ;;

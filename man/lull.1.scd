@@ -587,6 +587,10 @@ If it does not exist yet, the first *deploy* makes it, and *--now* tries nothing
 *--always-on*
 	Start at boot, and never sleep.
 
+*--waiting-page* _SPAN_
+	A browser that has waited this long for the app to start gets a page that
+	waits for it; see *WaitingPageSec=* in *lull.conf*(5).
+
 *--with* _UNIT_
 	Start this unit before the app, start it again if it dies, and stop it when
 	no app, job or command needs it; may be given 8 times. A unit that is

@@ -538,6 +538,17 @@ likely cut short.
 	body or a method other than GET, HEAD and OPTIONS. Then it gets 503, or its
 	answer is cut.
 
+*WaitingPageSec=*_span_|off
+	A browser that has waited this long for the route's app to start gets a page
+	that says so, with status 503. The page asks for the same address again each
+	second, and says if the app has failed. Only a GET that is to fill the
+	browser's window gets it; all other requests wait. Default: off.
+
+*WaitingPage=*_file_
+	A waiting page of your own, of up to 1M. It needs no script to go on, as
+	the response has a *Refresh* field. Default: that of *ErrorPage=503*, else
+	lull's. For an app that has failed, only the latter two count.
+
 # LIMITS
 
 The file and up to 256 drop-ins may have 1 MiB together, with 64 apps of 64

@@ -75,6 +75,10 @@ blackbox  xz-utils                  xz                       xz
 blackbox  zstd                      zstd                     zstd
 
 systemd   ruby                      ruby                     ruby
+browser   chromium                  chromium                 chromium
+browser   chromium-driver           chromedriver             chromedriver
+browser   python3-selenium          python3-selenium
+
 systemd   systemd                   systemd
 systemd   systemd-container         systemd-container
 systemd   dbus                      dbus

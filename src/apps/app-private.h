@@ -78,6 +78,10 @@ struct App {
         Nap nap;
         Pressure pressure;
 
+        bool is_summoned;       /* it starts for a visitor whose request is not in its queue */
+        bool wake_has_failed;   /* since it last slept or answered */
+        WakeEntry *summons_log; /* until it has answered, if that visitor has woken it; else NULL */
+
         char good_host[HOST_MAX + 1];
         char *last_error;
         uint64_t requests, starts, failures;
@@ -126,7 +130,7 @@ static inline bool app_is_in_use(const App *app) {
                 TICKETS_FOREACH (ticket, &instance->slots)
                         if (!ticket->passive && !ticket->slot.is_probe)
                                 return true;
-        return !app_is_holding_back(app) && app_first_demand(app);
+        return !app_is_holding_back(app) && (app->is_summoned || app_first_demand(app));
 }
 
 /* Every instance has failed or hangs. */

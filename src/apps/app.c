@@ -15,6 +15,8 @@
 #define HOLD_POLL (100 * MSEC)
 /* For requests that came while a pause was waiting in vain for earlier ones. */
 #define LAST_TIMEOUT (2 * SECOND)
+/* For the browser to come back from a waiting page, however short IdleTimeoutSec is. */
+#define SUMMONS_GRACE (3 * SECOND)
 
 /* The replaced ones too, for as long as they have work or processes. */
 static List all_apps = { &all_apps, &all_apps };
@@ -56,7 +58,7 @@ bool app_is_at_rest(const App *app) {
 }
 
 static bool app_stays_up(const App *app) {
-        return app->config->always_on || kept_awake;
+        return app->config->always_on || kept_awake || app->is_summoned;
 }
 
 static bool app_needs_companions(const App *app) {
@@ -164,8 +166,10 @@ static void app_handle(App *app, AppEvent event) {
         bool moves = step.state != app->state;
         app_note_rest(app, event, step);
         if (moves) {
-                if (app->state == APP_ASLEEP && step.state == APP_AWAKE)
+                if (app->state == APP_ASLEEP && step.state == APP_AWAKE) {
                         buffer_release(&app->children.output.tail);
+                        app->wake_has_failed = false;
+                }
                 app->state = step.state;
                 timer_stop(&app->timer);
                 task_post(&app->review);
@@ -334,6 +338,37 @@ void app_note_work(App *app) {
                 app_time_idle(app);
 }
 
+Proof app_readiness(const App *app) {
+        if (app->state != APP_ASLEEP && !app_is_in_service(app))
+                return PROOF_PASSED;
+        if (companions_exist() && (app->state == APP_ASLEEP || !companions_are_settled()))
+                return PROOF_PENDING;
+        INSTANCES_FOREACH (instance, &app->queue)
+                if (instance_has_answered(instance))
+                        return PROOF_PASSED;
+        return app->wake_has_failed && app->state != APP_ASLEEP ? PROOF_FAILED : PROOF_PENDING;
+}
+
+void app_summon(App *app, const Request *request, const Peer *peer) {
+        if (app->is_summoned)
+                return;
+        if (app->state == APP_ASLEEP)
+                app->summons_log = wake_log_begin(WAKE_COLD, app->config->name, request, peer, loop_now());
+        app->is_summoned = true;
+        app_handle(app, APP_WANTED);
+        task_post(&app->review);
+}
+
+static void app_review_summons(App *app) {
+        if (!app->is_summoned || app_readiness(app) == PROOF_PENDING)
+                return;
+        app->is_summoned = false;
+        wake_log_end(TAKE(app->summons_log), app_has_sound_instance(app));
+        app_note_work(app);
+        if (app->state == APP_AWAKE && timer_remaining(&app->timer) < SUMMONS_GRACE)
+                timer_start(&app->timer, SUMMONS_GRACE);
+}
+
 static void app_tend(App *app) {
         bool may_probe = !app_is_stopped(app) && companions_are_settled();
         bool preparing = false;
@@ -418,6 +453,7 @@ static void app_free(App *app) {
         list_remove(&app->link);
         app_unref(app->successor);
         config_unref(app->owner);
+        wake_log_end(app->summons_log, false);
         free(app->last_error);
         free(app->queue.instances);
         free(app);
@@ -445,6 +481,7 @@ static void app_review(Task *task) {
         if (app->successor)
                 app_pass_queue_on(app);
         app_review_passive(app);
+        app_review_summons(app);
         app_dispatch(app);
         app_tend(app);
         pressure_follow(app);
@@ -497,6 +534,8 @@ static void app_hear_instance(Instance *instance, InstanceNews news, const char 
         app->starts += news == NEWS_SPAWNED;
         app->must_resume_unit &= news != NEWS_SPAWNED;
         app->failures += news == NEWS_CRASHED || news == NEWS_FAILED;
+        if (news == NEWS_FAILED || instance_has_answered(instance))
+                app->wake_has_failed = news == NEWS_FAILED;
         if (news == NEWS_FAILED)
                 TICKETS_FOREACH (ticket, &instance->slots)
                         queue_turn_away(&app->queue, ticket, TICKET_REFUSED);

@@ -35,6 +35,13 @@ typedef enum Proof {
         PROOF_FAILED, /* app_last_error() says why */
 } Proof;
 
+/* Whether a request would now have to wait for a start, or the last one has failed. A paused or replaced app
+ * counts as passed, since no wake would help. */
+Proof app_readiness(const App *app);
+
+/* Wakes it for a request that is kept from it meanwhile, and probes it until its readiness is decided. */
+void app_summon(App *app, const Request *request, const Peer *peer);
+
 /* Starts every instance and probes it. app_resume() or app_retire() ends the trial. */
 void app_begin_trial(App *app);
 Proof app_proof(const App *app);

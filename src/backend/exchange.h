@@ -60,7 +60,12 @@ typedef struct Routing {
         bool is_screened; /* by the [Server] of its config */
         bool has_looked;  /* for a change, on behalf of this request */
         Usec woke_at;     /* when it had a change proved for its app; or 0 */
-        List held_link;   /* while it waits for the verdict on a change */
+        List held_link;   /* while it waits for the verdict on a change, or for `awaited` */
+
+        /* A browser's request for a page stays out of the app's queue while it may yet get a waiting page. */
+        struct App *awaited; /* a reference, or NULL */
+        Usec came_at;
+        Timer page_timer;
 
         Admission admission;
         size_t app; /* its index in the config */

@@ -28,20 +28,24 @@ static void fields_replace(Buffer *fields, const Buffer *replacements) {
         *fields = result;
 }
 
-static void use_error_page(Response *response, const ErrorPage *page) {
+void response_set_field(Response *response, const char *name, const char *value) {
+        CLEANUP(buffer_release) Buffer field = { 0 };
+        fields_add(&field, name, value);
+        fields_replace(&response->fields, &field);
+}
+
+bool response_use_file(Response *response, const char *key, const char *file) {
         Buffer body = { 0 };
         Error error;
-        if (file_read(page->file, ERROR_PAGE_MAX, &body, &error) < 0) {
-                warn_once("ErrorPage=%d is not used: %s", page->status, error.text);
+        if (file_read(file, ERROR_PAGE_MAX, &body, &error) < 0) {
+                warn_once("%s= is not used for %d: %s", key, response->status, error.text);
                 buffer_release(&body);
-                return;
+                return false;
         }
         buffer_release(&response->bytes);
         response->bytes = body;
-
-        CLEANUP(buffer_release) Buffer type = { 0 };
-        fields_add(&type, "Content-Type", mime_type(page->file));
-        fields_replace(&response->fields, &type);
+        response_set_field(response, "Content-Type", mime_type(file));
+        return true;
 }
 
 void route_fields_apply(const RouteConfig *route, Buffer *fields) {
@@ -57,6 +61,6 @@ void route_response_apply(Exchange *exchange) {
         const ErrorPage *page =
                 response->is_own ? error_pages_find(&route->error_pages, response->status) : NULL;
         if (page)
-                use_error_page(response, page);
+                (void) response_use_file(response, "ErrorPage", page->file);
         route_fields_apply(route, &response->fields);
 }

@@ -8,3 +8,9 @@ void route_response_apply(Exchange *exchange);
 
 /* Header= alone. */
 void route_fields_apply(const RouteConfig *route, Buffer *fields);
+
+/* Replaces every field of that name. */
+void response_set_field(Response *response, const char *name, const char *value);
+
+/* Takes the body and its type from the file that `key` names. If that fails, it warns and changes nothing. */
+bool response_use_file(Response *response, const char *key, const char *file);

@@ -338,6 +338,13 @@ static void complete_error_page(Draft *draft, const Section *section, ErrorPage 
                                error.text);
 }
 
+static void inspect_waiting_page(Draft *draft, const Section *section, const char *file) {
+        CLEANUP(buffer_release) Buffer contents = { 0 };
+        Error error;
+        if (file_read(file, ERROR_PAGE_MAX, &contents, &error) < 0)
+                draft_complain(draft, origin_of(section, "WaitingPage"), "WaitingPage=: %s", error.text);
+}
+
 static void inspect_file(Draft *draft, const Section *section, const char *file) {
         int r = folder_check(file);
         if (r == 0)
@@ -407,6 +414,8 @@ static void complete_route(Draft *draft, Section *section) {
                 complete_error_page(draft, section, &route->error_pages.items[i]);
         if (route->file && draft->scrutiny >= SCRUTINY_APPS)
                 inspect_file(draft, section, route->file);
+        if (route->waiting_page && draft->scrutiny >= SCRUTINY_APPS)
+                inspect_waiting_page(draft, section, route->waiting_page);
 
         int r = route->root && !route->deny && draft->scrutiny >= SCRUTINY_ROOTS ? folder_check(route->root)
                                                                                  : 0;

@@ -143,10 +143,12 @@ typedef struct RouteConfig {
         FileRules file_rules;
         HtaccessMode htaccess;
         ErrorPages error_pages;
-        Buffer headers;      /* see proto/fields.h; an empty value removes its field */
-        char *fallback;      /* a normalised path below the root, starting with "/"; or NULL */
-        char **scripts;      /* fnmatch(3) patterns */
-        char *cache_control; /* or NULL */
+        Buffer headers;          /* see proto/fields.h; an empty value removes its field */
+        char *fallback;          /* a normalised path below the root, starting with "/"; or NULL */
+        char **scripts;          /* fnmatch(3) patterns */
+        char *cache_control;     /* or NULL */
+        Usec waiting_page_after; /* FOREVER if browsers wait like all others */
+        char *waiting_page;      /* a file, or NULL */
         const struct RouteConfig *next_with_scripts;
 } RouteConfig;
 

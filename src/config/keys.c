@@ -58,6 +58,11 @@ static bool route_has_app(const void *settings) {
         return route->app_name != NULL;
 }
 
+static bool route_has_waiting_page(const void *settings) {
+        const RouteConfig *route = settings;
+        return route->app_name && route->waiting_page_after != FOREVER;
+}
+
 static const Condition if_started_here = { app_is_started_here, "with Connect=" };
 static const Condition if_server = { app_is_server, "with Protocol=cgi" };
 static const Condition if_child_server = { app_is_child_server, "with Connect= or Protocol=cgi" };
@@ -67,6 +72,7 @@ static const Condition if_unix_http = { app_speaks_http_on_unix_socket, "over TC
 static const Condition if_root = { route_has_root, "without Root=" };
 static const Condition if_files = { route_has_files, "without Root= or File=" };
 static const Condition if_app = { route_has_app, "without App=" };
+static const Condition if_waiting_page = { route_has_waiting_page, "without WaitingPageSec=" };
 
 static const Key server_keys[] = {
         { "IdleTimeoutSec", &type_span, SERVER(idle_timeout), "5min", .least = MSEC },
@@ -154,6 +160,8 @@ static const Key route_keys[] = {
         { "Header", &type_headers, .offset = ROUTE(headers) },
         { "ErrorPage", &type_error_pages, .offset = ROUTE(error_pages) },
         { "Wake", &type_boolean, ROUTE(wake), .preset = "yes" },
+        { "WaitingPageSec", &type_span_or_off, ROUTE(waiting_page_after), "off", .condition = &if_app },
+        { "WaitingPage", &type_file, ROUTE(waiting_page), .condition = &if_waiting_page },
 };
 
 _Static_assert(MAX(ELEMENTS(server_keys), MAX(ELEMENTS(app_keys), ELEMENTS(route_keys))) <= SECTION_KEYS_MAX,

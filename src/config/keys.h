@@ -36,7 +36,7 @@ extern const ValueType type_boolean, type_choice, type_count, type_size, type_sp
 extern const ValueType type_text, type_folder, type_file, type_link, type_endpoint, type_fallback;
 extern const ValueType type_command, type_environment, type_environment_files, type_file_names, type_patterns;
 extern const ValueType type_ready_path, type_host, type_port, type_statuses, type_commands;
-extern const ValueType type_memory, type_users, type_groups, type_networks, type_agents;
+extern const ValueType type_memory, type_span_or_off, type_users, type_groups, type_networks, type_agents;
 extern const ValueType type_extensions, type_link_folders, type_headers, type_error_pages, type_file_rules;
 
 /* What else a section must hold for a key to have an effect. */

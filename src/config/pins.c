@@ -75,6 +75,8 @@ static int visit_route(Pins *pins, RouteConfig *route, TextVisitor visit, Error 
         int r = route->root ? visit(pins, &route->root, TEXT_PATH, error) : 0;
         if (r >= 0 && route->file)
                 r = visit(pins, &route->file, TEXT_PATH, error);
+        if (r >= 0 && route->waiting_page)
+                r = visit(pins, &route->waiting_page, TEXT_PATH, error);
         for (size_t i = 0; i < route->error_pages.count && r >= 0; i++)
                 r = visit(pins, &route->error_pages.items[i].file, TEXT_PATH, error);
         return r < 0 ? r : visit_list(pins, route->links_into, TEXT_PATH, visit, error);

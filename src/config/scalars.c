@@ -157,6 +157,26 @@ static void span_print(const Key *key, const void *field, Buffer *out) {
 
 const ValueType type_span = { sizeof(Usec), .parse = span_parse, .print = span_print };
 
+/* Off is FOREVER. "0" is a span here, and not a boolean. */
+static int span_or_off_parse(const Assignment *assignment, void *field, Error *error) {
+        bool is_on = true;
+        if (parse_span(assignment->text, field) >= 0)
+                return 0;
+        if (parse_boolean(assignment->text, &is_on) < 0 || is_on)
+                return error_set(error, -EINVAL, "expected a span of time such as 500ms or 2s, or off");
+        *(Usec *) field = FOREVER;
+        return 0;
+}
+
+static void span_or_off_print(const Key *key, const void *field, Buffer *out) {
+        if (*(const Usec *) field == FOREVER)
+                buffer_printf(out, "%s=off\n", key->name);
+        else
+                span_print(key, field, out);
+}
+
+const ValueType type_span_or_off = { sizeof(Usec), .parse = span_or_off_parse, .print = span_or_off_print };
+
 int text_read(const char *text, Buffer *out, Error *error) {
         if (*text == '"' || *text == '\'') {
                 int r = word_read(&text, out, error);

@@ -3,4 +3,5 @@ core_sources += files(
         'admission.c',
         'guard.c',
         'router.c',
+        'waiting-page.c',
 )

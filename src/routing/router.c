@@ -11,6 +11,7 @@
 #include "proto/target.h"
 #include "routing/access-log.h"
 #include "routing/guard.h"
+#include "routing/waiting-page.h"
 #include "sys/peer.h"
 
 /* A smaller response fits into its socket, and so is over whether or not its client reads. */
@@ -53,13 +54,29 @@ void router_use(Config *config, App *const *apps) {
         }
 }
 
+static void end_hold(Exchange *exchange) {
+        Routing *routing = &exchange->routing;
+        list_remove(&routing->held_link);
+        timer_stop(&routing->page_timer);
+        routing->awaited = app_unref(routing->awaited);
+}
+
+static void route_held_again(Exchange *exchange) {
+        end_hold(exchange);
+        exchange_wake(exchange);
+}
+
 void router_expect(const Config *config, App *const *apps) {
         router.expected = config;
         router.expected_apps = apps;
-        LIST_FOREACH (Exchange, exchange, &router.held, routing.held_link) {
-                list_remove(&exchange->routing.held_link);
-                exchange_wake(exchange);
-        }
+        LIST_FOREACH (Exchange, exchange, &router.held, routing.held_link)
+                route_held_again(exchange);
+}
+
+void router_review(void) {
+        LIST_FOREACH (Exchange, exchange, &router.held, routing.held_link)
+                if (exchange->routing.awaited && app_readiness(exchange->routing.awaited) != PROOF_PENDING)
+                        route_held_again(exchange);
 }
 
 void router_wake_at_next_request(void) {
@@ -186,6 +203,7 @@ void router_screen(Exchange *exchange) {
         Routing *routing = &exchange->routing;
         routing->monitoring = routing->passive = routing->has_looked = false;
         routing->woke_at = 0;
+        routing->came_at = loop_now();
 
         bool checked = exchange->response.status == 0;
         if (router.woken_at != 0 && checked)
@@ -262,6 +280,44 @@ static void log_wake_by_proof(Exchange *exchange, const App *app) {
         routing->woke_at = 0;
 }
 
+/* One that is routed anew is in a queue already. */
+static bool may_get_waiting_page(const Exchange *exchange, const RouteConfig *route) {
+        return route && route->app && route->waiting_page_after != FOREVER && !route->deny &&
+               !exchange->routing.passive && !exchange->ops && request_is_navigation(&exchange->request);
+}
+
+static void page_is_due(Timer *timer) {
+        route_held_again(CONTAINER_OF(timer, Exchange, routing.page_timer));
+}
+
+/* Answers with the page, or returns false and has the request routed again when that is due. */
+static bool give_waiting_page_if_due(Exchange *exchange, const RouteConfig *route) {
+        Routing *routing = &exchange->routing;
+        Usec waited = loop_now() - routing->came_at;
+        if (waited >= route->waiting_page_after) {
+                waiting_page_answer(exchange, route);
+                return true;
+        }
+        routing->page_timer.expired = page_is_due;
+        timer_start(&routing->page_timer, route->waiting_page_after - waited);
+        return false;
+}
+
+/* The browser will ask again, so the app must not have this request: it might be for a link that works once.
+ */
+static int keep_from_app(Exchange *exchange, const RouteConfig *route, App *app) {
+        if (app_readiness(app) == PROOF_FAILED) {
+                waiting_page_answer_failure(exchange, route);
+                return 0;
+        }
+        app_summon(app, &exchange->request, &exchange->peer);
+        if (give_waiting_page_if_due(exchange, route))
+                return 0;
+        exchange->routing.awaited = app_ref(app);
+        list_append(&router.held, &exchange->routing.held_link);
+        return -EAGAIN;
+}
+
 static int dispatch_to_app(Exchange *exchange, Destination *destination) {
         const RouteConfig *route = destination->route;
         int r = router.has_deny ? guard_denies(router.config, route, &exchange->request, &destination->script)
@@ -294,6 +350,8 @@ static int dispatch_to_app(Exchange *exchange, Destination *destination) {
         destination->app = router.apps[index];
         if (exchange->routing.woke_at != 0)
                 log_wake_by_proof(exchange, destination->app);
+        if (may_get_waiting_page(exchange, route) && app_readiness(destination->app) != PROOF_PASSED)
+                return keep_from_app(exchange, route, destination->app);
         return upstream_attach(exchange, destination);
 }
 
@@ -371,6 +429,23 @@ static void router_route_anew(Exchange *exchange) {
                 exchange_answer_unavailable(exchange, 1, "The server is out of memory or descriptors.");
 }
 
+/* The proof of a change is a wake like any other to a browser, so it gets the live release's waiting page. */
+static int hold_for_change(Exchange *exchange) {
+        Routing *routing = &exchange->routing;
+        const RouteConfig *route = config_find_route(router.config, exchange->request.path);
+        if (may_get_waiting_page(exchange, route) && peer_is_allowed(exchange) &&
+            give_waiting_page_if_due(exchange, route)) {
+                identify_peer(exchange);
+                if (routing->woke_at != 0)
+                        wake_log_end(wake_log_begin(WAKE_COLD, route->app->name, &exchange->request,
+                                                    &exchange->peer, routing->woke_at),
+                                     false);
+                return 0;
+        }
+        list_append(&router.held, &routing->held_link);
+        return -EAGAIN;
+}
+
 int router_dispatch(Exchange *exchange) {
         assert(!exchange->ops && exchange->response.status == 0);
         Routing *routing = &exchange->routing;
@@ -380,10 +455,8 @@ int router_dispatch(Exchange *exchange) {
         routing->passive = passive;
         if (router.wakes_at_next_request)
                 (void) wake_for(exchange, NULL);
-        if (router.expected && expected_change_affects(&exchange->request)) {
-                list_append(&router.held, &routing->held_link);
-                return -EAGAIN;
-        }
+        if (router.expected && expected_change_affects(&exchange->request))
+                return hold_for_change(exchange);
 
         int r = dispatch_by_present_config(exchange);
 
@@ -394,7 +467,7 @@ int router_dispatch(Exchange *exchange) {
 }
 
 bool router_finish(Exchange *exchange, const Outcome *outcome) {
-        list_remove(&exchange->routing.held_link);
+        end_hold(exchange);
         admission_release(exchange, outcome->status);
         if (exchange->routing.monitoring)
                 return false;

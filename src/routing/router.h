@@ -40,6 +40,9 @@ void router_use(Config *config, App *const *apps);
  * routed when NULL is expected again. While only `apps` is NULL, every request waits. Both are borrowed. */
 void router_expect(const Config *config, App *const *apps);
 
+/* To be called when an app may have answered or failed. */
+void router_review(void);
+
 /* A change is waiting for a request that may wake an app. */
 void router_wake_at_next_request(void);
 

@@ -356,6 +356,7 @@ static void on_deadline(Timer *timer) {
 }
 
 static void on_apps_changed(void) {
+        router_review();
         rollout_review();
         driver_review_soon();
 }

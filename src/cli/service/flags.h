@@ -26,6 +26,7 @@ typedef enum Flag {
         FLAG_IDLE,
         FLAG_NAP,
         FLAG_ALWAYS_ON,
+        FLAG_WAITING_PAGE,
         FLAG_WITH,
         FLAG_ENV,
         FLAG_ENV_FILE,

@@ -95,7 +95,7 @@ def test_error_pages_are_for_lulls_own_answers(serve, site):
 
     (site / "blog.html").unlink()
     assert service.post("/app", "x" * 2000).text.startswith("413 ")
-    service.wait_log("ErrorPage=413 is not used")
+    service.wait_log("ErrorPage= is not used for 413")
 
 
 @pytest.mark.parametrize("line, words", [

@@ -18,6 +18,7 @@ FLAGS = [
     ["--mail"],
     ["--memory-max", "512M"],
     ["--idle", "90"],
+    ["--waiting-page", "1500ms"],
     ["--always-on"],
     ["--with", "postgresql@15-main"],
     ["--env", "A=\"1\" $2\n"],
