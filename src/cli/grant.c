@@ -14,8 +14,8 @@ static const struct option options[] = {
 static const char help[] =
         "Usage: lull grant [--socket] ACCOUNT PATH...\n\n"
         "Lets ACCOUNT read the files at or below each PATH that are open to " WEB_ACCOUNT ".\n"
-        "A service with --readable runs this by itself.\n\n"
-        "  --socket              Let it connect to each PATH instead, for --uses\n";
+        "A service with readable paths runs this by itself.\n\n"
+        "  --socket              Let it connect to each PATH instead: a service that it uses\n";
 
 static int grant(const char *path, uid_t uid, bool for_socket, Error *error) {
         return for_socket ? socket_set_access(path, uid, true, error) : readable_grant(path, uid, error);
