@@ -145,7 +145,9 @@ _words_
 *ReleaseLink=*_path_
 	The link that *lull deploy* switches, such as _/srv/shop/current_. Every path
 	through it means the folder of the live release: in a *Root=*, and in
-	arguments and variables too.
+	arguments and variables too. So does a path that reaches it by another link,
+	except in a variable. A command with a relative path through it fails a
+	reload or deploy.
 
 *KeepReleases=*_count_
 	How many of the folders that *lull deploy* has made stay after a deploy, the
@@ -187,8 +189,8 @@ first request that a route sends to it.
 
 	For *&&*, *|*, *;*, *>*, *$(...)* and the like, write *sh -c '...'*. In every
 	*Exec* key, such an operator without quotes fails *lull check*, a reload, a
-	deploy and the job that has it. In quotes, or inside a word such as a URL, it
-	is an argument.
+	deploy and the job that has it. In quotes or in an option's value it is an
+	argument, as is a single *|*, *&* or *;* inside a word such as a URL.
 
 	With *Protocol=cgi* it runs once for each request, and gets a route's
 	script as its last argument unless it names *${SCRIPT_FILENAME}* itself.

@@ -2,6 +2,7 @@
 #include "config/pins.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/filesystem.h"
@@ -10,6 +11,11 @@
 /* What may stand around a path inside a word, as in --config=PATH, PATH:PATH, -PATH and a shell's command. */
 #define BEFORE_PATH "=:,- \"'"
 #define AFTER_LINK "/:,; \"'"
+#define BETWEEN_PATHS "=:,; \"'"
+
+enum {
+        LINKS_IN_A_ROW_MAX = 40, /* as in the kernel */
+};
 
 typedef enum TextKind {
         TEXT_PATH,
@@ -113,14 +119,54 @@ static int visit_config(Pins *pins, const Config *config, Scope scope, TextVisit
         return r;
 }
 
-typedef struct Search {
-        Pins found;
-        const Pins *known;
-} Search;
+/* The path with the link at its start, of this length, replaced by what that says; for free(). */
+static char *path_follow_link(const char *path, size_t length) {
+        char target[PATH_MAX];
+        CLEANUP(freep) char *link = strndup(path, length);
+        ssize_t n = link ? readlink(link, target, sizeof(target)) : -1;
+        if (n < 0)
+                return NULL;
+        int kept = target[0] == '/' ? 0 : (int) (filename_base(link) - link);
+        char *followed = NULL;
+        if (asprintf(&followed, "%.*s%.*s%s", kept, link, (int) n, target, path + length) < 0)
+                return NULL;
+        return followed;
+}
 
-/* Returns 1 if there may be more links further down the path. A link to a file stays, as a virtual
- * environment knows itself by the name of its python. */
-static int search_look_at(Search *search, const char *path, Error *error) {
+/* If the way along a path passes this link, under whatever name: what is left of the way there, for free().
+ * Else NULL. */
+static char *path_after_link(const char *path, const struct stat *link) {
+        CLEANUP(freep) char *way = strdup(path);
+        for (size_t length = 0, followed = 0; way && way[length] && followed < LINKS_IN_A_ROW_MAX;) {
+                length = (size_t) (strchrnul(way + length + 1, '/') - way);
+                CLEANUP(freep) char *start = strndup(way, length);
+                struct stat status;
+                if (!start || lstat(start, &status) < 0)
+                        return NULL;
+                if (status.st_dev == link->st_dev && status.st_ino == link->st_ino)
+                        return strdup(way + length);
+                if (!S_ISLNK(status.st_mode))
+                        continue;
+                char *next = path_follow_link(way, length);
+                free(way);
+                way = next;
+                length = 0;
+                followed++;
+        }
+        return NULL;
+}
+
+typedef struct Search Search;
+struct Search {
+        Pins found;
+        int (*look_at)(Search *search, const char *path, Error *error); /* 1 to go further down the path */
+        const Pins *known;
+        struct stat release_link;
+        const char *folder; /* of that link; or where relative paths start */
+};
+
+/* A link to a file stays, as a virtual environment knows itself by the name of its python. */
+static int search_look_for_link(Search *search, const char *path, Error *error) {
         if (pins_get(&search->found, path))
                 return 1;
 
@@ -135,27 +181,94 @@ static int search_look_at(Search *search, const char *path, Error *error) {
         return r < 0 ? r : 1;
 }
 
+static int search_look_for_alias(Search *search, const char *path, Error *error) {
+        struct stat status;
+        if (pins_get(&search->found, path) || lstat(path, &status) < 0)
+                return 0;
+        CLEANUP(freep)
+        char *rest = S_ISLNK(status.st_mode) ? path_after_link(path, &search->release_link) : NULL;
+        if (!rest)
+                return 1;
+        CLEANUP(freep) char *target = filename_absolute(search->folder, rest + strspn(rest, "/"));
+        return target ? pins_add(&search->found, path, target, error) : error_set(error, -ENOMEM, "%m");
+}
+
 /* Links in "/", such as /bin, are the system's, and stay. */
 static int find_links(Pins *pins, char **text, TextKind kind, Error *error) {
         const char *path = strchr(*text, '/');
         if (kind == TEXT_VARIABLE || !path || (path > *text && !is_one_of(path[-1], BEFORE_PATH)))
                 return 0;
 
+        Search *search = CONTAINER_OF(pins, Search, found);
         int r = 1;
         for (const char *end = strchrnul(path + 1, '/'); *end && r > 0;) {
                 end = strchrnul(end + 1, '/');
                 CLEANUP(freep) char *start = strndup(path, (size_t) (end - path));
                 if (!start)
                         return error_set(error, -ENOMEM, "%m");
-                r = search_look_at(CONTAINER_OF(pins, Search, found), start, error);
+                r = search->look_at(search, start, error);
         }
         return MIN(r, 0);
 }
 
 int pins_find(Pins *pins, const Config *config, const Pins *known, Error *error) {
-        Search search = { *pins, known };
+        Search search = { *pins, search_look_for_link, .known = known };
         int r = visit_config(&search.found, config, SCOPE_ALL, find_links, error);
         *pins = search.found;
+        return r;
+}
+
+static bool search_knows_release_link(Search *search, const Config *config) {
+        const char *link = config->server.release_link;
+        return link && lstat(link, &search->release_link) == 0 && S_ISLNK(search->release_link.st_mode);
+}
+
+int pins_find_aliases(Pins *pins, const Config *config, Error *error) {
+        Search search = { *pins, search_look_for_alias, .folder = config->release_folder };
+        if (!search_knows_release_link(&search, config))
+                return 0;
+        int r = visit_config(&search.found, config, SCOPE_ALL, find_links, error);
+        *pins = search.found;
+        return r;
+}
+
+static int refuse_relative_path(Pins *pins, char **text, TextKind kind, Error *error) {
+        const Search *search = CONTAINER_OF(pins, Search, found);
+        for (const char *at = *text; kind == TEXT_WORD && *at; at += strspn(at, BETWEEN_PATHS)) {
+                int length = (int) strcspn(at, BETWEEN_PATHS);
+                CLEANUP(freep) char *path = NULL;
+                if (asprintf(&path, "%s/%.*s", search->folder, length, at) < 0) {
+                        path = NULL;
+                        return error_set(error, -ENOMEM, "%m");
+                }
+                CLEANUP(freep) char *rest = *at == '/' ? NULL : path_after_link(path, &search->release_link);
+                if (rest)
+                        return error_set(
+                                error, -EINVAL,
+                                "the relative path %.*s leads through ReleaseLink=, and so could reach "
+                                "another release than its process is of; write %s",
+                                length, at, path);
+                at += length;
+        }
+        return 0;
+}
+
+int config_check_relative_paths(const Config *config, Error *error) {
+        Search search = { 0 };
+        if (!search_knows_release_link(&search, config))
+                return 0;
+        int r = 0;
+        for (AppConfig *app = config->apps; app < config->apps + config->n_apps && r >= 0; app++) {
+                search.folder = app->working_directory;
+                if (!search.folder)
+                        continue;
+                r = visit_app(&search.found, app, refuse_relative_path, error);
+                for (const JobConfig *job = config->jobs; job < config->jobs + config->n_jobs && r >= 0;
+                     job++)
+                        if (job->app == app)
+                                r = visit_list(&search.found, job->exec_start, TEXT_WORD,
+                                               refuse_relative_path, error);
+        }
         return r;
 }
 

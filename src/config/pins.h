@@ -22,6 +22,14 @@ bool pins_equal(const Pins *a, const Pins *b);
  * gets its folder from there. */
 int pins_find(Pins *pins, const Config *config, const Pins *known, Error *error);
 
+/* Adds the other names by which the config's paths reach ReleaseLink=, such as a link to it. Each gets its
+ * place in the config's release folder. */
+int pins_find_aliases(Pins *pins, const Config *config, Error *error);
+
+/* Fails if a command reaches ReleaseLink= from its working directory. Such a word may be no path at all, so
+ * it cannot be pinned. */
+int config_check_relative_paths(const Config *config, Error *error);
+
 /* Rewrites a string for free() in which a path starts with a pinned link. */
 int pins_apply_to_text(const Pins *pins, char **text, Error *error);
 

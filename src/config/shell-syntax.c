@@ -22,16 +22,23 @@ static bool has_substitution(const char *word) {
         return false;
 }
 
-/* Inside a word, operators belong to URLs, patterns and the like. A command that was meant otherwise gets a
- * spoilt argument, and fails by itself. */
+/* An option's value may have any character, as in -d; or --separator=| and in a URL's query. */
+static bool may_hold_value(const char *word) {
+        return strchr(word, '=') || (word[0] == '-' && word[1] != '-');
+}
+
+/* Inside a word, a single | & or ; belongs to a URL, a pattern or the like. */
 static bool is_shell_syntax(const char *word) {
         if (word[0] == '\0')
                 return false;
         const char *after_descriptor = word + strspn(word, DIGITS);
         if (strchr("|&;", word[0]) || *after_descriptor == '<' || *after_descriptor == '>')
                 return true;
-        bool is_option = word[0] == '-' || strchr(word, '=');
-        if (!is_option && strchr("|&;", word[strlen(word) - 1]))
+        const char *last = word + strlen(word) - 1;
+        if (last > word && streq(last - 1, "&&"))
+                return true;
+        if (!may_hold_value(word) &&
+            (strchr("|&;", *last) || strstr(word, "&&") || strstr(word, "||") || strchr(word, '>')))
                 return true;
         return has_substitution(word);
 }
@@ -132,6 +139,16 @@ static int section_check(const SectionType *type, const char *name, const void *
 
 int job_check_command(const JobConfig *job, Error *error) {
         return section_check(&section_job, job->name, job, error);
+}
+
+bool job_quotes_operators_of(const JobConfig *job, const JobConfig *other) {
+        char *const *word = job->exec_start;
+        for (char *const *theirs = other->exec_start; *theirs; theirs++, word++) {
+                const char *text = after_prefix(*theirs, MARK);
+                if (!*word || (text && !streq(text, *word)))
+                        return false;
+        }
+        return !*word;
 }
 
 int config_check_commands(const Config *config, Error *error) {

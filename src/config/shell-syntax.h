@@ -26,5 +26,8 @@ int key_check_commands(const Key *key, const void *settings, Error *error);
 int job_check_command(const JobConfig *job, Error *error);
 int config_check_commands(const Config *config, Error *error);
 
+/* Whether each operator of the other's command is an argument in this one's, at the same place. */
+bool job_quotes_operators_of(const JobConfig *job, const JobConfig *other);
+
 /* The same for the words after -- on a command line, whose quotes the user's shell has removed. */
 int arguments_check_operators(char *const *arguments, Error *error);

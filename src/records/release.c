@@ -138,6 +138,10 @@ static int release_pin_link(const Capture *capture, Release *release, Pins *pin,
         r = set_text(&release->config->release_folder, release->folder, error);
         if (r >= 0)
                 r = pins_add(pin, link, release->folder, error);
+        if (r >= 0)
+                r = pins_apply(pin, release->config, error);
+        if (r >= 0)
+                r = pins_find_aliases(pin, release->config, error);
         return r < 0 ? r : pins_apply(pin, release->config, error);
 }
 

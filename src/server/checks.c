@@ -36,7 +36,8 @@ int release_check_settings(const Release *candidate, const Release *live, Error 
                                  "%s has no [Route] any more; to answer every request with 404, "
                                  "write [Route /] and Deny=yes",
                                  server.config_path);
-        return config_check_commands(config, error);
+        r = config_check_commands(config, error);
+        return r < 0 ? r : config_check_relative_paths(config, error);
 }
 
 /* What a route's root has of the things that visitors depend on. */

@@ -55,6 +55,14 @@ void live_note_answer(void) {
                 live_record_first();
 }
 
+void live_secure(void) {
+        for (size_t i = 0; i < server.generation->config->n_apps; i++)
+                if (!app_is_healthy(server.generation->apps[i]))
+                        return;
+        if (!live.is_recorded && live.is_whole)
+                live_record_first();
+}
+
 void live_note_apps(bool awake) {
         Error unused;
         if (!awake)

@@ -23,6 +23,10 @@ static inline const Release *live_release(void) {
 /* An app has answered a request well. That proves a release which was taken for lack of a record. */
 void live_note_answer(void);
 
+/* Records such a release before it has answered, unless an app of it has failed. Without a record, the next
+ * wake would take what is on disk, even if a reload has refused that. */
+void live_secure(void);
+
 /* Tells jobs whether an app is awake. */
 void live_note_apps(bool awake);
 

@@ -133,6 +133,8 @@ static bool candidate_keeps(const AppConfig *app) {
 static int work_capture(Error *error) {
         Release *candidate = &rollout.candidate;
         int r = release_exists(candidate) ? 0 : capture_candidate(error);
+        if (rollout.state.cause == CAUSE_RELOAD && !release_equal(candidate, live_release()))
+                live_secure();
         if (r >= 0)
                 r = rollout_check(release_check_settings, error);
         if (r >= 0 && rollout.state.cause == CAUSE_ROLLBACK)

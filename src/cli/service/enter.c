@@ -134,6 +134,17 @@ int enter_app(const char *config_path, const char *app_name, char *const *comman
         return execute(command, &environment);
 }
 
+/* A record from lull 0.1 has no quotes around an argument such as ";", so only the file can tell. */
+static int check_live_job(const JobConfig *job, const char *config_path, Error *error) {
+        CLEANUP(config_unrefp) Config *config = NULL;
+        Error unused;
+        int r = job_check_command(job, error);
+        if (r >= 0 || config_load_without_roots(config_path, &config, &unused) < 0)
+                return r;
+        const JobConfig *saved = config_find_job(config, job->name);
+        return saved && job_quotes_operators_of(saved, job) ? 0 : r;
+}
+
 int enter_job(const char *config_path, const char *job_name) {
         CLEANUP(config_unrefp) Config *config = NULL;
         CLEANUP(strings_release) Strings environment = { 0 };
@@ -148,7 +159,7 @@ int enter_job(const char *config_path, const char *job_name) {
         if (!job)
                 return report_failure("%s has no [Job %s]%s", config_path, job_name,
                                       records ? " in the live release; a new job needs a reload" : "");
-        if (job_check_command(job, &error) < 0 || adopt_app(job->app, &environment, &error) < 0)
+        if (check_live_job(job, config_path, &error) < 0 || adopt_app(job->app, &environment, &error) < 0)
                 return report_failure("%s", error.text);
         return execute_words(job->exec_start, &environment, "ExecStart= of [Job", job_name);
 }

@@ -327,6 +327,52 @@ def test_a_root_may_be_empty_where_it_always_was(site):
     assert site.lull("deploy", site.folder / "two").returncode == 0
 
 
+@pytest.mark.parametrize("link, target, path", [
+    ("www", "current", "www"), ("here", ".", "here/current"),
+    ("www", "one/../current/", "www"), ("www", ".", "/current"),
+])
+def test_a_deploy_proves_the_new_folder_by_whatever_name_a_path_reaches_the_link(site, link, target, path):
+    (site.folder / link).symlink_to(target)
+    (site.folder / "htdocs").symlink_to(site.link / "public")
+    path = f"{site.folder}/{path}"
+    site.start_linked(app=f"ExecStart={sys.executable} -S {path}/app.py\nWorkingDirectory={path}",
+                      server="[Route /files]\nRoot=htdocs")
+    assert site.lull("deploy", site.release("bad", code="broken")).returncode == 1
+    assert site.lull("deploy", site.release("two")).returncode == 0
+    assert (site.served(), site.degraded(), site.events("migrate")) == ("two", None, ["bad", "two"])
+    site.switch("three")
+    site.sleep()
+    assert site.served() == "two"
+
+
+@pytest.mark.parametrize("lines", [
+    f"ExecStart={sys.executable} -S current/app.py", "ExecWorker=/bin/sh -c 'cd ./current; sleep 1000'",
+    "[Job a]\nOnCalendar=daily\nExecStart=/bin/true --chdir=current",
+])
+def test_a_relative_path_through_the_link_fails_a_deploy_but_no_wake(site, lines):
+    site.start_linked(app=f"{NO_MIGRATION}WorkingDirectory={site.folder}\n{lines}")
+    result = site.lull("deploy", site.release("two"))
+    assert result.returncode == 1 and "leads through ReleaseLink=" in result.stderr
+    site.sleep()
+    site.env_file.write_text("GREETING=!")
+    assert (site.served(), site.degraded()) == ("one!", None)
+
+
+@pytest.mark.parametrize("fault", ["migration", "config"])
+def test_a_refused_reload_stays_out_although_the_app_has_had_no_visitor(site, fault):
+    service = site.start_linked()
+    site.sleep()
+    (site.state / "release").unlink()
+    assert service.get("/files/name").text == "one"
+    if fault == "migration":
+        site.switch("two", migration="broken")
+    else:
+        service.config.write_text("")
+    assert service.reload().returncode == 1
+    site.sleep()
+    assert site.served() == "one" and site.degraded()
+
+
 def test_a_worker_that_fails_at_every_start_is_reported_by_all(site):
     (site.folder / "one/work").write_text("exec sleep 1000")
     service = site.start_linked(app="ExecWorker=/bin/sh work")

@@ -191,6 +191,35 @@ def test_a_record_of_format_1_serves(site, serve):
     assert (status["release"], status["apps"][0]["name"]) == (str(site.folder / "one"), "site")
 
 
+def write_upgraded_service(site, serve, argument="';'"):
+    """The config of release-1-plain-link, with that record and the refusal of a failed migration in `two`."""
+    samples = {name: (SAMPLES / f"{name}-1-plain-link").read_text().replace("/srv/shop", str(site.folder))
+               for name in ("release", "refusal")}
+    write_files(site.state, samples)
+    site.service = serve(f"[App site]\nProtocol=cgi\nExecStart=/bin/sh -c 'echo; cat public/name'\n"
+                         f"ExecDeploy=/bin/sh migrate\nWorkingDirectory={site.link}\n"
+                         f"[Route /]\nApp=site\n[Route /files]\nRoot={site.link}/public\n"
+                         f"[Job tell]\nOnCalendar=daily\nExecStart=/bin/echo {argument}\n",
+                         arguments=["--state", site.state], on_demand=True)
+
+
+@pytest.mark.parametrize("refused", [False, True], ids=["sound", "degraded"])
+def test_an_upgrade_keeps_the_live_release_and_a_failed_migration_out(site, serve, refused):
+    write_upgraded_service(site, serve)
+    if refused:
+        site.switch("two", migration="broken")
+    else:
+        (site.state / "refusal").unlink()
+    assert (site.served(), bool(site.degraded()), site.events("migrate")) == ("one", refused, [])
+
+
+@pytest.mark.parametrize("argument, output", [("';'", ";\n"), (";", "")], ids=["quoted", "bare"])
+def test_a_job_in_a_record_of_format_1_goes_by_the_quotes_in_its_file(site, serve, argument, output):
+    write_upgraded_service(site, serve, argument)
+    site.switch("two")
+    assert site.command("job", "tell").communicate()[0] == output
+
+
 def test_a_missing_root_costs_only_its_route(site, serve):
     service = serve("[Route /]\nRoot=one/public\n[Route /gone]\nRoot=gone")
     assert (service.get("/name").text, service.get("/gone/name").status) == ("one", 404)
