@@ -88,7 +88,7 @@ class Team:
             self.host.write(f"/root/project/{name}", text)
         result = self.attempt('git add -A; git commit -qm change\n'
                               'export DEPLOY_KEY="$(cat ../shop-key)" HOST_KEYS="$(cat ../host-keys)"\n'
-                              + documented_commands("deploying.md", "In a CI job"))
+                              + documented_commands("from-a-commit.md", "In a CI job"))
         print(result.stdout)
         assert result.returncode == status
         return result.stdout
@@ -132,7 +132,7 @@ def team(tmp_path):
     folders = {"/opt/node": node(), "/usr/local/sbin": tmp_path,
                "/opt/verdaccio": npm("verdaccio", ["verdaccio@6"])}
     with Host(debian("push", PACKAGES), folders) as host:
-        host.shell(PREPARE + documented_commands("deploying.md", "A key for one service"))
+        host.shell(PREPARE + documented_commands("from-a-commit.md", "A key for one service"))
         yield Team(host)
 
 
@@ -154,7 +154,7 @@ def test_node_with_npm_ci(team):
     host.write("/root/project/.npmrc", start_registry(host))
     host.shell("cd project; echo '{}' >package.json; npm install --package-lock-only greeting")
     package = host.path("/root/project/package.json").read_text()
-    host.shell(documented_commands("deploying.md", "From a commit"))
+    host.shell(documented_commands("from-a-commit.md", "Deploying from a commit"))
     team.site.publish()
     assert "added 1 package" in team.push({"server.js": NODE_APP.replace("@RELEASE@", "one")})
     assert host.shell("ls /var/cache/lull/shop.build/.npm/_cacache") != ""
