@@ -161,7 +161,8 @@ struct Search {
         Pins found;
         int (*look_at)(Search *search, const char *path, Error *error); /* 1 to go further down the path */
         const Pins *known;
-        struct stat release_link;
+        const char *link_path; /* ReleaseLink= */
+        struct stat link;
         const char *folder; /* of that link; or where relative paths start */
 };
 
@@ -186,7 +187,7 @@ static int search_look_for_alias(Search *search, const char *path, Error *error)
         if (pins_get(&search->found, path) || lstat(path, &status) < 0)
                 return 0;
         CLEANUP(freep)
-        char *rest = S_ISLNK(status.st_mode) ? path_after_link(path, &search->release_link) : NULL;
+        char *rest = S_ISLNK(status.st_mode) ? path_after_link(path, &search->link) : NULL;
         if (!rest)
                 return 1;
         CLEANUP(freep) char *target = filename_absolute(search->folder, rest + strspn(rest, "/"));
@@ -220,7 +221,8 @@ int pins_find(Pins *pins, const Config *config, const Pins *known, Error *error)
 
 static bool search_knows_release_link(Search *search, const Config *config) {
         const char *link = config->server.release_link;
-        return link && lstat(link, &search->release_link) == 0 && S_ISLNK(search->release_link.st_mode);
+        search->link_path = link;
+        return link && lstat(link, &search->link) == 0 && S_ISLNK(search->link.st_mode);
 }
 
 int pins_find_aliases(Pins *pins, const Config *config, Error *error) {
@@ -241,13 +243,13 @@ static int refuse_relative_path(Pins *pins, char **text, TextKind kind, Error *e
                         path = NULL;
                         return error_set(error, -ENOMEM, "%m");
                 }
-                CLEANUP(freep) char *rest = *at == '/' ? NULL : path_after_link(path, &search->release_link);
+                CLEANUP(freep) char *rest = *at == '/' ? NULL : path_after_link(path, &search->link);
                 if (rest)
                         return error_set(
                                 error, -EINVAL,
-                                "the relative path %.*s leads through ReleaseLink=, and so could reach "
-                                "another release than its process is of; write %s",
-                                length, at, path);
+                                "the relative path %.*s leads through ReleaseLink=, so a deploy would prove "
+                                "the old code; write %s%s",
+                                length, at, search->link_path, rest);
                 at += length;
         }
         return 0;

@@ -1,4 +1,4 @@
-"""docs/deploying.md from a commit on, with git, sshd, sudo, and POSTs behind nginx."""
+"""docs/from-a-commit.md, with git, sshd, sudo, and POSTs behind nginx."""
 import itertools
 import json
 

@@ -352,7 +352,7 @@ def test_a_deploy_proves_the_new_folder_by_whatever_name_a_path_reaches_the_link
 def test_a_relative_path_through_the_link_fails_a_deploy_but_no_wake(site, lines):
     site.start_linked(app=f"{NO_MIGRATION}WorkingDirectory={site.folder}\n{lines}")
     result = site.lull("deploy", site.release("two"))
-    assert result.returncode == 1 and "leads through ReleaseLink=" in result.stderr
+    assert result.returncode == 1 and f"the old code; write {site.link}" in result.stderr
     site.sleep()
     site.env_file.write_text("GREETING=!")
     assert (site.served(), site.degraded()) == ("one!", None)
