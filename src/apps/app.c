@@ -289,8 +289,16 @@ static bool app_may_start(App *app) {
         return may;
 }
 
+/* A PHP server that lull configures runs none of the app's code before its first request. */
+static bool app_can_start_beside_companions(const App *app) {
+        const AppConfig *config = app->config;
+        return (config->is_own_fpm || config->is_own_apache) && !config->exec_start_pre &&
+               !config->exec_worker && config->ready_path_is_implied && app->state == APP_AWAKE;
+}
+
 static void app_dispatch(App *app) {
-        if (!companions_are_settled())
+        bool has_companions = companions_are_settled();
+        if (!has_companions && !app_can_start_beside_companions(app))
                 return;
         bool has_queue = app->queue.n_waiting > 0 && !app_is_holding_back(app);
         bool has_demand = has_queue && app_first_demand(app);
@@ -303,7 +311,8 @@ static void app_dispatch(App *app) {
                      (instance->failed_starts > 0 && app_is_in_service(app))) &&
                     app_may_start(app) && pressure_allows_start(app))
                         instance_handle(instance, INSTANCE_NEEDED);
-        if (has_demand || (has_queue && app->state != APP_SETTLING && app_takes_passive(app)))
+        bool serves = has_demand || (has_queue && app->state != APP_SETTLING && app_takes_passive(app));
+        if (serves && has_companions)
                 queue_dispatch(&app->queue);
 }
 

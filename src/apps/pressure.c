@@ -3,6 +3,7 @@
 
 #include "apps/app-private.h"
 #include "apps/companions.h"
+#include "apps/idleness.h"
 #include "base/log.h"
 #include "base/value.h"
 #include "sys/memory-board.h"
@@ -82,6 +83,11 @@ static uint64_t room_critical(const Room *room) {
 
 static uint64_t room_guess_size(const Room *room) {
         return MIN(SIZE_GUESS, room->host.total / SIZE_GUESS_SHARE);
+}
+
+/* Its memory is not in processes that lull has started. */
+static bool app_size_is_hidden(const App *app) {
+        return app->config->lease;
 }
 
 static bool app_may_ever_rest(const App *app) {
@@ -188,15 +194,49 @@ static void app_look_while_waiting(App *app) {
         task_post(&app->review);
 }
 
+/* The size goes on record, which a wake like the last should not have to write. */
+static void pressure_note_size(Pressure *pressure, uint64_t size) {
+        uint64_t known = pressure->start_size;
+        if (known == 0 || MAX(size, known) - MIN(size, known) > MAX(known / SIZE_NOISE_SHARE, SIZE_NOISE))
+                pressure->start_size = size;
+}
+
+static bool app_is_starting(const App *app) {
+        INSTANCES_FOREACH (instance, &app->queue)
+                if (instance->state == INSTANCE_PREPARING || instance_is_starting(instance))
+                        return true;
+        return false;
+}
+
 static void app_look_while_starting(App *app) {
         Pressure *pressure = &app->pressure;
         if (pressure->board < 0 || pressure_phase_age(pressure) >= CLAIM_TIMEOUT) {
                 app_watch(app);
                 return;
         }
-        board_post(pressure->board, NOTICE_CLAIM, pressure->claimed_at,
-                   less(pressure->claim, children_private_size(&app->children)));
-        timer_start(&pressure->timer, OFFER_POLL);
+        uint64_t size = app_size_is_hidden(app) ? 0 : children_private_size(&app->children);
+        if (app_is_starting(app)) {
+                board_post(pressure->board, NOTICE_CLAIM, pressure->claimed_at, less(pressure->claim, size));
+                timer_start(&pressure->timer, OFFER_POLL);
+                return;
+        }
+        if (app_has_sound_instance(app)) {
+                pressure->start_took = pressure_phase_age(pressure);
+                pressure_note_size(pressure, size);
+        }
+        app_watch(app);
+}
+
+/* The last look is left to a timer, so that the app's first answer goes out before. */
+static void app_follow_start(App *app) {
+        if (app_is_starting(app))
+                return;
+        INSTANCES_FOREACH (instance, &app->queue)
+                if (instance->state != INSTANCE_ASLEEP) {
+                        timer_start(&app->pressure.timer, 0);
+                        return;
+                }
+        pressure_enter(app, PRESSURE_OUT, FOREVER);
 }
 
 static bool app_is_idle_enough(const App *app, const Room *room) {
@@ -218,7 +258,8 @@ static void app_look_while_watching(App *app) {
                 timer_start(&pressure->timer, time_to_next_look(less(room.left, room.wanted)));
                 return;
         }
-        uint64_t size = app->config->lease ? room_guess_size(&room) : children_private_size(&app->children);
+        uint64_t size =
+                app_size_is_hidden(app) ? room_guess_size(&room) : children_private_size(&app->children);
         board_post(pressure->board, NOTICE_OFFER, app->last_work_at, size);
         pressure_enter(app, PRESSURE_OFFERING, OFFER_POLL);
 }
@@ -271,33 +312,6 @@ static void pressure_look(Timer *timer) {
         case PRESSURE_OUT:
                 break;
         }
-}
-
-/* The size goes on record, which a wake like the last should not have to write. */
-static void pressure_note_size(Pressure *pressure, uint64_t size) {
-        uint64_t known = pressure->start_size;
-        if (known == 0 || MAX(size, known) - MIN(size, known) > MAX(known / SIZE_NOISE_SHARE, SIZE_NOISE))
-                pressure->start_size = size;
-}
-
-static void app_follow_start(App *app) {
-        Pressure *pressure = &app->pressure;
-        bool has_answered = false;
-        bool has_begun = false;
-        INSTANCES_FOREACH (instance, &app->queue) {
-                if (instance->state == INSTANCE_PREPARING || instance_is_starting(instance))
-                        return;
-                has_answered |= instance_has_answered(instance);
-                has_begun |= instance->state != INSTANCE_ASLEEP;
-        }
-        if (has_answered && pressure->board >= 0) {
-                pressure->start_took = pressure_phase_age(pressure);
-                pressure_note_size(pressure, children_private_size(&app->children));
-        }
-        if (has_begun)
-                app_watch(app);
-        else
-                pressure_enter(app, PRESSURE_OUT, FOREVER);
 }
 
 static bool app_is_giving_up_memory(const App *app) {

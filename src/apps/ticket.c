@@ -147,7 +147,10 @@ void ticket_park_connection(Ticket *ticket, uint32_t reply_kind) {
 
 bool ticket_ask_for_worker(const Ticket *ticket) {
         bool waits = link_is_unread(ticket->slot.connection);
-        if (waits)
+        /* One that is still starting will find the first request by itself. */
+        const Slot *first = LIST_FIRST(Slot, &ticket->instance->slots, link);
+        bool is_starting = instance_is_starting(ticket->instance) && link_is_unread(first->connection);
+        if (waits && !is_starting)
                 php_fpm_ask_for_worker(&ticket->instance->endpoint);
         return waits;
 }

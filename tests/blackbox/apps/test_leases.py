@@ -1,4 +1,5 @@
 """The server's side of a lease, with the test as its holder; `lull wake`; a Connect= server that fails."""
+import glob
 import socket
 import subprocess
 import threading
@@ -6,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import PATIENCE, Upstream, wait_for
+from harness import PATIENCE, Upstream, require, wait_for
 from harness.build import LULL, environment, run_lull
 
 
@@ -82,6 +83,20 @@ def test_the_app_starts_after_its_units_and_ends_before_them(stage, puppet, hold
 
     holder.hear(lease, "release")
     assert service.processes() == [service.pid]
+
+
+def test_php_fpm_starts_beside_its_units_and_runs_no_script_before_them(serve, folder, holder, later):
+    program = require(max(glob.glob("/usr/sbin/php-fpm*"), default="php-fpm"))
+    (folder / "index.php").write_text("<?php echo file_exists('ready') ? 'after' : 'before';")
+    service = serve(f"[Route /]\nRoot={folder}\nApp=a\n[App a]\nProtocol=fastcgi\nExecStart={program}",
+                    env=holder.with_units)
+    visit = later(service.get, "/")
+    lease = holder.take("with")
+    wait_for(lambda: app_of(service)["pid"], "php-fpm to start")
+    assert (app_of(service)["active"], app_of(service)["queued"]) == (0, 1)
+    (folder / "ready").touch()
+    lease.send(b"ready")
+    assert visit.result().text == "after"
 
 
 def test_health_a_file_and_a_crawler_take_no_lease(stage, holder, folder):
