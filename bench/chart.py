@@ -4,7 +4,7 @@ from html import escape
 from .markdown import number
 from .results import Result, Table, quartiles
 
-SHOWN = ["files", "handler", "proxy", "php", "cold", "fleet"]
+SHOWN = ["apps", "front", "files", "handler", "proxy", "php"]
 COLUMNS = 2
 MARGIN = 20
 PANEL_WIDTH, PANEL_HEIGHT = 430, 160

@@ -1,6 +1,8 @@
 """Writes results as Markdown."""
 from .results import Result, Row, Table, quartiles
 
+OF_EACH_SECTION = ("Date", "lull", "libmicrohttpd")
+
 
 def number(value: float) -> str:
     size = abs(value)
@@ -51,13 +53,18 @@ def tables_text(result: Result) -> str:
     return "\n".join(map(table_text, result.tables))
 
 
-def conditions_text(results: list[Result]) -> str:
+def origin_text(result: Result) -> str:
+    date, lull, library = (result.conditions[name] for name in OF_EACH_SECTION)
+    return f"Measured on {date}, at {lull} with libmicrohttpd {library}.\n"
+
+
+def conditions_text(results: list[Result], omit: tuple[str, ...] = ()) -> str:
     """Sections may stem from several runs, so each condition lists all of its values."""
     values: dict[str, dict[str, None]] = {}
     for result in results:
         for name, value in result.conditions.items():
             values.setdefault(name, {})[value] = None
-    return "".join(f"- {name}: {'; '.join(seen)}\n" for name, seen in values.items())
+    return "".join(f"- {name}: {'; '.join(seen)}\n" for name, seen in values.items() if name not in omit)
 
 
 def score_text(results: list[Result]) -> str:

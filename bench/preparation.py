@@ -1,5 +1,6 @@
 """Installs the peers, makes the release build, and describes what is measured on what."""
 import datetime
+import json
 import os
 import platform
 import re
@@ -17,10 +18,18 @@ PEERS = {"nginx": "-v", "lighttpd": "-v", "h2o": "--version", "haproxy": "-v", "
          "php-cgi": "-v", "node": "--version", "gunicorn": "--version", "h2load": "--version"}
 
 
-def prepare(build: Path) -> None:
+def prepare(build: Path, libmicrohttpd: str | None) -> None:
     steps: list[Command] = [["bash", "-ec", "source scripts/lib/packages.sh; install_packages build bench"]]
+    options = ["--buildtype=release", "--prefix=/usr", "-Dtests=disabled"]
+    if libmicrohttpd:
+        prefix = SOURCE / f"build-libmicrohttpd-{libmicrohttpd}-prefix"
+        options += [f"-Dpkg_config_path={prefix}/lib/pkgconfig", f"-Dc_link_args=-Wl,-rpath,{prefix}/lib"]
+        if not prefix.exists():
+            steps.append(["micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
+                          "--override-channels", "--channel", "conda-forge",
+                          f"libmicrohttpd={libmicrohttpd}"])
     if not (build / "build.ninja").exists():
-        steps.append(["meson", "setup", build, "--buildtype=release", "--prefix=/usr", "-Dtests=disabled"])
+        steps.append(["meson", "setup", build, *options])
     steps.append(["ninja", "-C", build, "all", "bench-programs"])
     for step in steps:
         subprocess.run(step, cwd=SOURCE, stdout=sys.stderr, check=True)
@@ -54,15 +63,23 @@ def hardware() -> str:
            f"{memory:.0f} GiB"
 
 
+def library_version(build: Path) -> str:
+    listing = build / "meson-info/intro-dependencies.json"
+    found = json.loads(listing.read_text()) if listing.exists() else []
+    return next((str(each["version"]) for each in found if each["name"] == "libmicrohttpd"), "unknown")
+
+
 def conditions(settings: Settings) -> dict[str, str]:
     own = settings.lull.is_relative_to(settings.build)
-    commit = output_of("git", "describe", "--always", "--dirty") or "unknown"
+    # Publishing one section changes the docs, and no code.
+    edited = output_of("git", "status", "--porcelain", "--untracked-files=no", "--", "src", "units", "bench")
+    commit = (output_of("git", "describe", "--always") or "unknown") + ("-dirty" if edited else "")
     return {
         "Date": datetime.date.today().isoformat(),
         "Hardware": hardware(),
         "System": f"{platform.freedesktop_os_release()['PRETTY_NAME']}, "
                   f"Linux {platform.release().partition('-')[0]}",
         "lull": f"commit {commit}" if own else str(settings.lull),
-        "libmicrohttpd": output_of("pkg-config", "--modversion", "libmicrohttpd"),
+        "libmicrohttpd": library_version(settings.build),
         "Others": peer_versions(),
     }

@@ -12,9 +12,9 @@ PAGE, CHART = "performance.md", "performance.svg"
 def publish(results: dict[str, Result], docs: Path) -> None:
     if quick := [name for name, result in results.items() if result.quick]:
         raise BenchError(f"quick runs are not published; measure again: {' '.join(quick)}")
-    parts = {name: markdown.tables_text(result) for name, result in results.items()}
-    summary = markdown.summary_text(list(results.values()))
-    parts["summary"] = f"![lull beside other servers]({CHART})\n\n{summary}"
+    parts = {name: f"{markdown.tables_text(result)}\n{markdown.origin_text(result)}"
+             for name, result in results.items()}
+    parts["summary"] = markdown.conditions_text(list(results.values()), omit=markdown.OF_EACH_SECTION)
     page = (docs / PAGE).read_text()
     for name, part in parts.items():
         place = re.search(rf"<!-- {name} -->\n(.*)<!-- /{name} -->", page, re.DOTALL)
@@ -22,4 +22,5 @@ def publish(results: dict[str, Result], docs: Path) -> None:
             raise BenchError(f"{docs / PAGE} lacks <!-- {name} --> and <!-- /{name} -->")
         page = f"{page[:place.start(1)]}\n{part}\n{page[place.end(1):]}"
     (docs / PAGE).write_text(page)
-    (docs / CHART).write_text(chart.svg(results))
+    if set(chart.SHOWN) <= set(results):
+        (docs / CHART).write_text(chart.svg(results))

@@ -15,6 +15,7 @@ server {{
         include fastcgi_params;
         fastcgi_param SCRIPT_FILENAME $document_root/index.php;
         fastcgi_param SCRIPT_NAME /index.php;
+        fastcgi_param REMOTE_ADDR 127.0.0.1;
         fastcgi_pass unix:/run/{name}-bare.sock;
     }}
 }}

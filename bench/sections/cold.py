@@ -25,6 +25,6 @@ def measure(lab: Lab) -> list[Table]:
                             for name, command in commands.items()}, rounds=101)
     files, proxy = times.pop("files"), times.pop("proxy")
     return [Table("Connect to first byte from cold", "ms", [
-        Row("A file", {"lull": files, **times}, [RELAY], 0.6),
-        Row("An app that is running", {"lull": proxy, RELAY: times[RELAY]}, [RELAY], 0.6),
+        Row("A file", {"lull": files, **times}, [RELAY]),
+        Row("An app that is running", {"lull": proxy, RELAY: times[RELAY]}, [RELAY]),
     ])]

@@ -8,7 +8,7 @@ from ..lab import APPS, Lab
 from ..load import Load, figures, race, requests_per_second
 from ..results import Row, Table
 
-THROUGH, DIRECT = "nginx, lull and the app", "nginx and the app"
+THROUGH, DIRECT = "lull in between", "straight to the app"
 TARGET = 0.5
 LOADS = {"Node": Load(8, 20_000, ("/",)), "Flask on gunicorn": Load(8, 2000, ("/",))}
 

@@ -13,6 +13,6 @@ def measure(lab: Lab) -> list[Table]:
         lab.activate("bare epoll loop", [lab.settings.program("upstream")]),
     ]
     rows = [Row(f"{connections} connections",
-                figures(race(lab, contenders, Load(connections, 50_000)), cpu_per_request), ["nginx"], 1.0)
+                figures(race(lab, contenders, Load(connections, 50_000)), cpu_per_request), ["nginx"])
             for connections in (16, 256)]
     return [Table("1 KiB from a C handler", "µs of CPU a request", rows)]

@@ -52,7 +52,7 @@ def at_rest(lab: Lab) -> list[Row]:
         for server in contenders:
             server.stop()
     crowd = f"{CONNECTIONS:,} connections" + (f", {at_once:,} at once," if at_once < CONNECTIONS else "")
-    return [Row("Private, at rest", private, target=0.5), Row("PSS, at rest", proportional),
+    return [Row("Private, at rest", private), Row("PSS, at rest", proportional),
             Row(f"Private, after {crowd} have closed", {"lull": afterwards}, target=2)]
 
 

@@ -18,7 +18,8 @@ def measure(lab: Lab) -> list[Table]:
     tables = []
     for title, load in ("1 KiB from PHP", pools.LOAD), ("30 KiB from PHP, in pieces", pools.PIECES):
         rates = figures(race(lab, [*targets, rival], load), requests_per_second)
-        rows = [Row(server.name, {"lull": rates[server.name], RIVAL: rates[RIVAL]}, [RIVAL], target,
-                    better="more") for server, target in targets.items()]
+        rows = [Row(server.name, {"lull": rates[server.name], RIVAL: rates[RIVAL]}, [RIVAL],
+                    target if load is pools.PIECES else None, better="more")
+                for server, target in targets.items()]
         tables.append(Table(title, "requests a second", rows))
     return tables

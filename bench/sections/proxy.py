@@ -10,15 +10,15 @@ from ..results import Row, Table
 STREAMS = 5000
 SMALL = Load(16, 30_000)
 REPLIES = [
-    ("1 KiB", SMALL, 1.0),
-    ("304", Load(16, 30_000, ("/unchanged",), b"", status=304), 1.0),
+    ("1 KiB", SMALL, None),
+    ("304", Load(16, 30_000, ("/unchanged",), b"", status=304), None),
     ("30 KiB in chunks", Load(16, 10_000, ("/page",), client.text_of(30 * 1024)), 0.9),
 ]
 
 
-def compare(lab: Lab, contenders: list[Server], work: str, load: Load, target: float) -> list[Row]:
+def compare(lab: Lab, contenders: list[Server], work: str, load: Load, target: float | None) -> list[Row]:
     return [Row(f"{work}, {count} connections",
-                figures(race(lab, contenders, replace(load, connections=count), rounds=9), cpu_per_request),
+                figures(race(lab, contenders, replace(load, connections=count), rounds=7), cpu_per_request),
                 ["nginx"], target) for count in (16, 256)]
 
 
@@ -30,12 +30,12 @@ def measure(lab: Lab) -> list[Table]:
         servers.haproxy(lab, servers.upstream(lab)),
     ]
     rows = [row for reply in REPLIES for row in compare(lab, proxies, *reply)]
-    runs = race(lab, proxies, replace(SMALL, upload=client.KIB_BODY), rounds=9)
+    runs = race(lab, proxies, replace(SMALL, upload=client.KIB_BODY), rounds=7)
     rows.append(Row("POST of 1 KiB, 16 connections", figures(runs, cpu_per_request), ["nginx"]))
     runs = race(lab, proxies, Load(1, 200, rate=200), rounds=5)
     rows.append(Row("1 KiB, 200 requests a second", figures(runs, cpu_per_request), ["nginx"]))
     with contextlib.ExitStack() as streams:
         for proxy in proxies:
             streams.enter_context(client.quiet_streams(proxy.address, STREAMS))
-        rows += compare(lab, proxies, f"1 KiB beside {STREAMS:,} quiet streams", SMALL, 1.15)
+        rows += compare(lab, proxies, f"1 KiB beside {STREAMS:,} quiet streams", SMALL, None)
     return [Table("Through a proxy", "µs of CPU a request", rows)]

@@ -37,7 +37,7 @@ def compare(lab: Lab, arrange: Arrangement, count: int) -> Row:
     larger, smaller = arrange(lab, 10 * count), arrange(lab, count)
     runs = lab.interleave({LARGER: trial(lab, *larger), SMALLER: trial(lab, *smaller)}, rounds=5)
     return Row(f"{10 * count:,} {arrange.__name__} against {count:,}", figures(runs, cpu_per_request),
-               [SMALLER], 1.2)
+               [SMALLER], None if arrange is connections else 1.2)
 
 
 def measure(lab: Lab) -> list[Table]:

@@ -32,4 +32,5 @@ def measure(lab: Lab) -> list[Table]:
     commands = runtimes.commands(APPS, lab.settings.program("handler"))
     return [Table("Connect to first byte, nothing running", "ms",
                   [compare(lab, runtime, command) for runtime, command in commands.items()]),
-            Table("The same for a site made for Apache, against a plain one", "ms", [compare_php_servers(lab)])]
+            Table("The same for a site made for Apache, against a plain one", "ms",
+                  [compare_php_servers(lab)])]
