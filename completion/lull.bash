@@ -42,6 +42,12 @@ _lull_offer_flag_names() {
         _lull_offer "${names[@]}"
 }
 
+_lull_offer_images() {
+        local images
+        mapfile -t images < <(podman images --filter dangling=false --format '{{.Repository}}' 2>/dev/null | sort -u)
+        _lull_offer "${images[@]}"
+}
+
 _lull_offer_units() {
         local units
         mapfile -t units < <(systemctl list-unit-files --type=service --no-legend 2>/dev/null | cut -d' ' -f1)
@@ -87,9 +93,10 @@ _lull_offer_values() {
         --replace) _lull_offer overlap stop-first ;;
         --undo) _lull_offer_services ;;
         --unset) _lull_offer_flag_names ;;
+        --image) _lull_offer_images ;;
         --uses) _lull_offer_services ;;
         --unit | --with) _lull_offer_units ;;
-        --allow-call | --env | --host | --memory-max | --nap | --port | --ready-path | --waiting-page) ;;
+        --allow-call | --env | --host | --memory-max | --nap | --port | --ready-path | --volume | --waiting-page) ;;
         --concurrency | --cycles | --domain | --for | --idle | --max-stall | --path | --since | --time-limit | --timeout | --url) ;;
         -n | --download | --header | --hold | --lines) ;;
         *) return 1 ;;

@@ -10,11 +10,14 @@ lull - run a web application on demand behind a systemd socket
 *lull copy-env* _ACCOUNT_ _FILE_ _COPY_++
 *lull grant* [*--socket*] _ACCOUNT_ _PATH_...++
 *lull lease* _NAME_ [*--with* _UNIT_]... [*--unit* _UNIT_]++
+*lull close-ports* _NAME_++
+*lull container* _STEP_ _ARGUMENT_...++
 *lull run* *--listen* _ADDR_ [*-c* _FILE_ | _APP_] [*--control* _PATH_]++
 *lull check* [_NAME_ | *-c* _FILE_] [*--print*]++
 *lull reload* [_NAME_ | *--control* _PATH_] [*--keep-apps*]++
 *lull deploy* [_NAME_ | *--control* _PATH_] _DIR_++
 *lull deploy* [_NAME_] *-*++
+*lull deploy* _NAME_ *--image* _REF_++
 *lull build* *-c* _FILE_ _DIR_++
 *lull rollback* [_NAME_ | *--control* _PATH_]++
 *lull pause* [_NAME_ | *--control* _PATH_]++
@@ -28,6 +31,7 @@ lull - run a web application on demand behind a systemd socket
 *lull logs* [_NAME_] [*-f*] [*-n* _N_] [*--since* _TIME_]++
 *lull history* [_NAME_] [*--since* _SPAN_] [*--json*]++
 *lull new* _NAME_ [_FLAG_]... (_APP_ | [*--unit* _UNIT_] *--connect* _ADDR_)++
+*lull new* _NAME_ [_FLAG_]... *--image* _REF_ [*--* _COMMAND_...]++
 *lull set* _NAME_ [_FLAG_]... [_APP_]++
 *lull proxy* _NAME_++
 *lull remove* _NAME_++
@@ -113,6 +117,17 @@ Is what _NAME.lease.socket_ starts for each connection. It keeps the *--with*
 units or the *--unit* running for as long as that connection lasts, and then
 stops those that lull has started and nothing else needs. The units come from
 its command line, never from the client.
+
+# CLOSE-PORTS
+
+Is what a unit with the host's network runs first, as root. It attaches a BPF
+filter to the unit's cgroup, so that only the service _NAME_ reaches the ports
+that the unit opens. Where not even root may do that, it warns and succeeds.
+
+# CONTAINER
+
+Is what the server and the units of a service with *--image* run to have a
+container started, stopped and cleared away. Its arguments are lull's own affair.
 
 # RUN
 
@@ -226,8 +241,13 @@ deploys it. The link need not exist yet. A release that fails is removed, and
 after one that passes, so are those beyond *KeepReleases=*. The service needs an
 account that lasts, so not *DynamicUser=*.
 
+*--image* _REF_
+	In place of _DIR_, for a service that was made with *--image*: pull this
+	image, and deploy it by its id. The old container stops first, and requests
+	wait for the new one.
+
 *--control* _PATH_
-	Ask the server at this socket. Not with *-*.
+	Ask the server at this socket. Not with *-* or *--image*.
 
 # BUILD
 
@@ -544,7 +564,8 @@ If it does not exist yet, the first *deploy* makes it, and *--now* tries nothing
 	Run as this user instead of _lull-NAME_.
 
 *--network* none|outbound
-	Whether the app may open network connections. Default: none.
+	Whether the app may open network connections. Either way nobody else can
+	reach its ports, except with *outbound* and *--user*. Default: none.
 
 *--writable* _DIR_
 	An existing folder that the app may change; may be repeated. The account
@@ -610,9 +631,20 @@ If it does not exist yet, the first *deploy* makes it, and *--now* tries nothing
 	repeated. Each wake and each reload reads it again.
 
 *--port* _N_
-	The port, from 1024 up, that a _COMMAND_ binds whatever it is given. Without
-	*--network outbound* only this service can reach it. The app runs one copy
-	at a time.
+	The port, from 1024 up, that a _COMMAND_ binds whatever it is given. The app
+	runs one copy at a time. With *--image* it may be any, and is by default the
+	one that the image exposes.
+
+*--image* _REF_
+	In place of an _APP_: pull this container image, and run it with Podman 5 or
+	later, under user ids of its own. A _COMMAND_ replaces the image's *CMD*.
+	*exec*, jobs and the app's other commands each get a container too, past the
+	image's *ENTRYPOINT*. *--network outbound* needs *pasta*(1). Not with *--user*,
+	*--root*, *--account*, *--writable*, *--allow-call* or *--uses*, nor under SELinux.
+
+*--volume* _PATH_
+	With *--image*: a folder in the container that keeps its data, like each
+	*VOLUME* of the image; may be given 32 times.
 
 *--connect* _ADDR_
 	In place of an _APP_: pass requests to a server that has a unit of its own.
@@ -626,7 +658,8 @@ If it does not exist yet, the first *deploy* makes it, and *--now* tries nothing
 
 Takes the flags of *new*, changes those that are given and keeps the others. A
 flag that may be repeated adds to its list, except that *--domain* replaces it. A
-new _COMMAND_ keeps the old one's folder.
+new _COMMAND_ keeps the old one's folder. With *--image* it is the container's,
+and *--unset command* takes it away; *--unset image* makes it the host's.
 
 The units are written anew, even without a flag. Edits in them move to the drop-in
 _00-lull-edits.conf_. In the configuration, only the keys of the given flags
@@ -830,6 +863,13 @@ _/run/lull/NAME.lease_, _/run/lull/leases.d/_
 
 _/var/lib/lull/NAME/_
 	Its data, and the home of its account.
+
+_/var/lib/lull/NAME/volumes/_, _/var/lib/lull-releases/NAME/_
+	With *--image*: its volumes, and its releases.
+
+_/run/lull/NAME.container/_
+	With *--image*: the socket for its containers, their network, and a mount of
+	the volumes.
 
 _/var/lib/lull/.switches/NAME_
 	Root's note of where its *ReleaseLink=* has led.

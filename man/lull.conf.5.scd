@@ -261,6 +261,12 @@ first request that a route sends to it.
 	it answers *ReadyPath=*. It implies *Replace=stop-first*, and only one app
 	can have it. Default: no.
 
+*Image=*_path_
+	Run each command of the app in a container, from the release that
+	*lull new --image* or *lull deploy --image* has made at this path. It needs
+	*Port=*. *ExecStart=* is then optional, and replaces the image's *CMD*. A
+	container gets the app's variables and none of the service's.
+
 *Listen=*fds|stdin|path|port
 	How each instance gets its private listener. Default: fds, and for FastCGI
 	stdin.
@@ -395,7 +401,7 @@ first request that a route sends to it.
 	Give an HTTP app a chunked request body only when it is whole, with its
 	length, as WSGI needs. With *no*, one that takes over a second is passed on
 	in chunks from then. FastCGI and CGI always get whole bodies. Default: yes
-	if *ExecStart=* names Python or one of its servers.
+	with *Image=*, or if *ExecStart=* names Python or one of its servers.
 
 *Replace=*overlap|stop-first
 	With *overlap*, a reload starts the new code beside the old. With

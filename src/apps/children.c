@@ -4,6 +4,8 @@
 #include <assert.h>
 
 #include "base/log.h"
+#include "config/stand-in.h"
+#include "sys/cgroup.h"
 
 /* For each instance or worker. An app that ignores SIGTERM would else gain a copy with every wake. */
 #define FINISHING_COPIES_MAX 3
@@ -118,7 +120,19 @@ void children_hurry(Children *children, Usec patience) {
                         process_terminate(&child->process, patience);
 }
 
+static Usec containers_cpu_time(void) {
+        const char *cgroup = getenv(STAND_IN_CGROUP_VARIABLE);
+        CLEANUP(buffer_release) Buffer folder = { 0 };
+        buffer_printf(&folder, "%s%s", cgroup_find_top(), cgroup ? cgroup : "");
+        Usec used = 0;
+        return cgroup && kernel_read_number(buffer_data(&folder), "cpu.stat", "usage_usec", &used) >= 0 ? used
+                                                                                                        : 0;
+}
+
 Usec children_cpu_time(const Children *children) {
+        if (children->config->image)
+                return containers_cpu_time();
+
         Usec total = 0;
         LIST_FOREACH (Child, child, &children->all, link)
                 if (!child_is_finishing(child))

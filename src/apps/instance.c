@@ -392,7 +392,7 @@ static void instance_watch(Timer *timer) {
                         instance_watch_soon(instance);
         } else if (!instance_find_listener(instance)) {
                 instance_watch_soon(instance);
-        } else if (instance->config->port > 0 && port_is_a_strangers(instance)) {
+        } else if (instance->config->port > 0 && !instance->config->image && port_is_a_strangers(instance)) {
                 instance_failf(instance,
                                "cannot have Port=%u: another process listens there; `ss -ltnp` names it",
                                instance->config->port);

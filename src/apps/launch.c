@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "config/environment-file.h"
+#include "config/stand-in.h"
 #include "proto/fields.h"
 
 /* These speak of lull's own process. An app that acted on them would take lull's place with systemd. */
@@ -42,6 +43,11 @@ int launch_prepare(Launch *launch, Children *children, const Buffer *request, Er
         launch->children = children;
         launch->plan =
                 (Spawn){ .directory = config->working_directory, .input = -1, .output = -1, .listener = -1 };
+
+        /* A container has its image's environment in place of the service's. */
+        if (config->image)
+                return environment_add_app(&launch->environment, config, error);
+
         int r = hold_open(&children->hold, error);
         if (r < 0)
                 return r;
@@ -64,17 +70,31 @@ int launch_set_command(Launch *launch, char *const *words, Error *error) {
         int r = command_expand(words, &launch->environment, &launch->command);
         if (r < 0)
                 return error_set(error, r, "cannot expand the command: %m");
-        if (launch->command.count == 0)
+        if (launch->command.count == 0 && words[0])
                 return error_set(error, -EINVAL, "the command %s expands to nothing", words[0]);
         launch->plan.command = launch->command.items;
         return 0;
 }
 
+static int launch_use_stand_in(Launch *launch, ChildRole role, Error *error) {
+        int r = stand_in_wrap(launch->children->config, role == CHILD_SERVER, &launch->command,
+                              &launch->environment, error);
+        launch->plan.command = launch->command.items;
+        launch->plan.kill_signal = STAND_IN_KILL_SIGNAL;
+        return r;
+}
+
 int launch_start(Launch *launch, ChildRole role, Task *wake, Child **child, Error *error) {
-        /* A command may be what changes the code. */
-        if ((role == CHILD_SERVER || role == CHILD_WORKER) &&
-            compile_cache_add_variables(&launch->children->cache, &launch->command, &launch->environment) < 0)
-                return error_set(error, -ENOMEM, "%m");
+        int r = 0;
+        if (launch->children->config->image)
+                r = launch_use_stand_in(launch, role, error);
+        else if ((role == CHILD_SERVER ||
+                  role == CHILD_WORKER) && /* a command may be what changes the code */
+                 compile_cache_add_variables(&launch->children->cache, &launch->command,
+                                             &launch->environment) < 0)
+                r = error_set(error, -ENOMEM, "%m");
+        if (r < 0)
+                return r;
 
         CLEANUP(closep) int log = output_open_pipe(&launch->children->output);
         if (log < 0)
@@ -102,6 +122,8 @@ int launch_command(Children *children, char *const *words, ChildRole role, Task 
 }
 
 int launch_check(Children *children, char *const *words, Error *error) {
+        if (children->config->image)
+                return 0;
         CLEANUP(launch_release) Launch launch = { 0 };
         int r = launch_prepare(&launch, children, NULL, error);
         /* A CGI app may take its very program from the request. */

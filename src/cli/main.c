@@ -45,12 +45,14 @@ static const Verb verbs[] = {
         { "doctor", verb_doctor, "Find out why a proxy gets no answer" },
         { "drill", verb_drill, "Count the requests that a restart or reload loses" },
         { "help", verb_help, "Show this text, or the flags of a verb" },
+        { "close-ports", verb_close_ports, NULL },
+        { "container", verb_container, NULL },
 };
 
 static void print_help(FILE *stream) {
         (void) fprintf(stream, "Usage: lull VERB [FLAG]...\n\n"
                                "Runs a web application on demand behind a systemd socket.\n\n");
-        for (size_t i = 0; i < ELEMENTS(verbs); i++)
+        for (size_t i = 0; i < ELEMENTS(verbs) && verbs[i].summary; i++)
                 (void) fprintf(stream, "  %s%-9s%s %s\n", style(stream, STYLE_BOLD), verbs[i].name,
                                style(stream, STYLE_PLAIN), verbs[i].summary);
         (void) fprintf(stream,

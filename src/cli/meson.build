@@ -10,6 +10,7 @@ configure_file(output: 'templates.h', configuration: template_strings)
 # Everything but main(), so that unit tests can link it.
 cli_sources = files(
         'check.c',
+        'close-ports.c',
         'copy-env.c',
         'exec.c',
         'grant.c',
@@ -30,6 +31,7 @@ subdir('systemd')
 subdir('site')
 subdir('service')
 subdir('backup')
+subdir('container')
 subdir('deploy')
 subdir('doctor')
 subdir('drill')

@@ -81,6 +81,13 @@ static int stop_further_units(const Layout *layout, const Rendering *written, sd
         return r;
 }
 
+/* Such as that of a `lull exec`. */
+static int stop_containers(const Layout *layout, sd_bus *bus, Error *error) {
+        const char *slice = image_slice(layout->pool, layout->name);
+        const char *stem = pool_printf(layout->pool, "%.*s", (int) (strrchr(slice, '.') - slice), slice);
+        return unit_run_job(bus, "StopUnit", stem, "slice", error);
+}
+
 /* The units go last, since they are what lets a second attempt find the service. */
 static int delete_files(const Layout *layout, const Rendering *written, Error *error) {
         int r = delete_file(layout,
@@ -203,6 +210,10 @@ static int remove_service(Layout *layout, Error *error) {
                 r = stop_further_units(layout, written, bus, error);
         if (r >= 0 && !layout->user && !layout->root && selinux_enabled(NULL))
                 r = selinux_unload(layout->name, error);
+        if (r >= 0 && bus && plan_flag(&plan, FLAG_IMAGE))
+                r = stop_containers(layout, bus, error);
+        if (r >= 0 && !layout->user && !layout->root)
+                r = image_forget_all(layout->name, error);
         if (r >= 0)
                 r = delete_files(layout, written, error);
         if (r >= 0)

@@ -45,13 +45,13 @@ static int change_flags(ServiceArguments *arguments, Plan *plan, Error *error) {
         for (size_t i = 0; i < arguments->unset.count; i++)
                 if (flags_unset(&plan->flags, arguments->unset.items[i], error) < 0)
                         return -EDOM;
-        int r = flags_verify(typed, plan->layout, plan_flag(plan, FLAG_CHDIR), error);
+        int r = flags_verify(typed, plan->layout, &plan->flags, error);
         if (r < 0)
                 return r;
         flags_update(&plan->flags, typed);
         if (flags_check(&plan->flags, plan->layout->user, error) < 0)
                 return -EDOM;
-        if (flag_value(&plan->flags, FLAG_COMMAND) && !plan_flag(plan, FLAG_CHDIR))
+        if (flags_app(&plan->flags) == FLAG_COMMAND && !plan_flag(plan, FLAG_CHDIR))
                 flags_put(&plan->flags, FLAG_CHDIR, plan->layout->state_folder);
         return plan_decide(plan, error);
 }
@@ -118,7 +118,7 @@ static int apply(const ServiceArguments *arguments, Installation *installation, 
         if (r >= 0 && interrupted)
                 r = error_set(error, -ECANCELED, "interrupted");
         if (r < 0)
-                return installation->done.count > 0 ? undo(&activation, r, error) : r;
+                return installation_has_changed(installation) ? undo(&activation, r, error) : r;
 
         if (plan->release_link && !settings_get(&installation->first.config.all, "Server", "ReleaseLink") &&
             installation->done.count > 0)
@@ -140,8 +140,8 @@ static int apply(const ServiceArguments *arguments, Installation *installation, 
                 installation_tell(installation, "The proxy's part has changed; `lull proxy%s %s` prints it.",
                                   layout_scope_flag(layout), layout->name);
         installation_tell(installation, "%s: lull new%s %s%s",
-                          installation->done.count > 0 ? "Now" : "Unchanged", layout_scope_flag(layout),
-                          layout->name, flags_describe(&plan->flags, NULL));
+                          installation_has_changed(installation) ? "Now" : "Unchanged",
+                          layout_scope_flag(layout), layout->name, flags_describe(&plan->flags, NULL));
         if (activation.flaw)
                 return error_set(error, -EINPROGRESS, "the change stays: %s", activation.flaw);
         return 0;

@@ -4,6 +4,8 @@
 int verb_build(int argc, char **argv);
 int verb_backup(int argc, char **argv);
 int verb_check(int argc, char **argv);
+int verb_close_ports(int argc, char **argv);
+int verb_container(int argc, char **argv);
 int verb_copy_env(int argc, char **argv);
 int verb_deploy(int argc, char **argv);
 int verb_doctor(int argc, char **argv);

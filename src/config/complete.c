@@ -117,9 +117,15 @@ static void inspect_app(Draft *draft, const Section *section) {
                 draft_complain(draft, origin_of(section, key), "%s", error.text);
         }
 
+        r = app->image ? folder_check(app->image) : 0;
+        if (r < 0)
+                draft_complain(draft, origin_of(section, "Image"),
+                               "Image=%s: %s; `lull deploy --image` makes a release", app->image,
+                               strerror(-r));
+
         /* A variable in the program's name may come from the service's environment, which is not
          * known here. */
-        if (!app->exec_start[0] || strchr(app->exec_start[0], '$'))
+        if (app->image || !app->exec_start[0] || strchr(app->exec_start[0], '$'))
                 return;
         const char *search_path = environment_get(&environment, "PATH");
         if (program_locate(app->exec_start[0], NULL, search_path ? search_path : getenv("PATH"), &program,
@@ -155,6 +161,22 @@ static void complete_lease(Draft *draft, Section *section) {
                                        draft->sections[i]->name);
 }
 
+/* One copy at a time uses the volumes, and lull can neither enter the container nor page it out. */
+static void complete_image(Draft *draft, const Section *section) {
+        const AppConfig *app = &section->settings.app;
+        if (app->port == 0)
+                draft_complain(draft, origin_of(section, "Image"),
+                               "Image= needs the Port= that its server binds");
+        if (app->working_directory)
+                draft_complain(draft, origin_of(section, "WorkingDirectory"),
+                               "WorkingDirectory= has no effect with Image=, which has its own; remove it");
+        if (app->exec_build)
+                draft_complain(draft, origin_of(section, "ExecBuild"),
+                               "ExecBuild= has no effect with Image=, which is built already; remove it");
+        if (app->nap > 0)
+                draft_complain(draft, origin_of(section, "NapSec"), "a container cannot nap; remove NapSec=");
+}
+
 static bool app_keeps_connections(const Section *section) {
         /* A kept FastCGI connection pins one worker, which is safe in a pool that lull owns and has counted.
          */
@@ -180,6 +202,8 @@ static bool app_skips_unread_bodies(const AppConfig *app) {
 
 /* WSGI gives an app as many bytes of a body as its length announces, and so none of a chunked one. */
 static bool app_may_be_wsgi(const AppConfig *app) {
+        if (app->image)
+                return true;
         static const char *const programs[] = { "python",   "gunicorn", "uwsgi",
                                                 "waitress", "flask",    "manage.py" };
         for (char **word = app->exec_start; *word; word++)
@@ -226,7 +250,7 @@ static bool app_is_own_fpm(const AppConfig *app) {
 
 /* One that is told to stay in the foreground, or where its config is, is an app like any other. */
 static bool app_is_own_apache(const AppConfig *app) {
-        if (app->protocol != PROTOCOL_HTTP || !app->exec_start || !app->exec_start[0])
+        if (app->protocol != PROTOCOL_HTTP || app->image || !app->exec_start || !app->exec_start[0])
                 return false;
         for (char **word = app->exec_start; *word; word++)
                 if (after_prefix(*word, "-f") || streq(*word, "-X") || strstr(*word, "FOREGROUND") ||
@@ -251,7 +275,7 @@ static void complete_app(Draft *draft, Section *section) {
         complete_list(draft, section, &app->dotenv_files);
         if (!app->exec_start || !app->environment || !app->environment_files)
                 return;
-        if (app->protocol != PROTOCOL_CGI && !app->exec_start[0] && app->connect.length == 0)
+        if (app->protocol != PROTOCOL_CGI && !app->exec_start[0] && !app->image && app->connect.length == 0)
                 draft_complain(draft, section->header,
                                "[App %s] has nothing to run; add ExecStart= or Connect=", section->name);
 
@@ -270,6 +294,8 @@ static void complete_app(Draft *draft, Section *section) {
         app->is_own_apache = app_is_own_apache(app);
         if (app->is_own_apache)
                 complete_apache(draft, section);
+        if (app->image)
+                complete_image(draft, section);
         if (app->port > 0)
                 complete_fixed_port(draft, section);
         if (app->lease)
@@ -425,6 +451,16 @@ static void complete_route(Draft *draft, Section *section) {
                                r == -EACCES ? "a folder that this user can reach" : "an existing folder");
 }
 
+static bool job_runs_in_container(const Draft *draft, const JobConfig *job) {
+        for (size_t i = 0; i < draft->n_sections; i++) {
+                const Section *section = draft->sections[i];
+                if (section->type == &section_app && section->settings.app.image &&
+                    (!job->app_name || streq(job->app_name, section->name)))
+                        return true;
+        }
+        return false;
+}
+
 static void complete_job(Draft *draft, const Section *section) {
         const JobConfig *job = &section->settings.job;
         if (!job->on_calendar)
@@ -449,7 +485,7 @@ static void complete_job(Draft *draft, const Section *section) {
         CLEANUP(freep) char *program = NULL;
         Error error;
         if (draft->scrutiny >= SCRUTINY_APPS && name[0] == '/' && !strchr(name, '$') &&
-            program_locate(name, NULL, NULL, &program, &error) < 0)
+            !job_runs_in_container(draft, job) && program_locate(name, NULL, NULL, &program, &error) < 0)
                 draft_complain(draft, origin_of(section, "ExecStart"), "ExecStart=: %s", error.text);
 }
 

@@ -85,6 +85,7 @@ typedef struct AppConfig {
         char **exec_start; /* words, variables unexpanded; empty with Connect, or when CGI runs the script */
         Address connect;   /* its length is 0 unless someone else runs the app */
         bool lease;        /* that is the unit behind the service's lease socket */
+        char *image; /* the release folder of a container image in which all its commands run; or NULL */
         char ***exec_start_pre, ***exec_build, ***exec_deploy,
                 ***exec_worker;             /* commands, ending in NULL; or NULL for none */
         char **exec_backup, **exec_restore; /* like exec_start, but NULL for none */

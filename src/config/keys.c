@@ -98,6 +98,7 @@ static const Key server_keys[] = {
 static const Key app_keys[] = {
         { "Protocol", &type_choice, APP(protocol), "http", .choices = protocol_names },
         { "ExecStart", &type_command, APP(exec_start), .condition = &if_started_here },
+        { "Image", &type_folder, APP(image), .condition = &if_child_server },
         { "ExecStartPre", &type_commands, APP(exec_start_pre), .condition = &if_child_server },
         { "ExecWorker", &type_commands, APP(exec_worker), .condition = &if_started_here },
         { "ExecBuild", &type_commands, APP(exec_build), .condition = &if_started_here,

@@ -15,5 +15,6 @@ core_sources += files(
         'scalars.c',
         'sections.c',
         'shell-syntax.c',
+        'stand-in.c',
         'words.c',
 )

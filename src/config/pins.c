@@ -64,12 +64,19 @@ static int visit_list(Pins *pins, char **list, TextKind kind, TextVisitor visit,
         return r;
 }
 
-static int visit_app(Pins *pins, AppConfig *app, TextVisitor visit, Error *error) {
+static int visit_commands(Pins *pins, AppConfig *app, TextVisitor visit, Error *error) {
         char ***commands[] = { app->exec_start_pre, app->exec_build, app->exec_deploy, app->exec_worker };
         int r = visit_list(pins, app->exec_start, TEXT_WORD, visit, error);
         for (size_t i = 0; i < ELEMENTS(commands); i++)
                 for (size_t k = 0; k < commands_count(commands[i]) && r >= 0; k++)
                         r = visit_list(pins, commands[i][k], TEXT_WORD, visit, error);
+        return r;
+}
+
+/* The paths in a container's commands are not the host's. */
+static int visit_app(Pins *pins, AppConfig *app, TextVisitor visit, Error *error) {
+        int r = app->image ? visit(pins, &app->image, TEXT_PATH, error)
+                           : visit_commands(pins, app, visit, error);
         if (r >= 0)
                 r = visit_list(pins, app->environment_files, TEXT_PATH, visit, error);
         if (r >= 0)
@@ -115,7 +122,8 @@ static int visit_config(Pins *pins, const Config *config, Scope scope, TextVisit
         for (size_t i = 0; i < config->n_apps && r >= 0; i++)
                 r = visit_app(pins, &config->apps[i], visit, error);
         for (size_t i = 0; i < config->n_jobs && r >= 0; i++)
-                r = visit_list(pins, config->jobs[i].exec_start, TEXT_WORD, visit, error);
+                if (!config->jobs[i].app || !config->jobs[i].app->image)
+                        r = visit_list(pins, config->jobs[i].exec_start, TEXT_WORD, visit, error);
         return r;
 }
 

@@ -2,6 +2,7 @@ core_sources += files(
         'chunks.c',
         'coding.c',
         'conditional.c',
+        'container.c',
         'control.c',
         'date.c',
         'fastcgi.c',

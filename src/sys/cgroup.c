@@ -156,3 +156,7 @@ int cgroup_make_for_app(const char *name, char **folder, Error *error) {
         *folder = buffer_steal(&path);
         return 0;
 }
+
+const char *cgroup_find_top(void) {
+        return access(CGROUP_TOP "/unified", F_OK) == 0 ? CGROUP_TOP "/unified" : CGROUP_TOP;
+}

@@ -16,5 +16,8 @@ int cgroup_make_for_app(const char *name, char **folder, Error *error);
 
 bool cgroup_has_memory_controller(const char *folder);
 
+/* Where the hierarchy of version 2 is mounted, also on a host that has version 1 beside it. */
+const char *cgroup_find_top(void);
+
 /* Reads the number from the first line that starts with `label` and has one, in a file of /proc or /sys. */
 int kernel_read_number(const char *folder, const char *file, const char *label, uint64_t *number);

@@ -199,7 +199,7 @@ void process_kill(Process *process) {
                 return;
         process->killed = true;
         process->terminated_at = clock_now(CLOCK_BOOTTIME);
-        process_signal(process, SIGKILL);
+        process_signal(process, process->kill_signal != 0 ? process->kill_signal : SIGKILL);
         timer_start(&process->escalation, KILL_PATIENCE);
 }
 
@@ -225,6 +225,12 @@ static void process_end(Process *process) {
 
 static void process_escalate(Timer *timer) {
         Process *process = CONTAINER_OF(timer, Process, escalation);
+        if (process->killed && process->kill_signal != 0) {
+                process->kill_signal = 0;
+                process->killed = false;
+                process_kill(process);
+                return;
+        }
         if (process->killed) {
                 log_warning("process group %d outlasts SIGKILL; leaving it behind", process->pid);
                 process_end(process);
@@ -312,6 +318,7 @@ int process_start(Process *process, const Spawn *plan, Error *error) {
                 return r;
         process->tag = tagged.tag;
         process->quit_signal = plan->quit_signal;
+        process->kill_signal = plan->kill_signal;
         process->reminder.expired = process_remind;
         process->escalation.expired = process_escalate;
         list_append(&processes.all, &process->link);

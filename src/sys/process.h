@@ -13,7 +13,7 @@ typedef struct Process {
         pid_t pid; /* of the leader and its group; 0 once all are gone */
         int status;
         uint64_t tag;
-        int quit_signal; /* see Spawn */
+        int quit_signal, kill_signal; /* see Spawn */
         bool reaped, reported, killed, has_orphans;
         bool group_ended;   /* its number may now be another's */
         Usec terminated_at; /* on CLOCK_BOOTTIME; 0 until it is told to end */

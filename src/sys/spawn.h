@@ -15,6 +15,7 @@ typedef struct Spawn {
         int output, diagnostics;
         int listener;    /* becomes descriptor 3; or -1 */
         bool expendable; /* it and its descendants are the first that the kernel kills for lack of memory */
+        int kill_signal; /* on which it ends at once, after something that it stands in for; or 0 */
         int quit_signal; /* on which it ends gracefully, and ends its workers itself; or 0 */
 
         /* Becomes the soft RLIMIT_LOCKS, unless it is 0. Linux has not enforced that limit since 2.4, so

@@ -7,6 +7,7 @@ foreach name : [
         'cgi',
         'chunks',
         'config',
+        'container',
         'control',
         'fastcgi',
         'form',

@@ -294,11 +294,11 @@ def network_finding(site):
 def test_the_verdict_on_the_port_ban_is_what_the_app_finds(new):
     site = new("--network", "outbound", mirror=True)
     verdict = network_finding(site)
+    assert verdict["level"] == "ok" and "a filter keeps all others from its ports" in verdict["message"]
     if site.get("/try?listen=8124").json() == "done":
-        assert verdict["level"] == "warning"
         assert "silently ignored on this host: SocketBindDeny=" in verdict["message"]
     else:
-        assert verdict["level"] == "ok" and "in force: SocketBindDeny=" in verdict["message"]
+        assert "in force: SocketBindDeny=" in verdict["message"]
 
 
 def test_restrictions_that_hold_and_a_unit_without_them(site):
@@ -307,11 +307,13 @@ def test_restrictions_that_hold_and_a_unit_without_them(site):
     assert unchecked == "set, but not checked: RestrictAddressFamilies="
     site.override(site.service, "[Service]\nRestrictAddressFamilies=\nPrivateNetwork=no\nIPAddressDeny=")
     site.systemctl("restart", site.service)
-    only(site.doctor(), "warning", "network", "does not restrict")
+    only(site.doctor(), "warning", "network", "does not run `lull close-ports`")
 
 
 def test_a_port_on_the_host_is_found(new):
     site = new("--network", "outbound", "--app-listen", "port", mirror=True)
+    site.override(site.service, "[Service]\nExecStartPre=")
+    site.systemctl("restart", site.service)
     assert any("listens on the host's TCP port" in finding["message"] for finding in site.doctor())
 
 

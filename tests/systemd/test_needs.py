@@ -113,12 +113,13 @@ def test_an_app_that_takes_a_number_from_port_gets_one(reserve):
     assert site.get().status == 200
 
 
-def test_a_port_that_is_open_to_the_network_is_said_to_be(reserve):
-    site = reserve()
+def test_a_port_that_is_open_to_the_network_is_said_to_be(reserve, alice):
+    site = reserve(owner=alice)
     created = site.lull("new", "--now", "--network", "outbound", "--", "python3", "-ISm", "http.server",
                         "3001", cwd=site.folder)
     assert "port 3001 is open to the whole network" in created.stderr
     assert site.get().text == "hello"
+    site.lull("remove")
 
 
 def test_a_stranger_on_the_port_is_not_taken_for_the_app(reserve, run_proxy):

@@ -14,6 +14,7 @@ foreach name : [
         'conditional',
         'config',
         'config-mistakes',
+        'container',
         'control',
         'crash-loop',
         'endpoint',

@@ -5,11 +5,14 @@
 
 #include "base/filesystem.h"
 #include "cli/common/terminal.h"
-#include "cli/deploy/link.h"
 #include "cli/deploy/piped.h"
 #include "cli/host/paths.h"
+#include "cli/host/podman.h"
 #include "cli/host/untrusted.h"
 #include "cli/service/ask.h"
+#include "cli/service/image.h"
+#include "cli/service/installed.h"
+#include "cli/service/release-link.h"
 #include "cli/service/state.h"
 #include "cli/service/switches.h"
 #include "cli/systemd/bus.h"
@@ -18,13 +21,15 @@
 
 static const char deploy_help[] =
         "Usage: lull deploy [NAME | --control PATH] DIR\n"
-        "       lull deploy [NAME] -\n\n"
+        "       lull deploy [NAME] -\n"
+        "       lull deploy NAME --image REF\n\n"
         "Runs ExecDeploy= in the release DIR, starts its code beside the old, and once that answers\n"
         "switches ReleaseLink= and the traffic. If anything fails, both stay where they were and the\n"
         "exit status is 1. NAME is app unless given.\n\n"
         "With -, the release is a tar archive on standard input. lull unpacks it into a new folder,\n"
         "runs ExecBuild= there, and keeps KeepReleases= such folders:\n"
         "    git archive HEAD | ssh HOST sudo lull deploy shop -\n\n"
+        "  --image REF           Pull this image for a service with --image; requests wait for the switch\n"
         "  --control PATH        Ask the server at this control socket\n"
         "  --user                NAME is a service of your own systemd\n";
 
@@ -91,10 +96,40 @@ static int find_link(Deploy *deploy, Error *error) {
         return deploy->link_path ? 0 : error_set(error, -ENOMEM, "%m");
 }
 
+/* The app whose image comes from the service's link, or NULL. */
+static const AppConfig *find_container(const Deploy *deploy) {
+        const Config *config = deploy->config;
+        for (size_t i = 0; config && i < config->n_apps; i++)
+                if (config->apps[i].image && config->server.release_link &&
+                    streq(config->apps[i].image, config->server.release_link))
+                        return &config->apps[i];
+        return NULL;
+}
+
+static int refuse_files_for_container(const Deploy *deploy, Error *error) {
+        const char *name = deploy->choice.name;
+        return error_set(error, -EINVAL,
+                         "%s runs a container, so its releases are images: lull deploy %s --image REF", name,
+                         name);
+}
+
 static int resolve_folder(Deploy *deploy, const char *folder, Error *error) {
         deploy->folder = realpath(folder, NULL);
         int r = deploy->folder ? folder_check(deploy->folder) : negative_errno();
-        return r < 0 ? error_set(error, r, "cannot use %s as a release: %m", folder) : 0;
+        if (r < 0)
+                return error_set(error, r, "cannot use %s as a release: %m", folder);
+        if (!find_container(deploy))
+                return 0;
+
+        /* The server would find that out only after it has stopped the container that serves. */
+        CLEANUP(image_release) Image image = { 0 };
+        if (image_read(&deploy->store.pool, deploy->folder, &image, error) < 0)
+                return refuse_files_for_container(deploy, error);
+        if (!image_is_present(&image))
+                return error_set(error, -ENOENT,
+                                 "the image of that release, which was %s, has been removed from Podman",
+                                 image.reference);
+        return 0;
 }
 
 static int find_previous(Deploy *deploy, Error *error) {
@@ -269,16 +304,86 @@ static int deploy_archive(Deploy *deploy) {
         Error error;
         if (check_ready(choice, &error) < 0 || deploy_open(deploy, true, &error) < 0)
                 return report_failure("%s", error.text);
+        if (find_container(deploy) && refuse_files_for_container(deploy, &error) < 0)
+                return report_failure("%s", error.text);
         int status = piped_release_make(choice, deploy->config, &deploy->store);
         return status == EXIT_SUCCESS ? switch_to_made_folder(deploy) : status;
 }
 
-/* Without a last operand it rolls back. */
+static int make_image_release(Deploy *deploy, Error *error) {
+        Pool *pool = &deploy->store.pool;
+        const char *name = deploy->choice.name;
+        const AppConfig *app = find_container(deploy);
+        CLEANUP(image_release) Image live = { 0 };
+        CLEANUP(image_release) Image image = { 0 };
+        (void) image_read(pool, deploy->link_path, &live, error);
+        int r = podman_check(error);
+        if (r >= 0)
+                r = image_fetch(pool, deploy->choice.instead, live.id, &image, error);
+        if (r < 0)
+                return r;
+        if (live.id && image_has_moved_from(&live, &image, pool_printf(pool, "%u", app->port)))
+                return error_set(
+                        error, -EADDRNOTAVAIL,
+                        "%s exposes %s, and no longer port %u. To change both: lull set %s --image %s --port N",
+                        image.reference, image_describe_ports(pool, &image), app->port, name,
+                        image.reference);
+
+        printf("%s is the image %.12s\n", image.reference, image.id);
+        r = release_store_open(&deploy->store, name, deploy->link_path, error);
+        return r < 0 ? r : image_begin_release(name, &image, &deploy->store, error);
+}
+
+static int check_runs_image(const Choice *choice, Error *error) {
+        CLEANUP(pool_release) Pool pool = { 0 };
+        Layout layout = { .pool = &pool, .name = choice->name };
+        CLEANUP(plan_release) Plan plan = plan_init(&layout);
+        if (layout_resolve(&layout, error) < 0 || plan_load(&plan, error) < 0 ||
+            !plan_flag(&plan, FLAG_IMAGE))
+                return error_set(error, -EINVAL,
+                                 "%s runs no container; `lull set %s --image REF` makes it run one",
+                                 choice->name, choice->name);
+        return 0;
+}
+
+static int deploy_image(Deploy *deploy) {
+        const Choice *choice = &deploy->choice;
+        if (!choice->name || choice->user)
+                return usage_error("deploy", "--image needs the NAME of a system service");
+        if (!image_read_reference(&deploy->store.pool, choice->instead))
+                return usage_error("deploy", "--image takes " IMAGE_TAKES ", not \"%s\"", choice->instead);
+        if (geteuid() != 0)
+                return report_failure("only root can deploy an image to the service %s; use sudo",
+                                      choice->name);
+
+        Error error;
+        if (check_ready(choice, &error) < 0 || check_runs_image(choice, &error) < 0 ||
+            deploy_open(deploy, true, &error) < 0)
+                return report_failure("%s", error.text);
+        if (!find_container(deploy))
+                return report_failure("no [App] of %s has Image=%s, so a deploy would change nothing",
+                                      choice->name, deploy->link_path);
+
+        int status;
+        if (make_image_release(deploy, &error) >= 0)
+                status = switch_to_made_folder(deploy);
+        else {
+                status = report_failure("%s", error.text);
+                (void) release_store_discard(&deploy->store, &error);
+        }
+        if (deploy->store.folder >= 0 && image_unpin_unused(choice->name, &error) < 0)
+                report_warning("older images cannot be pruned: %s", error.text);
+        return status;
+}
+
+/* Without a last operand or an image it rolls back. */
 static int switch_chosen(const void *userdata) {
         const Choice *choice = userdata;
         const char *folder = choice->last_operand;
         CLEANUP(deploy_release)
         Deploy deploy = { .choice = *choice, .link = RELEASE_LINK_CLOSED, .store = RELEASE_STORE_CLOSED };
+        if (choice->instead)
+                return deploy_image(&deploy);
         if (folder && streq(folder, "-"))
                 return deploy_archive(&deploy);
 
@@ -300,7 +405,9 @@ static int switch_with_fitting_rights(Choice choice) {
 }
 
 int verb_deploy(int argc, char **argv) {
-        static const ChoiceFlags flags = { .path = "control", .help = deploy_help, .last_operand = "DIR" };
+        static const ChoiceFlags flags = {
+                .path = "control", .help = deploy_help, .last_operand = "DIR", .instead = "image"
+        };
         Choice choice = { 0 };
         int status = choice_parse(&choice, NULL, &flags, argc, argv);
         return status >= 0 ? status : switch_with_fitting_rights(choice);

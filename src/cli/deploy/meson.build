@@ -1,6 +1,5 @@
 cli_sources += files(
         'build.c',
         'deploy.c',
-        'link.c',
         'piped.c',
 )

@@ -278,7 +278,7 @@ static const struct {
         { "refusals", check_refusals }, { "denials", check_denials },
         { "exposure", check_exposure }, { "network", check_network },
         { "site", check_site },         { "nap", check_nap },
-        { "names", check_names },
+        { "names", check_names },       { "image", check_image },
 };
 
 static int examine(Doctor *doctor, const char *client, Error *error) {

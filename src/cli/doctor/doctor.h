@@ -122,6 +122,7 @@ void check_config(Doctor *doctor);
 void check_files(Doctor *doctor);
 void check_allowed(Doctor *doctor);
 void check_data(Doctor *doctor);
+void check_image(Doctor *doctor);
 void check_release(Doctor *doctor);
 void check_app(Doctor *doctor);
 void check_nap(Doctor *doctor);

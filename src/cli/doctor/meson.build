@@ -1,6 +1,7 @@
 cli_sources += files(
         'access.c',
         'doctor.c',
+        'image.c',
         'leases.c',
         'network.c',
         'selinux.c',

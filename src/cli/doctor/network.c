@@ -1,13 +1,13 @@
 /* Asks the kernel whether the running service has the network restrictions that its unit sets.
  * systemd starts a service all the same when it cannot apply one of them. */
-#include <fcntl.h>
-#include <linux/bpf.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "base/filesystem.h"
 #include "cli/doctor/doctor.h"
+#include "cli/host/bpf.h"
+#include "cli/host/cgroups.h"
+#include "cli/host/ports.h"
 #include "cli/service/inspect.h"
 
 typedef enum Force {
@@ -20,7 +20,7 @@ typedef enum Force {
 
 typedef struct Service {
         pid_t pid;
-        const char *cgroup; /* its folder */
+        int cgroup;
 } Service;
 
 static const char *read_text(Doctor *doctor, const char *path) {
@@ -50,27 +50,20 @@ static Force test_namespace(Doctor *doctor, const Service *service) {
         return apart ? FORCE_HOLDS : FORCE_IGNORED;
 }
 
-static Force test_filter(const Service *service, enum bpf_attach_type hook) {
-        CLEANUP(closep) int fd = open(service->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        union bpf_attr query;
-        memset(&query, 0, sizeof(query));
-        query.query.target_fd = (uint32_t) fd;
-        query.query.attach_type = hook;
-        return syscall(SYS_bpf, BPF_PROG_QUERY, &query, sizeof(query)) == 0 && query.query.prog_cnt > 0
-                       ? FORCE_HOLDS
-                       : FORCE_IGNORED;
+static Force test_filter(const Service *service, const char *name, enum bpf_attach_type hook) {
+        return program_is_attached(name, hook, service->cgroup) > 0 ? FORCE_HOLDS : FORCE_IGNORED;
 }
 
 static Force test_addresses(Doctor *doctor, const Service *service) {
         return property_strings(doctor, SERVICE, "IPAddressDeny", "a(iayu)", NULL) == 0
                        ? FORCE_UNSET
-                       : test_filter(service, BPF_CGROUP_INET_EGRESS);
+                       : test_filter(service, "sd_fw_egress", BPF_CGROUP_INET_EGRESS);
 }
 
 static Force test_binding(Doctor *doctor, const Service *service) {
         return property_strings(doctor, SERVICE, "SocketBindDeny", "a(iiqq)", NULL) == 0
                        ? FORCE_UNSET
-                       : test_filter(service, BPF_CGROUP_INET4_BIND);
+                       : test_filter(service, NULL, BPF_CGROUP_INET4_BIND);
 }
 
 static const struct {
@@ -95,7 +88,23 @@ static bool only_connects(const Config *config) {
         return config && config->n_apps > 0;
 }
 
-/* Returns whether the service is known to have a network of its own. */
+static void report_open_network(Doctor *doctor, const char *details) {
+        const char *obstacle = ports_find_obstacle(doctor->user);
+        if (obstacle)
+                doctor_report(
+                        doctor, LEVEL_WARNING,
+                        "if the app need not call out, `lull set` it to --network none; else filter in a firewall",
+                        "the app can open a port to others, because %s%s", obstacle, details);
+        else
+                doctor_report(
+                        doctor, LEVEL_WARNING,
+                        doctor_text(doctor,
+                                    "`lull set %s` renews the unit; keep its ExecStartPre=", doctor->name),
+                        "the app can open a port to others, because the unit does not run `lull close-ports`%s",
+                        details);
+}
+
+/* Returns whether others are known to reach no port of the service. */
 static bool check_restrictions(Doctor *doctor, const Service *service) {
         const char *lists[N_FORCES] = { 0 };
         bool seals[N_FORCES] = { 0 };
@@ -111,8 +120,7 @@ static bool check_restrictions(Doctor *doctor, const Service *service) {
                 doctor_text(doctor, "%s%s%s", list_settings(doctor, "in force", lists[FORCE_HOLDS]),
                             list_settings(doctor, "set, but not checked", lists[FORCE_UNCHECKED]),
                             list_settings(doctor, "silently ignored on this host", lists[FORCE_IGNORED]));
-        const char *fix =
-                "if the app need not call out, `lull set` it to --network none; else filter in a firewall";
+        bool is_filtered = ports_are_closed(service->cgroup);
         if (seals[FORCE_HOLDS])
                 doctor_report(doctor, LEVEL_OK, NULL, "no port can appear on the host%s", details);
         else if (seals[FORCE_UNCHECKED])
@@ -120,14 +128,14 @@ static bool check_restrictions(Doctor *doctor, const Service *service) {
         else if (only_connects(doctor->config))
                 doctor_report(doctor, LEVEL_OK, NULL, "the service runs no app that could open a port%s",
                               details);
-        else if (lists[FORCE_IGNORED])
-                doctor_report(doctor, LEVEL_WARNING, fix, "the app can open a port%s", details);
-        else if (lists[FORCE_HOLDS])
-                doctor_report(doctor, LEVEL_OK, NULL, "the app has the host's network%s", details);
+        else if (is_filtered)
+                doctor_report(
+                        doctor, LEVEL_OK, NULL,
+                        "the app has the host's network, where a filter keeps all others from its ports%s",
+                        details);
         else
-                doctor_report(doctor, LEVEL_WARNING, fix,
-                              "the unit does not restrict the network, so the app can open a port");
-        return seals[FORCE_HOLDS];
+                report_open_network(doctor, details);
+        return seals[FORCE_HOLDS] || is_filtered;
 }
 
 static void check_ports(Doctor *doctor) {
@@ -142,12 +150,8 @@ static void check_ports(Doctor *doctor) {
 }
 
 void check_network(Doctor *doctor) {
-        const char *top = access("/sys/fs/cgroup/cgroup.controllers", F_OK) == 0 ? "/sys/fs/cgroup"
-                                                                                 : "/sys/fs/cgroup/unified";
-        Service service = {
-                .pid = (pid_t) property_number(doctor, SERVICE, "MainPID", 'u'),
-                .cgroup = doctor_text(doctor, "%s%s", top, property_text(doctor, SERVICE, "ControlGroup")),
-        };
+        CLEANUP(closep) int cgroup = cgroup_open(property_text(doctor, SERVICE, "ControlGroup"));
+        Service service = { (pid_t) property_number(doctor, SERVICE, "MainPID", 'u'), cgroup };
         if (service.pid == 0 || doctor->probe.status == 0)
                 doctor_report(doctor, LEVEL_SKIPPED, NULL, "needs the service to answer");
         else if (!doctor->user && geteuid() != 0)

@@ -8,6 +8,7 @@
 #include "base/value.h"
 #include "cli/doctor/doctor.h"
 #include "cli/host/sandbox.h"
+#include "cli/service/image.h"
 #include "cli/service/inspect.h"
 #include "cli/service/state.h"
 #include "cli/systemd/journal.h"
@@ -126,7 +127,8 @@ void check_files(Doctor *doctor) {
                 check_file(doctor, &sandbox, config->routes[i].root, X_OK);
         for (size_t i = 0; i < config->n_apps; i++) {
                 check_file(doctor, &sandbox, config->apps[i].working_directory, X_OK);
-                check_file(doctor, &sandbox, config->apps[i].exec_start[0], X_OK);
+                if (!config->apps[i].image)
+                        check_file(doctor, &sandbox, config->apps[i].exec_start[0], X_OK);
         }
         if (!doctor_has_reported(doctor))
                 doctor_report(doctor, LEVEL_OK, NULL, "%s reaches the folders and programs that it names",
@@ -169,6 +171,12 @@ static bool is_closed(const Account *account, uid_t owner, const FTSENT *entry) 
                !account_may(account, entry->fts_path, R_OK | W_OK);
 }
 
+/* What is in there belongs to the service's containers. */
+static bool is_volumes_folder(const FTSENT *entry) {
+        return entry->fts_level == 1 && streq(entry->fts_name, VOLUMES_FOLDER) &&
+               volumes_folder_is_roots(entry->fts_statp);
+}
+
 /* Root leaves such files when it restores a backup, or runs one of the app's own commands. */
 static void check_owners(Doctor *doctor, const Account *account, uid_t owner, const char *folder,
                          const char *fix) {
@@ -177,7 +185,9 @@ static void check_owners(Doctor *doctor, const Account *account, uid_t owner, co
         FTS *tree =
                 fts_open((char *[]){ (char *) folder, NULL }, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);
         for (FTSENT *entry; tree && n_seen++ < ENTRIES_MAX && (entry = fts_read(tree));)
-                if (is_closed(account, owner, entry) && n_closed++ < NAMED_MAX)
+                if (is_volumes_folder(entry))
+                        (void) fts_set(tree, entry, FTS_SKIP);
+                else if (is_closed(account, owner, entry) && n_closed++ < NAMED_MAX)
                         named = doctor_text(doctor, "%s\n%s (%s)", named, entry->fts_path,
                                             describe_permissions(&doctor->pool, entry->fts_path));
         if (tree)

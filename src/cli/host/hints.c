@@ -192,7 +192,19 @@ static const char *hint_at_call(Pool *pool, const char *output) {
                "covers priorities and limits. The app has no privileges, whatever it may call.";
 }
 
+static const char *hint_at_container(const HintContext *context, const char *output) {
+        if (strstr(output, "image not known"))
+                return "The image has been removed from Podman. `lull deploy --image` fetches it again.";
+        if (context->has_memory_limit && strstr(output, "exited with status 137"))
+                return "The container has a memory limit, and was killed. Raise --memory-max.";
+        if (!context->has_network && says(output, unreachable))
+                return "The container has a network of its own, without the host's ports and names. Add --network outbound.";
+        return NULL;
+}
+
 const char *sandbox_hint(Pool *pool, const HintContext *context, const char *output) {
+        if (context->is_container)
+                return hint_at_container(context, output);
         if (strstr(output, "exited with status 0") && says(output, cgi_reply))
                 return "The program has printed a page and ended, as a CGI program does. Give it with --cgi in place of --.";
         if (context->has_memory_limit && says(output, killed))

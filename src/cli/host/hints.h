@@ -10,6 +10,7 @@ typedef struct HintContext {
         bool has_ip_sockets;
         bool has_network; /* that of the host */
         bool has_memory_limit;
+        bool is_container; /* its paths are not the host's, and `has_network` says whether it can call out */
 } HintContext;
 
 /* A sentence or two that name the flag to add, or NULL. */

@@ -1,9 +1,13 @@
 cli_sources += files(
         'account.c',
         'archive.c',
+        'bpf.c',
+        'cgroups.c',
         'hints.c',
         'lock.c',
         'paths.c',
+        'podman.c',
+        'ports.c',
         'procfs.c',
         'readable.c',
         'sandbox.c',

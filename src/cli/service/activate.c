@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "cli/common/terminal.h"
 #include "cli/host/hints.h"
+#include "cli/host/ports.h"
 #include "cli/service/client.h"
 #include "cli/service/inspect.h"
 #include "cli/service/probe.h"
@@ -105,7 +106,7 @@ static int run_trial(Trial *trial, Error *error) {
         /* During a reload, an app on the wrong port could not be told from the old one. */
         Effect effect = installation->pending;
         if (effect == EFFECT_RELOAD && activation->has_new_app &&
-            (plan_needs_port(plan) || plan_is_outbound(plan)))
+            (plan_needs_port(plan) || plan_calls_out_directly(plan)))
                 effect = EFFECT_RESTART;
         installation->pending = EFFECT_NONE;
         activation->flaw = NULL;
@@ -247,7 +248,7 @@ static int heed_locks(Trial *trial, Error *error) {
 
 static void warn_of_open_ports(const Installation *installation) {
         const Plan *plan = installation->plan;
-        if (!plan_is_outbound(plan))
+        if (!plan_calls_out_directly(plan) || !ports_find_obstacle(plan->layout->user))
                 return;
         Ports ports = service_find_ports(plan->pool, installation->bus, plan->layout->name);
         for (size_t i = 0; i < ports.count; i++)

@@ -6,6 +6,7 @@
 #include "base/filesystem.h"
 #include "cli/common/stream.h"
 #include "cli/common/terminal.h"
+#include "cli/host/ports.h"
 #include "sys/paging.h"
 
 enum {
@@ -95,9 +96,9 @@ static void check_files(const Plan *plan) {
         const Strings *writable = &plan->flags.values[FLAG_WRITABLE],
                       *secrets = &plan->flags.values[FLAG_ENV_FILE];
         const char *target = plan_flag(plan, FLAG_CONNECT);
-        if (!target)
+        if (plan->app.folder)
                 check_app(plan);
-        else if (access(target, F_OK) == 0)
+        else if (target && access(target, F_OK) == 0)
                 check_reach(plan, target, W_OK);
         for (size_t i = 0; i < writable->count; i++)
                 if (folder_check(writable->items[i]) == 0 && !folder_is_spare(plan->pool, writable->items[i]))
@@ -170,23 +171,24 @@ void advise_on_files(const Plan *plan, const char *selinux_warnings) {
 }
 
 void advise_on_network(const Plan *plan, bool was_tried) {
+        const char *obstacle = plan_calls_out_directly(plan) && !plan->layout->root
+                                       ? ports_find_obstacle(plan->layout->user)
+                                       : NULL;
+
         /* Apache binds loopback, and answers nobody but lull. */
-        if (plan_is_outbound(plan) && plan_needs_port(plan) && !plan->site.apache)
+        if (obstacle && plan_needs_port(plan) && !plan->site.apache)
                 report_warning(
-                        "with --network outbound, the app's port is on the host. It is open to every local user,\n"
-                        "and to the whole network if the app binds more than loopback. --app-listen fds or path needs no port.");
-        else if (plan_is_outbound(plan) && plan->layout->user)
+                        "lull cannot close the app's port, because %s.\n"
+                        "It is open to every local user, and to the whole network if the app binds more than loopback.\n"
+                        "--network none closes it, and --app-listen fds or path needs no port.",
+                        obstacle);
+        else if (obstacle)
                 report_warning(
-                        "with --network outbound, a user's systemd does not enforce the ban on listening ports.");
-        else if (plan_is_outbound(plan))
-                report_warning(
-                        "with --network outbound, the ban on listening ports (SocketBindDeny=) is not enforced by a\n"
-                        "systemd without BPF_FRAMEWORK, such as Debian 12's 252. Even 257 lets a listen() without bind()\n"
-                        "through. `lull doctor %s` tells what holds on this host.",
-                        plan->layout->name);
+                        "with --network outbound, lull cannot close a port that the app may open,\nbecause %s.",
+                        obstacle);
 
         if (environment_get(&plan->flags.values[FLAG_ENV], "PORT") &&
-            (plan_needs_port(plan) || plan->app.listen == LISTEN_BY_PATH))
+            (plan_needs_port(plan) || plan_flag(plan, FLAG_IMAGE) || plan->app.listen == LISTEN_BY_PATH))
                 report_warning(
                         "--env PORT has no effect, because lull sets that variable. --port chooses the number.");
         if (!was_tried && plan->app.runtime == RUNTIME_OTHER && plan->app.listen == LISTEN_BY_FDS &&
@@ -200,6 +202,15 @@ void advise_on_network(const Plan *plan, bool was_tried) {
 
 void advise_on_release_link(Installation *installation) {
         const Plan *plan = installation->plan;
+        if (plan_flag(plan, FLAG_IMAGE)) {
+                installation_tell(installation,
+                                  "The app is asked on port %s. Its volumes lie in %s/" VOLUMES_FOLDER ".",
+                                  plan_flag(plan, FLAG_PORT), plan->layout->state_folder);
+                installation_tell(installation, "To update it: lull deploy %s --image REF",
+                                  plan->layout->name);
+                return;
+        }
+
         const Layout *layout = plan->layout;
         if (plan->awaits_release) {
                 installation_tell(installation,

@@ -10,6 +10,7 @@ enum {
         OPTION_PATH = OPTION_LONG_ONLY,
         OPTION_TOGGLE,
         OPTION_SECOND_TOGGLE,
+        OPTION_INSTEAD,
         OPTION_USER,
         FLAG_MAX = 32,
 };
@@ -40,15 +41,20 @@ int choice_take_name(Choice *choice, int argc, char **argv, const char *path_fla
 }
 
 int choice_parse(Choice *choice, bool *toggled, const ChoiceFlags *flags, int argc, char **argv) {
-        const struct option options[] = {
+        const struct option possible[] = {
                 { flags->path, required_argument, NULL,
                   flags->path_letter ? flags->path_letter : OPTION_PATH },
                 { "user", no_argument, NULL, OPTION_USER },
                 { "help", no_argument, NULL, 'h' },
                 { flags->toggle, no_argument, NULL, OPTION_TOGGLE },
                 { flags->second_toggle, no_argument, NULL, OPTION_SECOND_TOGGLE },
-                { 0 },
+                { flags->instead, required_argument, NULL, OPTION_INSTEAD },
         };
+        struct option options[ELEMENTS(possible) + 1] = { 0 };
+        for (size_t i = 0, count = 0; i < ELEMENTS(possible); i++)
+                if (possible[i].name)
+                        options[count++] = possible[i];
+
         for (int option; (option = option_next(argc, argv, options)) != OPTION_END;) {
                 if (option == OPTION_WRONG)
                         return EXIT_USAGE;
@@ -60,15 +66,18 @@ int choice_parse(Choice *choice, bool *toggled, const ChoiceFlags *flags, int ar
                         *toggled = true;
                 else if (option == OPTION_SECOND_TOGGLE)
                         choice->second_toggled = true;
+                else if (option == OPTION_INSTEAD)
+                        choice->instead = optarg;
                 else if (option == OPTION_USER)
                         choice->user = true;
                 else
                         choice->path = optarg;
         }
 
-        if (flags->last_operand && optind == argc)
+        bool takes_operand = flags->last_operand && !choice->instead;
+        if (takes_operand && optind == argc)
                 return usage_error(argv[0], "%s is missing", flags->last_operand);
-        if (flags->last_operand)
+        if (takes_operand)
                 choice->last_operand = argv[--argc];
 
         char path_flag[FLAG_MAX] = { '-', flags->path_letter };

@@ -9,6 +9,7 @@ typedef struct Choice {
         bool user;
         bool second_toggled;
         const char *last_operand;
+        const char *instead; /* the value of the flag that stands in place of that, or NULL */
 } Choice;
 
 /* Of a verb that has a flag for the path and up to two that take no value, beside --user and --help. */
@@ -18,6 +19,7 @@ typedef struct ChoiceFlags {
         const char *help;
         const char *second_toggle; /* or NULL */
         const char *last_operand;  /* what must follow the NAME, such as "DIR"; or NULL */
+        const char *instead;       /* a flag with a value that may stand in its place; or NULL */
 } ChoiceFlags;
 
 /* Reads the whole command line of such a verb. Returns the status to exit with, or -1 to go on. */

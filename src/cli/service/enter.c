@@ -9,6 +9,7 @@
 #include "cli/common/terminal.h"
 #include "config/environment-file.h"
 #include "config/shell-syntax.h"
+#include "config/stand-in.h"
 #include "records/comparison.h"
 
 #define PAUSE_TIMEOUT (3600 * SECOND)
@@ -22,8 +23,20 @@ enum {
         EXIT_NOT_FOUND = 127,
 };
 
+static int adopt_container(const AppConfig *app, Strings *environment, Error *error) {
+        char port[sizeof("4294967295")];
+        (void) snprintf(port, sizeof(port), "%u", app->port);
+        const char *terminal = getenv("TERM");
+        int r = terminal ? environment_set(environment, "TERM", terminal) : 0;
+        if (r >= 0)
+                r = environment_set(environment, "PORT", port);
+        return r < 0 ? error_set(error, r, "%m") : environment_add_app(environment, app, error);
+}
+
 /* `app` may be NULL. */
 static int adopt_app(const AppConfig *app, Strings *environment, Error *error) {
+        if (app && app->image)
+                return adopt_container(app, environment, error);
         if (environment_put_all(environment, environ) < 0)
                 return error_set(error, -ENOMEM, "%m");
         if (!app)
@@ -37,7 +50,7 @@ static int adopt_app(const AppConfig *app, Strings *environment, Error *error) {
         return 0;
 }
 
-static int execute(char *const *command, const Strings *environment) {
+static int execute_here(char *const *command, const Strings *environment) {
         /* systemd makes the process a session's leader, but gives it no controlling terminal, without which
          * Ctrl-C and password prompts do not work. The call fails where there is no terminal to take. */
         if (isatty(STDIN_FILENO))
@@ -54,8 +67,22 @@ static int execute(char *const *command, const Strings *environment) {
         return status;
 }
 
+static int execute(const AppConfig *app, char *const *command, Strings *environment) {
+        if (!app || !app->image)
+                return execute_here(command, environment);
+
+        CLEANUP(strings_release) Strings words = { 0 };
+        Error error;
+        for (; *command; command++)
+                if (strings_add(&words, *command) < 0)
+                        return report_failure("out of memory");
+        if (stand_in_wrap(app, false, &words, environment, &error) < 0)
+                return report_failure("%s", error.text);
+        return execute_here(words.items, environment);
+}
+
 /* `key` and `section` word an error: "ExecStart= of [Job", and the job's name. */
-static int execute_words(char *const *words, const Strings *environment, const char *key,
+static int execute_words(const AppConfig *app, char *const *words, Strings *environment, const char *key,
                          const char *section) {
         CLEANUP(strings_release) Strings command = { 0 };
         int r = command_expand(words, environment, &command);
@@ -63,7 +90,7 @@ static int execute_words(char *const *words, const Strings *environment, const c
                 return report_failure("cannot expand %s %s]: %s", key, section, strerror(-r));
         if (command.count == 0)
                 return report_failure("%s %s] expands to nothing", key, section);
-        return execute(command.items, environment);
+        return execute(app, command.items, environment);
 }
 
 static int choose_app(const Config *config, const char *name, const AppConfig **chosen, Error *error) {
@@ -131,7 +158,7 @@ int enter_app(const char *config_path, const char *app_name, char *const *comman
         if (load_live_config(config_path, records, &config, &error) < 0 ||
             choose_app(config, app_name, &app, &error) < 0 || adopt_app(app, &environment, &error) < 0)
                 return report_failure("%s", error.text);
-        return execute(command, &environment);
+        return execute(app, command, &environment);
 }
 
 /* A record from lull 0.1 has no quotes around an argument such as ";", so only the file can tell. */
@@ -161,7 +188,7 @@ int enter_job(const char *config_path, const char *job_name) {
                                       records ? " in the live release; a new job needs a reload" : "");
         if (check_live_job(job, config_path, &error) < 0 || adopt_app(job->app, &environment, &error) < 0)
                 return report_failure("%s", error.text);
-        return execute_words(job->exec_start, &environment, "ExecStart= of [Job", job_name);
+        return execute_words(job->app, job->exec_start, &environment, "ExecStart= of [Job", job_name);
 }
 
 /* The command is that of the config on disk, which is the one that a backup holds. */
@@ -182,6 +209,6 @@ int enter_dump(const char *config_path, const char *app_name, bool restores) {
         const AppConfig *live_app = config_find_app(live, app_name);
         if (adopt_app(live_app ? live_app : app, &environment, &error) < 0)
                 return report_failure("%s", error.text);
-        return execute_words(words ? words : (char *[]){ NULL }, &environment,
+        return execute_words(live_app ? live_app : app, words ? words : (char *[]){ NULL }, &environment,
                              restores ? "ExecRestore= of [App" : "ExecBackup= of [App", app_name);
 }

@@ -8,6 +8,7 @@
 #include "base/suggest.h"
 #include "base/value.h"
 #include "cli/host/paths.h"
+#include "cli/service/image.h"
 #include "cli/service/proxy.h"
 
 enum {
@@ -165,10 +166,10 @@ const FlagType flag_types[N_FLAGS] = {
 
         [FLAG_ENV] = { "env", "NAME=VALUE", GROUP_ENVIRONMENT, "A variable that is no secret",
                 .repeats = true, .takes = "NAME=VALUE, with the value in full", .read = read_assignment,
-                .goes_with = WITH_PROGRAM, .home = HOME_APP, .key = "Environment" },
+                .goes_with = WITH_PROGRAM | WITH(IMAGE), .home = HOME_APP, .key = "Environment" },
         [FLAG_ENV_FILE] = { "env-file", "FILE", GROUP_ENVIRONMENT,
                 "A .env file, which only root need be able to read",
-                .repeats = true, .takes = "a file", .is_path = true, .goes_with = WITH_PROGRAM,
+                .repeats = true, .takes = "a file", .is_path = true, .goes_with = WITH_PROGRAM | WITH(IMAGE),
                 .key = "EnvFile", .affects_start = true },
 
         [FLAG_STATIC] = { "static", "DIR", GROUP_APP, "Serve the files in DIR",
@@ -188,6 +189,11 @@ const FlagType flag_types[N_FLAGS] = {
         [FLAG_UNIT] = { "unit", "UNIT", GROUP_APP_DETAIL, "That unit: lull starts, stops and restarts it",
                 .takes = "the name of a unit", .read = read_unit, .goes_with = WITH(CONNECT), .key = "Unit",
                 .affects_start = true },
+        [FLAG_IMAGE] = { "image", "REF", GROUP_APP, "Run a container, with --port and a command if need be",
+                .takes = IMAGE_TAKES, .read = image_read_reference, .key = "Image" },
+        [FLAG_VOLUME] = { "volume", "PATH", GROUP_APP_DETAIL, "A further folder of it that keeps its data",
+                .repeats = true, .takes = VOLUME_TAKES, .read = volume_read_path, .goes_with = WITH(IMAGE),
+                .key = "Volume", .affects_start = true },
         [FLAG_COMMAND] = { "", "COMMAND...", GROUP_APP, "Run an HTTP server, with these flags before the --",
                 .home = HOME_APP, .key = "ExecStart" },
         [FLAG_CHDIR] = { "chdir", "DIR", GROUP_APP_DETAIL, "Its working directory (default: this one)",
@@ -198,7 +204,7 @@ const FlagType flag_types[N_FLAGS] = {
                 .takes = "fds, stdin, path or port", .choices = { "fds", "stdin", "path", "port" },
                 .goes_with = WITH(COMMAND), .home = HOME_APP, .key = "Listen", .affects_start = true },
         [FLAG_PORT] = { "port", "N", GROUP_APP_DETAIL, "The port that it binds whatever it is given",
-                .takes = "a number from 1 to 65535", .read = read_port, .goes_with = WITH(COMMAND),
+                .takes = "a number from 1 to 65535", .read = read_port, .goes_with = WITH(IMAGE) | WITH(COMMAND),
                 .home = HOME_APP, .key = "Port", .affects_start = true },
 };
 /* clang-format on */
@@ -211,6 +217,8 @@ FlagHome flag_home(const Flags *flags, Flag flag) {
 }
 
 bool flag_goes_with(Flag flag, Flag app) {
+        if (flag == FLAG_COMMAND && app == FLAG_IMAGE)
+                return true;
         if (flag_types[flag].group == GROUP_APP)
                 return flag == app;
         return flag_types[flag].goes_with == 0 || (flag_types[flag].goes_with >> app & 1);
@@ -270,6 +278,11 @@ int flags_take(Flags *flags, Flag flag, const char *value, Error *error) {
 
 int flags_unset(Flags *flags, const char *which, Error *error) {
         which += strspn(which, "-");
+        if (streq(which, "command") && flag_value(flags, FLAG_IMAGE)) {
+                flags_clear(flags, FLAG_COMMAND);
+                return 0;
+        }
+
         const char *value = strchr(which, '=');
         Suggestion suggestion = { .typed = pool_printf(flags->pool, "%.*s", (int) strcspn(which, "="),
                                                        which) };
@@ -298,6 +311,14 @@ int flags_unset(Flags *flags, const char *which, Error *error) {
 
 void flags_update(Flags *flags, const Flags *changes) {
         Flag app = flags_app(changes);
+
+        /* A command is either the host's or a container's. Alone, it replaces the one that is there. */
+        bool is_container = flag_value(flags, FLAG_IMAGE);
+        if (flag_value(changes, FLAG_COMMAND) || (app == FLAG_IMAGE && !is_container))
+                flags_clear(flags, FLAG_COMMAND);
+        if (app == FLAG_COMMAND && is_container)
+                app = N_FLAGS;
+
         for (Flag flag = 0; app != N_FLAGS && flag < N_FLAGS; flag++)
                 if (flag_types[flag].group >= GROUP_APP && (flag == app || !flag_goes_with(flag, app)))
                         flags_clear(flags, flag);
@@ -342,6 +363,30 @@ static const char *list_apps(Pool *pool, Flag flag) {
         return list;
 }
 
+static int check_container_flags(const Flags *flags, bool user, Error *error) {
+        static const struct {
+                Flag flag;
+                const char *reason;
+        } refused[] = {
+                { FLAG_ACCOUNT, "a container has users of its own" },
+                { FLAG_WRITABLE, "a container sees no folder of the host; give it a --volume" },
+                { FLAG_USES, "the other socket would be open to lull's account, and not to the container's" },
+                { FLAG_ALLOW_CALL, "Podman filters a container's system calls" },
+        };
+        for (size_t i = 0; i < ELEMENTS(refused); i++)
+                if (flag_value(flags, refused[i].flag))
+                        return error_set(error, -EINVAL, "--%s does not go with --image: %s",
+                                         flag_types[refused[i].flag].name, refused[i].reason);
+        if (flags->values[FLAG_VOLUME].count > VOLUMES_MAX)
+                return error_set(error, -EINVAL, "a service can have up to %d of --volume", VOLUMES_MAX);
+        if (user)
+                return error_set(
+                        error, -EINVAL,
+                        "--image does not go with --user: only root can give the container ids of its own, and a\n"
+                        "network that it shares with lull alone. Give it a unit, and use --unit.");
+        return 0;
+}
+
 int flags_check(const Flags *flags, bool user, Error *error) {
         Flag app = flags_app(flags);
         if (app == N_FLAGS)
@@ -356,6 +401,8 @@ int flags_check(const Flags *flags, bool user, Error *error) {
                                  list_apps(flags->pool, flag));
         }
 
+        if (app == FLAG_IMAGE && check_container_flags(flags, user, error) < 0)
+                return -EINVAL;
         if (flag_value(flags, FLAG_ALWAYS_ON) && flag_value(flags, FLAG_NAP) &&
             !flag_is(flags, FLAG_NAP, "0"))
                 return error_set(

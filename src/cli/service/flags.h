@@ -37,11 +37,13 @@ typedef enum Flag {
         FLAG_CHDIR,
         FLAG_HTACCESS,
         FLAG_UNIT,
+        FLAG_VOLUME,
         FLAG_STATIC,
         FLAG_PHP,
         FLAG_CGI,
         FLAG_CONNECT,
-        FLAG_COMMAND, /* the words after "--", so it is the last */
+        FLAG_IMAGE,
+        FLAG_COMMAND, /* the words after "--", so it is the last. With --image, they are the container's */
         N_FLAGS,
 } Flag;
 

@@ -6,6 +6,7 @@
 #include "base/filesystem.h"
 #include "base/value.h"
 #include "cli/common/terminal.h"
+#include "cli/service/image.h"
 #include "cli/systemd/unit-text.h"
 #include "config/keys.h"
 #include "config/words.h"
@@ -35,6 +36,8 @@ const char *unit_write_flags(const Plan *plan) {
                       app_kind_name(flags_app(&plan->flags)));
         for (Flag flag = 0; flag < N_FLAGS; flag++) {
                 const Strings *values = &plan->flags.values[flag];
+                if (flag == FLAG_IMAGE)
+                        continue;
                 for (size_t i = 0; i < values->count && flag_home(&plan->flags, flag) == HOME_UNIT; i++)
                         buffer_printf(&out, "\n%s=%s", flag_types[flag].key,
                                       flag_types[flag].argument ? unit_word(plan->pool, values->items[i], "")
@@ -85,6 +88,9 @@ int unit_read_flags(Plan *plan, const SettingsFile *unit, Flag *app, Error *erro
                 if (flag_types[flag].home == HOME_UNIT)
                         r = unit_read_flag(plan, unit, flag, error);
         }
+
+        if (*app == FLAG_IMAGE)
+                flags_put(&plan->flags, FLAG_IMAGE, image_live_reference(plan->pool, plan->layout->name));
 
         /* The kind of app is known now, on which the home of the others may depend. */
         for (Flag flag = 0; flag < N_FLAGS && r >= 0; flag++)

@@ -503,11 +503,22 @@ static bool changes_module(const Layout *layout, Changes *changes) {
         return false;
 }
 
+static int fetch_image(Installation *installation, Error *error) {
+        const Flags *given = installation->given;
+        if (installation->image || !given || !flag_value(given, FLAG_IMAGE))
+                return 0;
+        installation->pending = MAX(installation->pending, EFFECT_RELOAD);
+        return image_change_new(installation->plan, flag_value(given, FLAG_PORT), installation->dry_run,
+                                &installation->image, error);
+}
+
 int installation_write(Installation *installation, WriteMode mode, Error *error) {
         Plan *plan = installation->plan;
         Rendering wanted;
         Changes changes = { 0 };
-        int r = plan_render(plan, &wanted, error);
+        int r = fetch_image(installation, error);
+        if (r >= 0)
+                r = plan_render(plan, &wanted, error);
         if (r >= 0)
                 r = plan_changes(installation, &wanted, mode, &changes, error);
         if (r >= 0 && !installation->dry_run)
@@ -525,6 +536,8 @@ int installation_write(Installation *installation, WriteMode mode, Error *error)
         const Layout *layout = plan->layout;
         if (plan_has_own_account(plan) && (!layout->root || layout_has(layout, "/etc/passwd")))
                 r = create_account(plan, error);
+        if (r >= 0 && installation->image)
+                r = image_change_apply(installation->image, error);
         if (r < 0 || layout->root)
                 return r;
         if (!layout->user) {
@@ -595,6 +608,7 @@ void installation_finish(Installation *installation) {
                 return;
         if (installation->first.count == 0)
                 switches_note(layout->name, layout->user, config, NULL);
+        image_change_keep(installation->image, config);
         if (timers_check(config, &error) < 0 ||
             timers_update(layout->name, layout->user, config, &changes, &error) < 0)
                 report_warning("%s", error.text);
@@ -652,10 +666,13 @@ int installation_undo(Installation *installation, Error *error) {
         int r = batch_write(layout->pool, batch, count, true, error);
         if (r >= 0)
                 r = uses_apply(layout, &installation->rendered, error);
+        if (r >= 0)
+                r = image_change_undo(installation->image, error);
         installation->rendered = installation->first;
         return r < 0 || layout->root ? r : tell_system(installation, installation->has_built_module, error);
 }
 
 void installation_release(Installation *installation) {
         buffer_release(&installation->report);
+        installation->image = image_change_free(installation->image);
 }

@@ -4,6 +4,7 @@
 #include "cli/common/batch.h"
 #include "cli/host/paths.h"
 #include "cli/service/handover.h"
+#include "cli/service/image-plan.h"
 #include "cli/service/render.h"
 #include "cli/systemd/bus.h"
 
@@ -51,7 +52,12 @@ typedef struct Installation {
         Rendering first; /* as `rendered` was before the first write */
         Changes done;    /* from what each file held before the first write, to what it holds now */
         const char *saved_folder;
+        ImageChange *image; /* if --image is among the given flags */
 } Installation;
+
+static inline bool installation_has_changed(const Installation *installation) {
+        return installation->done.count > 0 || installation->image;
+}
 
 /* Renders the plan and writes its files, all or none. Then it creates the account, loads the SELinux module
  * and has systemd read the units, which may fail with the files in place. */

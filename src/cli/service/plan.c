@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "cli/host/selinux.h"
+#include "cli/service/image.h"
 
 #define RELEASE_LINK_NAME "current"
 
@@ -16,6 +17,10 @@ Plan plan_init(const Layout *layout) {
 static void decide_app(Plan *plan) {
         Shorthand *app = &plan->app;
         shorthand_release(app);
+        if (plan_flag(plan, FLAG_IMAGE)) {
+                *app = (Shorthand){ 0 };
+                return;
+        }
         *app = (Shorthand){
                 .static_root = plan_flag(plan, FLAG_STATIC),
                 .php_root = plan_flag(plan, FLAG_PHP),
@@ -65,6 +70,10 @@ static const char *find_release_link(const Plan *plan, const char *path) {
 }
 
 static void decide_release_link(Plan *plan) {
+        if (plan_flag(plan, FLAG_IMAGE)) {
+                plan->release_link = image_link_path(plan->pool, plan->layout->name);
+                return;
+        }
         const char *link = find_release_link(plan, plan->app.folder);
         plan->release_link = link ? link : find_release_link(plan, plan->app.program);
         plan->awaits_release = plan->release_link && is_missing(plan->release_link);

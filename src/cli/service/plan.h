@@ -19,7 +19,7 @@ typedef struct Plan {
         bool has_other_naps;  /* a NapSec= that is not the home of --nap */
 
         /* Set by plan_decide(). */
-        Shorthand app; /* empty with --connect */
+        Shorthand app; /* empty with --connect and --image */
         const Proxy *proxy;
         const char *lull;
         const char *socket_user, *socket_group; /* the group is NULL if the proxy is not installed */
@@ -55,7 +55,12 @@ static inline bool plan_is_outbound(const Plan *plan) {
 
 /* Whether its app stays between requests, as a CGI program does not. */
 static inline bool plan_has_process(const Plan *plan) {
-        return plan->app.program && !plan->app.cgi_program;
+        return (plan->app.program && !plan->app.cgi_program) || plan_flag(plan, FLAG_IMAGE);
+}
+
+/* Whether the service's own processes have the host's network. A container never has. */
+static inline bool plan_calls_out_directly(const Plan *plan) {
+        return plan_is_outbound(plan) && !plan_flag(plan, FLAG_IMAGE);
 }
 
 static inline bool plan_needs_port(const Plan *plan) {

@@ -111,19 +111,30 @@ static uint64_t get_number(const ServiceProbe *probe, const char *property, char
         return number;
 }
 
+static bool has_unit(const ServiceProbe *probe, const char *part, const char *suffix) {
+        UnitState state;
+        Error ignored;
+        return unit_get_state(probe->bus, pool_printf(probe->pool, "%s.%s", probe->name, part), suffix,
+                              &state, &ignored) >= 0 &&
+               streq(state.load, "loaded");
+}
+
 int probe_explain(ServiceProbe *probe, int code, Error *error) {
         CLEANUP(freep) char *account = NULL;
         Error ignored;
         if (!probe->user)
                 (void) unit_get_text(probe->bus, probe->name, "service", "Service", "User", &account,
                                      &ignored);
-        const HintContext context = {
+        HintContext context = {
                 .account = account && account[0] ? account : NULL,
                 .folder = probe->folder,
                 .has_ip_sockets = !service_forbids_ip_sockets(probe->bus, probe->name),
                 .has_network = !get_number(probe, "PrivateNetwork", 'b'),
                 .has_memory_limit = get_number(probe, "MemoryMax", 't') != UINT64_MAX,
+                .is_container = has_unit(probe, "container", "socket"),
         };
+        if (context.is_container)
+                context.has_network = has_unit(probe, "container-network", "service");
         const char *hint = sandbox_hint(probe->pool, &context, error->text);
         probe->hint = hint;
         return hint ? error_set(error, code, "%s\n%s", error->text, hint) : code;

@@ -7,6 +7,7 @@
 #include "cli/common/template.h"
 #include "cli/host/selinux.h"
 #include "cli/service/grants.h"
+#include "cli/service/image-plan.h"
 #include "cli/service/leases.h"
 #include "cli/service/uses.h"
 #include "cli/systemd/unit-text.h"
@@ -50,11 +51,11 @@ static const char *render_sandbox(const Plan *plan) {
         if (plan->layout->user)
                 return TEMPLATE_SANDBOX_USER;
 
-        bool has_network = plan_is_outbound(plan) || plan_connects_by_network(plan);
+        bool has_network = plan_calls_out_directly(plan) || plan_connects_by_network(plan);
         Buffer out = { 0 };
         template_expand(TEMPLATE_SANDBOX_SYSTEM,
                         (Placeholder[]){ { "ACCOUNT", render_account(plan) }, { 0 } }, &out);
-        if (plan->app.program || has_network)
+        if (plan->app.program || plan_has_process(plan) || has_network)
                 buffer_append_text(&out, "\n" TEMPLATE_SANDBOX_APP);
         if (has_network)
                 buffer_append_text(&out, "\n" TEMPLATE_SANDBOX_OUTBOUND);
@@ -72,6 +73,20 @@ static const char *choose_network(const Plan *plan) {
         /* Postfix's sendmail gives up unless it can list the IP interfaces. */
         return plan_needs_port(plan) || plan_flag(plan, FLAG_MAIL) ? TEMPLATE_NETWORK_PRIVATE
                                                                    : TEMPLATE_NETWORK_NONE;
+}
+
+static const char *render_network(const Plan *plan) {
+        if (plan_flag(plan, FLAG_IMAGE))
+                return image_render_network(plan);
+        if (plan->layout->user || !(plan_is_outbound(plan) || plan_connects_by_network(plan)))
+                return choose_network(plan);
+        const Placeholder values[] = {
+                { "NAME", plan->layout->name },
+                { "LULL", unit_word(plan->pool, plan->lull, "%$") },
+                { NULL, NULL },
+        };
+        return pool_printf(plan->pool, "%s%s", choose_network(plan),
+                           expand(plan, TEMPLATE_CLOSE_PORTS, values));
 }
 
 static void write_program_needs(const Plan *plan, Buffer *out) {
@@ -128,6 +143,8 @@ static const char *render_runtime(const Plan *plan) {
         template_expand(TEMPLATE_STATE "\n", (Placeholder[]){ { "NAME", plan->layout->name }, { 0 } }, &out);
         if (plan->app.program)
                 write_program_needs(plan, &out);
+        else if (plan_flag(plan, FLAG_IMAGE))
+                buffer_append_text(&out, image_render_runtime(plan));
         else
                 buffer_append_text(&out,
                                    hides_proc ? TEMPLATE_RUNTIME_FILES : "MemoryDenyWriteExecute=yes\n");
@@ -166,6 +183,9 @@ static const char *render_needs(const Plan *plan, bool has_secrets) {
         if (has_secrets)
                 buffer_printf(&out, "Wants=%s." SECRETS_SUFFIX "\nAfter=%s." SECRETS_SUFFIX "\n",
                               plan->layout->name, plan->layout->name);
+        if (plan_flag(plan, FLAG_IMAGE))
+                buffer_printf(&out, "Wants=%s.container.socket\nAfter=%s.container.socket\n",
+                              plan->layout->name, plan->layout->name);
         leases_write_needs(plan, &out);
         return finish(plan, &out);
 }
@@ -203,6 +223,9 @@ static const char *render_app_settings(const Plan *plan) {
 }
 
 static const char *render_app(const Plan *plan) {
+        if (plan_flag(plan, FLAG_IMAGE))
+                return image_render_app(plan, render_app_settings(plan));
+
         const char *name = plan->app_name;
         Buffer out = { 0 };
         if (plan_flag(plan, FLAG_CONNECT)) {
@@ -298,7 +321,7 @@ int plan_render(const Plan *plan, Rendering *rendering, Error *error) {
                 { "GRANTS", grants_service_lines(plan) },
                 { "SANDBOX", render_sandbox(plan) },
                 { "SYSTEM_CALLS", TEMPLATE_SYSTEM_CALLS },
-                { "NETWORK", choose_network(plan) },
+                { "NETWORK", render_network(plan) },
                 { "RUNTIME", render_runtime(plan) },
                 { "ENDING", render_ending(plan) },
                 { "RELOAD", pool_printf(pool, "lull reload%s %s", layout_scope_flag(layout), layout->name) },
@@ -328,6 +351,8 @@ int plan_render(const Plan *plan, Rendering *rendering, Error *error) {
                 add_file(plan, rendering, FILE_SECRETS_UNIT, expand(plan, TEMPLATE_SECRETS, values),
                          EFFECT_RESTART);
 
+        if (plan_flag(plan, FLAG_IMAGE))
+                image_render_units(plan, rendering);
         grants_render(plan, rendering);
         leases_render(plan, rendering);
         uses_render(plan, rendering);

@@ -11,6 +11,7 @@
 #include "cli/host/procfs.h"
 #include "cli/host/untrusted.h"
 #include "cli/service/client.h"
+#include "cli/service/image.h"
 #include "cli/service/leases.h"
 #include "records/comparison.h"
 #include "sys/loop.h"
@@ -65,7 +66,10 @@ static uint64_t family_memory(pid_t ancestor) {
 static uint64_t app_unit_memory(sd_bus *bus, const char *name, bool user) {
         CLEANUP(strings_release) Strings units = { 0 };
         CLEANUP(processes_release) Processes all = { 0 };
+        CLEANUP(pool_release) Pool pool = { 0 };
         leases_find_units(bus, name, user, NULL, &units);
+        if (!user && access(image_socket_path(&pool, name), F_OK) == 0)
+                (void) strings_add(&units, image_slice(&pool, name));
         if (units.count == 0 || processes_read(&all) < 0)
                 return 0;
         for (size_t i = 0; i < units.count; i++) {

@@ -6,6 +6,7 @@
 
 #include "base/filesystem.h"
 #include "cli/common/terminal.h"
+#include "cli/service/image-plan.h"
 #include "cli/service/leases.h"
 #include "cli/service/uses.h"
 #include "config/environment-file.h"
@@ -106,8 +107,12 @@ static int verify_cgi(Flags *typed, Error *error) {
         return 0;
 }
 
-static int verify_app(Flags *typed, const Layout *layout, const char *present_folder, Error *error) {
+static int verify_app(Flags *typed, const Layout *layout, const Flags *present, Error *error) {
         char **command = typed->values[FLAG_COMMAND].items;
+        if (flag_value(typed, FLAG_IMAGE) || (command && present && flag_value(present, FLAG_IMAGE)))
+                return 0;
+
+        const char *present_folder = present ? flag_value(present, FLAG_CHDIR) : NULL;
         if (command && !flag_value(typed, FLAG_CHDIR))
                 flags_put(typed, FLAG_CHDIR, present_folder ? present_folder : choose_folder(typed, layout));
 
@@ -140,10 +145,10 @@ static int verify_app(Flags *typed, const Layout *layout, const char *present_fo
         return 0;
 }
 
-int flags_verify(Flags *typed, const Layout *layout, const char *present_folder, Error *error) {
+int flags_verify(Flags *typed, const Layout *layout, const Flags *present, Error *error) {
         Strings *writable = &typed->values[FLAG_WRITABLE], *secrets = &typed->values[FLAG_ENV_FILE];
         Strings *readable = &typed->values[FLAG_READABLE];
-        int r = verify_app(typed, layout, present_folder, error);
+        int r = verify_app(typed, layout, present, error);
         if (r >= 0)
                 r = verify_unit_paths(writable, error);
         if (r >= 0)
@@ -220,7 +225,7 @@ static int verify_account(const Plan *plan, Error *error) {
 
 static int verify_network(const Plan *plan, Error *error) {
         const char *target = plan_flag(plan, FLAG_CONNECT), *port = plan_flag(plan, FLAG_PORT);
-        if (port && strtol(port, NULL, 10) < IPPORT_RESERVED)
+        if (port && !plan_flag(plan, FLAG_IMAGE) && strtol(port, NULL, 10) < IPPORT_RESERVED)
                 return error_set(error, -EACCES,
                                  "the sandbox has no privilege to bind port %s; give the app one from %d up",
                                  port, IPPORT_RESERVED);
@@ -264,6 +269,8 @@ int plan_verify(Plan *plan, sd_bus *bus, Error *error) {
                 r = leases_verify(plan, bus, error);
         if (r >= 0)
                 r = uses_verify(plan, error);
+        if (r >= 0 && plan_flag(plan, FLAG_IMAGE))
+                r = image_verify(plan, error);
         if (r >= 0)
                 r = choose_site_server(plan, error);
         return r < 0 ? r : check_unit_path(plan->lull, error);

@@ -220,6 +220,12 @@ static Kind judge_complaint(Search *search, const HintContext *context, const ch
 
 static void search_log(Search *search, const char *lines, bool is_earlier) {
         const Config *config = search->confinement->config;
+
+        /* The paths in a container's complaints are not the host's. */
+        for (size_t i = 0; i < config->n_apps; i++)
+                if (config->apps[i].image)
+                        return;
+
         const HintContext context = { .folder = config->n_apps == 1 ? config->apps[0].working_directory
                                                                     : NULL };
         while (*lines) {

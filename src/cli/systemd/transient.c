@@ -153,10 +153,10 @@ static int session_list_words(Session *session, Strings *words, Error *error) {
 }
 
 /* Not ExecStartEx, which could turn variables off: systemd 252 cannot read that back at a daemon-reload. */
-static int append_command(sd_bus_message *call, const char *program, const Strings *words) {
+static int append_command(sd_bus_message *call, const char *key, const char *program, const Strings *words) {
         int r;
         if ((r = sd_bus_message_open_container(call, 'r', "sv")) < 0 ||
-            (r = sd_bus_message_append(call, "s", "ExecStart")) < 0 ||
+            (r = sd_bus_message_append(call, "s", key)) < 0 ||
             (r = sd_bus_message_open_container(call, 'v', "a(sasb)")) < 0 ||
             (r = sd_bus_message_open_container(call, 'a', "(sasb)")) < 0 ||
             (r = sd_bus_message_open_container(call, 'r', "sasb")) < 0 ||
@@ -167,6 +167,26 @@ static int append_command(sd_bus_message *call, const char *program, const Strin
         for (int depth = 4; depth > 0 && r >= 0; depth--)
                 r = sd_bus_message_close_container(call);
         return r;
+}
+
+/* As the service's own unit has it. PermissionsStartOnly= stands for the + that only ExecStartPreEx takes. */
+static int append_closing_of_ports(Session *session, sd_bus_message *call, Error *error) {
+        const Transient *transient = session->transient;
+        uint64_t is_private = false;
+        int r = unit_get_number(session->bus, transient->name, "service", "Service", "PrivateNetwork", 'b',
+                                &is_private, error);
+        if (r < 0 || transient->user || (is_private && !transient->is_builder))
+                return r;
+
+        const char *lull = unit_text(&session->pool, pool_real_path(&session->pool, "/proc/self/exe"), "$");
+        const char *words[] = {
+                "sh", "-c", "exec \"$$0\" \"$$@\"", lull, "close-ports", transient->name, NULL
+        };
+        r = append_command(call, "ExecStartPre", "/bin/sh",
+                           &(Strings){ (char **) words, ELEMENTS(words) - 1 });
+        if (r >= 0)
+                r = sd_bus_message_append(call, "(sv)", "PermissionsStartOnly", "b", true);
+        return r < 0 ? error_set(error, r, "cannot describe the unit: %m") : 0;
 }
 
 static int append_own_settings(Session *session, const Streams *streams, sd_bus_message *call) {
@@ -215,10 +235,12 @@ static int session_start(Session *session, const Streams *streams, Error *error)
                 return error_set(error, r, "cannot describe the unit: %m");
         r = inherit_from_service(session->bus, session->transient->name, session->transient->is_builder, call,
                                  error);
+        if (r >= 0)
+                r = append_closing_of_ports(session, call, error);
         if (r < 0)
                 return r;
 
-        r = append_command(call, pool_real_path(&session->pool, "/proc/self/exe"), &words);
+        r = append_command(call, "ExecStart", pool_real_path(&session->pool, "/proc/self/exe"), &words);
         if (r < 0)
                 return error_set(error, r,
                                  "systemd takes only UTF-8 in a command; pass other bytes as input");

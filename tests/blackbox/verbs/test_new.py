@@ -134,6 +134,15 @@ def test_an_invalid_name_is_wrong_usage(new, root, name):
     (["--writable", "/srv/a\nUser=root", *SITE], 1, "control character"),
     (["--static", "/absent"], 1, "/absent"),
     (["--", "absent-program"], 1, "absent-program"),
+    (["--image", "--privileged"], 2, "--image takes a reference"),
+    (["--image", "a", *SITE], 2, "only one of"),
+    (["--image", "a", "--volume", "/srv/a:/data"], 2, "just a path in the container"),
+    (["--image", "a", "--volume", "data"], 2, "just a path in the container"),
+    (["--image", "a", "--volume", "/data/../.."], 2, "just a path in the container"),
+    (["--image", "a", "--writable", "/srv"], 2, "give it a --volume"),
+    (["--image", "a", "--user"], 2, "does not go with --user"),
+    (["--image", "a"], 1, "does not go with --root"),
+    (["--volume", "/data", *SITE], 2, "goes only with --image"),
 ])
 def test_a_mistake_is_named_and_writes_nothing(new, root, flags, status, complaint):
     result = new(*flags)

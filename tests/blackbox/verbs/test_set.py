@@ -167,7 +167,7 @@ def test_a_drop_in_that_outranks_the_flag_is_named(root):
     (["--unset", "static"], 2, "give one of"),
     (["--env", "A=1"], 2, "goes only with"),
     (["--env", "A", *APP], 2, "NAME=VALUE"),
-    (["--port", "3000"], 2, "only with -- COMMAND"),
+    (["--port", "3000"], 2, "only with --image REF or -- COMMAND"),
     (["--port", "70000", "--", "sh"], 2, "1 to 65535"),
     (["--port", "80", "--", "sh"], 1, "from 1024 up"),
     (["--memory-max", "512"], 2, "such as 512M"),

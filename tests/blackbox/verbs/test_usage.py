@@ -83,6 +83,7 @@ def test_the_config_manual_has_every_key_in_its_section_and_no_other(folder):
         [App a]\nExecStart=true\nWorkingDirectory=.\nEnvironment=A=1\nEnvironmentFile=-none
         [Job j]\nOnCalendar=daily\nExecStart=true\nApp=a
         [App b]\nConnect=b.sock\nExecBackup=true\nExecRestore=true
+        [App c]\nImage=.\nPort=80
         [Route /]\nRoot=.\nApp=a\nFallback=/a\nCacheControl=no-cache\nWaitingPageSec=1""")
     printed = run_lull("check", "-c", folder / "a.conf", "--print").stdout
     manual = (SOURCE / "man/lull.conf.5.scd").read_text()

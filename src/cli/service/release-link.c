@@ -1,5 +1,5 @@
 /* Switches a symbolic link by renaming a new one over it. */
-#include "cli/deploy/link.h"
+#include "cli/service/release-link.h"
 
 #include <fcntl.h>
 #include <limits.h>
