@@ -1,8 +1,8 @@
 /* lull check: reads a configuration as the server would, and prints it on request. */
 #include "cli/common/terminal.h"
 #include "cli/host/paths.h"
-#include "cli/service/choice.h"
 #include "cli/service/secrets.h"
+#include "cli/service/target.h"
 #include "cli/systemd/timers.h"
 #include "cli/verbs.h"
 #include "config/environment-file.h"
@@ -48,21 +48,21 @@ static int check_file(const char *path, bool print) {
 }
 
 int verb_check(int argc, char **argv) {
-        static const ChoiceFlags flags = {
+        static const TargetFlags flags = {
                 .path = "config", .path_letter = 'c', .toggle = "print", .help = help
         };
-        Choice choice = { 0 };
+        Target target = { 0 };
         bool print = false;
-        int status = choice_parse(&choice, &print, &flags, argc, argv);
+        int status = target_parse(&target, &print, &flags, argc, argv);
         if (status >= 0)
                 return status;
 
         CLEANUP(freep) char *path = NULL;
         Error error;
-        if (!choice.path &&
-            service_config_path(choice.name ? choice.name : SERVICE_DEFAULT, choice.user, &path, &error) < 0)
+        if (!target.path &&
+            service_config_path(target.name ? target.name : SERVICE_DEFAULT, target.user, &path, &error) < 0)
                 return report_failure("%s", error.text);
-        if (choice.name && service_refresh_secrets(choice.name, choice.user, &error) < 0)
+        if (target.name && service_refresh_secrets(target.name, target.user, &error) < 0)
                 return report_failure("%s", error.text);
-        return check_file(choice.path ? choice.path : path, print);
+        return check_file(target.path ? target.path : path, print);
 }

@@ -1,7 +1,7 @@
 /* lull exec: runs a command as a service's app runs. */
 #include "cli/common/terminal.h"
-#include "cli/service/choice.h"
 #include "cli/service/enter.h"
+#include "cli/service/target.h"
 #include "cli/systemd/transient.h"
 #include "cli/verbs.h"
 #include "config/environment.h"
@@ -28,7 +28,7 @@ static const char help[] =
         "  -c, --config FILE     Take only the folder and environment, from this file\n"
         "  --user                NAME is a service of your own systemd\n";
 
-static int exec_in_service(const Choice *choice, const char *app, char **command) {
+static int exec_in_service(const Target *target, const char *app, char **command) {
         CLEANUP(strings_release) Strings arguments = { 0 };
         bool failed = app && (strings_add(&arguments, "--app") < 0 || strings_add(&arguments, app) < 0);
         failed |= strings_add(&arguments, "--") < 0;
@@ -36,7 +36,7 @@ static int exec_in_service(const Choice *choice, const char *app, char **command
                 failed |= strings_add(&arguments, *command) < 0;
         if (failed)
                 return report_failure("out of memory");
-        return transient_run(&(Transient){ choice->name, choice->user, "exec",
+        return transient_run(&(Transient){ target->name, target->user, "exec",
                                            .arguments = (const char **) arguments.items });
 }
 
@@ -45,12 +45,12 @@ int verb_exec(int argc, char **argv) {
         while (n_own < argc && !streq(argv[n_own], "--"))
                 n_own++;
 
-        Choice choice = { 0 };
+        Target target = { 0 };
         const char *app = NULL;
         for (int option; (option = option_next(n_own, argv, options)) != OPTION_END;)
                 switch (option) {
                 case 'c':
-                        choice.path = optarg;
+                        target.path = optarg;
                         break;
                 case 'h':
                         (void) fputs(help, stdout);
@@ -59,7 +59,7 @@ int verb_exec(int argc, char **argv) {
                         app = optarg;
                         break;
                 case OPTION_USER:
-                        choice.user = true;
+                        target.user = true;
                         break;
                 default:
                         return EXIT_USAGE;
@@ -67,13 +67,13 @@ int verb_exec(int argc, char **argv) {
 
         if (n_own + 1 >= argc)
                 return usage_error("exec", "give a command after --, as in `lull exec shop -- ls -l`");
-        if (choice_take_name(&choice, n_own, argv, "-c") != 0)
+        if (target_take_name(&target, n_own, argv, "-c") != 0)
                 return EXIT_USAGE;
-        if (!choice.name && !choice.path)
+        if (!target.name && !target.path)
                 return usage_error("exec", "give the name of a service");
         char **command = argv + n_own + 1;
         Error error;
         if (arguments_check_operators(command, &error) < 0)
                 return usage_error("exec", "%s", error.text);
-        return choice.path ? enter_app(choice.path, app, command) : exec_in_service(&choice, app, command);
+        return target.path ? enter_app(target.path, app, command) : exec_in_service(&target, app, command);
 }

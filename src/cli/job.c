@@ -6,8 +6,8 @@
 
 #include "cli/common/terminal.h"
 #include "cli/common/tool.h"
-#include "cli/service/choice.h"
 #include "cli/service/enter.h"
+#include "cli/service/target.h"
 #include "cli/systemd/journal.h"
 #include "cli/systemd/timers.h"
 #include "cli/systemd/transient.h"
@@ -38,7 +38,7 @@ static const char help[] =
         "  --user                NAME is a service of your own systemd\n";
 
 typedef struct Jobs {
-        Choice choice;
+        Target target;
         Pool pool;
         Config *config;
         bool is_degraded; /* then the config is that of the live release */
@@ -64,7 +64,7 @@ static void jobs_release(Jobs *jobs) {
 static Config *find_last_good_config(Jobs *jobs, const char *path, bool disk_is_broken) {
         CLEANUP(freep) char *state = NULL;
         Error ignored;
-        if (service_state_folder(jobs->choice.name, jobs->choice.user, &state, &ignored) < 0)
+        if (service_state_folder(jobs->target.name, jobs->target.user, &state, &ignored) < 0)
                 return NULL;
         CLEANUP(releases_clear)
         Releases releases = { .records = pool_printf(&jobs->pool, "%s/" RECORDS_SUBFOLDER, state),
@@ -77,9 +77,9 @@ static Config *find_last_good_config(Jobs *jobs, const char *path, bool disk_is_
 }
 
 static int jobs_open(Jobs *jobs, Error *error) {
-        const Choice *choice = &jobs->choice;
+        const Target *target = &jobs->target;
         CLEANUP(freep) char *path = NULL;
-        int r = service_config_path(choice->name, choice->user, &path, error);
+        int r = service_config_path(target->name, target->user, &path, error);
         if (r < 0)
                 return r;
         r = config_load(path, &jobs->config, error);
@@ -91,13 +91,13 @@ static int jobs_open(Jobs *jobs, Error *error) {
                 r = 0;
         }
         if (r == -ENOENT)
-                return service_refuse_unknown(choice->name, choice->user, error);
-        return r < 0 ? r : manager_connect(choice->user, &jobs->bus, error);
+                return service_refuse_unknown(target->name, target->user, error);
+        return r < 0 ? r : manager_connect(target->user, &jobs->bus, error);
 }
 
 static const char *jobs_command(Jobs *jobs, const char *verb) {
-        return pool_printf(&jobs->pool, "`lull %s%s %s`", verb, jobs->choice.user ? " --user" : "",
-                           jobs->choice.name);
+        return pool_printf(&jobs->pool, "`lull %s%s %s`", verb, jobs->target.user ? " --user" : "",
+                           jobs->target.name);
 }
 
 static int job_get_state(Jobs *jobs, const char *job, JobState *state, Error *error) {
@@ -114,7 +114,7 @@ static int job_get_state(Jobs *jobs, const char *job, JobState *state, Error *er
                 { "timer", "Timer", "LastTriggerUSec", 't', &state->triggered },
                 { "timer", "Timer", "NextElapseUSecRealtime", 't', &state->next },
         };
-        const char *stem = timers_stem(&jobs->pool, jobs->choice.name, job);
+        const char *stem = timers_stem(&jobs->pool, jobs->target.name, job);
         CLEANUP(freep) char *timer = NULL;
         int r = unit_get_state(jobs->bus, stem, "service", &state->service, error);
         for (size_t i = 0; i < ELEMENTS(numbers) && r >= 0; i++)
@@ -154,7 +154,7 @@ static int jobs_list(Jobs *jobs) {
                         "the service is degraded, so these are the jobs of its last good release; %s tells why",
                         jobs_command(jobs, "status"));
         if (config->n_jobs == 0) {
-                printf("%s has no jobs; add a [Job NAME] section, and run %s\n", jobs->choice.name,
+                printf("%s has no jobs; add a [Job NAME] section, and run %s\n", jobs->target.name,
                        jobs_command(jobs, "reload"));
                 return EXIT_SUCCESS;
         }
@@ -174,7 +174,7 @@ static int jobs_list(Jobs *jobs) {
                 Error error;
                 if (job_get_state(jobs, job->name, &state, &error) < 0)
                         return report_failure("%s", error.text);
-                behind |= !state.scheduled || !timers_have(jobs->choice.name, jobs->choice.user, job);
+                behind |= !state.scheduled || !timers_have(jobs->target.name, jobs->target.user, job);
                 printf("%-*s  %-*s  %-19s  %-19s  %s\n", name_width, job->name, schedule_width,
                        job->on_calendar, state.scheduled ? describe_time(state.next).text : "not scheduled",
                        describe_time(state.started != 0 ? state.started : state.triggered).text,
@@ -190,7 +190,7 @@ static int jobs_list(Jobs *jobs) {
 static void job_print_output(Jobs *jobs, const JobState *state) {
         CLEANUP(buffer_release) Buffer unused = { 0 };
         Error error;
-        if (!jobs->choice.user)
+        if (!jobs->target.user)
                 (void) tool_run((const char *[]){ "journalctl", "--sync", NULL }, &unused, &error);
         if (journal_print_process(state->pid, state->started, &error) < 0)
                 report_failure("%s", error.text);
@@ -201,17 +201,17 @@ static int job_run(Jobs *jobs, const char *job) {
         JobState state;
         Error error;
         if (!config_find_job(jobs->config, job))
-                return report_failure("%s has no [Job %s]; %s lists its jobs", jobs->choice.name, job,
+                return report_failure("%s has no [Job %s]; %s lists its jobs", jobs->target.name, job,
                                       jobs_command(jobs, "job"));
         if (job_get_state(jobs, job, &state, &error) < 0)
                 return report_failure("%s", error.text);
         if (streq(state.service.load, "not-found"))
                 return report_failure("job %s has no units yet; %s makes them", job,
                                       jobs_command(jobs, "reload"));
-        if (!jobs->choice.user && geteuid() != 0)
-                return report_failure("only root can run a job of %s; use sudo", jobs->choice.name);
+        if (!jobs->target.user && geteuid() != 0)
+                return report_failure("only root can run a job of %s; use sudo", jobs->target.name);
 
-        int r = unit_run_job(jobs->bus, "StartUnit", timers_stem(&jobs->pool, jobs->choice.name, job),
+        int r = unit_run_job(jobs->bus, "StartUnit", timers_stem(&jobs->pool, jobs->target.name, job),
                              "service", &error);
         if ((r < 0 && r != -EIO) || job_get_state(jobs, job, &state, &error) < 0)
                 return report_failure("%s", error.text);
@@ -227,12 +227,12 @@ static int job_run(Jobs *jobs, const char *job) {
 /* The job's own unit does this too. If that is killed, for instance at its time limit, the job ends with it.
  */
 static int job_run_in_foreground(Jobs *jobs, const char *job) {
-        const Choice *choice = &jobs->choice;
+        const Target *target = &jobs->target;
         CLEANUP(freep) char *own = NULL;
-        (void) (choice->user ? sd_pid_get_user_unit(0, &own) : sd_pid_get_unit(0, &own));
+        (void) (target->user ? sd_pid_get_user_unit(0, &own) : sd_pid_get_unit(0, &own));
         const char *unit =
-                pool_printf(&jobs->pool, "%s.service", timers_stem(&jobs->pool, choice->name, job));
-        Transient transient = { choice->name, choice->user, "job",
+                pool_printf(&jobs->pool, "%s.service", timers_stem(&jobs->pool, target->name, job));
+        Transient transient = { target->name, target->user, "job",
                                 .arguments = (const char *[]){ job, NULL } };
         if (own && streq(own, unit)) {
                 transient.owner = unit;
@@ -243,12 +243,12 @@ static int job_run_in_foreground(Jobs *jobs, const char *job) {
 
 int verb_job(int argc, char **argv) {
         CLEANUP(jobs_release) Jobs jobs = { 0 };
-        Choice *choice = &jobs.choice;
+        Target *target = &jobs.target;
         bool foreground = false;
         for (int option; (option = option_next(argc, argv, options)) != OPTION_END;)
                 switch (option) {
                 case 'c':
-                        choice->path = optarg;
+                        target->path = optarg;
                         break;
                 case 'h':
                         (void) fputs(help, stdout);
@@ -257,20 +257,20 @@ int verb_job(int argc, char **argv) {
                         foreground = true;
                         break;
                 case OPTION_USER:
-                        choice->user = true;
+                        target->user = true;
                         break;
                 default:
                         return EXIT_USAGE;
                 }
 
         int n_operands = argc - optind;
-        if (choice->path)
-                return n_operands == 1 ? enter_job(choice->path, argv[optind])
+        if (target->path)
+                return n_operands == 1 ? enter_job(target->path, argv[optind])
                                        : usage_error("job", "with -c, give the name of one job");
         if (n_operands < 1 || n_operands > 2)
                 return usage_error("job", "give the name of a service, and that of a job to run it");
         const char *job = n_operands == 2 ? argv[optind + 1] : NULL;
-        if (choice_take_name(choice, optind + 1, argv, "-c") != 0)
+        if (target_take_name(target, optind + 1, argv, "-c") != 0)
                 return EXIT_USAGE;
         if (foreground && !job)
                 return usage_error("job", "--foreground needs the name of a job");

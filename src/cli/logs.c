@@ -12,8 +12,8 @@
 #include "cli/common/terminal.h"
 #include "cli/common/tool.h"
 #include "cli/host/paths.h"
-#include "cli/service/choice.h"
 #include "cli/service/installed.h"
+#include "cli/service/target.h"
 #include "cli/systemd/bus.h"
 #include "cli/systemd/journal.h"
 #include "cli/verbs.h"
@@ -69,7 +69,7 @@ static const char help[] =
         "  --user                NAME is a service of your own systemd\n";
 
 typedef struct Logs {
-        Choice choice;
+        Target target;
         bool follow;
         const char *lines, *since; /* flags for journalctl, or NULL */
         const char *app_unit;      /* of --unit, or NULL */
@@ -98,30 +98,30 @@ static int words_run(const Words *words, Buffer *output, Error *error) {
 }
 
 /* True also for a service that has been removed. */
-static bool journal_knows_service(const Choice *choice) {
+static bool journal_knows_service(const Target *target) {
         CLEANUP(sd_journal_closep) sd_journal *journal = NULL;
         char match[sizeof("USER_UNIT=.socket") + SERVICE_NAME_MAX];
-        snprintf(match, sizeof(match), "%s=%s.socket", choice->user ? "USER_UNIT" : "UNIT", choice->name);
+        snprintf(match, sizeof(match), "%s=%s.socket", target->user ? "USER_UNIT" : "UNIT", target->name);
         return sd_journal_open(&journal, SD_JOURNAL_LOCAL_ONLY) >= 0 &&
                sd_journal_add_match(journal, match, 0) >= 0 && sd_journal_next(journal) > 0;
 }
 
-static int check_service(const Choice *choice, Error *error) {
-        if (journal_knows_service(choice))
+static int check_service(const Target *target, Error *error) {
+        if (journal_knows_service(target))
                 return 0;
 
         CLEANUP(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
         UnitState state;
-        int r = manager_connect(choice->user, &bus, error);
+        int r = manager_connect(target->user, &bus, error);
         if (r >= 0)
-                r = unit_get_state(bus, choice->name, "service", &state, error);
+                r = unit_get_state(bus, target->name, "service", &state, error);
         if (r >= 0 && streq(state.load, "not-found"))
-                return service_refuse_unknown(choice->name, choice->user, error);
+                return service_refuse_unknown(target->name, target->user, error);
         return r;
 }
 
 static const char *find_app_unit(Logs *logs) {
-        Layout layout = { .pool = &logs->pool, .name = logs->choice.name, .user = logs->choice.user };
+        Layout layout = { .pool = &logs->pool, .name = logs->target.name, .user = logs->target.user };
         CLEANUP(plan_release) Plan plan = plan_init(&layout);
         Error not_from_new;
         if (layout_resolve(&layout, &not_from_new) < 0 || plan_load(&plan, &not_from_new) < 0 ||
@@ -133,10 +133,10 @@ static const char *find_app_unit(Logs *logs) {
 /* The past. */
 
 static void add_units(Logs *logs, Words *command) {
-        const char *flag = logs->choice.user ? "--user-unit" : "--unit";
+        const char *flag = logs->target.user ? "--user-unit" : "--unit";
         for (size_t i = 0; i < ELEMENTS(unit_endings); i++)
                 words_add(command,
-                          pool_printf(&logs->pool, "%s=%s.%s", flag, logs->choice.name, unit_endings[i]));
+                          pool_printf(&logs->pool, "%s=%s.%s", flag, logs->target.name, unit_endings[i]));
         if (logs->app_unit)
                 words_add(command, pool_printf(&logs->pool, "%s=%s", flag, logs->app_unit));
         command->failed |= logs->pool.failed;
@@ -221,7 +221,7 @@ static bool entry_has(sd_journal *journal, const char *match) {
 static bool is_unit_of(const char *unit, const Logs *logs) {
         if (logs->app_unit && streq(unit, logs->app_unit))
                 return true;
-        const char *rest = after_prefix(unit, logs->choice.name);
+        const char *rest = after_prefix(unit, logs->target.name);
         for (size_t i = 0; rest && rest[0] == '.' && i < ELEMENTS(unit_endings); i++)
                 if (fnmatch(unit_endings[i], rest + 1, 0) == 0)
                         return true;
@@ -239,11 +239,11 @@ static void batch_add_match(Batch *batch, const char *unit, const char *sender) 
 }
 
 static int batch_take_entry(Batch *batch, sd_journal *journal, const Logs *logs) {
-        const Choice *choice = &logs->choice;
+        const Target *target = &logs->target;
         char owner[32], unit[PATH_MAX];
         snprintf(owner, sizeof(owner), "_UID=%u", getuid());
-        for (const UnitField *field = choice->user ? user_fields : system_fields; field->name; field++) {
-                const char *sender = choice->user ? owner : field->sender;
+        for (const UnitField *field = target->user ? user_fields : system_fields; field->name; field++) {
+                const char *sender = target->user ? owner : field->sender;
                 if (!entry_get(journal, field->name, unit) ||
                     !is_unit_of(unit + strlen(field->name) + 1, logs) ||
                     (sender && !entry_has(journal, sender)))
@@ -382,7 +382,7 @@ static int run(Logs *logs, int argc, char **argv) {
                         logs->since = since_flag(&logs->pool, optarg);
                         break;
                 case OPTION_USER:
-                        logs->choice.user = true;
+                        logs->target.user = true;
                         break;
                 case 'h':
                         (void) fputs(help, stdout);
@@ -390,16 +390,16 @@ static int run(Logs *logs, int argc, char **argv) {
                 default:
                         return EXIT_USAGE;
                 }
-        if (choice_take_name(&logs->choice, argc, argv, NULL) != 0)
+        if (target_take_name(&logs->target, argc, argv, NULL) != 0)
                 return EXIT_USAGE;
         if (has_lines || (logs->follow && !logs->since))
                 logs->lines = pool_printf(&logs->pool, "--lines=%" PRIu64, lines);
 
         Error error;
         logs->app_unit = find_app_unit(logs);
-        int r = check_service(&logs->choice, &error);
+        int r = check_service(&logs->target, &error);
         if (r >= 0)
-                r = journal_check_access(logs->choice.user, &error);
+                r = journal_check_access(logs->target.user, &error);
         if (r >= 0 && logs->lines && logs->since && lines > 0)
                 r = keep_narrower_limit(logs, lines, &error);
         if (r >= 0)
@@ -408,7 +408,7 @@ static int run(Logs *logs, int argc, char **argv) {
 }
 
 int verb_logs(int argc, char **argv) {
-        Logs logs = { .choice.name = SERVICE_DEFAULT };
+        Logs logs = { .target.name = SERVICE_DEFAULT };
         int status = run(&logs, argc, argv);
         pool_release(&logs.pool);
         return status;

@@ -24,17 +24,17 @@ static int print_step(Conversation *conversation, ControlVerdict verdict, const 
 }
 
 static int give_order(ControlRequest request, const char *help, int argc, char **argv) {
-        Choice choice = { 0 };
+        Target target = { 0 };
         int status =
-                choice_parse(&choice, NULL, &(ChoiceFlags){ .path = "control", .help = help }, argc, argv);
+                target_parse(&target, NULL, &(TargetFlags){ .path = "control", .help = help }, argc, argv);
         if (status >= 0)
                 return status;
 
-        CLEANUP(freep) char *own_control = choice_take_default(&choice);
+        CLEANUP(freep) char *own_control = target_take_default(&target);
         CLEANUP(buffer_release) Buffer answer = { 0 };
         Error error;
         Conversation conversation = { request, .hear = print_step, .repeatable = true };
-        int outcome = ask_service(&choice, &conversation, &answer, &error);
+        int outcome = ask_service(&target, &conversation, &answer, &error);
         return report_answer(outcome, &answer, &error);
 }
 

@@ -17,10 +17,10 @@ static const char help[] =
         "  --user                NAME is a service of your own systemd\n";
 
 /* Returns the server's verdict, or a negative errno. It has reported either. */
-static int reload(const Choice *choice, ControlRequest request) {
+static int reload(const Target *target, ControlRequest request) {
         CLEANUP(buffer_release) Buffer answer = { 0 };
         Error error;
-        int outcome = ask_service(choice, &(Conversation){ request, .repeatable = true }, &answer, &error);
+        int outcome = ask_service(target, &(Conversation){ request, .repeatable = true }, &answer, &error);
         (void) report_answer(outcome, &answer, &error);
         return outcome;
 }
@@ -30,28 +30,28 @@ static int exit_status_of(int outcome) {
 }
 
 /* The server judges the configuration but cannot write units, so the timers follow once it has agreed. */
-static int reload_service(const Choice *choice, ControlRequest request) {
+static int reload_service(const Target *target, ControlRequest request) {
         CLEANUP(freep) char *path = NULL;
         CLEANUP(config_unrefp) Config *config = NULL;
         Error error;
-        if (service_config_path(choice->name, choice->user, &path, &error) < 0 ||
+        if (service_config_path(target->name, target->user, &path, &error) < 0 ||
             config_load(path, &config, &error) < 0)
-                return exit_status_of(reload(choice, request));
+                return exit_status_of(reload(target, request));
         if (timers_check(config, &error) < 0)
                 return report_failure("nothing was reloaded: %s", error.text);
 
         CLEANUP(buffer_release) Buffer warnings = { 0 };
-        int outcome = reload(choice, request);
+        int outcome = reload(target, request);
         environment_collect_warnings(config, &warnings);
         if (buffer_size(&warnings) > 0)
                 print_lines(stderr, 0, buffer_data(&warnings));
         if (!outcome_is_live(outcome))
                 return EXIT_FAILURE;
         if (request == CONTROL_RELOAD)
-                switches_note(choice->name, choice->user, config, NULL);
+                switches_note(target->name, target->user, config, NULL);
 
         CLEANUP(buffer_release) Buffer changes = { 0 };
-        int r = timers_update(choice->name, choice->user, config, &changes, &error);
+        int r = timers_update(target->name, target->user, config, &changes, &error);
         int status = print_buffer(&changes);
         if (r < 0)
                 return report_failure("the service is reloaded, but not its jobs: %s", error.text);
@@ -59,14 +59,14 @@ static int reload_service(const Choice *choice, ControlRequest request) {
 }
 
 int verb_reload(int argc, char **argv) {
-        static const ChoiceFlags flags = { .path = "control", .toggle = "keep-apps", .help = help };
-        Choice choice = { 0 };
+        static const TargetFlags flags = { .path = "control", .toggle = "keep-apps", .help = help };
+        Target target = { 0 };
         bool keep_apps = false;
-        int status = choice_parse(&choice, &keep_apps, &flags, argc, argv);
+        int status = target_parse(&target, &keep_apps, &flags, argc, argv);
         if (status >= 0)
                 return status;
 
         ControlRequest request = keep_apps ? CONTROL_RELOAD_KEEP_APPS : CONTROL_RELOAD;
-        CLEANUP(freep) char *own_control = choice_take_default(&choice);
-        return choice.path ? exit_status_of(reload(&choice, request)) : reload_service(&choice, request);
+        CLEANUP(freep) char *own_control = target_take_default(&target);
+        return target.path ? exit_status_of(reload(&target, request)) : reload_service(&target, request);
 }

@@ -42,20 +42,20 @@ static const char help[] =
         "  --control PATH        Ask the server at this control socket\n"
         "  --user                NAME is a service of your own systemd\n";
 
-static int ask_to_wake(const Choice *choice, const char *span, Buffer *answer, Error *error) {
+static int ask_to_wake(const Target *target, const char *span, Buffer *answer, Error *error) {
         Conversation conversation = { CONTROL_WAKE, span, .repeatable = true };
-        return ask_service(choice, &conversation, answer, error);
+        return ask_service(target, &conversation, answer, error);
 }
 
 /* A server that runs is asked directly: the way through its name would copy the secrets each time. */
-static void renew(const Choice *choice) {
+static void renew(const Target *target) {
         CLEANUP(buffer_release) Buffer answer = { 0 };
         CLEANUP(freep) char *path = NULL;
         Error ignored;
-        if (choice->name && service_control_path(choice->name, choice->user, &path, &ignored) >= 0 &&
-            ask_to_wake(&(Choice){ .path = path }, RENEWED_SPAN, &answer, &ignored) >= 0)
+        if (target->name && service_control_path(target->name, target->user, &path, &ignored) >= 0 &&
+            ask_to_wake(&(Target){ .path = path }, RENEWED_SPAN, &answer, &ignored) >= 0)
                 return;
-        (void) ask_to_wake(choice, RENEWED_SPAN, &answer, &ignored);
+        (void) ask_to_wake(target, RENEWED_SPAN, &answer, &ignored);
 }
 
 static int spawn_command(char **command, const sigset_t *mask, pid_t *pid) {
@@ -72,7 +72,7 @@ static int spawn_command(char **command, const sigset_t *mask, pid_t *pid) {
 
 /* The units must outlast the command, so a signal is passed on to it. One from the terminal has reached it.
  */
-static int run_command(const Choice *choice, char **command) {
+static int run_command(const Target *target, char **command) {
         static const int caught[] = { SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM };
         sigset_t set, before;
         sigemptyset(&set);
@@ -93,7 +93,7 @@ static int run_command(const Choice *choice, char **command) {
                 siginfo_t received;
                 int number = sigtimedwait(&set, &received, &(struct timespec){ .tv_sec = RENEW_SECONDS });
                 if (number < 0)
-                        renew(choice);
+                        renew(target);
                 else if (number != SIGCHLD && received.si_code != SI_KERNEL)
                         (void) kill(pid, number);
         }
@@ -103,30 +103,30 @@ static int run_command(const Choice *choice, char **command) {
 }
 
 /* A dump needs only its database, and must not be missed because the app is broken or paused. */
-static int wake_for_command(const Choice *choice, char **command) {
+static int wake_for_command(const Target *target, char **command) {
         CLEANUP(buffer_release) Buffer answer = { 0 };
         CLEANUP(closep) int lease = -1;
         Error error;
-        if (choice->name && lease_take_companions(choice->name, choice->user, &lease, &error) < 0)
+        if (target->name && lease_take_companions(target->name, target->user, &lease, &error) < 0)
                 return report_failure("%s was not run: %s", command[0], error.text);
 
-        int outcome = ask_to_wake(choice, RENEWED_SPAN, &answer, &error);
+        int outcome = ask_to_wake(target, RENEWED_SPAN, &answer, &error);
         const char *problem = outcome < 0 ? error.text : buffer_data(&answer);
         if (outcome != CONTROL_OK && lease < 0)
                 return report_failure("%s was not run: %s", command[0], problem);
         if (outcome != CONTROL_OK)
                 report_warning("only the --with units are awake: %s", problem);
-        return run_command(choice, command);
+        return run_command(target, command);
 }
 
-static int wake_for_span(const Choice *choice, const char *text) {
+static int wake_for_span(const Target *target, const char *text) {
         CLEANUP(buffer_release) Buffer answer = { 0 };
         Usec span = 0;
         Error error;
         if (text && parse_span(text, &span) < 0)
                 return usage_error("wake", "--for takes a span of time, such as 90s or 2h, and not \"%s\"",
                                    text);
-        int outcome = ask_to_wake(choice, format_span(span).text, &answer, &error);
+        int outcome = ask_to_wake(target, format_span(span).text, &answer, &error);
         if (outcome == CONTROL_STOPPING)
                 return report_failure("nothing was woken, because the server is stopping");
         if (outcome == CONTROL_OK && span > 0)
@@ -139,7 +139,7 @@ int verb_wake(int argc, char **argv) {
         while (n_own < argc && !streq(argv[n_own], "--"))
                 n_own++;
 
-        Choice choice = { 0 };
+        Target target = { 0 };
         const char *span = NULL;
         for (int option; (option = option_next(n_own, argv, options)) != OPTION_END;)
                 switch (option) {
@@ -147,24 +147,24 @@ int verb_wake(int argc, char **argv) {
                         (void) fputs(help, stdout);
                         return EXIT_SUCCESS;
                 case OPTION_CONTROL:
-                        choice.path = optarg;
+                        target.path = optarg;
                         break;
                 case OPTION_FOR:
                         span = optarg;
                         break;
                 case OPTION_USER:
-                        choice.user = true;
+                        target.user = true;
                         break;
                 default:
                         return EXIT_USAGE;
                 }
 
-        if (choice_take_name(&choice, n_own, argv, "--control") != 0)
+        if (target_take_name(&target, n_own, argv, "--control") != 0)
                 return EXIT_USAGE;
-        if (!choice.name && !choice.path)
+        if (!target.name && !target.path)
                 return usage_error("wake", "give the name of a service");
         if (n_own == argc)
-                return wake_for_span(&choice, span);
+                return wake_for_span(&target, span);
 
         char **command = argv + n_own + 1;
         Error error;
@@ -174,5 +174,5 @@ int verb_wake(int argc, char **argv) {
                 return usage_error("wake", "give a command after --, as in `lull wake shop -- pg_dumpall`");
         if (arguments_check_operators(command, &error) < 0)
                 return usage_error("wake", "%s", error.text);
-        return wake_for_command(&choice, command);
+        return wake_for_command(&target, command);
 }

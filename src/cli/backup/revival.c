@@ -597,7 +597,7 @@ static void pause_again(Revival *revival) {
         CLEANUP(buffer_release) Buffer answer = { 0 };
         Conversation conversation = { CONTROL_PAUSE, .repeatable = true };
         Error error;
-        int r = ask_service(&(Choice){ .name = layout->name, .user = layout->user }, &conversation, &answer,
+        int r = ask_service(&(Target){ .name = layout->name, .user = layout->user }, &conversation, &answer,
                             &error);
         if (r == CONTROL_OK)
                 installation_tell(&revival->installation, "It is paused again, as it was before.");

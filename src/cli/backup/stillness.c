@@ -98,7 +98,7 @@ int apps_hold_back(const Layout *layout, sd_bus *bus, int (*action)(void *userda
                 .userdata = userdata,
         };
         CLEANUP(buffer_release) Buffer answer = { 0 };
-        r = ask_service(&(Choice){ .name = layout->name, .user = layout->user }, &standstill.conversation,
+        r = ask_service(&(Target){ .name = layout->name, .user = layout->user }, &standstill.conversation,
                         &answer, error);
         if (r < 0 || r == CONTROL_OK)
                 return r;

@@ -42,7 +42,7 @@ static const char rollback_help[] =
 
 typedef struct Deploy {
         Conversation conversation;
-        Choice choice;
+        Target target;
         Config *config; /* of a named service */
         char *link_path;
         ReleaseLink link;
@@ -60,22 +60,22 @@ static void deploy_release(Deploy *deploy) {
         free(deploy->linked_before);
 }
 
-static int survey(const Choice *choice, Survey *result, Error *error) {
-        if (choice->path)
-                return survey_control(result, choice->path, error);
+static int survey(const Target *target, Survey *result, Error *error) {
+        if (target->path)
+                return survey_control(result, target->path, error);
         CLEANUP(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
-        int r = manager_connect(choice->user, &bus, error);
-        return r < 0 ? r : survey_service(result, bus, choice->name, choice->user, error);
+        int r = manager_connect(target->user, &bus, error);
+        return r < 0 ? r : survey_service(result, bus, target->name, target->user, error);
 }
 
 /* Root writes where the config says, and not where a service's own processes might claim. */
 static int find_link(Deploy *deploy, Error *error) {
-        const Choice *choice = &deploy->choice;
+        const Target *target = &deploy->target;
         CLEANUP(survey_release) Survey found = { 0 };
         CLEANUP(freep) char *path = NULL;
-        int r = survey(choice, &found, error);
-        if (r >= 0 && choice->name)
-                r = service_config_path(choice->name, choice->user, &path, error);
+        int r = survey(target, &found, error);
+        if (r >= 0 && target->name)
+                r = service_config_path(target->name, target->user, &path, error);
         if (r >= 0 && path)
                 r = config_load_without_roots(path, &deploy->config, error);
         if (r >= 0 && path)
@@ -107,7 +107,7 @@ static const AppConfig *find_container(const Deploy *deploy) {
 }
 
 static int refuse_files_for_container(const Deploy *deploy, Error *error) {
-        const char *name = deploy->choice.name;
+        const char *name = deploy->target.name;
         return error_set(error, -EINVAL,
                          "%s runs a container, so its releases are images: lull deploy %s --image REF", name,
                          name);
@@ -134,7 +134,7 @@ static int resolve_folder(Deploy *deploy, const char *folder, Error *error) {
 
 static int find_previous(Deploy *deploy, Error *error) {
         CLEANUP(survey_release) Survey found = { 0 };
-        int r = survey(&deploy->choice, &found, error);
+        int r = survey(&deploy->target, &found, error);
         if (r < 0)
                 return r;
 
@@ -144,7 +144,7 @@ static int find_previous(Deploy *deploy, Error *error) {
         if (!previous || (linked && streq(linked, previous)))
                 previous = found.status.previous_release;
         CLEANUP(pool_release) Pool pool = { 0 };
-        r = switches_find_previous(&pool, deploy->choice.name, deploy->choice.user, linked, previous,
+        r = switches_find_previous(&pool, deploy->target.name, deploy->target.user, linked, previous,
                                    &previous, error);
         if (r < 0)
                 return r;
@@ -172,14 +172,14 @@ static int deploy_hear(Conversation *conversation, ControlVerdict verdict, const
 
 static int deploy_ask(Deploy *deploy, ControlRequest request, Buffer *answer, Error *error) {
         deploy->conversation = (Conversation){ request, deploy->folder, deploy_hear, .repeatable = true };
-        int outcome = ask_service(&deploy->choice, &deploy->conversation, answer, error);
+        int outcome = ask_service(&deploy->target, &deploy->conversation, answer, error);
 
         /* The server left at the last step. Its successor has to prove the code too, but not to migrate
          * again. */
         if (deploy->switched && (outcome == -ECONNRESET || outcome == CONTROL_STOPPING)) {
                 deploy->conversation = (Conversation){ CONTROL_ROLLBACK, deploy->folder, deploy_hear,
                                                        .repeatable = true, .awaits_successor = true };
-                outcome = ask_service(&deploy->choice, &deploy->conversation, answer, error);
+                outcome = ask_service(&deploy->target, &deploy->conversation, answer, error);
         }
 
         Error worse;
@@ -189,10 +189,10 @@ static int deploy_ask(Deploy *deploy, ControlRequest request, Buffer *answer, Er
 }
 
 static int update_jobs(Deploy *deploy) {
-        const Choice *choice = &deploy->choice;
+        const Target *target = &deploy->target;
         CLEANUP(buffer_release) Buffer changes = { 0 };
         Error error;
-        int r = choice->name ? timers_update(choice->name, choice->user, deploy->config, &changes, &error)
+        int r = target->name ? timers_update(target->name, target->user, deploy->config, &changes, &error)
                              : 0;
         int status = print_buffer(&changes);
         return r < 0 ? report_failure("the release serves, but its jobs are the old ones: %s", error.text)
@@ -202,7 +202,7 @@ static int update_jobs(Deploy *deploy) {
 /* The link and the server may disagree on what is live, and what came before. */
 static int list_needed_folders(Deploy *deploy, Strings *needed, Error *error) {
         CLEANUP(survey_release) Survey found = { 0 };
-        int r = survey(&deploy->choice, &found, error);
+        int r = survey(&deploy->target, &found, error);
         const char *folders[] = { deploy->folder, deploy->linked_before, found.status.release,
                                   found.status.previous_release };
         for (size_t i = 0; i < ELEMENTS(folders) && r >= 0; i++)
@@ -262,7 +262,7 @@ static int switch_to_folder(Deploy *deploy, ControlRequest request) {
         int status = report_answer(outcome, &answer, &error);
         if (!outcome_is_live(outcome))
                 return status;
-        switches_note(deploy->choice.name, deploy->choice.user, deploy->config, deploy->linked_before);
+        switches_note(deploy->target.name, deploy->target.user, deploy->config, deploy->linked_before);
         return update_jobs(deploy) == EXIT_SUCCESS ? status : EXIT_FAILURE;
 }
 
@@ -277,49 +277,49 @@ static int switch_to_made_folder(Deploy *deploy) {
 }
 
 /* The server would refuse it too, but only after the upload and the build. */
-static int check_ready(const Choice *choice, Error *error) {
+static int check_ready(const Target *target, Error *error) {
         CLEANUP(survey_release) Survey found = { 0 };
-        int r = survey(choice, &found, error);
+        int r = survey(target, &found, error);
         if (r >= 0 && streq(found.status.state, "stopped"))
                 return error_set(error, -ENOTCONN,
                                  "%s.socket is not listening; `systemctl %sstart %s.socket` starts it",
-                                 choice->name, choice->user ? "--user " : "", choice->name);
+                                 target->name, target->user ? "--user " : "", target->name);
         return r;
 }
 
 static int deploy_archive(Deploy *deploy) {
-        const Choice *choice = &deploy->choice;
-        if (!choice->name)
+        const Target *target = &deploy->target;
+        if (!target->name)
                 return usage_error("deploy",
                                    "an archive is unpacked in a service's sandbox, so - needs a NAME");
         if (isatty(STDIN_FILENO))
                 return usage_error("deploy",
                                    "- needs an archive, as in `git archive HEAD | lull deploy %s -`; "
                                    "ssh needs -T for that",
-                                   choice->name);
-        if (!choice->user && geteuid() != 0)
+                                   target->name);
+        if (!target->user && geteuid() != 0)
                 return report_failure("only root can deploy an archive to the service %s; use sudo",
-                                      choice->name);
+                                      target->name);
 
         Error error;
-        if (check_ready(choice, &error) < 0 || deploy_open(deploy, true, &error) < 0)
+        if (check_ready(target, &error) < 0 || deploy_open(deploy, true, &error) < 0)
                 return report_failure("%s", error.text);
         if (find_container(deploy) && refuse_files_for_container(deploy, &error) < 0)
                 return report_failure("%s", error.text);
-        int status = piped_release_make(choice, deploy->config, &deploy->store);
+        int status = piped_release_make(target, deploy->config, &deploy->store);
         return status == EXIT_SUCCESS ? switch_to_made_folder(deploy) : status;
 }
 
 static int make_image_release(Deploy *deploy, Error *error) {
         Pool *pool = &deploy->store.pool;
-        const char *name = deploy->choice.name;
+        const char *name = deploy->target.name;
         const AppConfig *app = find_container(deploy);
         CLEANUP(image_release) Image live = { 0 };
         CLEANUP(image_release) Image image = { 0 };
         (void) image_read(pool, deploy->link_path, &live, error);
         int r = podman_check(error);
         if (r >= 0)
-                r = image_fetch(pool, deploy->choice.instead, live.id, &image, error);
+                r = image_fetch(pool, deploy->target.instead, live.id, &image, error);
         if (r < 0)
                 return r;
         if (live.id && image_has_moved_from(&live, &image, pool_printf(pool, "%u", app->port)))
@@ -334,35 +334,35 @@ static int make_image_release(Deploy *deploy, Error *error) {
         return r < 0 ? r : image_begin_release(name, &image, &deploy->store, error);
 }
 
-static int check_runs_image(const Choice *choice, Error *error) {
+static int check_runs_image(const Target *target, Error *error) {
         CLEANUP(pool_release) Pool pool = { 0 };
-        Layout layout = { .pool = &pool, .name = choice->name };
+        Layout layout = { .pool = &pool, .name = target->name };
         CLEANUP(plan_release) Plan plan = plan_init(&layout);
         if (layout_resolve(&layout, error) < 0 || plan_load(&plan, error) < 0 ||
             !plan_flag(&plan, FLAG_IMAGE))
                 return error_set(error, -EINVAL,
                                  "%s runs no container; `lull set %s --image REF` makes it run one",
-                                 choice->name, choice->name);
+                                 target->name, target->name);
         return 0;
 }
 
 static int deploy_image(Deploy *deploy) {
-        const Choice *choice = &deploy->choice;
-        if (!choice->name || choice->user)
+        const Target *target = &deploy->target;
+        if (!target->name || target->user)
                 return usage_error("deploy", "--image needs the NAME of a system service");
-        if (!image_read_reference(&deploy->store.pool, choice->instead))
-                return usage_error("deploy", "--image takes " IMAGE_TAKES ", not \"%s\"", choice->instead);
+        if (!image_read_reference(&deploy->store.pool, target->instead))
+                return usage_error("deploy", "--image takes " IMAGE_TAKES ", not \"%s\"", target->instead);
         if (geteuid() != 0)
                 return report_failure("only root can deploy an image to the service %s; use sudo",
-                                      choice->name);
+                                      target->name);
 
         Error error;
-        if (check_ready(choice, &error) < 0 || check_runs_image(choice, &error) < 0 ||
+        if (check_ready(target, &error) < 0 || check_runs_image(target, &error) < 0 ||
             deploy_open(deploy, true, &error) < 0)
                 return report_failure("%s", error.text);
         if (!find_container(deploy))
                 return report_failure("no [App] of %s has Image=%s, so a deploy would change nothing",
-                                      choice->name, deploy->link_path);
+                                      target->name, deploy->link_path);
 
         int status;
         if (make_image_release(deploy, &error) >= 0)
@@ -371,18 +371,18 @@ static int deploy_image(Deploy *deploy) {
                 status = report_failure("%s", error.text);
                 (void) release_store_discard(&deploy->store, &error);
         }
-        if (deploy->store.folder >= 0 && image_unpin_unused(choice->name, &error) < 0)
+        if (deploy->store.folder >= 0 && image_unpin_unused(target->name, &error) < 0)
                 report_warning("older images cannot be pruned: %s", error.text);
         return status;
 }
 
 /* Without a last operand or an image it rolls back. */
 static int switch_chosen(const void *userdata) {
-        const Choice *choice = userdata;
-        const char *folder = choice->last_operand;
+        const Target *target = userdata;
+        const char *folder = target->last_operand;
         CLEANUP(deploy_release)
-        Deploy deploy = { .choice = *choice, .link = RELEASE_LINK_CLOSED, .store = RELEASE_STORE_CLOSED };
-        if (choice->instead)
+        Deploy deploy = { .target = *target, .link = RELEASE_LINK_CLOSED, .store = RELEASE_STORE_CLOSED };
+        if (target->instead)
                 return deploy_image(&deploy);
         if (folder && streq(folder, "-"))
                 return deploy_archive(&deploy);
@@ -397,25 +397,25 @@ static int switch_chosen(const void *userdata) {
 }
 
 /* With --control, the server says where the link is. So root lends that server's owner no rights. */
-static int switch_with_fitting_rights(Choice choice) {
-        CLEANUP(freep) char *own_control = choice_take_default(&choice);
-        int status = choice.path ? untrusted_act_for_server(choice.path, switch_chosen, &choice)
-                                 : switch_chosen(&choice);
-        return status < 0 ? report_failure("cannot act as the owner of %s", choice.path) : status;
+static int switch_with_fitting_rights(Target target) {
+        CLEANUP(freep) char *own_control = target_take_default(&target);
+        int status = target.path ? untrusted_act_for_server(target.path, switch_chosen, &target)
+                                 : switch_chosen(&target);
+        return status < 0 ? report_failure("cannot act as the owner of %s", target.path) : status;
 }
 
 int verb_deploy(int argc, char **argv) {
-        static const ChoiceFlags flags = {
+        static const TargetFlags flags = {
                 .path = "control", .help = deploy_help, .last_operand = "DIR", .instead = "image"
         };
-        Choice choice = { 0 };
-        int status = choice_parse(&choice, NULL, &flags, argc, argv);
-        return status >= 0 ? status : switch_with_fitting_rights(choice);
+        Target target = { 0 };
+        int status = target_parse(&target, NULL, &flags, argc, argv);
+        return status >= 0 ? status : switch_with_fitting_rights(target);
 }
 
 int verb_rollback(int argc, char **argv) {
-        static const ChoiceFlags flags = { .path = "control", .help = rollback_help };
-        Choice choice = { 0 };
-        int status = choice_parse(&choice, NULL, &flags, argc, argv);
-        return status >= 0 ? status : switch_with_fitting_rights(choice);
+        static const TargetFlags flags = { .path = "control", .help = rollback_help };
+        Target target = { 0 };
+        int status = target_parse(&target, NULL, &flags, argc, argv);
+        return status >= 0 ? status : switch_with_fitting_rights(target);
 }

@@ -16,7 +16,7 @@
 #define UNIT_ENDING "build"
 
 typedef struct Piped {
-        const Choice *choice;
+        const Target *target;
         const Config *config;
         ReleaseStore *store;
         Pool *pool;
@@ -37,8 +37,8 @@ static bool config_has_build(const Config *config) {
 }
 
 static int piped_find_account(Piped *piped, Error *error) {
-        const char *name = piped->choice->name;
-        if (piped->choice->user) {
+        const char *name = piped->target->name;
+        if (piped->target->user) {
                 piped->account = (Account){ .uid = geteuid(), .gid = getegid() };
                 return 0;
         }
@@ -68,7 +68,7 @@ static int piped_find_account(Piped *piped, Error *error) {
 static int piped_check_writable(const Piped *piped, Error *error) {
         CLEANUP(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
         const char *link = piped->config->server.release_link, *path = NULL;
-        int r = unit_get_value(piped->bus, piped->choice->name, "service", "Service", "ReadWritePaths", "as",
+        int r = unit_get_value(piped->bus, piped->target->name, "service", "Service", "ReadWritePaths", "as",
                                &reply, error);
         if (r < 0)
                 return r;
@@ -88,11 +88,11 @@ static int piped_check_writable(const Piped *piped, Error *error) {
 /* Returns a label of the build's own domain, such as for "object_r" and "_state_t". */
 static const char *piped_label(const Piped *piped, const char *role, const char *ending) {
         return pool_printf(piped->pool, "system_u:%s:%s_build%s:s0", role,
-                           selinux_module(piped->choice->name).name, ending);
+                           selinux_module(piped->target->name).name, ending);
 }
 
 static int piped_check_module(const Piped *piped, Error *error) {
-        const char *name = piped->choice->name;
+        const char *name = piped->target->name;
         if (!piped->has_selinux || selinux_knows_label(piped_label(piped, "object_r", "_state_t")))
                 return 0;
         return error_set(error, -EOPNOTSUPP,
@@ -103,7 +103,7 @@ static int piped_check_module(const Piped *piped, Error *error) {
 static int piped_prepare(Piped *piped, Error *error) {
         int r = config_check_commands(piped->config, error);
         if (r >= 0)
-                r = manager_connect(piped->choice->user, &piped->bus, error);
+                r = manager_connect(piped->target->user, &piped->bus, error);
         if (r >= 0)
                 r = piped_find_account(piped, error);
         if (r >= 0)
@@ -115,8 +115,8 @@ static int piped_prepare(Piped *piped, Error *error) {
 
         /* This command holds the lock, so a build that still runs is that of one which was killed. */
         Error none_runs;
-        (void) unit_run_job(piped->bus, "StopUnit", piped->choice->name, UNIT_ENDING ".service", &none_runs);
-        r = release_store_open(piped->store, piped->choice->name, piped->config->server.release_link, error);
+        (void) unit_run_job(piped->bus, "StopUnit", piped->target->name, UNIT_ENDING ".service", &none_runs);
+        r = release_store_open(piped->store, piped->target->name, piped->config->server.release_link, error);
         return r < 0 ? r : release_store_begin(piped->store, error);
 }
 
@@ -150,7 +150,7 @@ static int piped_take_folder(Piped *piped, Error *error) {
 }
 
 static int piped_build(Piped *piped) {
-        const Choice *choice = piped->choice;
+        const Target *target = piped->target;
         bool has_build = config_has_build(piped->config);
         Error error;
         if (piped_prepare(piped, &error) < 0 || piped_lend_folder(piped, &error) < 0)
@@ -158,7 +158,7 @@ static int piped_build(Piped *piped) {
 
         const char *context = piped->has_selinux ? piped_label(piped, "system_r", "_t") : NULL;
         const char *arguments[] = { piped->store->path, NULL };
-        int status = transient_run(&(Transient){ choice->name, choice->user, "build", arguments,
+        int status = transient_run(&(Transient){ target->name, target->user, "build", arguments,
                                                  .ending = UNIT_ENDING, .writable = piped->store->path,
                                                  .context = context, .is_builder = has_build });
         if (status != EXIT_SUCCESS)
@@ -166,10 +166,10 @@ static int piped_build(Piped *piped) {
         return piped_take_folder(piped, &error) < 0 ? report_failure("%s", error.text) : EXIT_SUCCESS;
 }
 
-int piped_release_make(const Choice *choice, const Config *config, ReleaseStore *store) {
+int piped_release_make(const Target *target, const Config *config, ReleaseStore *store) {
         CLEANUP(piped_release)
-        Piped piped = { choice, config, store, &store->pool,
-                        .has_selinux = !choice->user && selinux_enabled(NULL) };
+        Piped piped = { target, config, store, &store->pool,
+                        .has_selinux = !target->user && selinux_enabled(NULL) };
 
         /* transient_run() leaves the signals blocked, so that none cuts the cleaning up short. */
         sigset_t mask;

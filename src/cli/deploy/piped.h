@@ -1,9 +1,9 @@
 /* Root's side of `lull deploy NAME -`: turns the archive on standard input into a release folder. */
 #pragma once
 
-#include "cli/service/choice.h"
 #include "cli/service/release-store.h"
+#include "cli/service/target.h"
 
 /* Has the store's new release unpacked and built in the service's sandbox, and seals it. Returns the status
  * to exit with, after it has reported any failure and removed what was made. */
-int piped_release_make(const Choice *choice, const Config *config, ReleaseStore *store);
+int piped_release_make(const Target *target, const Config *config, ReleaseStore *store);

@@ -2,7 +2,7 @@
 #include "cli/common/terminal.h"
 #include "cli/history/forms.h"
 #include "cli/host/paths.h"
-#include "cli/service/choice.h"
+#include "cli/service/target.h"
 #include "cli/systemd/bus.h"
 #include "cli/verbs.h"
 
@@ -22,16 +22,16 @@ static const char help[] =
         "  --json                Print an object, with every wake\n"
         "  --user                NAME is a service of your own systemd\n";
 
-static int find_service(const Choice *choice, bool *is_running, Error *error) {
+static int find_service(const Target *target, bool *is_running, Error *error) {
         CLEANUP(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
         UnitState state;
-        int r = manager_connect(choice->user, &bus, error);
+        int r = manager_connect(target->user, &bus, error);
         if (r >= 0)
-                r = unit_get_state(bus, choice->name, "service", &state, error);
+                r = unit_get_state(bus, target->name, "service", &state, error);
         if (r < 0)
                 return r;
         if (streq(state.load, "not-found"))
-                return service_refuse_unknown(choice->name, choice->user, error);
+                return service_refuse_unknown(target->name, target->user, error);
         *is_running = !streq(state.active, "inactive") && !streq(state.active, "failed");
         return 0;
 }
@@ -47,16 +47,16 @@ static int report_gather(HistoryReport *report, Usec span, bool is_running, Erro
         return r < 0 ? error_set(error, r, "%m") : 0;
 }
 
-static int show_history(const Choice *choice, Usec span, bool as_json) {
+static int show_history(const Target *target, Usec span, bool as_json) {
         CLEANUP(freep) char *config_path = NULL;
         CLEANUP(buffer_release) Buffer out = { 0 };
         bool is_running = false;
         Error error;
-        if (find_service(choice, &is_running, &error) < 0 ||
-            service_config_path(choice->name, choice->user, &config_path, &error) < 0)
+        if (find_service(target, &is_running, &error) < 0 ||
+            service_config_path(target->name, target->user, &config_path, &error) < 0)
                 return report_failure("%s", error.text);
 
-        HistoryReport report = { .name = choice->name, .config_path = config_path, .user = choice->user };
+        HistoryReport report = { .name = target->name, .config_path = config_path, .user = target->user };
         int r = report_gather(&report, span, is_running, &error);
         if (r >= 0 && as_json)
                 history_write_json(&report, &out);
@@ -74,7 +74,7 @@ int verb_history(int argc, char **argv) {
                 { "help", no_argument, NULL, 'h' },
                 { 0 },
         };
-        Choice choice = { .name = SERVICE_DEFAULT };
+        Target target = { .name = SERVICE_DEFAULT };
         Usec span = USUAL_SPAN;
         bool as_json = false;
         for (int option; (option = option_next(argc, argv, options)) != OPTION_END;) {
@@ -87,9 +87,9 @@ int verb_history(int argc, char **argv) {
                 if (option == OPTION_SINCE && (parse_span(optarg, &span) < 0 || span == 0))
                         return usage_error(argv[0], "--since %s: expected a span, such as 12h or 1w", optarg);
                 as_json |= option == OPTION_JSON;
-                choice.user |= option == OPTION_USER;
+                target.user |= option == OPTION_USER;
         }
-        if (choice_take_name(&choice, argc, argv, NULL) != 0)
+        if (target_take_name(&target, argc, argv, NULL) != 0)
                 return EXIT_USAGE;
-        return show_history(&choice, span, as_json);
+        return show_history(&target, span, as_json);
 }

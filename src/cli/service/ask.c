@@ -37,55 +37,55 @@ static int ask_at(const char *path, Conversation *conversation, Buffer *answer, 
 }
 
 /* A server that cannot start would leave the reason in the journal. */
-static int check_before_waking(const Choice *choice, Error *error) {
+static int check_before_waking(const Target *target, Error *error) {
         CLEANUP(freep) char *path = NULL;
         CLEANUP(config_unrefp) Config *config = NULL;
-        int r = service_config_path(choice->name, choice->user, &path, error);
+        int r = service_config_path(target->name, target->user, &path, error);
         if (r >= 0 && config_load(path, &config, error) == -EINVAL)
                 return error_set(error, -EINVAL, "%s was not woken, because its configuration is wrong:\n%s",
-                                 choice->name, error->text);
+                                 target->name, error->text);
         return r;
 }
 
-static int wake(const Choice *choice, ControlRequest request, Error *error) {
+static int wake(const Target *target, ControlRequest request, Error *error) {
         CLEANUP(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
-        const char *name = choice->name;
+        const char *name = target->name;
         UnitState socket;
-        int r = manager_connect(choice->user, &bus, error);
+        int r = manager_connect(target->user, &bus, error);
         if (r >= 0)
                 r = unit_get_state(bus, name, "socket", &socket, error);
         if (r < 0)
                 return r;
         if (streq(socket.load, "not-found"))
-                return service_refuse_unknown(name, choice->user, error);
+                return service_refuse_unknown(name, target->user, error);
 
         /* Starting the service would also start a socket that someone has stopped on purpose. */
         if (!streq(socket.active, "active"))
                 return error_set(
                         error, -ENOTCONN,
                         "nothing was done, because %s.socket is %s; `systemctl %sstart %s.socket` starts it",
-                        name, socket.active, choice->user ? "--user " : "", name);
+                        name, socket.active, target->user ? "--user " : "", name);
         r = request == CONTROL_RELOAD || request == CONTROL_RELOAD_KEEP_APPS
-                    ? check_before_waking(choice, error)
+                    ? check_before_waking(target, error)
                     : 0;
         return r < 0 ? r : unit_run_job(bus, "StartUnit", name, "service", error);
 }
 
-int ask_service(const Choice *choice, Conversation *conversation, Buffer *answer, Error *error) {
-        if (choice->path)
-                return ask_at(choice->path, conversation, answer, error);
+int ask_service(const Target *target, Conversation *conversation, Buffer *answer, Error *error) {
+        if (target->path)
+                return ask_at(target->path, conversation, answer, error);
 
         CLEANUP(freep) char *path = NULL;
-        int r = service_control_path(choice->name, choice->user, &path, error);
+        int r = service_control_path(target->name, target->user, &path, error);
         if (r >= 0)
-                r = service_refresh_secrets(choice->name, choice->user, error);
+                r = service_refresh_secrets(target->name, target->user, error);
         if (r < 0)
                 return r;
 
         int outcome = client_converse(path, conversation, answer, error);
         for (int i = 0; (outcome == -ESRCH || is_for_successor(outcome, conversation)) && i < WAKES_MAX;
              i++) {
-                r = wake(choice, conversation->request, error);
+                r = wake(target, conversation->request, error);
                 if (r < 0)
                         return r;
                 outcome = client_converse(path, conversation, answer, error);

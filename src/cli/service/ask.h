@@ -2,11 +2,11 @@
  * successor. */
 #pragma once
 
-#include "cli/service/choice.h"
 #include "cli/service/client.h"
+#include "cli/service/target.h"
 
-/* `choice` has a path or a name. Returns what client_converse() does. */
-int ask_service(const Choice *choice, Conversation *conversation, Buffer *answer, Error *error);
+/* `target` has a path or a name. Returns what client_converse() does. */
+int ask_service(const Target *target, Conversation *conversation, Buffer *answer, Error *error);
 
 /* Prints the result of that, and returns the exit status. */
 int report_answer(int outcome, const Buffer *answer, const Error *error);

@@ -3,7 +3,6 @@ cli_sources += files(
         'advice.c',
         'arguments.c',
         'ask.c',
-        'choice.c',
         'claim.c',
         'client.c',
         'edits.c',
@@ -35,5 +34,6 @@ cli_sources += files(
         'state.c',
         'switches.c',
         'uses.c',
+        'target.c',
         'verify.c',
 )

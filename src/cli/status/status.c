@@ -1,7 +1,7 @@
 /* lull status: shows one service or all of them, and wakes none. */
 #include "cli/common/terminal.h"
-#include "cli/service/choice.h"
 #include "cli/service/client.h"
+#include "cli/service/target.h"
 #include "cli/status/forms.h"
 #include "cli/verbs.h"
 
@@ -41,15 +41,15 @@ static bool survey_passes_check(const Survey *survey) {
         return !failed && !status->degraded && !survey->barred;
 }
 
-static int show_one(const Choice *choice, bool as_json, bool check) {
+static int show_one(const Target *target, bool as_json, bool check) {
         CLEANUP(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
         CLEANUP(survey_release) Survey survey = { 0 };
         CLEANUP(buffer_release) Buffer json = { 0 };
         Error error;
-        int r = choice->path ? survey_control(&survey, choice->path, &error)
-                             : manager_connect(choice->user, &bus, &error);
-        if (r >= 0 && !choice->path)
-                r = survey_service(&survey, bus, choice->name, choice->user, &error);
+        int r = target->path ? survey_control(&survey, target->path, &error)
+                             : manager_connect(target->user, &bus, &error);
+        if (r >= 0 && !target->path)
+                r = survey_service(&survey, bus, target->name, target->user, &error);
         if (r < 0)
                 return report_failure("%s", error.text);
 
@@ -133,17 +133,17 @@ static int show_all(bool user, bool as_json, bool check) {
 }
 
 int verb_status(int argc, char **argv) {
-        static const ChoiceFlags flags = {
+        static const TargetFlags flags = {
                 .path = "control", .toggle = "json", .help = help, .second_toggle = "check"
         };
-        Choice choice = { 0 };
+        Target target = { 0 };
         bool as_json = false;
-        int status = choice_parse(&choice, &as_json, &flags, argc, argv);
+        int status = target_parse(&target, &as_json, &flags, argc, argv);
         if (status >= 0)
                 return status;
 
-        CLEANUP(freep) char *own_control = choice_take_own_control(&choice);
-        return own_control || choice.name || choice.path
-                       ? show_one(&choice, as_json, choice.second_toggled)
-                       : show_all(choice.user, as_json, choice.second_toggled);
+        CLEANUP(freep) char *own_control = target_take_own_control(&target);
+        return own_control || target.name || target.path
+                       ? show_one(&target, as_json, target.second_toggled)
+                       : show_all(target.user, as_json, target.second_toggled);
 }

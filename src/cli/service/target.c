@@ -1,5 +1,5 @@
 /* The service that a verb is about. */
-#include "cli/service/choice.h"
+#include "cli/service/target.h"
 
 #include <stdio.h>
 
@@ -15,13 +15,13 @@ enum {
         FLAG_MAX = 32,
 };
 
-int choice_take_name(Choice *choice, int argc, char **argv, const char *path_flag) {
+int target_take_name(Target *target, int argc, char **argv, const char *path_flag) {
         const char *verb = argv[0];
         if (optind == argc)
                 return 0;
         if (optind + 1 < argc)
                 return usage_error(verb, "unexpected argument %s; give one NAME", argv[optind + 1]);
-        if (choice->path)
+        if (target->path)
                 return usage_error(verb, "give either a NAME or %s, not both", path_flag);
 
         /* People know a service by its units' names too. */
@@ -36,11 +36,11 @@ int choice_take_name(Choice *choice, int argc, char **argv, const char *path_fla
                 return usage_error(
                         verb, "\"%s\" is not a service name, which has up to %d letters, digits, - and _",
                         name, SERVICE_NAME_MAX);
-        choice->name = name;
+        target->name = name;
         return 0;
 }
 
-int choice_parse(Choice *choice, bool *toggled, const ChoiceFlags *flags, int argc, char **argv) {
+int target_parse(Target *target, bool *toggled, const TargetFlags *flags, int argc, char **argv) {
         const struct option possible[] = {
                 { flags->path, required_argument, NULL,
                   flags->path_letter ? flags->path_letter : OPTION_PATH },
@@ -65,39 +65,39 @@ int choice_parse(Choice *choice, bool *toggled, const ChoiceFlags *flags, int ar
                 if (option == OPTION_TOGGLE)
                         *toggled = true;
                 else if (option == OPTION_SECOND_TOGGLE)
-                        choice->second_toggled = true;
+                        target->second_toggled = true;
                 else if (option == OPTION_INSTEAD)
-                        choice->instead = optarg;
+                        target->instead = optarg;
                 else if (option == OPTION_USER)
-                        choice->user = true;
+                        target->user = true;
                 else
-                        choice->path = optarg;
+                        target->path = optarg;
         }
 
-        bool takes_operand = flags->last_operand && !choice->instead;
+        bool takes_operand = flags->last_operand && !target->instead;
         if (takes_operand && optind == argc)
                 return usage_error(argv[0], "%s is missing", flags->last_operand);
         if (takes_operand)
-                choice->last_operand = argv[--argc];
+                target->last_operand = argv[--argc];
 
         char path_flag[FLAG_MAX] = { '-', flags->path_letter };
         if (!flags->path_letter)
                 (void) snprintf(path_flag, sizeof(path_flag), "--%s", flags->path);
-        return choice_take_name(choice, argc, argv, path_flag) == 0 ? -1 : EXIT_USAGE;
+        return target_take_name(target, argc, argv, path_flag) == 0 ? -1 : EXIT_USAGE;
 }
 
-char *choice_take_own_control(Choice *choice) {
+char *target_take_own_control(Target *target) {
         CLEANUP(freep) char *path = NULL;
-        if (choice->name || choice->path || choice->user || control_default_path(&path) < 0 || !path ||
+        if (target->name || target->path || target->user || control_default_path(&path) < 0 || !path ||
             access(path, F_OK) < 0)
                 return NULL;
-        choice->path = path;
+        target->path = path;
         return TAKE(path);
 }
 
-char *choice_take_default(Choice *choice) {
-        char *path = choice_take_own_control(choice);
-        if (!choice->name && !choice->path)
-                choice->name = SERVICE_DEFAULT;
+char *target_take_default(Target *target) {
+        char *path = target_take_own_control(target);
+        if (!target->name && !target->path)
+                target->name = SERVICE_DEFAULT;
         return path;
 }
