@@ -120,18 +120,19 @@ void children_hurry(Children *children, Usec patience) {
                         process_terminate(&child->process, patience);
 }
 
-static Usec containers_cpu_time(void) {
+static uint64_t containers_read(const char *file, const char *label) {
         const char *cgroup = getenv(STAND_IN_CGROUP_VARIABLE);
         CLEANUP(buffer_release) Buffer folder = { 0 };
         buffer_printf(&folder, "%s%s", cgroup_find_top(), cgroup ? cgroup : "");
-        Usec used = 0;
-        return cgroup && kernel_read_number(buffer_data(&folder), "cpu.stat", "usage_usec", &used) >= 0 ? used
-                                                                                                        : 0;
+        uint64_t number = 0;
+        if (cgroup)
+                (void) kernel_read_number(buffer_data(&folder), file, label, &number);
+        return number;
 }
 
 Usec children_cpu_time(const Children *children) {
         if (children->config->image)
-                return containers_cpu_time();
+                return containers_read("cpu.stat", "usage_usec");
 
         Usec total = 0;
         LIST_FOREACH (Child, child, &children->all, link)
@@ -145,6 +146,9 @@ static void add_private_size(const ProcessStat *process, const ProcessStat *pare
 }
 
 uint64_t children_private_size(const Children *children) {
+        if (children->config->image)
+                return containers_read("memory.stat", "anon ");
+
         uint64_t total = 0;
         LIST_FOREACH (Child, child, &children->all, link)
                 if (!child_is_finishing(child))

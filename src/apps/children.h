@@ -72,5 +72,5 @@ void children_hurry(Children *children, Usec patience);
 bool children_have_older_copy(const Children *children);
 
 Usec children_cpu_time(const Children *children);
-uint64_t children_private_size(const Children *children); /* see process_read_private_size() */
+uint64_t children_private_size(const Children *children); /* in bytes; 0 if it is not known */
 void children_mark_proven(Children *children);

@@ -236,7 +236,9 @@ static void cache_finish_opening(CompileCache *cache, int entries) {
 }
 
 bool compile_cache_open(CompileCache *cache) {
-        if (!records_folder || !cache->config->compile_cache || (cache->is_obsolete && !cache->folder))
+        /* A container does not see the folder. */
+        bool has_cache = records_folder && cache->config->compile_cache && !cache->config->image;
+        if (!has_cache || (cache->is_obsolete && !cache->folder))
                 return true;
         int r = background_is_running(&cache->sweep) ? 0 : cache_begin_opening(cache);
         if (r < 0)

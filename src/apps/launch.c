@@ -85,13 +85,11 @@ static int launch_use_stand_in(Launch *launch, ChildRole role, Error *error) {
 }
 
 int launch_start(Launch *launch, ChildRole role, Task *wake, Child **child, Error *error) {
-        int r = 0;
-        if (launch->children->config->image)
-                r = launch_use_stand_in(launch, role, error);
-        else if ((role == CHILD_SERVER ||
-                  role == CHILD_WORKER) && /* a command may be what changes the code */
-                 compile_cache_add_variables(&launch->children->cache, &launch->command,
-                                             &launch->environment) < 0)
+        const Children *children = launch->children;
+        bool gets_cache = role == CHILD_SERVER || role == CHILD_WORKER; /* a command may change the code */
+        int r = children->config->image ? launch_use_stand_in(launch, role, error) : 0;
+        if (r >= 0 && gets_cache &&
+            compile_cache_add_variables(&children->cache, &launch->command, &launch->environment) < 0)
                 r = error_set(error, -ENOMEM, "%m");
         if (r < 0)
                 return r;

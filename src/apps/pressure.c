@@ -85,11 +85,6 @@ static uint64_t room_guess_size(const Room *room) {
         return MIN(SIZE_GUESS, room->host.total / SIZE_GUESS_SHARE);
 }
 
-/* Its memory is not in processes that lull has started. */
-static bool app_size_is_hidden(const App *app) {
-        return app->config->lease;
-}
-
 static bool app_may_ever_rest(const App *app) {
         return app_idle_span(app) != FOREVER;
 }
@@ -214,7 +209,7 @@ static void app_look_while_starting(App *app) {
                 app_watch(app);
                 return;
         }
-        uint64_t size = app_size_is_hidden(app) ? 0 : children_private_size(&app->children);
+        uint64_t size = children_private_size(&app->children);
         if (app_is_starting(app)) {
                 board_post(pressure->board, NOTICE_CLAIM, pressure->claimed_at, less(pressure->claim, size));
                 timer_start(&pressure->timer, OFFER_POLL);
@@ -258,9 +253,9 @@ static void app_look_while_watching(App *app) {
                 timer_start(&pressure->timer, time_to_next_look(less(room.left, room.wanted)));
                 return;
         }
-        uint64_t size =
-                app_size_is_hidden(app) ? room_guess_size(&room) : children_private_size(&app->children);
-        board_post(pressure->board, NOTICE_OFFER, app->last_work_at, size);
+        uint64_t size = children_private_size(&app->children);
+        board_post(pressure->board, NOTICE_OFFER, app->last_work_at,
+                   size > 0 ? size : room_guess_size(&room));
         pressure_enter(app, PRESSURE_OFFERING, OFFER_POLL);
 }
 

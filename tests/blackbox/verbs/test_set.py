@@ -58,7 +58,7 @@ def test_every_flag_can_be_set_around_edits(roots):
         root.lull("new", *flags, *APP)
         root.edit(UNIT, "UMask=0077\n", "# Ours.\nUMask=0027\nNice=5\n")
         root.edit(UNIT, "PrivateDevices=yes\n", "")
-        root.edit(CONFIG, "App=shop\n", "App=shop\n\n[Route /admin]\n; closed\nDeny=yes\n")
+        root.edit(CONFIG, "[Route /]\n", "[Route /admin]\n; closed\nDeny=yes\n\n[Route /]\n")
         root.lull("set")
     before = edited.in_force()
     for flag in FLAGS:
