@@ -95,14 +95,18 @@ static void app_time_idle(App *app) {
                     span == FOREVER ? FOREVER : MIN(span - app_measure_span(app), app_time_to_compute(app)));
 }
 
+static void app_cut_probes(App *app, Instance *instance) {
+        TICKETS_FOREACH (ticket, &instance->slots)
+                if (ticket->slot.is_probe)
+                        queue_turn_away(&app->queue, ticket, TICKET_CUT);
+}
+
 static void app_stop(App *app, Usec timeout) {
         commands_cancel(&app->preparation);
         workers_let_go(&app->workers);
         INSTANCES_FOREACH (instance, &app->queue) {
                 instance_stop(instance, timeout);
-                TICKETS_FOREACH (ticket, &instance->slots)
-                        if (ticket->slot.is_probe)
-                                queue_turn_away(&app->queue, ticket, TICKET_CUT);
+                app_cut_probes(app, instance);
         }
         children_stop(&app->children, timeout);
 }
@@ -545,6 +549,8 @@ static void app_hear_instance(Instance *instance, InstanceNews news, const char 
         app->failures += news == NEWS_CRASHED || news == NEWS_FAILED;
         if (news == NEWS_FAILED || instance_has_answered(instance))
                 app->wake_has_failed = news == NEWS_FAILED;
+        if (news == NEWS_PROBE_STUCK)
+                app_cut_probes(app, instance);
         if (news == NEWS_FAILED)
                 TICKETS_FOREACH (ticket, &instance->slots)
                         queue_turn_away(&app->queue, ticket, TICKET_REFUSED);
@@ -598,9 +604,13 @@ Proof app_proof(const App *app) {
 Proof app_proof_of_wake(const App *app) {
         bool is_pending = !app_is_in_service(app) || app_is_in_nap(app);
         INSTANCES_FOREACH (instance, &app->queue) {
-                if (instance_is_refusing(instance) ||
-                    (instance_is_sick(instance) && app_config_is_unmanaged(app->config)))
+                if (instance_is_refusing(instance))
                         return PROOF_FAILED;
+
+                /* Nothing starts it, but it may be back. A probe is about to tell. */
+                if (app_config_is_unmanaged(app->config) && instance_is_sick(instance))
+                        return timer_remaining(&instance->probe_pause) == FOREVER ? PROOF_PENDING
+                                                                                  : PROOF_FAILED;
                 is_pending |= !instance_has_answered(instance);
         }
         return is_pending ? PROOF_PENDING : PROOF_PASSED;

@@ -29,6 +29,9 @@
 #define WORKER_POLL_MIN (20 * MSEC)
 #define WORKER_POLL_MAX (100 * MSEC)
 #define WORKER_POLL_AFTER (200 * MSEC)
+#define STUCK_POLL_SHARE 10
+#define STUCK_POLL_MIN (200 * MSEC)
+#define STUCK_POLL_MAX (2 * SECOND)
 /* Sooner than StartTimeoutSec, for the one who watches a request hang. */
 #define SHELL_WARNING_AFTER (5 * SECOND)
 
@@ -157,8 +160,9 @@ bool instance_kill(Instance *instance) {
         return true;
 }
 
-/* A unit that is merely not needed may have been started by hand, and then it stays. */
-static void instance_terminate(Instance *instance, Usec patience) {
+/* A unit that is merely not needed may have been started by hand, and then it stays. Its stop has the unit's
+ * own timeout, unless it hangs. */
+static void instance_terminate(Instance *instance, bool hangs, Usec patience) {
         Lease *unit = &instance->children->unit;
         if (instance->child) {
                 process_terminate(&instance->child->process, patience);
@@ -166,7 +170,7 @@ static void instance_terminate(Instance *instance, Usec patience) {
                 lease_end(unit, LEASE_RELEASE);
         } else {
                 lease_end(unit, LEASE_STOP);
-                lease_kill_after(unit, patience);
+                lease_kill_after(unit, hangs ? patience : FOREVER);
         }
 }
 
@@ -205,6 +209,7 @@ static InstanceEvent instance_listens(const Instance *instance) {
 /* Takes one step, and then those that follow from it at once. */
 static void instance_step(Instance *instance, InstanceEvent event, Usec patience, const char *problem) {
         InstanceStep step = instance_state_step(instance->state, event);
+        bool was_hung = instance->state == INSTANCE_HUNG;
         if (step.state != instance->state) {
                 instance->state = step.state;
                 instance->has_been_ready |= step.state == INSTANCE_RUNNING;
@@ -219,7 +224,7 @@ static void instance_step(Instance *instance, InstanceEvent event, Usec patience
         if (step.actions & (INSTANCE_TERMINATE | INSTANCE_LET_GO))
                 links_free(&instance->pool);
         if (step.actions & INSTANCE_TERMINATE)
-                instance_terminate(instance, patience);
+                instance_terminate(instance, was_hung, patience);
         if (step.actions & INSTANCE_LET_GO)
                 instance_let_go(instance);
         if (step.actions & INSTANCE_REPORT_FAILURE) {
@@ -377,9 +382,28 @@ static PRINTF(2, 3) void instance_fail_start(Instance *instance, const char *for
                 instance_fail(instance, problem);
 }
 
+void instance_watch_probe(Instance *instance) {
+        timer_start(&instance->watch,
+                    instance_share_of_start(instance, STUCK_POLL_SHARE, STUCK_POLL_MIN, STUCK_POLL_MAX));
+}
+
+/* Podman reserves a published port with a listener that never accepts, and redirects it only later. A probe
+ * that has come in between would wait there for good. */
+static void instance_look_at_probe(Instance *instance) {
+        LIST_FOREACH (Slot, slot, &instance->slots, link) {
+                const Link *link = slot->connection;
+                if (slot->is_probe && link && (link->written == 0 || link_is_unread(link))) {
+                        instance->report(instance, NEWS_PROBE_STUCK, NULL);
+                        return;
+                }
+        }
+}
+
 static void instance_watch(Timer *timer) {
         Instance *instance = CONTAINER_OF(timer, Instance, watch);
-        if (workers_die_in_a_loop(instance)) {
+        if (instance_connects(instance)) {
+                instance_look_at_probe(instance);
+        } else if (workers_die_in_a_loop(instance)) {
                 instance_fail_start(instance, "keeps starting workers that die before they answer");
         } else if (!instance_awaits_listener(instance)) {
                 /* One that nobody has asked shows nothing, nor does one that accepts by itself. */

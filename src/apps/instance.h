@@ -22,9 +22,10 @@ typedef enum InstanceNews {
         NEWS_CHANGED,   /* it may take a request now, or want a probe */
         NEWS_PREPARING, /* the owner runs ExecStartPre=, and answers with INSTANCE_PREPARED */
         NEWS_SPAWNED,
-        NEWS_AILS,    /* it hangs, or no longer listens */
-        NEWS_CRASHED, /* another process may start at once */
-        NEWS_FAILED,  /* the owner turns its requests away */
+        NEWS_AILS,        /* it hangs, or no longer listens */
+        NEWS_PROBE_STUCK, /* the owner cuts it, and sends another */
+        NEWS_CRASHED,     /* another process may start at once */
+        NEWS_FAILED,      /* the owner turns its requests away */
 } InstanceNews;
 
 typedef struct Instance Instance;
@@ -85,6 +86,9 @@ void instance_stop(Instance *instance, Usec patience);
 
 /* With Lease=yes: takes the news of its unit. */
 void instance_follow_unit(Instance *instance);
+
+/* With Connect=: a probe has been sent during its start. */
+void instance_watch_probe(Instance *instance);
 
 /* With Connect=: nothing listens, or what does closes every connection. */
 void instance_note_absence(Instance *instance, const char *problem);

@@ -146,6 +146,9 @@ static int slot_admit(Instance *instance, Slot *slot, bool may_reuse, Task *wake
         instance->was_absent = false;
         if (instance->state == INSTANCE_STARTING && timer_remaining(&instance->watch) == FOREVER)
                 timer_start(&instance->watch, 0);
+        if (instance->state == INSTANCE_WARMING && instance_connects(instance) &&
+            app_config_has_start(instance->config))
+                instance_watch_probe(instance);
         return 0;
 }
 

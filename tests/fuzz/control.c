@@ -12,6 +12,11 @@ static void check_request(Slice input) {
                 INVARIANT(same_bytes(slice_take(&input, text.size), text) && input.data[0] == '/');
                 return;
         }
+        if (request == CONTROL_WAKE) {
+                Slice text = slice_of(control_request_text(request));
+                INVARIANT(same_bytes(slice_take(&input, text.size), text) && input.size > 0);
+                return;
+        }
         INVARIANT(same_bytes(take_until(&input, "\n"), slice_of(control_request_text(request))));
         INVARIANT(input.size == 0);
 }

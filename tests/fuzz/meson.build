@@ -12,6 +12,7 @@ foreach name : [
         'fastcgi',
         'form',
         'htaccess',
+        'lease',
         'range',
         'request',
         'response',

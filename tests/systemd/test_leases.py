@@ -119,7 +119,7 @@ def test_a_unit_stays_lulls_through_all_that_is_no_start(unit, new, container):
     db.wait("inactive")
 
 
-@pytest.mark.parametrize("end", ["kill", "stop"])
+@pytest.mark.parametrize("end", ["kill", pytest.param("stop", marks=pytest.mark.full)])
 def test_a_unit_that_dies_is_reported_and_comes_back(unit, new, container, end):
     db = unit("db", SLEEPER + "ExecStartPre=test ! -e /run/db-broken\n")
     site = new("--with", "db", mirror=True)
@@ -157,6 +157,30 @@ def test_the_parts_of_a_unit_are_watched_and_shared(unit, new):
     rest(site)
     assert part["ActiveState"] == whole["ActiveState"] == "inactive"
 
+    manual = unit("manual-cluster", f"[Unit]\nPartOf=clusters.service\n{SLEEPER}")
+    manual.systemctl("start")
+    site.lull("wake")
+    rest(site)
+    assert (part["ActiveState"], manual["ActiveState"]) == ("inactive", "active")
+
+
+def test_at_a_shutdown_a_unit_outlasts_the_server(unit, new):
+    db = unit("db")
+    site = new("--with", "db", mirror=True)
+    site.systemctl("stop", "--no-block", holders(site).split()[0])
+    db.systemctl("stop", "--no-block")
+    assert site.get().status == health(site) == 200 and db["ActiveState"] == "active"
+    site.systemctl("stop", site.service)
+    db.wait("inactive")
+    assert holders(site) == ""
+
+
+def test_an_app_starts_without_a_unit_that_fails(unit, new):
+    unit("db", "[Service]\nType=exec\nExecStart=/nowhere\n")
+    site = new("--with", "db", mirror=True)
+    assert "db.service has failed" in site.created.stderr and (site.get().status, health(site)) == (200, 503)
+    assert "db.service" in site.lull("exec", "--", "true").stderr
+
 
 @pytest.mark.full
 @pytest.mark.parametrize("way", ["enabled", "socket", "wanted"])
@@ -171,6 +195,7 @@ def test_a_unit_that_something_else_needs_is_never_stopped(unit, new, way):
     assert db["ActiveState"] == "active"
 
 
+@pytest.mark.full
 def test_a_oneshot_runs_once_for_each_wake(unit, new, container):
     unit("prepare", "[Service]\nType=oneshot\nExecStart=sh -c 'echo x >>/run/prepared'\n")
     site = new("--with", "prepare", mirror=True)
@@ -249,6 +274,7 @@ def test_a_unit_is_an_app_like_any_other(unit, reserve, container):
     assert site.get("/poll").status == 503 and web["ActiveState"] == db["ActiveState"] == "inactive"
 
 
+@pytest.mark.full
 def test_a_unit_that_hangs_is_replaced(unit, reserve):
     web, site = unit("web", WEB), reserve()
     site.lull("new", "--unit", "web", "--connect", f"127.0.0.1:{PORT}")
@@ -280,6 +306,7 @@ def test_an_enabled_unit_stays_but_for_a_pause(unit, reserve):
     web.wait("active")
 
 
+@pytest.mark.full
 def test_with_connect_the_first_request_takes_the_lease(unit, reserve):
     web, site = unit("web", WEB), reserve()
     site.lull("new", "--now", "--idle", "200ms", "--connect", f"127.0.0.1:{PORT}", "--with", "web")

@@ -149,7 +149,7 @@ static int unit_drop_stale_claim(const HeldUnit *unit, Error *error) {
         return claims_write(&holding->claims, unit->name, &(Claim){ 0 }, error);
 }
 
-static int holding_add_one(Holding *holding, const char *name, const HeldUnit *whole, Error *error) {
+static int holding_add_one(Holding *holding, const char *name, HeldUnit *whole, Error *error) {
         if (holding->n_units == HELD_UNITS_MAX)
                 return error_set(error, -E2BIG, "%s is one unit too many; with their parts, a lease holds %d",
                                  name, HELD_UNITS_MAX);
@@ -175,7 +175,7 @@ int holding_add(Holding *holding, const char *unit, Error *error) {
         if (lock < 0)
                 return lock;
         int r = unit_list_with_parts(holding->bus, unit, &names, error);
-        const HeldUnit *whole = &holding->units[holding->n_units];
+        HeldUnit *whole = &holding->units[holding->n_units];
         for (size_t i = 0; i < names.count && r >= 0; i++)
                 r = holding_add_one(holding, names.items[i], i == 0 ? NULL : whole, error);
         return r;
@@ -387,9 +387,27 @@ static int unit_stop(HeldUnit *unit, Error *error) {
         return claims_write(&holding->claims, unit->name, &(Claim){ 0 }, error);
 }
 
-/* The stop of a whole would take its parts along. */
+/* Whether it has nothing to stop, or its stop would take along a part that it has not started. */
+static int unit_is_left_alone(const Holding *holding, const char *name, Error *error) {
+        CLEANUP(unit_facts_release) UnitFacts facts = { 0 };
+        int r = unit_facts_get(holding->bus, name, &facts, error);
+        if (r < 0)
+                return r;
+        if (unit_is_at_rest(&facts))
+                return true;
+        for (size_t i = 0; i < facts.parts.count && r == 0; i++) {
+                CLEANUP(unit_facts_release) UnitFacts part = { 0 };
+                if (strings_contain(&facts.wants, facts.parts.items[i]))
+                        continue;
+                r = unit_facts_get(holding->bus, facts.parts.items[i], &part, error);
+                if (r >= 0)
+                        r = !unit_is_at_rest(&part) && !strings_contain(&facts.wanted_by, part.id);
+        }
+        return r;
+}
+
+/* Every decision comes before the first stop, which changes what the others would see. */
 static int holding_stop_unneeded(Holding *holding, Error *error) {
-        bool stays[HELD_UNITS_MAX] = { false };
         int r = holding_take_signals(holding, error);
         if (r < 0)
                 return r;
@@ -397,19 +415,21 @@ static int holding_stop_unneeded(Holding *holding, Error *error) {
         if (lock < 0)
                 return lock;
         holding_loosen(holding);
-        UNITS_FOREACH (unit, holding) {
-                r = unit_must_stay(holding, unit->name, 0, error);
-                if (r < 0)
-                        return r;
-                stays[unit - holding->units] |= r > 0;
-                if (unit->whole)
-                        stays[unit->whole - holding->units] |= r > 0;
-        }
 
         UNITS_FOREACH (unit, holding) {
-                if (stays[unit - holding->units])
+                r = unit_must_stay(holding, unit->name, 0, error);
+                if (r > 0 && unit->whole)
+                        unit->whole->state = HELD_LET_GO;
+                if (r == 0)
+                        r = unit_is_left_alone(holding, unit->name, error);
+                if (r < 0)
+                        return r;
+                if (r > 0)
                         unit->state = HELD_LET_GO;
-                else if ((r = unit_stop(unit, error)) < 0)
+        }
+        UNITS_FOREACH (unit, holding) {
+                r = unit->state == HELD_LET_GO ? 0 : unit_stop(unit, error);
+                if (r < 0)
                         return r;
         }
         return 0;

@@ -25,7 +25,7 @@ typedef struct Holding Holding;
 typedef struct HeldUnit {
         Holding *holding;
         const char *name;
-        const struct HeldUnit *whole; /* of which it is a part; or NULL */
+        struct HeldUnit *whole; /* of which it is a part; or NULL */
         int hold;
         HeldState state;
         bool has_news;                   /* since the last look at it */

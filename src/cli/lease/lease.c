@@ -38,7 +38,10 @@ static const struct option options[] = {
 static const char help[] =
         "Usage: lull lease NAME [--with UNIT]... [--unit UNIT] [--user]\n\n"
         "Keeps units running for the client of one connection to NAME.lease.socket, which starts\n"
-        "this. To keep them running yourself, use `lull wake`.\n";
+        "this. To keep them running yourself, use `lull wake`.\n\n"
+        "  --with UNIT           One that the app needs; may be repeated\n"
+        "  --unit UNIT           The one that is the app\n"
+        "  --user                They are units of your own systemd\n";
 
 typedef struct Holder {
         const char *service;

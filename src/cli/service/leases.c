@@ -247,11 +247,29 @@ static void advise_on_app_unit(const Plan *plan, sd_bus *bus) {
                                unit, layout_scope_flag(plan->layout), unit);
 }
 
+/* The app starts without it, and may well answer a first request. */
+static void advise_on_failures(const Plan *plan, sd_bus *bus) {
+        const Strings *with = &plan->flags.values[FLAG_WITH];
+        CLEANUP(strings_release) Strings units = { 0 };
+        Error ignored;
+        for (size_t i = 0; i < with->count; i++)
+                (void) unit_list_with_parts(bus, with->items[i], &units, &ignored);
+        for (size_t i = 0; i < units.count; i++) {
+                CLEANUP(unit_facts_release) UnitFacts facts = { 0 };
+                if (unit_facts_get(bus, units.items[i], &facts, &ignored) >= 0 &&
+                    (streq(facts.active, "failed") || unit_awaits_restart(&facts)))
+                        report_warning("%s has failed; see `systemctl%s status %s`.", facts.id,
+                                       layout_scope_flag(plan->layout), facts.id);
+        }
+}
+
 void leases_advise(const Plan *plan, sd_bus *bus) {
         if (plan_flag(plan, FLAG_WITH) && !plan->app.program && plan_flag(plan, FLAG_STATIC))
                 report_warning(
                         "a file wakes no --with unit, so only jobs, `lull exec` and `lull wake` start %s.",
                         plan_flag(plan, FLAG_WITH));
+        if (bus)
+                advise_on_failures(plan, bus);
         if (bus && plan_flag(plan, FLAG_UNIT))
                 advise_on_app_unit(plan, bus);
         if (bus && plan_flag(plan, FLAG_CONNECT))

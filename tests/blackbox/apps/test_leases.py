@@ -1,5 +1,7 @@
 """The server's side of a lease, with the test as its holder; `lull wake`; a Connect= server that fails."""
 import glob
+import os
+import select
 import socket
 import subprocess
 import threading
@@ -193,7 +195,7 @@ def hang_up(path, count):
         listener.settimeout(PATIENCE)
         for _ in range(count):
             listener.accept()[0].close()
-    subprocess.run(["rm", path], check=True)
+    os.unlink(path)
 
 
 @pytest.mark.parametrize("word", ["start", "with"])
@@ -206,6 +208,17 @@ def test_a_unit_gets_no_request_until_it_answers_http(unit, holder, later, word)
     assert post.result().status == 200 and len(app.posts()) == 1
     assert app_of(app.service)["last_error"] is None
     holder.hear(lease, "release")
+
+
+def test_a_probe_that_nothing_accepts_is_sent_again(unit, holder, later, cleanup):
+    app = unit("ResponseTimeoutSec=1h")
+    reserved = cleanup.enter_context(socket.create_server(app.path, family=socket.AF_UNIX))
+    visit = later(app.service.get, "/")
+    holder.take("start", "ready")
+    assert select.select([reserved], [], [], PATIENCE)[0]
+    os.unlink(app.path)
+    app.listen()
+    assert visit.result().status == 200
 
 
 def test_a_unit_that_dies_is_reported_and_comes_back_unasked(running, holder, later):
