@@ -5,6 +5,7 @@
  *
  * It declares the little that it uses of Apache, so that lull builds without Apache's headers. All of 2.4 has
  * this one binary interface, and another version refuses the module by its number. */
+#include <dlfcn.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -44,6 +45,8 @@ typedef struct Module {
 
 #define HOOK_PLACE const char *const *after, const char *const *before, int order
 
+extern Module *ap_top_module;
+
 void ap_hook_post_config(int (*hook)(Pool *, Pool *, Pool *, Server *), HOOK_PLACE);
 void ap_hook_post_read_request(int (*hook)(Request *), HOOK_PLACE);
 void ap_hook_ssl_conn_is_ssl(int (*hook)(Connection *), HOOK_PLACE);
@@ -59,6 +62,17 @@ static bool is_https; /* of the one request that a process of the prefork MPM ha
 static int parse_condition(Pool *config, Pool *log, Pool *scratch, Server *server) {
         const char *condition = "req_novary('" APACHE_SCHEME_FIELD "') == 'https'";
         return ap_expr_parse(config, scratch, &came_by_https, condition, NULL) ? SERVER_ERROR : OK;
+}
+
+/* Apache reads its config twice as it starts, and unloads every module in between. They can stay, as those do
+ * that are built into it, which spares each wake a second loading of them and of PHP's many libraries. */
+static int keep_modules_loaded(Pool *config, Pool *log, Pool *scratch, Server *server) {
+        for (const Module *module = ap_top_module; module; module = module->next) {
+                Dl_info library;
+                if (module->handle && dladdr(module, &library))
+                        (void) dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+        }
+        return OK;
 }
 
 static int note_scheme(Request *request) {
@@ -82,6 +96,7 @@ static unsigned short request_default_port(const Request *request) {
 
 static void register_hooks(Pool *pool) {
         ap_hook_post_config(parse_condition, NULL, NULL, HOOK_REALLY_FIRST);
+        ap_hook_post_config(keep_modules_loaded, NULL, NULL, HOOK_REALLY_FIRST);
         ap_hook_post_read_request(note_scheme, NULL, NULL, HOOK_REALLY_FIRST);
         ap_hook_ssl_conn_is_ssl(connection_has_tls, NULL, NULL, HOOK_REALLY_FIRST);
         ap_hook_http_scheme(request_scheme, NULL, NULL, HOOK_REALLY_FIRST);
