@@ -117,10 +117,10 @@ DJANGO = App("shop", "Django, without `.pyc` files", "/admin/login/", "Django ad
     mkdir /srv/shop; cd /srv/shop
     python3 -B -m django startproject shop .
     echo 'ALLOWED_HOSTS = ["*"]' >>shop/settings.py
-    cp -r /usr/lib/python3/dist-packages/{django,asgiref,sqlparse} .
+    cp -r /usr/lib/python3/dist-packages/{django,asgiref,sqlparse,gunicorn,pkg_resources} .
     find . -name __pycache__ -prune -exec rm -r {} +
-    lull new --chdir /srv/shop -- gunicorn shop.wsgi
-""", "WorkingDirectory=/srv/shop\nExecStart=gunicorn shop.wsgi", 0.5)
+    lull new --chdir /srv/shop -- python3 -m gunicorn shop.wsgi
+""", "WorkingDirectory=/srv/shop\nExecStart=python3 -m gunicorn shop.wsgi", 0.5)
 
 # Noise may add this much where the cache has nothing to gain.
 UNCHANGED = 1.05

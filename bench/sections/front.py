@@ -1,8 +1,9 @@
 """Behind nginx"""
 import shlex
+import subprocess
 from dataclasses import replace
 
-from .. import runtimes, servers
+from .. import client, procfs, runtimes, servers
 from ..client import KIB_BODY
 from ..lab import APPS, Lab
 from ..load import Load, figures, race, requests_per_second
@@ -14,17 +15,21 @@ LOADS = {"Node": Load(8, 20_000, ("/",)), "Flask on gunicorn": Load(8, 2000, ("/
 
 
 def compare(lab: Lab, runtime: str) -> list[Row]:
-    """The app has one core, and the client, nginx and lull share the other."""
+    """The app shares a core with the client, and nginx and lull have the other."""
     command = runtimes.commands(APPS, lab.settings.program("handler"))[runtime]
-    pinned_app = shlex.join(["taskset", "--cpu-list", str(lab.client_core), *command])
-    config = f"[Route /]\nApp=app\n[App app]\nExecStart={pinned_app}\nKeepPostConnections=yes\n"
+    lull = servers.lull(lab, f"[Route /]\nApp=app\n[App app]\nExecStart={shlex.join(command)}\n")
+    client.check(lull.address, "/", KIB_BODY)
+    # From outside, since lull's filter forbids the call.
+    for pid in procfs.family(lull.process.pid)[1:]:
+        subprocess.run(["taskset", "--all-tasks", "--pid", "--cpu-list", str(lab.client_core), str(pid)],
+                       check=True, stdout=subprocess.DEVNULL)
     contenders = [
-        servers.nginx_proxy(lab, servers.lull(lab, config), THROUGH),
+        servers.nginx_proxy(lab, lull, THROUGH),
         servers.nginx_proxy(lab, lab.activate(runtime, command, core=lab.client_core), DIRECT),
     ]
     loads = {"GET": LOADS[runtime], "POST of 1 KiB": replace(LOADS[runtime], upload=KIB_BODY)}
     return [Row(f"{runtime}, {work}", figures(race(lab, contenders, load), requests_per_second), [DIRECT],
-                TARGET, better="more") for work, load in loads.items()]
+                TARGET if load.upload else None, better="more") for work, load in loads.items()]
 
 
 def measure(lab: Lab) -> list[Table]:

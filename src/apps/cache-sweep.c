@@ -25,7 +25,8 @@ typedef struct Sweep {
         const SweepOrder *order;
         int interruption;
         Buffer known, kept; /* of uint64_t: the index as it was, which is sorted, and as it will be */
-        uint64_t size;
+        uint64_t size;      /* of the entries that stay, as is their count */
+        size_t count;
         size_t ruby_names;
 } Sweep;
 
@@ -49,7 +50,9 @@ typedef struct Level {
         unsigned levels_above_mirror;
         SourceFolder folder;
 
-        Source common; /* in any other tree */
+        Source common;       /* in any other tree */
+        bool has_checksums;  /* of its entries */
+        bool needs_no_index; /* the runtime finds out by itself what is stale or damaged */
         unsigned depth;
 } Level;
 
@@ -218,19 +221,24 @@ static Source level_find_source(const Sweep *sweep, const Level *level, const ch
 }
 
 /* Returns whether the entry may stay. */
-static bool sweep_keep(Sweep *sweep, const struct stat *entry, Source source) {
+static bool sweep_keep(Sweep *sweep, const struct stat *entry, const Level *level, const char *name) {
+        Source source = level_find_source(sweep, level, name);
         uint64_t size = (uint64_t) entry->st_size;
         if (!S_ISREG(entry->st_mode) || !source.exists || sweep->size + size > CACHE_SIZE_MAX ||
-            stamps_count(&sweep->kept) == CACHE_ENTRIES_MAX)
+            sweep->count >= CACHE_ENTRIES_MAX)
                 return false;
 
         uint64_t stamp = stamp_file(source.stamp, entry);
         bool is_known = bsearch(&stamp, buffer_data(&sweep->known), stamps_count(&sweep->known),
                                 sizeof(stamp), stamps_compare) != NULL;
-        bool is_new_and_sound = sweep->order->since != 0 && source.is_steady && size % BLOCK_SIZE != 0;
-        if (!is_known && !is_new_and_sound)
-                return false;
-        buffer_append(&sweep->kept, &stamp, sizeof(stamp));
+        bool may_be_cut = !level->has_checksums && size % BLOCK_SIZE == 0;
+        bool is_new_and_sound = sweep->order->since != 0 && source.is_steady && !may_be_cut;
+        if (!level->needs_no_index) {
+                if (!is_known && !is_new_and_sound)
+                        return false;
+                buffer_append(&sweep->kept, &stamp, sizeof(stamp));
+        }
+        sweep->count++;
         sweep->size += size;
         return true;
 }
@@ -248,9 +256,9 @@ static int sweep_subfolder(Sweep *sweep, int parent, const char *name, const Lev
                 below.folder = sources;
         }
 
-        size_t kept_before = stamps_count(&sweep->kept);
+        size_t kept_before = sweep->count;
         int r = sweep_entries(sweep, parent, name, &below);
-        if (stamps_count(&sweep->kept) == kept_before)
+        if (sweep->count == kept_before)
                 (void) unlinkat(parent, name, AT_REMOVEDIR);
         return r;
 }
@@ -280,7 +288,7 @@ static int sweep_entries(Sweep *sweep, int parent, const char *name, const Level
                         r = negative_errno();
                 else if (S_ISDIR(status.st_mode))
                         r = sweep_subfolder(sweep, folder, entry->d_name, level);
-                else if (!sweep_keep(sweep, &status, level_find_source(sweep, level, entry->d_name)) &&
+                else if (!sweep_keep(sweep, &status, level, entry->d_name) &&
                          unlinkat(folder, entry->d_name, 0) < 0)
                         r = negative_errno();
                 if (r < 0 && r != -ENOENT)
@@ -303,16 +311,22 @@ static int sweep_runtimes(Sweep *sweep, int cache, bool empties) {
         } trees[] = {
                 { CACHE_PYTHON, { name_python_source, .folder = root } },
                 /* Each build of PHP has a mirror of its own. */
-                { CACHE_PHP, { name_php_source, .levels_above_mirror = 1, .folder = root } },
-                /* Node compares a checksum of the source. */
-                { CACHE_NODE, { .common = { .exists = true, .is_steady = true } } },
+                { CACHE_PHP,
+                  { name_php_source, .levels_above_mirror = 1, .folder = root, .has_checksums = true } },
+                /* Node has checksums of both source and entry, so only the limits are left to see to. */
+                { CACHE_NODE, { .common.exists = true, .needs_no_index = true } },
                 { CACHE_RUBY, { .common = has_ruby ? find_ruby_sources(sweep) : (Source){ 0 } } },
         };
         for (size_t i = 0; i < ELEMENTS(trees); i++) {
+                if (!empties && trees[i].level.needs_no_index && sweep->order->is_before_start) {
+                        sweep->count += faccessat(cache, trees[i].name, F_OK, 0) == 0;
+                        continue;
+                }
                 int r = sweep_entries(sweep, cache, trees[i].name, empties ? &(Level){ 0 } : &trees[i].level);
                 if (r < 0)
                         return r;
         }
+        (void) unlinkat(cache, CACHE_NODE, AT_REMOVEDIR); /* if it is empty, it must not count next time */
         return buffer_error(&sweep->kept);
 }
 
@@ -359,7 +373,7 @@ static int sweep_cache(Sweep *sweep) {
                 r = -ENOSPC;
         if (r >= 0)
                 r = index_write(sweep, cache);
-        return r < 0 ? r : (int) stamps_count(&sweep->kept);
+        return r < 0 ? r : (int) sweep->count;
 }
 
 static void delete_unused(Sweep *sweep) {

@@ -29,6 +29,7 @@ typedef struct SweepOrder {
         char working_directory[PATH_MAX]; /* the app's; or empty */
         char home[PATH_MAX];              /* where to delete unused caches; or empty */
         bool empties;
+        bool is_before_start; /* somebody waits for it */
 
         /* When the processes began that may have added entries, on the clock of file times, and what the
          * working directory was then. With 0 there were none, and only entries of the index stay. */
@@ -36,5 +37,5 @@ typedef struct SweepOrder {
         ino_t working_inode;
 } SweepOrder;
 
-/* The result is the number of entries that stay. After an error the cache must not be used. */
+/* The result is 0 if the cache is left empty, else positive. After an error the cache must not be used. */
 int cache_sweep_start(Background *background, const SweepOrder *order);

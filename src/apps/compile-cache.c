@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 
 #include "apps/cache-sweep.h"
-#include "apps/private-folder.h"
 #include "base/clock.h"
 #include "base/filesystem.h"
 #include "base/log.h"
@@ -156,21 +155,14 @@ static int cache_provide_for_php(const CompileCache *cache) {
         return file_provide(file, text);
 }
 
-static void cache_remove_node_script(CompileCache *cache) {
-        if (cache->node_script.length > 0)
-                (void) unlink(cache->node_script.local.sun_path);
-        cache->node_script.length = 0;
-}
-
-/* Not in the cache, which anyone may delete: Node does not start without a script that it is told to load. */
+/* Node does not start without a script that it is told to load. So that is not in the cache, which anyone may
+ * delete. Its path must not change either, or each would get an entry. */
 static void cache_provide_for_node(CompileCache *cache) {
-        const char *path = cache->node_script.local.sun_path;
-        Error unused;
-        if (cache->node_script.length == 0 &&
-            private_folder_new_path("cjs", &cache->node_script, &unused) < 0)
-                return;
-        if (strpbrk(path, " \"\\") || file_provide(path, node_script) < 0)
-                cache_remove_node_script(cache);
+        char path[PATH_MAX];
+        free(TAKE(cache->node_script));
+        if (path_format(path, "%s/" RECORDS_NODE_SCRIPT, records_folder) >= 0 &&
+            file_provide(path, node_script) >= 0)
+                cache->node_script = filename_absolute(NULL, path);
 }
 
 static void cache_give_up(CompileCache *cache, int code) {
@@ -208,7 +200,7 @@ static void cache_note_beginning(CompileCache *cache) {
 }
 
 static int cache_begin_opening(CompileCache *cache) {
-        SweepOrder order = { 0 };
+        SweepOrder order = { .is_before_start = true };
         int r = cache->folder ? 0 : cache_choose_folder(cache);
         if (r >= 0)
                 r = folder_make(cache->folder);
@@ -297,7 +289,7 @@ static void cache_mark_unused(const CompileCache *cache, const char *home) {
 static void cache_forget_folder(CompileCache *cache) {
         list_remove(&cache->link);
         free(TAKE(cache->folder));
-        cache_remove_node_script(cache);
+        free(TAKE(cache->node_script));
         timer_stop(&cache->timer);
         cache->is_usable = false;
         cache->is_warm = false;
@@ -331,10 +323,11 @@ int compile_cache_add_variables(const CompileCache *cache, const Strings *comman
         if (!cache->is_usable)
                 return 0;
 
-        if (cache->node_script.length > 0 && !environment_get(environment, "NODE_OPTIONS") &&
+        if (cache->node_script && !strpbrk(cache->node_script, "\"\\") &&
+            !environment_get(environment, "NODE_OPTIONS") &&
             !environment_get(environment, "NODE_COMPILE_CACHE") && !command_restricts_node(command)) {
-                (void) path_format(value, "--require=%s", cache->node_script.local.sun_path);
-                r = environment_set(environment, "NODE_OPTIONS", value);
+                if (path_format(value, "--require=\"%s\"", cache->node_script) >= 0)
+                        r = environment_set(environment, "NODE_OPTIONS", value);
         }
         for (size_t i = 0; i < ELEMENTS(switches) && r >= 0; i++)
                 if (!environment_get(environment, switches[i].variable) &&

@@ -25,7 +25,7 @@ typedef struct CompileCache {
         Usec since;      /* as in a SweepOrder */
         ino_t working_inode;
         bool is_usable, is_warm, is_suspect;
-        Address node_script; /* its length is 0 if there is none */
+        char *node_script; /* its path, or NULL */
 
         Background sweep;
         Timer timer;     /* the limit of a sweep, or the wait for the next */

@@ -340,8 +340,13 @@ static bool instance_is_accepting(Instance *instance) {
 }
 
 static bool workers_die_in_a_loop(Instance *instance) {
+        /* A look takes a read for each thread, and one that binds is watched far more often than this. */
+        Usec pause = WORKER_POLL_MIN;
+        if (instance_awaits_listener(instance))
+                pause = instance_share_of_start(instance, WORKER_POLL_SHARE, WORKER_POLL_MIN,
+                                                WORKER_POLL_MAX);
         if (!instance_is_starting(instance) || loop_now() - instance->started_at < WORKER_POLL_AFTER ||
-            loop_now() - instance->watched_at < WORKER_POLL_MIN)
+            loop_now() - instance->watched_at < pause)
                 return false;
         instance->watched_at = loop_now();
         return crash_loop_detect(&instance->crash_loop, &instance->child->process,

@@ -181,6 +181,8 @@ void records_remove_all(const char *folder) {
         CLEANUP(closep) int directory = open(folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
         for (size_t i = 0; i < ELEMENTS(record_kinds) && directory >= 0; i++)
                 (void) unlinkat(directory, record_kinds[i]->name, 0);
+        if (directory >= 0)
+                (void) unlinkat(directory, RECORDS_NODE_SCRIPT, 0);
         (void) rmdir(folder);
 }
 

@@ -11,6 +11,7 @@
 #define RECORDS_SUBFOLDER ".lull"
 /* In that, for compiled code. It may be deleted at any time. */
 #define RECORDS_CACHE "cache"
+#define RECORDS_NODE_SCRIPT "write-cache.cjs"
 
 typedef struct RecordKind {
         const char *name; /* of the file */

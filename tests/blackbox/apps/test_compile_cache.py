@@ -299,4 +299,8 @@ def test_node_writes_its_cache_although_sigterm_ends_it(serve, folder):
                     arguments=["--state", folder / "state"])
     has_cache = service.get().text == "function"
     service.stop()
-    assert any(path.is_file() for path in (folder / "state/cache/a/live").glob("node/**/*")) == has_cache
+    entries = set((folder / "state/cache/a/live").glob("node/*/*"))
+    assert bool(entries) == has_cache
+    service.start().get()
+    service.stop()
+    assert set((folder / "state/cache/a/live").glob("node/*/*")) == entries
