@@ -341,12 +341,22 @@ def test_a_released_service_can_be_removed_as_it_is(root, case):
 
 # For the random test. A flag that is given again replaces its value, unless it is one of REPEATED.
 APPS = [APP, ["--port", "3000", "--chdir", "/", "--", "/bin/sh"], ["--php", SITE],
-        ["--static", SITE], ["--connect", "127.0.0.1:81"]]
+        ["--static", SITE], ["--connect", "127.0.0.1:81"], ["--cgi", "/usr/bin/env"]]
 VALUES = {"domain": ["a.example", "b.example"], "account": ["nobody"], "network": ["none", "outbound"],
           "writable": ["/srv/a", "/srv/b %c"], "allow-call": ["@resources", "mlock"], "with": ["db", "cache"],
           "memory-max": ["64M", "512M"], "idle": ["1h", "90"], "proxy-group": ["web", "other"],
-          "env-file": ["/etc/a.env", "/etc/b.env"], "nap": ["8h"], "mail": [None]}
-REPEATED, FOR_PROGRAMS = {"writable", "allow-call", "with", "env-file"}, {"env-file", "nap", "mail"}
+          "env-file": ["/etc/a.env", "/etc/b.env"], "nap": ["8h"], "mail": [None],
+          "htaccess": ["apache", "ignore"], "readable": ["/etc/a", "/etc/b %c$d"], "unit": ["web", "api"],
+          "uses": ["one", "two"], "waiting-page": ["0", "2s"], "ready-path": ["/up"]}
+REPEATED = {"writable", "allow-call", "with", "env-file", "readable", "uses"}
+
+# The kinds of app that a flag goes with, where that is not all. A detail goes by itself with its kind.
+PROCESSES = {"command", "php"}
+PROGRAMS = PROCESSES | {"cgi"}
+KINDS = {"env-file": PROGRAMS, "nap": PROCESSES, "mail": PROGRAMS, "htaccess": {"static", "php"},
+         "readable": PROGRAMS | {"static"}, "unit": {"connect"}, "waiting-page": PROGRAMS | {"connect"},
+         "ready-path": PROGRAMS | {"connect"}}
+DETAILS = {"htaccess", "unit"}
 GOVERNED = {"network": {"PrivateNetwork", "RestrictAddressFamilies", "IPAddressDeny"},
             "memory-max": {"MemoryMax"}}
 ADDED = ["Nice=5", "Environment=TZ=UTC", "IPAddressDeny=10.0.0.0/8", "SystemCallFilter=~@mount",
@@ -369,17 +379,26 @@ def with_edits(settings, added, deleted):
     return {key: values for key, values in settings.items() if values}
 
 
+def with_neighbours(root):
+    for name in VALUES["uses"]:
+        root.write(f"etc/lull/{name}.conf", "")
+    return root
+
+
 def draw_change(draw, flags, app):
     """Changes `flags`, and returns the arguments of `lull set`, the flags given in them, and the app."""
     words, given = [], set()
     if draw.random() < 0.2:
         app = draw.choice(APPS)
         words = app
-    has_program = app[0] not in ("--static", "--connect")
-    unwanted = [] if has_program else sorted(FOR_PROGRAMS & set(flags))
-    for name in unwanted + draw.sample(sorted(VALUES), draw.randrange(3)):
+    kind = "command" if "--" in app else app[0][2:]
+    unfit = {name for name, kinds in KINDS.items() if kind not in kinds}
+    for name in unfit & DETAILS:
+        flags.pop(name, None)
+    drawn = draw.sample(sorted(set(VALUES) - unfit), draw.randrange(4))
+    for name in sorted(unfit & set(flags)) + drawn:
         value = draw.choice(VALUES[name])
-        if name in FOR_PROGRAMS and not has_program or name != "proxy-group" and draw.random() < 0.4:
+        if name in unfit or name != "proxy-group" and draw.random() < 0.4:
             flags.pop(name, None)
             words = [f"--unset={name}", *words]
         else:
@@ -391,7 +410,8 @@ def draw_change(draw, flags, app):
 
 @pytest.mark.parametrize("seed", [pytest.param(seed, marks=pytest.mark.full if seed >= 2 else ())
                                   for seed in range(60)])
-def test_the_units_are_those_of_the_printed_flags_and_the_users_lines(roots, seed):
+def test_the_units_are_those_of_the_printed_flags_and_the_users_lines(folder, seed):
+    roots = (with_neighbours(Image(folder / str(number))) for number in itertools.count())
     draw, root = random.Random(seed), next(roots)
     flags, app, added, deleted, routes = {"proxy-group": ["web"]}, draw.choice(APPS), set(), set(), []
     root.lull("new", *app)
