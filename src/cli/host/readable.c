@@ -1,15 +1,14 @@
 /* Edits access control lists, in the form in which the kernel keeps them. */
 #include "cli/host/readable.h"
 
-#include <dirent.h>
 #include <endian.h>
 #include <fcntl.h>
 #include <linux/posix_acl.h>
 #include <linux/posix_acl_xattr.h>
 #include <pwd.h>
-#include <stdio.h>
 #include <sys/xattr.h>
 
+#include "base/filesystem.h"
 #include "cli/host/sandbox.h"
 #include "cli/host/untrusted.h"
 
@@ -68,17 +67,6 @@ static void acl_add(Acl *acl, unsigned tag, unsigned rights, uint32_t id) {
                 acl->entries[i] = *before;
         }
         acl->entries[i] = (AclEntry){ htole16(tag), htole16(rights), htole32(id) };
-}
-
-/* A socket can only be opened with O_PATH, which fgetxattr() refuses. */
-typedef struct DescriptorPath {
-        char text[sizeof("/proc/self/fd/2147483647")];
-} DescriptorPath;
-
-static DescriptorPath descriptor_path(int fd) {
-        DescriptorPath path;
-        (void) snprintf(path.text, sizeof(path.text), "/proc/self/fd/%u", (unsigned) fd);
-        return path;
 }
 
 /* It leaves room for two more entries. */
@@ -154,11 +142,6 @@ static int job_take_file(const Job *job, int fd, const struct stat *status, unsi
         return fsetxattr(fd, ACL_ATTRIBUTE, &acl, acl_size(&acl), 0) < 0 ? negative_errno() : 0;
 }
 
-static void closedirp(DIR **folder) {
-        if (*folder)
-                (void) closedir(*folder);
-}
-
 /* Takes the descriptor over. */
 static int job_take_tree(Job *job, int descriptor, unsigned depth) { /* NOLINT(misc-no-recursion) */
         CLEANUP(closep) int fd = descriptor;
@@ -196,8 +179,21 @@ static bool job_keeps_way_through(const Job *job, const char *folder) {
         return false;
 }
 
+/* Root goes through the folder with its own rights, so a link must not choose it. */
+static int open_top(const char *path, Error *error) {
+        CLEANUP(place_close) Place place = PLACE_CLOSED;
+        int r = place_find(&place, path, error);
+        if (r < 0)
+                return r;
+        if (place.strays)
+                return error_set(error, -EPERM,
+                                 "%s leads through a link that %s can change; name the place that it leads to",
+                                 path, place.account.name);
+        return place_open(&place, path, error);
+}
+
 static int job_run(Job *job, const char *path, Error *error) {
-        int r = untrusted_open(path, error);
+        int r = open_top(path, error);
         if (r < 0)
                 return r == -ENOENT ? 0 : r;
         r = job_take_tree(job, r, 0);
@@ -206,7 +202,7 @@ static int job_run(Job *job, const char *path, Error *error) {
         for (const char *above = pool_parent(&pool, path); r >= 0 && strlen(above) > 1;
              above = pool_parent(&pool, above)) {
                 struct stat status;
-                CLEANUP(closep) int fd = untrusted_open(above, error);
+                CLEANUP(closep) int fd = open_top(above, error);
                 if (fd >= 0 && fstat(fd, &status) == 0 && file_is_web_accounts(&status) &&
                     !job_keeps_way_through(job, above))
                         r = job_take_file(job, fd, &status, ACL_EXECUTE);

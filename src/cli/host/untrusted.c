@@ -15,11 +15,7 @@
 
 #define LINKS_MAX 40 /* as in the kernel */
 
-typedef struct DescriptorPath {
-        char text[sizeof("/proc/self/fd/2147483647")];
-} DescriptorPath;
-
-static DescriptorPath descriptor_path(int fd) {
+DescriptorPath descriptor_path(int fd) {
         DescriptorPath path;
         (void) snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
         return path;
@@ -86,6 +82,19 @@ static bool is_shared(int fd, const struct stat *status) {
                getxattr(descriptor_path(fd).text, "system.posix_acl_access", NULL, 0) > 0;
 }
 
+static bool place_is_accounts_own(const Place *place) {
+        const struct stat *status = &place->status;
+        if (status->st_uid == place->account.uid)
+                return true;
+        if (!S_ISDIR(status->st_mode) || !is_shared(place->fd, status))
+                return false;
+
+        /* Whom an ACL has let make the link is not known. */
+        if (status->st_dev == place->link_folder.st_dev && status->st_ino == place->link_folder.st_ino)
+                return true;
+        return account_may(&place->account, descriptor_path(place->fd).text, W_OK);
+}
+
 /* Decides whose rights hold from the name that was just reached. `folder` is the status of the one above. */
 static void place_choose_account(Place *place, const struct stat *folder) {
         const struct stat *found = &place->status;
@@ -103,10 +112,11 @@ static void place_choose_account(Place *place, const struct stat *folder) {
                 place_become(place, NOBODY_ID,
                              NOBODY_ID); /* neither of the two may gain the other's rights */
 
-        if (is_link && place->account.uid != 0)
+        if (is_link && place->account.uid != 0 && !place->linked) {
                 place->linked = true;
-        bool is_own = found->st_uid == place->account.uid;
-        if (!is_link && (is_own || (S_ISDIR(found->st_mode) && is_shared(place->fd, found))))
+                place->link_folder = *folder;
+        }
+        if (!is_link && place->strays && place_is_accounts_own(place))
                 place->strays = false;
 }
 
@@ -122,10 +132,13 @@ static int place_follow(Place *place, const char **rest) {
         place->fd = take_fd(&place->folder);
         if (place->pool.failed)
                 return -ENOMEM;
-        if (target[0] != '/')
-                return place_step(place, ".", 0);
-        place->strays = place->linked;
-        return place_step(place, "/", 0);
+        bool is_absolute = target[0] == '/';
+        int r = place_step(place, is_absolute ? "/" : ".", 0);
+
+        /* In a folder such as /tmp, the link's neighbours are not its maker's. */
+        if (is_absolute || ((place->status.st_mode & S_ISVTX) && !place_is_accounts_own(place)))
+                place->strays = place->linked;
+        return r;
 }
 
 static bool is_in_proc(const Place *place) {
@@ -193,21 +206,23 @@ void place_close(Place *place) {
         pool_release(&place->pool);
 }
 
-int untrusted_open(const char *path, Error *error) {
-        CLEANUP(place_close) Place place = PLACE_CLOSED;
-        int r = place_find(&place, path, error);
-        if (r < 0)
-                return r;
-        if (!S_ISREG(place.status.st_mode) && !S_ISDIR(place.status.st_mode))
+int place_open(const Place *place, const char *path, Error *error) {
+        if (!S_ISREG(place->status.st_mode) && !S_ISDIR(place->status.st_mode))
                 return error_set(error, -EINVAL, "%s: it is a pipe, socket or device, not a regular file",
                                  path);
 
         /* Another account may have replaced the name by now. Root's own files also open without /proc. */
-        DescriptorPath found = descriptor_path(place.fd);
-        const Opening opening = { AT_FDCWD, place.account.uid == 0 ? path : found.text,
+        DescriptorPath found = descriptor_path(place->fd);
+        const Opening opening = { AT_FDCWD, place->account.uid == 0 ? path : found.text,
                                   O_RDONLY | O_NONBLOCK };
-        int fd = place_act(&place, open_now, &opening);
-        return fd < 0 ? place_refuse(&place, fd, path, error) : fd;
+        int fd = place_act(place, open_now, &opening);
+        return fd < 0 ? place_refuse(place, fd, path, error) : fd;
+}
+
+int untrusted_open(const char *path, Error *error) {
+        CLEANUP(place_close) Place place = PLACE_CLOSED;
+        int r = place_find(&place, path, error);
+        return r < 0 ? r : place_open(&place, path, error);
 }
 
 typedef struct Connecting {

@@ -11,6 +11,13 @@
 
 #include "cli/host/account.h"
 
+/* A name for a descriptor, for calls that refuse one with O_PATH. */
+typedef struct DescriptorPath {
+        char text[sizeof("/proc/self/fd/2147483647")];
+} DescriptorPath;
+
+DescriptorPath descriptor_path(int fd);
+
 /* Where a path ends, and who had a say in that. It starts as PLACE_CLOSED. */
 typedef struct Place {
         int fd; /* O_PATH */
@@ -19,7 +26,9 @@ typedef struct Place {
 
         Account account; /* root, if nobody else can change the way */
         bool linked;     /* the way has a link that this account can change */
-        bool strays;     /* and such a link has led out of the account's own folders */
+        bool strays;     /* and such a link has led out of the folders that the account can change */
+
+        struct stat link_folder; /* which holds the first such link */
         Pool pool;
 } Place;
 
@@ -40,6 +49,9 @@ int place_act_inside(const Place *place, int (*action)(const void *userdata), co
 /* Opens a regular file or a folder for reading, and returns the descriptor. It never waits, and refuses
  * anything else. */
 int untrusted_open(const char *path, Error *error);
+
+/* The same for a place that was found at `path`. */
+int place_open(const Place *place, const char *path, Error *error);
 
 /* Connects a Unix socket. The server sees the place's account as its peer. Returns 0 or a negative errno,
  * which is -ELOOP if another account has put a link in the socket's place. */

@@ -89,3 +89,23 @@ def test_root_lends_its_rights_to_no_link_and_no_renaming(copy, script):
 ])
 def test_root_neither_waits_nor_reads_without_end(copy, script, complaint):
     assert complaint in copy(script)
+
+
+@pytest.mark.parametrize("script, is_granted", [
+    ("link 0 web way", True),
+    ("mv web app; link $OWNER web app/way; link 0 app/way way", True),
+    ('mv web app; link $OWNER "$PWD/app/web" app/way; link 0 app/way way', True),
+    ('chmod 777 web; link $OWNER ../web app/way; link 0 app/way way', True),
+    ('setfacl -m u:$OWNER:rwx .; link 0 "$PWD/web" way', True),
+    ("link $OWNER ../web app/way; link 0 app/way way", False),
+    ('link $OWNER "$PWD/web" app/way; link 0 app/way way', False),
+    ("chgrp $TEAM web; chmod 775 web; link $OWNER ../web app/way; link 0 app/way way", False),
+    ("chmod 1777 .; link $OWNER web way", False),
+])
+def test_a_link_gets_no_grant_beyond_its_makers_folders(folder, script, is_granted):
+    require("setfacl")
+    settings = "mkdir -m 755 web; install -m 640 -g www-data /dev/null web/key; ln web/key key\n"
+    subprocess.run(["sh", "-ec", PREPARE + settings + script], cwd=folder, check=True)
+    result = run_lull("grant", "nobody", folder / "way")
+    assert ("system.posix_acl_access" in os.listxattr(folder / "key")) == is_granted
+    assert ("leads through a link" in result.stderr) == (result.returncode == 1) == (not is_granted)
