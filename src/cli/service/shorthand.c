@@ -373,20 +373,20 @@ static void write_package_aliases(const char *program, Buffer *config) {
         }
 }
 
-static void write_denied_paths(const SiteSurvey *survey, Buffer *config) {
-        for (size_t i = 0; i < survey->denied_paths.count; i++) {
+static void write_denied_paths(const SiteScan *scan, Buffer *config) {
+        for (size_t i = 0; i < scan->denied_paths.count; i++) {
                 buffer_append_text(config, "# Its package denies this.\n");
-                write_route_header(survey->denied_paths.items[i], config);
+                write_route_header(scan->denied_paths.items[i], config);
                 buffer_append_text(config, "Deny=yes\n\n");
         }
 }
 
-static void write_site_settings(const Shorthand *shorthand, const SiteSurvey *survey, Buffer *config) {
+static void write_site_settings(const Shorthand *shorthand, const SiteScan *scan, Buffer *config) {
         if (shorthand->htaccess && streq(shorthand->htaccess, "ignore"))
                 buffer_append_text(config, "Htaccess=ignore\n");
-        for (size_t i = 0; i < survey->link_folders.count; i++) {
+        for (size_t i = 0; i < scan->link_folders.count; i++) {
                 buffer_append_text(config, "LinksInto=");
-                word_write(survey->link_folders.items[i], config);
+                word_write(scan->link_folders.items[i], config);
                 buffer_append_char(config, '\n');
         }
 }

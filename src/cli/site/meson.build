@@ -2,7 +2,7 @@ cli_sources += files(
         'package.c',
         'programs.c',
         'refusals.c',
+        'scan.c',
         'site.c',
-        'survey.c',
         'walk.c',
 )

@@ -18,12 +18,12 @@ bool site_has_content_folder(const char *folder) {
         return streq(folder, PACKAGED_WORDPRESS) && folder_check(PACKAGED_WORDPRESS_CONTENT) == 0;
 }
 
-static int survey_all(const void *userdata) {
+static int scan_all(const void *userdata) {
         const Visit *visit = userdata;
         const SiteRequest *request = visit->request;
-        int r = site_survey(&visit->site->root, visit->pool, request->folder, visit->error);
+        int r = site_scan(&visit->site->root, visit->pool, request->folder, visit->error);
         if (r >= 0 && request->is_php && site_has_content_folder(request->folder))
-                r = site_survey(&visit->site->content, visit->pool, PACKAGED_WORDPRESS_CONTENT, visit->error);
+                r = site_scan(&visit->site->content, visit->pool, PACKAGED_WORDPRESS_CONTENT, visit->error);
         return r;
 }
 
@@ -42,11 +42,11 @@ static Account choose_reader(Pool *pool, const SiteRequest *request) {
         return reader;
 }
 
-static int survey_as_reader(const Visit *visit) {
+static int scan_as_reader(const Visit *visit) {
         if (!visit->request->account || geteuid() != 0)
-                return survey_all(visit);
+                return scan_all(visit);
         Account reader = choose_reader(visit->pool, visit->request);
-        return account_act(&reader, survey_all, visit);
+        return account_act(&reader, scan_all, visit);
 }
 
 static int serve_without_apache(const Site *site, const Error *lack, Error *error) {
@@ -68,7 +68,7 @@ static int serve_without_apache(const Site *site, const Error *lack, Error *erro
 int site_decide(Site *site, Pool *pool, const SiteRequest *request, Error *error) {
         site_release(site);
         Visit visit = { site, pool, request, error };
-        int r = survey_as_reader(&visit);
+        int r = scan_as_reader(&visit);
         if (r < 0)
                 return error_set(error, r, "cannot look through %s: %m", request->folder);
 
@@ -88,7 +88,7 @@ int site_decide(Site *site, Pool *pool, const SiteRequest *request, Error *error
 }
 
 void site_release(Site *site) {
-        site_survey_release(&site->root);
-        site_survey_release(&site->content);
+        site_scan_release(&site->root);
+        site_scan_release(&site->content);
         *site = (Site){ 0 };
 }

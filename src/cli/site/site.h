@@ -2,15 +2,15 @@
 #pragma once
 
 #include "cli/host/account.h"
-#include "cli/site/survey.h"
+#include "cli/site/scan.h"
 
 #define PACKAGED_WORDPRESS "/usr/share/wordpress"
 #define PACKAGED_WORDPRESS_CONTENT "/var/lib/wordpress/wp-content"
 
 /* Starts zeroed. The strings belong to a pool. */
 typedef struct Site {
-        SiteSurvey root;
-        SiteSurvey content; /* of PACKAGED_WORDPRESS_CONTENT */
+        SiteScan root;
+        SiteScan content; /* of PACKAGED_WORDPRESS_CONTENT */
         const char *apache; /* its program, or NULL if lull serves */
 } Site;
 

@@ -5,7 +5,7 @@
 #include "cli/site/package.h"
 
 /* Starts zeroed. The strings belong to a pool. */
-typedef struct SiteSurvey {
+typedef struct SiteScan {
         Strings link_folders;       /* for LinksInto= */
         Strings denied_paths;       /* below the root, which the config of the site's package denies */
         const char *package_config; /* if that has guards which only Apache can follow; else NULL */
@@ -13,7 +13,7 @@ typedef struct SiteSurvey {
         const char *needs_apache; /* the first file that Apache must follow, or NULL */
         const char *root_rules;   /* the root's own .htaccess, if lull cannot serve the site with it */
         const char *closed;       /* a line for each folder that lull would close, up to a limit; or NULL */
-} SiteSurvey;
+} SiteScan;
 
-int site_survey(SiteSurvey *survey, Pool *pool, const char *root, Error *error);
-void site_survey_release(SiteSurvey *survey);
+int site_scan(SiteScan *scan, Pool *pool, const char *root, Error *error);
+void site_scan_release(SiteScan *scan);
