@@ -59,9 +59,7 @@ static const char *render(const Layout *layout, const char *template) {
                 { "SCOPE", layout_scope_flag(layout) },
                 { NULL, NULL },
         };
-        Buffer out = { 0 };
-        template_expand(template, values, &out);
-        return pool_adopt(pool, buffer_steal(&out));
+        return template_fill(pool, template, values);
 }
 
 int guard_post(const Layout *layout, sd_bus *bus, Error *error) {

@@ -20,3 +20,9 @@ void template_expand(const char *text, const Placeholder *placeholders, Buffer *
                         buffer_append_char(out, *text++);
         }
 }
+
+const char *template_fill(Pool *pool, const char *text, const Placeholder *placeholders) {
+        Buffer out = { 0 };
+        template_expand(text, placeholders, &out);
+        return pool_adopt(pool, buffer_steal(&out));
+}

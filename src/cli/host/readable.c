@@ -186,9 +186,10 @@ static int open_top(const char *path, Error *error) {
         if (r < 0)
                 return r;
         if (place.strays)
-                return error_set(error, -EPERM,
-                                 "%s leads through a link that %s can change; name the place that it leads to",
-                                 path, place.account.name);
+                return error_set(
+                        error, -EPERM,
+                        "%s leads through a link that %s can change; name the place that it leads to", path,
+                        place.account.name);
         return place_open(&place, path, error);
 }
 

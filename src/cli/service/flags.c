@@ -474,27 +474,6 @@ void flags_to_words(const Flags *flags, Strings *words) {
                 }
 }
 
-int flags_from_words(Flags *flags, const Strings *words, Error *error) {
-        size_t i = 0;
-        for (; i < words->count && !streq(words->items[i], "--"); i++) {
-                const char *word = words->items[i], *value = NULL;
-                Flag flag = 0;
-                for (; flag < FLAG_COMMAND; flag++) {
-                        value = after_prefix(word, pool_printf(flags->pool, "--%s", flag_types[flag].name));
-                        if (value && (value[0] == '=' || value[0] == '\0'))
-                                break;
-                }
-                if (flag == FLAG_COMMAND)
-                        return error_set(error, -EINVAL, "this version of lull has no flag %s", word);
-                int r = flags_take(flags, flag, value + (value[0] == '='), error);
-                if (r < 0)
-                        return r;
-        }
-        while (++i < words->count)
-                flags_put(flags, FLAG_COMMAND, words->items[i]);
-        return 0;
-}
-
 static void write_help_line(Pool *pool, Flag flag, const char *indent, Buffer *out) {
         buffer_printf(out, "%s%-*s %s%s\n", indent, HELP_COLUMN - 1 - (int) strlen(indent),
                       show_flag(pool, flag), flag_types[flag].help,

@@ -132,7 +132,6 @@ const char *flags_describe(const Flags *flags, const Flags *others);
 
 /* Adds the flags as arguments for `lull new`: "--name=value" or "--name", and last "--" and the command. */
 void flags_to_words(const Flags *flags, Strings *words);
-int flags_from_words(Flags *flags, const Strings *words, Error *error);
 
 void flags_write_help(Buffer *out);
 

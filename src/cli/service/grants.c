@@ -34,12 +34,6 @@ const char *grants_service_lines(const Plan *plan) {
         return pool_printf(plan->pool, "ExecStartPre=-+%s\n", grant_command(plan));
 }
 
-static const char *expand(const Plan *plan, const char *text, const Placeholder *values) {
-        Buffer out = { 0 };
-        template_expand(text, values, &out);
-        return pool_adopt(plan->pool, buffer_steal(&out));
-}
-
 void grants_render(const Plan *plan, Rendering *rendering) {
         const Strings *paths = &plan->flags.values[FLAG_READABLE];
         if (paths->count == 0)
@@ -55,15 +49,18 @@ void grants_render(const Plan *plan, Rendering *rendering) {
                 { "GRANT", grant_command(plan) },
                 { NULL, NULL },
         };
-        rendering_add(rendering, (RenderedFile){ .path = layout_unit(plan->layout, GRANT_SUFFIX),
-                                                 .text = expand(plan, TEMPLATE_READABLE, values) });
-        rendering_add(rendering, (RenderedFile){ .path = layout_unit(plan->layout, WATCH_SUFFIX),
-                                                 .text = expand(plan, TEMPLATE_READABLE_WATCH, values),
-                                                 .starts = true });
+        rendering_add(rendering,
+                      (RenderedFile){ .path = layout_unit(plan->layout, GRANT_SUFFIX),
+                                      .text = template_fill(plan->pool, TEMPLATE_READABLE, values) });
+        rendering_add(rendering,
+                      (RenderedFile){ .path = layout_unit(plan->layout, WATCH_SUFFIX),
+                                      .text = template_fill(plan->pool, TEMPLATE_READABLE_WATCH, values),
+                                      .starts = true });
         const char *drop_in = pool_printf(plan->pool, "%s/paths.target.d/%s.readable.conf",
                                           plan->layout->unit_folder, plan->layout->name);
-        rendering_add(rendering, (RenderedFile){ .path = drop_in,
-                                                 .text = expand(plan, TEMPLATE_READABLE_BOOT, values) });
+        rendering_add(rendering,
+                      (RenderedFile){ .path = drop_in,
+                                      .text = template_fill(plan->pool, TEMPLATE_READABLE_BOOT, values) });
 }
 
 int grants_apply(const Plan *plan, Error *error) {

@@ -95,9 +95,7 @@ static const char *expand(const Plan *plan, const char *text) {
                 { "CONTAINER_LIMITS", limits },
                 { NULL, NULL },
         };
-        Buffer out = { 0 };
-        template_expand(text, values, &out);
-        return pool_adopt(pool, buffer_steal(&out));
+        return template_fill(pool, text, values);
 }
 
 const char *image_render_network(const Plan *plan) {

@@ -102,9 +102,7 @@ static const char *expand(const Plan *plan, const char *text) {
                 { "LOCKS", is_confined ? TEMPLATE_SANDBOX_LEASE : "" },
                 { NULL, NULL },
         };
-        Buffer out = { 0 };
-        template_expand(text, values, &out);
-        return pool_adopt(plan->pool, buffer_steal(&out));
+        return template_fill(plan->pool, text, values);
 }
 
 /* The name sorts after lull-NAME.conf of the earlier formats, whose StopWhenUnneeded=yes it must override. */

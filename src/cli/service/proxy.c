@@ -133,9 +133,7 @@ const char *proxy_names_lines(const Proxy *proxy, Pool *pool, const Strings *nam
 
 const char *proxy_part(const Proxy *proxy, const Layout *layout, ProxyPart part) {
         const Placeholder values[] = { { "NAME", layout->name }, { "SOCKET", layout->socket }, { 0 } };
-        Buffer out = { 0 };
-        template_expand(proxy->parts[part], values, &out);
-        return pool_adopt(layout->pool, buffer_steal(&out));
+        return template_fill(layout->pool, proxy->parts[part], values);
 }
 
 /* Not beside the file that includes it, where the proxy may read every file by itself. */
@@ -157,9 +155,7 @@ const char *proxy_snippet(const Proxy *proxy, const Layout *layout, const String
                 { "SITE", proxy_part(proxy, layout, PROXY_PART_SITE) },
                 { 0 },
         };
-        Buffer out = { 0 };
-        template_expand(proxy->snippet, values, &out);
-        return pool_adopt(layout->pool, buffer_steal(&out));
+        return template_fill(layout->pool, proxy->snippet, values);
 }
 
 void proxy_write_instructions(const Proxy *proxy, const Layout *layout, const Strings *domains, Buffer *out) {

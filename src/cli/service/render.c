@@ -20,12 +20,6 @@ static const char *finish(const Plan *plan, Buffer *out) {
         return pool_adopt(plan->pool, buffer_steal(out));
 }
 
-static const char *expand(const Plan *plan, const char *text, const Placeholder *values) {
-        Buffer out = { 0 };
-        template_expand(text, values, &out);
-        return finish(plan, &out);
-}
-
 static const char *render_account(const Plan *plan) {
         const char *homes = "ProtectHome=tmpfs";
         if (plan->shown[0])
@@ -86,7 +80,7 @@ static const char *render_network(const Plan *plan) {
                 { NULL, NULL },
         };
         return pool_printf(plan->pool, "%s%s", choose_network(plan),
-                           expand(plan, TEMPLATE_CLOSE_PORTS, values));
+                           template_fill(plan->pool, TEMPLATE_CLOSE_PORTS, values));
 }
 
 static void write_program_needs(const Plan *plan, Buffer *out) {
@@ -332,7 +326,7 @@ int plan_render(const Plan *plan, Rendering *rendering, Error *error) {
         };
 
         *rendering = (Rendering){
-                .config = config_lines_make(plan, expand(plan, TEMPLATE_CONFIG, values)),
+                .config = config_lines_make(plan, template_fill(plan->pool, TEMPLATE_CONFIG, values)),
                 .proxy = plan_proxy_setup(plan),
                 .snippet = plan_snippet(plan),
         };
@@ -340,16 +334,18 @@ int plan_render(const Plan *plan, Rendering *rendering, Error *error) {
         const char *config = settings_format(&rendering->config.all);
         const char *tmpfiles =
                 plan->shares_socket ? TEMPLATE_TMPFILES TEMPLATE_SHARE_SOCKET : TEMPLATE_TMPFILES;
-        add_file(plan, rendering, FILE_SOCKET_UNIT, expand(plan, TEMPLATE_SOCKET, values), EFFECT_REBIND);
-        add_file(plan, rendering, FILE_SERVICE_UNIT, expand(plan, TEMPLATE_SERVICE, values), EFFECT_RESTART);
-        add_file(plan, rendering, FILE_TMPFILES, expand(plan, tmpfiles, values), EFFECT_REBIND);
+        add_file(plan, rendering, FILE_SOCKET_UNIT, template_fill(plan->pool, TEMPLATE_SOCKET, values),
+                 EFFECT_REBIND);
+        add_file(plan, rendering, FILE_SERVICE_UNIT, template_fill(plan->pool, TEMPLATE_SERVICE, values),
+                 EFFECT_RESTART);
+        add_file(plan, rendering, FILE_TMPFILES, template_fill(plan->pool, tmpfiles, values), EFFECT_REBIND);
         add_file(plan, rendering, FILE_CONFIG, config, EFFECT_RELOAD);
         if (plan_has_own_account(plan))
-                add_file(plan, rendering, FILE_ACCOUNT, expand(plan, TEMPLATE_ACCOUNT, values),
+                add_file(plan, rendering, FILE_ACCOUNT, template_fill(plan->pool, TEMPLATE_ACCOUNT, values),
                          EFFECT_RESTART);
         if (has_secrets)
-                add_file(plan, rendering, FILE_SECRETS_UNIT, expand(plan, TEMPLATE_SECRETS, values),
-                         EFFECT_RESTART);
+                add_file(plan, rendering, FILE_SECRETS_UNIT,
+                         template_fill(plan->pool, TEMPLATE_SECRETS, values), EFFECT_RESTART);
 
         if (plan_flag(plan, FLAG_IMAGE))
                 image_render_units(plan, rendering);

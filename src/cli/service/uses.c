@@ -68,11 +68,9 @@ void uses_render(const Plan *plan, Rendering *rendering) {
                         { "SOCKET", pool_printf(plan->pool, "/run/%s/%s.sock", other, other) },
                         { NULL, NULL },
                 };
-                Buffer out = { 0 };
-                template_expand(TEMPLATE_USES, values, &out);
                 rendering_add(rendering,
                               (RenderedFile){ drop_in_path(plan->layout, other),
-                                              .text = pool_adopt(plan->pool, buffer_steal(&out)) });
+                                              .text = template_fill(plan->pool, TEMPLATE_USES, values) });
         }
 }
 

@@ -84,7 +84,6 @@ static const char *choose_folder(const Flags *typed, const Layout *layout) {
         return here;
 }
 
-/* Such a program expects to run in its own folder. */
 /* One that the first deploy is to bring is taken on trust. */
 static int find_program(Pool *pool, const char *name, const char *folder, char **program, Error *error) {
         CLEANUP(freep) char *path = strchr(name, '/') ? filename_absolute(folder, name) : NULL;
@@ -94,6 +93,7 @@ static int find_program(Pool *pool, const char *name, const char *folder, char *
         return 0;
 }
 
+/* Such a program expects to run in its own folder. */
 static int verify_cgi(Flags *typed, Error *error) {
         const char *folder = flag_value(typed, FLAG_CHDIR);
         const char *start = pool_adopt(typed->pool, filename_absolute(NULL, folder ? folder : "."));

@@ -94,7 +94,7 @@ static void note_closed(Scanner *scanner, const char *place) {
         SiteScan *scan = scanner->scan;
         if (scanner->n_closed++ <= CLOSED_NAMED_MAX)
                 scan->closed = pool_printf(scanner->pool, "%s\n%s", scan->closed ? scan->closed : "",
-                                             scanner->n_closed <= CLOSED_NAMED_MAX ? place : "...");
+                                           scanner->n_closed <= CLOSED_NAMED_MAX ? place : "...");
 }
 
 static void take_htaccess(Scanner *scanner, const SiteEntry *entry) {

@@ -10,7 +10,7 @@
 /* Starts zeroed. The strings belong to a pool. */
 typedef struct Site {
         SiteScan root;
-        SiteScan content; /* of PACKAGED_WORDPRESS_CONTENT */
+        SiteScan content;   /* of PACKAGED_WORDPRESS_CONTENT */
         const char *apache; /* its program, or NULL if lull serves */
 } Site;
 

@@ -126,9 +126,7 @@ static const char *timers_render(Timers *timers, const char *template, const Job
                 { "SCOPE", timers->user ? " --user" : "" },
                 { NULL, NULL },
         };
-        Buffer out = { 0 };
-        template_expand(template, values, &out);
-        return pool_adopt(pool, buffer_steal(&out));
+        return template_fill(pool, template, values);
 }
 
 /* Stops a timer, and has it forget its last run. Both fail for a unit that systemd has not loaded. */
