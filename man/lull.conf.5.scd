@@ -229,7 +229,8 @@ first request that a route sends to it.
 	the release's own folder. A relative program starts there too.
 	Unlike the app they may write there and use the network, and
 	*$HOME* is a cache that lasts from one build to the next. If one fails, so
-	does the deploy.
+	does the deploy. For a static site, write an *[App]* section with no other
+	command, which no route names.
 
 *ExecDeploy=*_words_ (list)
 	Commands such as a migration, with the app's environment and folder. They run

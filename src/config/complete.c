@@ -275,7 +275,8 @@ static void complete_app(Draft *draft, Section *section) {
         complete_list(draft, section, &app->dotenv_files);
         if (!app->exec_start || !app->environment || !app->environment_files)
                 return;
-        if (app->protocol != PROTOCOL_CGI && !app->exec_start[0] && !app->image && app->connect.length == 0)
+        if (app->protocol != PROTOCOL_CGI && !app->exec_start[0] && !app->image && app->connect.length == 0 &&
+            !app_config_only_builds(app))
                 draft_complain(draft, section->header,
                                "[App %s] has nothing to run; add ExecStart= or Connect=", section->name);
 
@@ -326,6 +327,9 @@ static bool draft_runs_php(const Draft *draft) {
 /* `name` is the value of the section's App=, or NULL. */
 static const AppConfig *section_find_app(Draft *draft, const Section *section, const char *name) {
         const Section *found = name ? draft_find(draft, &section_app, name) : NULL;
+        if (found && app_config_only_builds(&found->settings.app))
+                draft_complain(draft, origin_of(section, "App"),
+                               "[App %s] only builds; give it ExecStart= or Connect=, or remove App=", name);
         if (found || !name)
                 return found ? &found->settings.app : NULL;
 
@@ -473,7 +477,8 @@ static void complete_job(Draft *draft, const Section *section) {
         size_t n_candidates = 0;
         for (size_t i = 0; i < draft->n_sections; i++)
                 n_candidates += draft->sections[i]->type == &section_app &&
-                                draft->sections[i]->settings.app.connect.length == 0;
+                                draft->sections[i]->settings.app.connect.length == 0 &&
+                                !app_config_only_builds(&draft->sections[i]->settings.app);
         if (job->app_name)
                 (void) section_find_app(draft, section, job->app_name);
         else if (n_candidates > 1)

@@ -86,3 +86,11 @@ bool app_config_runs_php(const AppConfig *app) {
                 return after_prefix(program, "php-cgi") != NULL;
         return app->protocol == PROTOCOL_FASTCGI && !streq(program, "fcgiwrap");
 }
+
+bool app_config_only_builds(const AppConfig *app) {
+        bool serves = (app->exec_start && app->exec_start[0]) || app->image || app->connect.length > 0 ||
+                      app->protocol != PROTOCOL_HTTP;
+        bool has_other_commands = app->exec_start_pre || app->exec_deploy || app->exec_worker ||
+                                  app->exec_backup || app->exec_restore;
+        return app->exec_build && !serves && !has_other_commands;
+}

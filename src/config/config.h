@@ -171,6 +171,7 @@ typedef struct Config {
         ServerConfig server;
         AppConfig *apps;
         size_t n_apps;
+        size_t n_builders; /* sections that only build; they follow the others in `apps` */
         JobConfig *jobs;
         size_t n_jobs;
         RouteConfig *routes; /* sorted by prefix, in strcmp() order */
@@ -246,6 +247,9 @@ static inline bool app_config_has_unix_socket(const AppConfig *app) {
 
 /* php-cgi, or a FastCGI server other than fcgiwrap. */
 bool app_config_runs_php(const AppConfig *app);
+
+/* Whether ExecBuild= is its only command, as for a static site. No server sees such an app. */
+bool app_config_only_builds(const AppConfig *app);
 
 /* By their printed form. They say no when memory is short. */
 bool server_config_equal(const ServerConfig *a, const ServerConfig *b);

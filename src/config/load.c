@@ -67,10 +67,20 @@ static int compare_routes(const void *a, const void *b) {
         return strcmp(((const RouteConfig *) a)->prefix, ((const RouteConfig *) b)->prefix);
 }
 
+static void config_add_app(Config *config, const AppConfig *app) {
+        AppConfig *builders = config->apps + config->n_apps;
+        if (app_config_only_builds(app)) {
+                builders[config->n_builders++] = *app;
+                return;
+        }
+        memmove(builders + 1, builders, config->n_builders * sizeof(AppConfig));
+        config->apps[config->n_apps++] = *app;
+}
+
 static void config_take_section(Config *config, Section *section) {
         if (section->type == &section_app) {
                 section->settings.app.name = TAKE(section->name);
-                config->apps[config->n_apps++] = section->settings.app;
+                config_add_app(config, &section->settings.app);
         } else if (section->type == &section_job) {
                 section->settings.job.name = TAKE(section->name);
                 config->jobs[config->n_jobs++] = section->settings.job;
@@ -84,7 +94,7 @@ static void config_take_section(Config *config, Section *section) {
 }
 
 static void config_link_routes(Config *config) {
-        for (size_t i = 0; i < config->n_apps; i++)
+        for (size_t i = 0; i < config->n_apps + config->n_builders; i++)
                 config->apps[i].owner = config;
         qsort(config->routes, config->n_routes, sizeof(RouteConfig), compare_routes);
         for (RouteConfig *route = config->routes; route < config->routes + config->n_routes; route++) {

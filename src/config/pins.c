@@ -113,13 +113,13 @@ static bool route_is_in_scope(const RouteConfig *route, Scope scope) {
 
 static int visit_config(Pins *pins, const Config *config, Scope scope, TextVisitor visit, Error *error) {
         int r = 0;
-        for (size_t i = 0; i < config->n_apps && r >= 0; i++)
+        for (size_t i = 0; i < config->n_apps + config->n_builders && r >= 0; i++)
                 if (config->apps[i].working_directory)
                         r = visit(pins, &config->apps[i].working_directory, TEXT_PATH, error);
         for (size_t i = 0; i < config->n_routes && r >= 0; i++)
                 if (route_is_in_scope(&config->routes[i], scope))
                         r = visit_route(pins, &config->routes[i], visit, error);
-        for (size_t i = 0; i < config->n_apps && r >= 0; i++)
+        for (size_t i = 0; i < config->n_apps + config->n_builders && r >= 0; i++)
                 r = visit_app(pins, &config->apps[i], visit, error);
         for (size_t i = 0; i < config->n_jobs && r >= 0; i++)
                 if (!config->jobs[i].app || !config->jobs[i].app->image)

@@ -11,7 +11,7 @@ Config *config_unref(Config *config) {
         if (!config || --config->references > 0)
                 return NULL;
         settings_release(&section_server, &config->server);
-        for (size_t i = 0; i < config->n_apps; i++) {
+        for (size_t i = 0; i < config->n_apps + config->n_builders; i++) {
                 settings_release(&section_app, &config->apps[i]);
                 free(config->apps[i].name);
         }
@@ -46,7 +46,7 @@ static void route_print(const RouteConfig *route, Buffer *out) {
 void config_print(const Config *config, Buffer *out) {
         buffer_append_text(out, "[Server]\n");
         settings_print(&section_server, &config->server, out);
-        for (size_t i = 0; i < config->n_apps; i++)
+        for (size_t i = 0; i < config->n_apps + config->n_builders; i++)
                 app_config_print(&config->apps[i], out);
         for (size_t i = 0; i < config->n_jobs; i++) {
                 buffer_printf(out, "\n[Job %s]\n", config->jobs[i].name);

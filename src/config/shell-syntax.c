@@ -153,7 +153,7 @@ bool job_quotes_operators_of(const JobConfig *job, const JobConfig *other) {
 
 int config_check_commands(const Config *config, Error *error) {
         int r = 0;
-        for (size_t i = 0; i < config->n_apps && r >= 0; i++)
+        for (size_t i = 0; i < config->n_apps + config->n_builders && r >= 0; i++)
                 r = section_check(&section_app, config->apps[i].name, &config->apps[i], error);
         for (size_t i = 0; i < config->n_jobs && r >= 0; i++)
                 r = job_check_command(&config->jobs[i], error);

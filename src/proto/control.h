@@ -13,6 +13,9 @@
 #define CONTROL_MESSAGE_MAX (128 * KIB)
 #define STATUS_APPS_MAX 64
 
+/* By a step that starts so, the command knows that ExecDeploy= has passed. */
+#define CONTROL_STEP_STARTING "starting app "
+
 typedef enum ControlRequest {
         CONTROL_STATUS,
         CONTROL_RELOAD,

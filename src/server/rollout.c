@@ -211,7 +211,8 @@ static int work_prove(Error *error) {
                         App *app = rollout.next->apps[i];
                         if (!app_takes_turn(app, phase_is_alone()))
                                 continue;
-                        report_step("starting app %s, and waiting for its answer", app_config(app)->name);
+                        report_step(CONTROL_STEP_STARTING "%s, and waiting for its answer",
+                                    app_config(app)->name);
                         app_begin_trial(app);
                 }
         }

@@ -17,11 +17,25 @@ listener.setblocking(True)
 page = open("page", "rb").read()
 while True:
     client = _socket.socket(fileno=listener._accept()[0])
+    if not client.recv(1):
+        continue
     client.send(b"HTTP/1.0 200 OK\\r\\nContent-Length: %d\\r\\n\\r\\n%s" % (len(page), page))
     client.shutdown(_socket.SHUT_WR)
     while client.recv(65536):
         pass
     client.close()
+"""
+LISTENERS = """
+import fcntl, os
+def bound(port):
+    listener = _socket.socket()
+    listener.setsockopt(_socket.SOL_SOCKET, _socket.SO_REUSEADDR, 1)
+    listener.bind(("127.0.0.1", port))
+    listener.listen()
+    return listener
+def locked():
+    fcntl.flock(os.open(os.environ["HOME"] + "/db", os.O_CREAT | os.O_RDWR), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    return _socket.socket(fileno=3)
 """
 HOLD = "echo waiting; until [ -e go ]; do sleep 0.02; done"
 
@@ -227,6 +241,78 @@ def test_a_php_site_runs_its_new_scripts_at_once(reserve):
     assert "index.php is missing" in shop.push(archive({"public/other.php": "", "name": ""}), status=1)
 
 
+def test_the_first_release_of_a_php_site_needs_no_front_controller(reserve):
+    shop = Shop(reserve(), kind="--php")
+    shop.push(archive({"index.html": "one", "form.php": "<?php echo 1 + 1;"}))
+    assert (shop.page(), shop.page("/form.php"), shop.page("/x")[0]) == ((200, "one"), (200, "2"), 404)
+
+
+def test_a_static_site_is_built_and_its_config_fitted_to_the_first_release(reserve):
+    shop = Shop(reserve(), kind="--static", root="/dist")
+    shop.site.configure(f"[App {shop.site.name}]\nExecBuild=./build")
+    build = """#!/bin/sh -e
+               python3 -IS -c 'import mmap; mmap.mmap(-1, 1, prot=7)'; test -e /proc/cpuinfo
+               mkdir dist; cp name dist/index.html; printf lost >dist/404.html"""
+    for name in ["one", "two"]:
+        shop.push(archive({"build": build, "name": name}))
+        assert (shop.page(), shop.page("/x")) == ((200, name), (404, "lost"))
+    assert "Unchanged" in shop.site.lull("set").stdout
+    shop.site.lull("status", "--check")
+
+
+@pytest.mark.parametrize("listener, flag", [
+    ("bound(int(os.environ['PORT']))", "--app-listen port"),
+    pytest.param("bound(3000)", "--port 3000", marks=pytest.mark.full),
+    ("locked()", "--replace stop-first"),
+], ids=["given port", "own port", "lock"])
+def test_the_first_release_shows_how_its_app_listens_and_locks(reserve, listener, flag):
+    site = reserve()
+    shop = Shop(site, kind="./serve")
+    site.configure(f"[App {site.name}]\nExecBuild=./build")
+    code = LISTENERS + APP.replace("_socket.socket(fileno=3)", listener)
+
+    def release(name, code):
+        return archive({"app.py": code, "build": f"#!/bin/sh\nprintf {name} >page",
+                        "serve": "#!/bin/sh\nexec python3 -IS app.py"})
+
+    before = site.lull("set").stdout
+    assert "no_such_module" in shop.push(release("x", code.replace("page =", "import no_such_module;")), 1)
+    assert (site.lull("set").stdout, shop.releases) == (before, [])
+
+    assert flag in shop.push(release("one", code))
+    assert shop.page() == (200, "one")
+    shop.push(release("two", code))
+    assert shop.page() == (200, "two")
+    site.lull("status", "--check")
+
+
+def send(name, push):
+    command, = Path(f"/proc/{push.pid}/task/{push.pid}/children").read_text().split()
+    subprocess.run(["kill", f"-{name}", command], check=True)
+
+
+def test_a_push_that_is_interrupted_lets_its_migration_end_and_leaves_nothing(reserve, container, undo):
+    shop = Shop(reserve())
+    shop.push(app("one"))
+    before = shop.everything()
+    push = shop.start_push(app("x", migrate=HOLD + "; echo migrated"), undo, until="  waiting\n")
+    send("TERM", push)
+    assert b"giving up" in push.stdout.readline()
+    container.write(f"{shop.releases[1]}/go", "")
+    assert b"  migrated" in push.stdout.read() and push.wait() == 1
+    assert (shop.everything(), shop.page()) == (before, (200, "one"))
+    shop.site.lull("status", "--check")
+
+
+def test_a_release_whose_push_was_killed_after_the_switch_is_kept_like_any_other(reserve, container):
+    shop = Shop(reserve(), kind="--static")
+    shop.push(archive({"index.html": "one"}))
+    container.run("sed", "-i", "s/^kept/begun/", f"{shop.home}/releases/.lull-{shop.site.name}")
+    for name in ["two", "three"]:
+        shop.push(archive({"index.html": name}))
+    assert len(shop.releases) == 3
+
+
 @pytest.mark.parametrize("ending", ["TERM", "KILL", "closed output"])
 def test_a_push_that_ends_during_its_build_leaves_nothing_for_long(reserve, container, undo, ending):
     shop = Shop(reserve())
@@ -236,13 +322,12 @@ def test_a_push_that_ends_during_its_build_leaves_nothing_for_long(reserve, cont
     if ending == "closed output":
         push.stdout.close()
     else:
-        command, = Path(f"/proc/{push.pid}/task/{push.pid}/children").read_text().split()
-        subprocess.run(["kill", f"-{ending}", command], check=True)
+        send(ending, push)
     assert push.wait() != 0
     assert len(shop.releases) == (2 if ending == "KILL" else 1) and shop.page() == (200, "one")
 
-    shop.push(app("two"))
-    assert shop.releases == [first, shop.live]
+    shop.push(app("failing", "exit 3"), status=1)
+    assert shop.releases == [first]
 
 
 def test_a_migration_is_shown_as_it_runs_and_a_second_push_waits(reserve, container, undo):

@@ -263,7 +263,7 @@ static int build_folder(const char *config_path, const char *folder) {
         }
         if (r >= 0)
                 build_notice_wrapping(&build);
-        for (size_t i = 0; r >= 0 && i < build.config->n_apps; i++)
+        for (size_t i = 0; r >= 0 && i < build.config->n_apps + build.config->n_builders; i++)
                 if (build.config->apps[i].exec_build)
                         r = build_app(&build, &build.config->apps[i], &error);
         if (r >= 0)

@@ -3,9 +3,12 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "base/filesystem.h"
 #include "cli/common/terminal.h"
+#include "cli/deploy/first.h"
 #include "cli/deploy/piped.h"
+#include "cli/host/hints.h"
 #include "cli/host/paths.h"
 #include "cli/host/podman.h"
 #include "cli/host/untrusted.h"
@@ -18,6 +21,8 @@
 #include "cli/systemd/bus.h"
 #include "cli/systemd/timers.h"
 #include "cli/verbs.h"
+
+#define WATCH_INTERVAL (200 * MSEC)
 
 static const char deploy_help[] =
         "Usage: lull deploy [NAME | --control PATH] DIR\n"
@@ -49,9 +54,45 @@ typedef struct Deploy {
         char *folder, *linked_before;
         bool switched;
         ReleaseStore store; /* its `path` is set if lull has made the folder */
+        int outcome;        /* of the last conversation */
+        Buffer answer;
+
+        /* For a first release, which may take several tries. */
+        Deployer deployer;
+        ServiceProbe *probe; /* of the try that runs, or NULL */
+        unsigned n_attempts;
 } Deploy;
 
+static volatile sig_atomic_t interrupted;
+
+static void note_interruption(int number) {
+        static const char notice[] =
+                "giving up after this step; interrupt again to leave without cleaning up\n";
+        int saved = errno;
+        interrupted = true;
+        (void) !write(STDERR_FILENO, notice, sizeof(notice) - 1);
+        errno = saved;
+}
+
+/* The server goes on with its step, and a migration must not lose its folder half way. So the command stays,
+ * refuses the switch, and cleans up. */
+static void catch_interruptions(void) {
+        static const int numbers[] = { SIGHUP, SIGINT, SIGTERM };
+        const struct sigaction action = { .sa_handler = note_interruption,
+                                          .sa_flags = SA_RESETHAND | SA_RESTART };
+        for (size_t i = 0; i < ELEMENTS(numbers); i++) {
+                struct sigaction present;
+                if (sigaction(numbers[i], NULL, &present) == 0 && present.sa_handler != SIG_IGN)
+                        (void) sigaction(numbers[i], &action, NULL);
+        }
+}
+
+static int refuse_interrupted(Error *error) {
+        return error_set(error, -ECANCELED, "interrupted, so nothing was switched");
+}
+
 static void deploy_release(Deploy *deploy) {
+        buffer_release(&deploy->answer);
         release_store_close(&deploy->store);
         release_link_close(&deploy->link);
         config_unref(deploy->config);
@@ -155,23 +196,44 @@ static int find_previous(Deploy *deploy, Error *error) {
         return resolve_folder(deploy, previous, error);
 }
 
+/* Steps come in batches. What ExecDeploy= prints is indented. */
+static bool steps_start_app(const char *text) {
+        return after_prefix(text, CONTROL_STEP_STARTING) || strstr(text, "\n" CONTROL_STEP_STARTING);
+}
+
 static int deploy_hear(Conversation *conversation, ControlVerdict verdict, const char *text, Error *error) {
         Deploy *deploy = CONTAINER_OF(conversation, Deploy, conversation);
         conversation->repeatable = false;
         if (verdict == CONTROL_STEP) {
                 print_lines(stdout, 0, text);
+                if (deploy->probe && steps_start_app(text))
+                        deploy->probe->began = clock_now(CLOCK_MONOTONIC);
                 return 0;
         }
         if (deploy->switched)
                 return 0;
+        if (interrupted)
+                return refuse_interrupted(error);
         print_lines(stdout, 0, "switching ReleaseLink=");
         int r = release_link_switch(&deploy->link, error);
         deploy->switched = r >= 0;
         return r;
 }
 
-static int deploy_ask(Deploy *deploy, ControlRequest request, Buffer *answer, Error *error) {
+static int deploy_watch(Conversation *conversation, Error *error) {
+        const ServiceProbe *probe = CONTAINER_OF(conversation, Deploy, conversation)->probe;
+        return probe->began > 0 ? probe->watch(probe->userdata, error) : 0;
+}
+
+static int deploy_ask(Deploy *deploy, ControlRequest request, Error *error) {
+        if (interrupted)
+                return refuse_interrupted(error);
+        Buffer *answer = &deploy->answer;
         deploy->conversation = (Conversation){ request, deploy->folder, deploy_hear, .repeatable = true };
+        if (deploy->probe) {
+                deploy->conversation.watch = deploy_watch;
+                deploy->conversation.timeout = WATCH_INTERVAL;
+        }
         int outcome = ask_service(&deploy->target, &deploy->conversation, answer, error);
 
         /* The server left at the last step. Its successor has to prove the code too, but not to migrate
@@ -186,6 +248,41 @@ static int deploy_ask(Deploy *deploy, ControlRequest request, Buffer *answer, Er
         if (!outcome_is_live(outcome) && deploy->switched && release_link_restore(&deploy->link, &worse) < 0)
                 report_failure("%s", worse.text);
         return outcome;
+}
+
+static int deploy_attempt(Deployer *deployer, ServiceProbe *probe, Error *error) {
+        Deploy *deploy = CONTAINER_OF(deployer, Deploy, deployer);
+        if (deploy->n_attempts++ > 0)
+                print_lines(stdout, 0, "trying again, with another way for the app to listen");
+        deploy->probe = probe;
+        deploy->outcome = deploy_ask(deploy, CONTROL_DEPLOY, error);
+        deploy->probe = NULL;
+        deployer->is_live = outcome_is_live(deploy->outcome);
+        if (deployer->is_live)
+                return 0;
+        if (deploy->outcome < 0)
+                return deploy->outcome;
+        probe->app_failed = probe->began > 0 && !deploy->switched && !interrupted;
+        return error_set(error, -EREMOTEIO, "%s", text_keep_end(probe->pool, buffer_data(&deploy->answer)));
+}
+
+static bool may_fit_service(const Deploy *deploy) {
+        return !deploy->link.former && deploy->target.name && (deploy->target.user || geteuid() == 0);
+}
+
+/* Sets the outcome, and returns the status to exit with. */
+static int deploy_run(Deploy *deploy, ControlRequest request) {
+        Error error;
+        deploy->outcome = CONTROL_FAILED;
+        if (request == CONTROL_DEPLOY && may_fit_service(deploy)) {
+                catch_interruptions();
+                deploy->deployer.attempt = deploy_attempt;
+                if (first_release_deploy(&deploy->target, deploy->folder, &deploy->deployer, &error) < 0)
+                        return report_failure("%s", error.text);
+        }
+        if (!deploy->deployer.is_live)
+                deploy->outcome = deploy_ask(deploy, request, &error);
+        return report_answer(deploy->outcome, &deploy->answer, &error);
 }
 
 static int update_jobs(Deploy *deploy) {
@@ -254,13 +351,11 @@ static int switch_to_folder(Deploy *deploy, ControlRequest request) {
         if (release_link_prepare(&deploy->link, deploy->folder, &error) < 0)
                 return report_failure("%s", error.text);
 
-        CLEANUP(buffer_release) Buffer answer = { 0 };
         printf(request == CONTROL_DEPLOY ? "deploying " : "rolling back to ");
         print_lines(stdout, 0, deploy->folder);
         deploy->linked_before = realpath(deploy->link_path, NULL);
-        int outcome = deploy_ask(deploy, request, &answer, &error);
-        int status = report_answer(outcome, &answer, &error);
-        if (!outcome_is_live(outcome))
+        int status = deploy_run(deploy, request);
+        if (!outcome_is_live(deploy->outcome))
                 return status;
         switches_note(deploy->target.name, deploy->target.user, deploy->config, deploy->linked_before);
         return update_jobs(deploy) == EXIT_SUCCESS ? status : EXIT_FAILURE;
@@ -271,6 +366,7 @@ static int switch_to_made_folder(Deploy *deploy) {
         deploy->folder = strdup(deploy->store.path);
         if (!deploy->folder)
                 return report_failure("out of memory");
+        catch_interruptions();
         int status = switch_to_folder(deploy, CONTROL_DEPLOY);
         keep_or_discard(deploy);
         return status;
@@ -306,7 +402,12 @@ static int deploy_archive(Deploy *deploy) {
                 return report_failure("%s", error.text);
         if (find_container(deploy) && refuse_files_for_container(deploy, &error) < 0)
                 return report_failure("%s", error.text);
-        int status = piped_release_make(target, deploy->config, &deploy->store);
+
+        CLEANUP(strings_release) Strings needed = { 0 };
+        if (list_needed_folders(deploy, &needed, &error) < 0)
+                return report_failure("%s", error.text);
+        catch_interruptions();
+        int status = piped_release_make(target, deploy->config, &needed, &deploy->store);
         return status == EXIT_SUCCESS ? switch_to_made_folder(deploy) : status;
 }
 

@@ -1,5 +1,6 @@
 cli_sources += files(
         'build.c',
         'deploy.c',
+        'first.c',
         'piped.c',
 )

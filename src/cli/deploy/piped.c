@@ -1,6 +1,7 @@
 /* Lends a new release folder to the service's account, and takes it back when it is built. */
 #include "cli/deploy/piped.h"
 
+#include <limits.h>
 #include <signal.h>
 #include <sys/xattr.h>
 
@@ -18,6 +19,7 @@
 typedef struct Piped {
         const Target *target;
         const Config *config;
+        const Strings *needed;
         ReleaseStore *store;
         Pool *pool;
         sd_bus *bus;
@@ -30,7 +32,7 @@ static void piped_release(Piped *piped) {
 }
 
 static bool config_has_build(const Config *config) {
-        for (size_t i = 0; i < config->n_apps; i++)
+        for (size_t i = 0; i < config->n_apps + config->n_builders; i++)
                 if (config->apps[i].exec_build)
                         return true;
         return false;
@@ -117,7 +119,15 @@ static int piped_prepare(Piped *piped, Error *error) {
         Error none_runs;
         (void) unit_run_job(piped->bus, "StopUnit", piped->target->name, UNIT_ENDING ".service", &none_runs);
         r = release_store_open(piped->store, piped->target->name, piped->config->server.release_link, error);
-        return r < 0 ? r : release_store_begin(piped->store, error);
+        if (r < 0)
+                return r;
+
+        /* Its folder may take the room that this one needs. */
+        CLEANUP(buffer_release) Buffer removed = { 0 };
+        if (release_store_prune(piped->store, UINT_MAX, piped->needed, &removed, error) < 0)
+                report_warning("%s", error->text);
+        (void) print_buffer(&removed);
+        return release_store_begin(piped->store, error);
 }
 
 static int piped_lend_folder(Piped *piped, Error *error) {
@@ -166,10 +176,11 @@ static int piped_build(Piped *piped) {
         return piped_take_folder(piped, &error) < 0 ? report_failure("%s", error.text) : EXIT_SUCCESS;
 }
 
-int piped_release_make(const Target *target, const Config *config, ReleaseStore *store) {
+int piped_release_make(const Target *target, const Config *config, const Strings *needed,
+                       ReleaseStore *store) {
         CLEANUP(piped_release)
-        Piped piped = { target, config, store, &store->pool,
-                        .has_selinux = !target->user && selinux_enabled(NULL) };
+        Piped piped = { target, config,       needed,
+                        store,  &store->pool, .has_selinux = !target->user && selinux_enabled(NULL) };
 
         /* transient_run() leaves the signals blocked, so that none cuts the cleaning up short. */
         sigset_t mask;

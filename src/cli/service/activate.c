@@ -9,7 +9,6 @@
 #include "cli/host/ports.h"
 #include "cli/service/client.h"
 #include "cli/service/inspect.h"
-#include "cli/service/probe.h"
 #include "cli/service/secrets.h"
 #include "cli/site/refusals.h"
 
@@ -84,6 +83,22 @@ static int take_effect(Activation *activation, Effect effect, Error *error) {
         return r < 0 ? r : unit_run_job(bus, "RestartUnit", name, "socket", error);
 }
 
+static int try_first_release(Trial *trial, Error *error) {
+        Activation *activation = trial->activation;
+        ServiceProbe *probe = &trial->probe;
+        int r = activation->deployer->attempt(activation->deployer, probe, error);
+        probe->took = clock_now(CLOCK_MONOTONIC) - probe->began;
+        if (r >= 0)
+                return 0;
+
+        /* The server is still waiting for that app. */
+        if (r == -EADDRNOTAVAIL)
+                activation->done = activation->installation->pending = EFFECT_RESTART;
+        else if (!probe->app_failed)
+                r = -ECANCELED; /* no way of listening would help */
+        return probe_explain(probe, r, error);
+}
+
 static int run_trial(Trial *trial, Error *error) {
         Activation *activation = trial->activation;
         Installation *installation = activation->installation;
@@ -108,6 +123,8 @@ static int run_trial(Trial *trial, Error *error) {
         if (effect == EFFECT_RELOAD && activation->has_new_app &&
             (plan_needs_port(plan) || plan_calls_out_directly(plan)))
                 effect = EFFECT_RESTART;
+        if (effect == EFFECT_RELOAD && plan->awaits_release)
+                effect = EFFECT_RESTART;
         installation->pending = EFFECT_NONE;
         activation->flaw = NULL;
         int r = service_refresh_secrets(layout->name, layout->user, error);
@@ -119,6 +136,8 @@ static int run_trial(Trial *trial, Error *error) {
                 activation->done = MAX(activation->done, effect);
         if (r < 0)
                 return probe_explain(&trial->probe, r, error);
+        if (plan->awaits_release)
+                return try_first_release(trial, error);
         r = activation->enable ? unit_run_job(installation->bus, "StartUnit", layout->name, "socket", error)
                                : 0;
         if (r >= 0)
@@ -214,8 +233,9 @@ static int try_with_port(Trial *trial, int failure, Error *error) {
         /* An app that answers, if only with an error, has what it needs to listen. */
         if (trial->probe.status != 0 && !trial->probe.app_failed)
                 return r;
-        bool got_further =
-                says_no_ip_socket(first.text) || (trial->probe.hint && !streq(trial->probe.hint, first_hint));
+        bool missed_variable = strstr(first.text, "PORT") && !strstr(error->text, "PORT");
+        bool got_further = missed_variable || says_no_ip_socket(first.text) ||
+                           (trial->probe.hint && !streq(trial->probe.hint, first_hint));
         Error second = *error;
         r = adjust(trial, FLAG_APP_LISTEN, NULL, error);
         if (r >= 0)
@@ -332,7 +352,7 @@ int activate(Activation *activation, Error *error) {
                 return r;
 
         activation->has_begun = true;
-        if (plan->awaits_release)
+        if (plan->awaits_release && !activation->deployer)
                 return activate_without_release(activation, error);
 
         Usec began = clock_now(CLOCK_MONOTONIC);
@@ -358,6 +378,8 @@ int activate(Activation *activation, Error *error) {
                 activation->flaw = refusals;
 
         warn_of_open_ports(installation);
+        if (activation->deployer)
+                return 0;
         installation_tell(installation, "%sGET %s was answered %d in %s.",
                           activation->enable
                                   ? pool_printf(plan->pool, "%s.socket is enabled, and ", plan->layout->name)

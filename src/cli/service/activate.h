@@ -2,6 +2,14 @@
 #pragma once
 
 #include "cli/service/install.h"
+#include "cli/service/probe.h"
+
+/* Makes one try to bring a first release live. Once the app starts, it sets the probe's `began` and calls its
+ * `watch`. If the app then fails, it sets `app_failed`. */
+typedef struct Deployer {
+        int (*attempt)(struct Deployer *deployer, ServiceProbe *probe, Error *error);
+        bool is_live;
+} Deployer;
 
 typedef struct Activation {
         /* Set by the caller. */
@@ -9,6 +17,7 @@ typedef struct Activation {
         bool enable;             /* the socket is enabled and started too */
         bool has_new_app;        /* how it listens and locks is yet to be seen */
         bool (*cancelled)(void); /* or NULL */
+        Deployer *deployer;      /* without one, a service that awaits its release is not tried */
 
         bool has_begun, looks_for_ports;
         const char *flaw; /* of a release that is live all the same, or NULL */

@@ -191,13 +191,13 @@ void advise_on_network(const Plan *plan, bool was_tried) {
             (plan_needs_port(plan) || plan_flag(plan, FLAG_IMAGE) || plan->app.listen == LISTEN_BY_PATH))
                 report_warning(
                         "--env PORT has no effect, because lull sets that variable. --port chooses the number.");
-        if (!was_tried && plan->app.runtime == RUNTIME_OTHER && plan->app.listen == LISTEN_BY_FDS &&
-            !plan->app.app_listen && !plan->app.cgi_program)
+        if (!was_tried && !plan->awaits_release && plan->app.runtime == RUNTIME_OTHER &&
+            plan->app.listen == LISTEN_BY_FDS && !plan->app.app_listen && !plan->app.cgi_program)
                 report_warning(
                         "%s is no server that lull knows, so it gets its listener as descriptor 3 (LISTEN_FDS).\n"
-                        "If it binds the port in $PORT instead, add --app-listen port; if one of its own, --port.%s",
-                        filename_base(plan->app.program),
-                        plan->awaits_release ? "" : "\nWith --now, lull finds out.");
+                        "If it binds the port in $PORT instead, add --app-listen port; if one of its own, --port.\n"
+                        "With --now, lull finds out.",
+                        filename_base(plan->app.program));
 }
 
 void advise_on_release_link(Installation *installation) {
@@ -217,15 +217,9 @@ void advise_on_release_link(Installation *installation) {
                                   "%s does not exist yet. The first deploy makes it:", plan->release_link);
                 installation_tell(installation, "    git archive HEAD | %slull deploy%s %s -",
                                   layout->user ? "" : "sudo ", layout_scope_flag(layout), layout->name);
-                if (plan->app.program)
-                        installation_tell(
-                                installation,
-                                "Before that, put any ExecBuild= and ExecDeploy= into [App %s] of %s.",
-                                plan->app_name, layout->files[FILE_CONFIG]);
-                if (plan->app.site)
-                        installation_tell(installation,
-                                          "After it, `lull set%s %s` fits the config to the site's files.",
-                                          layout_scope_flag(layout), layout->name);
+                installation_tell(installation, "Before that, put any ExecBuild=%s into [App %s] of %s.",
+                                  plan->app.program ? " and ExecDeploy=" : "", plan->app_name,
+                                  layout->files[FILE_CONFIG]);
                 return;
         }
         installation_tell(installation,

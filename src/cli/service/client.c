@@ -121,6 +121,18 @@ int client_ask(const char *path, ControlRequest request, Usec timeout, Buffer *t
         return fd < 0 ? fd : client_hear(fd, path, control_request_text(request), timeout, text, error);
 }
 
+static int conversation_hear(Conversation *conversation, int fd, const char *path, const char *request,
+                             Buffer *text, Error *error) {
+        int verdict = client_hear(fd, path, request, conversation->timeout, text, error);
+        while (verdict == -ETIMEDOUT && conversation->watch) {
+                int r = conversation->watch(conversation, error);
+                if (r < 0)
+                        return r;
+                verdict = client_hear(fd, path, NULL, conversation->timeout, text, error);
+        }
+        return verdict;
+}
+
 int client_converse(const char *path, Conversation *conversation, Buffer *text, Error *error) {
         Usec timeout = conversation->timeout > 0 ? conversation->timeout : FOREVER;
         CLEANUP(closep) int fd = client_connect(path, timeout, error);
@@ -132,13 +144,13 @@ int client_converse(const char *path, Conversation *conversation, Buffer *text, 
         if (buffer_error(&request) < 0)
                 return error_set(error, -ENOMEM, "%m");
 
-        int verdict = client_hear(fd, path, buffer_data(&request), timeout, text, error);
+        int verdict = conversation_hear(conversation, fd, path, buffer_data(&request), text, error);
         while (conversation->hear && (verdict == CONTROL_STEP || verdict == CONTROL_PROVED)) {
                 int r = conversation->hear(conversation, verdict, buffer_data(text), error);
                 if (r < 0)
                         return r;
-                verdict = client_hear(fd, path, verdict == CONTROL_PROVED ? "switched" : NULL, timeout, text,
-                                      error);
+                verdict = conversation_hear(conversation, fd, path,
+                                            verdict == CONTROL_PROVED ? "switched" : NULL, text, error);
         }
         return verdict;
 }

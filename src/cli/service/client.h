@@ -17,6 +17,9 @@ typedef struct Conversation {
         /* Gets CONTROL_STEP and CONTROL_PROVED. An error ends the conversation. */
         int (*hear)(struct Conversation *conversation, ControlVerdict verdict, const char *text,
                     Error *error);
+
+        /* Called each time that `timeout` runs out. Unless it fails, the wait goes on. May be NULL. */
+        int (*watch)(struct Conversation *conversation, Error *error);
         bool repeatable;       /* nothing has been done that another server must not do again */
         bool awaits_successor; /* a server has just left */
         Usec timeout;          /* for each answer; 0 for none */

@@ -78,6 +78,9 @@ static void decide_release_link(Plan *plan) {
         plan->release_link = link ? link : find_release_link(plan, plan->app.program);
         plan->awaits_release = plan->release_link && is_missing(plan->release_link);
         plan->app.awaits_release = plan->awaits_release && link;
+        if (plan->app.awaits_release && plan->first_release)
+                plan->app.coming_folder =
+                        pool_printf(plan->pool, "%s%s", plan->first_release, plan->app.folder + strlen(link));
 }
 
 static void decide_socket(Plan *plan) {

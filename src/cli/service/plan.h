@@ -11,6 +11,7 @@ typedef struct Plan {
         Pool *pool;
         const Layout *layout;
         Flags flags;
+        const char *first_release; /* the folder to which a missing link is about to lead, or NULL */
 
         /* Set by plan_init(), and then by plan_load(). */
         unsigned format;      /* of the files that it was read from, or 0 */

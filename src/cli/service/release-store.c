@@ -1,4 +1,4 @@
-/* Makes, lists and prunes release folders. docs/deploying.md has the list's format. */
+/* Makes, lists and prunes release folders. docs/from-a-commit.md has the list's format. */
 #include "cli/service/release-store.h"
 
 #include <fcntl.h>
@@ -140,6 +140,21 @@ static void names_drop(Strings *names, size_t index) {
         names->count--;
 }
 
+/* A command that was killed after its switch has left the live release as only begun. */
+static int store_keep_live(ReleaseStore *store, const char *link, Error *error) {
+        const char *live = pool_real_path(&store->pool, link);
+        for (size_t i = 0; i < store->begun.count; i++) {
+                if (!streq(live,
+                           pool_printf(&store->pool, "%s/%s", store->folder_path, store->begun.items[i])))
+                        continue;
+                if (strings_add(&store->kept, store->begun.items[i]) < 0)
+                        return error_set(error, -ENOMEM, "%m");
+                names_drop(&store->begun, i);
+                break;
+        }
+        return pool_error(&store->pool, error);
+}
+
 /* The store. */
 
 int release_store_open(ReleaseStore *store, const char *name, const char *link, Error *error) {
@@ -163,7 +178,8 @@ int release_store_open(ReleaseStore *store, const char *name, const char *link, 
         store->folder = openat(place.fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         if (store->folder < 0)
                 return error_set(error, negative_errno(), "cannot keep releases in %s: %m", path);
-        return store_read_list(store, error);
+        r = store_read_list(store, error);
+        return r < 0 ? r : store_keep_live(store, link, error);
 }
 
 /* With the milliseconds, no name is used twice: caches of compiled code go by the path. */

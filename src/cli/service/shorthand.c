@@ -340,10 +340,15 @@ static void write_app(const Shorthand *shorthand, const char *name, Buffer *conf
         buffer_printf(config, "%s\n", shorthand->more_settings ? shorthand->more_settings : "");
 }
 
-static void write_exported_site(const char *folder, Buffer *config) {
+static bool shorthand_has_file(const Shorthand *shorthand, const char *name) {
+        CLEANUP(freep) char *path = filename_absolute(shorthand_folder_on_disk(shorthand), name);
+        return path && access(path, F_OK) == 0;
+}
+
+static void write_exported_site(const Shorthand *shorthand, Buffer *config) {
         buffer_append_text(config, "Extensions=.html\n");
-        CLEANUP(freep) char *page = filename_absolute(folder, "404.html");
-        if (!page || access(page, F_OK) < 0)
+        CLEANUP(freep) char *page = filename_absolute(shorthand->folder, "404.html");
+        if (!page || !shorthand_has_file(shorthand, "404.html"))
                 return;
         buffer_append_text(config, "ErrorPage=404 ");
         text_write(page, config);
@@ -405,10 +410,9 @@ static void write_content_route(const Shorthand *shorthand, const char *name, Bu
 static bool shorthand_has_front_controller(const Shorthand *shorthand) {
         if (shorthand_uses_apache(shorthand))
                 return streq(shorthand->folder, PACKAGED_WORDPRESS);
-        if (shorthand->awaits_release)
+        if (shorthand->awaits_release && !shorthand->coming_folder)
                 return true;
-        CLEANUP(freep) char *front = filename_absolute(shorthand->folder, "index.php");
-        return front && access(front, F_OK) == 0;
+        return shorthand_has_file(shorthand, "index.php");
 }
 
 void shorthand_write(const Shorthand *shorthand, const char *name, Buffer *config) {
@@ -432,7 +436,7 @@ void shorthand_write(const Shorthand *shorthand, const char *name, Buffer *confi
         if (shorthand->static_root && shorthand_uses_apache(shorthand))
                 buffer_append_text(config, "Scripts=\n");
         else if (shorthand->static_root)
-                write_exported_site(shorthand->folder, config);
+                write_exported_site(shorthand, config);
         if (shorthand->site)
                 write_site_settings(shorthand, &shorthand->site->root, config);
 }

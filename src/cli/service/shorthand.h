@@ -61,9 +61,15 @@ typedef struct Shorthand {
         Runtime runtime;
         ListenMode listen;
 
-        bool awaits_release; /* the folder comes with the first deploy */
-        const Site *site;    /* of --php or --static, and borrowed; else NULL */
+        bool awaits_release;       /* the folder comes with the first deploy */
+        const char *coming_folder; /* where its files lie during that deploy, or NULL; borrowed */
+        const Site *site;          /* of --php or --static, and borrowed; else NULL */
 } Shorthand;
+
+/* Where the folder's files can be seen. */
+static inline const char *shorthand_folder_on_disk(const Shorthand *shorthand) {
+        return shorthand->coming_folder ? shorthand->coming_folder : shorthand->folder;
+}
 
 /* Call it before reading flags: takes what follows "--" as the command, and returns the argc before that. */
 int shorthand_take_command(Shorthand *shorthand, int argc, char **argv);

@@ -248,7 +248,7 @@ static int choose_site_server(Plan *plan, Error *error) {
         if (!plan->app.site)
                 return 0;
         const SiteRequest request = {
-                .folder = plan->app.folder,
+                .folder = shorthand_folder_on_disk(&plan->app),
                 .is_php = plan->app.php_root != NULL,
                 .under_selinux = plan->selinux,
                 .htaccess = plan->app.htaccess,

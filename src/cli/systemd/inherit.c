@@ -269,14 +269,18 @@ static int open_network(sd_bus *bus, const char *name, Strings *left_out, sd_bus
         return r < 0 ? error_set(error, r, "cannot describe the unit: %m") : 0;
 }
 
-int inherit_from_service(sd_bus *bus, const char *name, bool opens_network, sd_bus_message *call,
-                         Error *error) {
+int inherit_from_service(sd_bus *bus, const char *name, bool is_builder, sd_bus_message *call, Error *error) {
         CLEANUP(pool_release) Pool pool = { 0 };
         CLEANUP(strings_release) Strings defaults = { 0 }, left_out = { 0 };
         const char *service = pool_printf(&pool, "%s.service", name);
-        int r = opens_network ? open_network(bus, name, &left_out, call, error) : 0;
+        int r = is_builder ? open_network(bus, name, &left_out, call, error) : 0;
         if (r < 0)
                 return r;
+
+        /* The unit of a static site is fit for files only, and most tools that build one run on Node. */
+        if (is_builder && (strings_add(&left_out, "MemoryDenyWriteExecute") < 0 ||
+                           strings_add(&left_out, "ProcSubset") < 0))
+                return error_set(error, -ENOMEM, "%m");
 
         /* A unit that does not exist shows what this systemd has for "not set", which it may refuse as a
          * value. */
@@ -285,7 +289,7 @@ int inherit_from_service(sd_bus *bus, const char *name, bool opens_network, sd_b
                 r = properties_take(bus, service, &left_out, &defaults, call);
 
         /* While the app runs, the command sees its /tmp and reaches its private port. */
-        if (r >= 0 && !opens_network)
+        if (r >= 0 && !is_builder)
                 r = sd_bus_message_append(call, "(sv)", "JoinsNamespaceOf", "as", 1, service);
         if (r < 0)
                 return error_set(error, r, "cannot copy the settings of %s: %m", service);

@@ -8,7 +8,6 @@
 #define GATE_SUFFIX "gate.service"
 
 /* Appends the account, sandbox, limits, environment and dependencies that NAME.service has now to `call`, a
- * StartTransientUnit message whose array of properties is open. With `opens_network` it leaves out what keeps
- * the service from the network. */
-int inherit_from_service(sd_bus *bus, const char *name, bool opens_network, sd_bus_message *call,
-                         Error *error);
+ * StartTransientUnit message whose array of properties is open. With `is_builder` it leaves out what keeps
+ * the service from the network, and from running a compiler. */
+int inherit_from_service(sd_bus *bus, const char *name, bool is_builder, sd_bus_message *call, Error *error);

@@ -6,7 +6,7 @@ import tarfile
 
 import pytest
 
-from harness import LULL, PATIENCE, require
+from harness import LULL, PATIENCE, require, run_lull
 from harness.archives import archive, member
 from harness.build import environment
 
@@ -167,3 +167,16 @@ def test_output_comes_while_the_command_runs_and_what_it_leaves_behind_is_not_wa
         assert [process.stdout.readline() for _ in range(3)][-1] == b"  begun\n"
         (release / "go").touch()
         assert process.wait(PATIENCE) == 0
+
+
+def test_a_section_that_only_builds_is_no_app_for_a_route(folder):
+    config = folder / "a.conf"
+    site = f"[App tool]\nExecBuild=true\n[App web]\nExecStart=true\n[Route /]\nRoot={folder}\n"
+    config.write_text(site + "App=web\n")
+    printed = run_lull("check", "-c", config, "--print").stdout
+    assert "ExecBuild=true" in printed
+    config.write_text(printed)
+    assert run_lull("check", "-c", config, "--print").stdout == printed
+    for more, cause in [("App=tool", "only builds"), ("[App tool]\nExecDeploy=true", "nothing to run")]:
+        config.write_text(site + more)
+        assert cause in run_lull("check", "-c", config).stderr
