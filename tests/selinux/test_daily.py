@@ -55,3 +55,16 @@ def test_a_piped_release_is_built_in_a_domain_of_its_own_and_then_is_content(gue
     assert guest.get("shop") == (200, "system_u:system_r:lull_shop_build_t:s0\n"), output
     assert guest.type_of("/srv/shop/current/built") == "lull_shop_content_t"
     assert guest.type_of("/var/cache/lull/shop.build/page") == "lull_shop_build_state_t"
+
+
+@pytest.mark.full
+def test_what_is_restored_has_the_labels_of_its_service(guest):
+    labels = "stat -c '%n %C' /var/lib/lull/probe/saved /srv/uploads/saved /etc/lull/probe.conf | cut -d: -f3"
+    before = guest.run(f"""
+        lull exec probe -- sh -c 'echo saved | tee $STATE_DIRECTORY/saved >/srv/uploads/saved'
+        {labels}
+    """)
+    guest.run("lull backup probe --output /root/probe.tar; rm /srv/uploads/saved; "
+              "lull restore /root/probe.tar --force")
+    assert guest.run(labels) == before
+    assert guest.run("lull exec probe -- cat /srv/uploads/saved") == "saved\n"

@@ -51,3 +51,4 @@ test('library', executable('test-library', 'test-library.c', link_with: unit_mai
 # The parts of the command.
 test('hints', executable('test-hints', 'test-hints.c', link_with: unit_main, dependencies: [cli, check]))
 test('causes', executable('test-causes', 'test-causes.c', link_with: unit_main, dependencies: [support, cli, check]))
+test('manifest', executable('test-manifest', 'test-manifest.c', link_with: unit_main, dependencies: [cli, check]))

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <systemd/sd-id128.h>
 #include <time.h>
@@ -63,6 +62,7 @@ typedef struct Backup {
         bool user;
         Strings names;
         Work work;
+        MemberSpool spool;
         Output output;
         sd_bus *bus;
         Snapshot *snapshots;
@@ -74,6 +74,7 @@ static void backup_release(Backup *backup) {
         sd_bus_flush_close_unref(backup->bus);
         closep(&backup->output.fd);
         closep(&backup->output.folder);
+        members_release(&backup->spool);
         work_close(&backup->work);
         strings_release(&backup->names);
         pool_release(&backup->pool);
@@ -151,7 +152,7 @@ static int output_write(Output *output, const char *data, size_t size, Error *er
         }
 
         /* The disk works meanwhile, and not only at the end. */
-        if (output->is_file && output->size % WRITE_BACK_PERIOD == 0)
+        if (output->is_file && output->size % WRITE_BACK_PERIOD < size)
                 (void) sync_file_range(output->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
         progress_add(size);
         return 0;
@@ -235,7 +236,7 @@ static int take_service(Backup *backup, size_t index, Error *error) {
                                                                  backup->names.items[index]));
         if (folder < 0)
                 return error_set(error, folder, "cannot write in %s: %m", backup->work.path);
-        return snapshot_take(&backup->snapshots[index], backup->bus, folder, error);
+        return snapshot_take(&backup->snapshots[index], backup->bus, folder, &backup->spool, error);
 }
 
 static int for_each_service(Backup *backup, int (*step)(Backup *backup, size_t index, Error *error),
@@ -279,50 +280,58 @@ static int write_manifest(Backup *backup, Error *error) {
         return pool_error(&backup->pool, error);
 }
 
-/* In the order of their names, unchanged files make the same bytes each night, which restic stores once. */
-static int start_tar(Backup *backup, int output, pid_t *pid, Error *error) {
-        bool has_attributes = false;
-        for (size_t i = 0; i < backup->names.count; i++)
-                has_attributes |= backup->snapshots[i].has_attributes;
-        const char *const command[] = {
-                "tar",
-                "--create",
-                "--file=-",
-                "--format=posix",
-                "--sort=name",
-                "--sparse",
-                "--pax-option=exthdr.name=%d/PaxHeaders/%f,delete=atime,delete=ctime",
-                "--warning=no-timestamp",
-                has_attributes ? "--xattrs" : "--no-xattrs",
-                "--directory",
-                backup->work.path,
-                ARCHIVE_MANIFEST,
-                ARCHIVE_SERVICES,
-                ARCHIVE_END,
-                NULL,
-        };
+/* What has been passed on is given back to the disk. */
+static int relay_span(Backup *backup, Span span, Error *error) {
+        static char data[CHUNK_SIZE];
+        for (off_t done = 0, freed = 0; done < span.length;) {
+                ssize_t n = pread(backup->spool.fd, data,
+                                  (size_t) MIN(span.length - done, (off_t) sizeof(data)), span.offset + done);
+                if (n <= 0)
+                        return error_set(error, negative_errno(), "cannot read in %s: %m", backup->work.path);
+                int r = output_write(&backup->output, data, (size_t) n, error);
+                if (r < 0)
+                        return r;
+                done += n;
+                if (done - freed >= (off_t) WRITE_BACK_PERIOD) {
+                        (void) fallocate(backup->spool.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                                         span.offset + freed, done - freed);
+                        freed = done;
+                }
+        }
+        return 0;
+}
 
-        /* $TAR_OPTIONS could leave files out. */
-        char *no_variables[] = { NULL };
-        posix_spawn_file_actions_t actions;
-        posix_spawn_file_actions_init(&actions);
-        int r = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-        if (r == 0)
-                r = posix_spawnp(pid, command[0], &actions, NULL, (char *const *) command, no_variables);
-        posix_spawn_file_actions_destroy(&actions);
-        return r != 0 ? error_set(error, -r, "cannot run tar: %m") : 0;
+/* The folder of the services comes early, so that a plain tar unpacks nothing where others could read it. */
+static int write_spooled(Backup *backup, Error *error) {
+        static const char first[] = ARCHIVE_MANIFEST "\0" ARCHIVE_SERVICES;
+        MemberSpool *spool = &backup->spool;
+        CLEANUP(buffer_release) Buffer names = { 0 };
+        buffer_append(&names, first, sizeof(first));
+        off_t start = spool->size;
+        int r = members_add(spool, &(Spooling){ .folder = backup->work.fd, .prefix = "", .names = &names },
+                            error);
+        if (r >= 0 && buffer_error(&spool->kept) < 0)
+                return error_set(error, -ENOMEM, "%m");
+        if (r >= 0)
+                r = relay_span(backup, (Span){ start, spool->size - start }, error);
+
+        const Span *spans = (const Span *) (const void *) buffer_data(&spool->kept);
+        for (size_t i = 0; i < buffer_size(&spool->kept) / sizeof(Span) && r >= 0; i++)
+                r = relay_span(backup, spans[i], error);
+        return r;
 }
 
 /* tar goes on after a file that it cannot read, and ends its archive as usual. So the last record is held
  * back until it has succeeded, and a reader who ignores lull's status still has a cut archive. */
-static int relay_archive(Backup *backup, int input, pid_t tar, Error *error) {
-        static char data[TAR_RECORD_SIZE + CHUNK_SIZE];
+static int relay_tar(Backup *backup, int input, pid_t tar, Error *error) {
+        static char data[2 * TAR_RECORD_SIZE + CHUNK_SIZE];
+        const size_t full = TAR_RECORD_SIZE + CHUNK_SIZE;
         size_t size = 0;
         ssize_t n = 0;
         int r = 0;
-        while (r >= 0 && (n = read(input, data + size, sizeof(data) - size)) > 0) {
+        while (r >= 0 && (n = read(input, data + size, full - size)) > 0) {
                 size += (size_t) n;
-                if (size < sizeof(data))
+                if (size < full)
                         continue;
                 r = output_write(&backup->output, data, CHUNK_SIZE, error);
                 memcpy(data, data + CHUNK_SIZE, TAR_RECORD_SIZE);
@@ -336,27 +345,34 @@ static int relay_archive(Backup *backup, int input, pid_t tar, Error *error) {
         int status = 0;
         if ((waitpid(tar, &status, 0) < 0 || status != 0) && r >= 0)
                 r = error_set(error, -EIO, "tar could not write the archive");
-        return r < 0 ? r : output_write(&backup->output, data, size, error);
+
+        /* With the spool's members before them, tar's own records do not come out even. */
+        size_t padding = (TAR_RECORD_SIZE - (backup->output.size + size) % TAR_RECORD_SIZE) % TAR_RECORD_SIZE;
+        memset(data + size, 0, padding);
+        return r < 0 ? r : output_write(&backup->output, data, size + padding, error);
 }
 
+/* The folders come after the spooled files that they hold, and so keep their times when they are unpacked. */
 static int write_archive(Backup *backup, Error *error) {
-        int r = claim_output(backup, &(Room){ 0 }, error);
-        if (r < 0)
-                return r;
-        int ends[2];
-        if (pipe2(ends, O_CLOEXEC) < 0)
-                return error_set(error, negative_errno(), "cannot make a pipe: %m");
-        CLEANUP(closep) int reading = ends[0], writing = ends[1];
-        (void) fcntl(reading, F_SETPIPE_SZ, MIB);
+        bool has_attributes = false;
+        for (size_t i = 0; i < backup->names.count; i++)
+                has_attributes |= backup->snapshots[i].has_attributes;
+        const char *const arguments[] = {
+                "--sort=name",    "--sparse",  has_attributes ? "--xattrs" : "--no-xattrs",
+                ARCHIVE_SERVICES, ARCHIVE_END, NULL,
+        };
 
-        pid_t tar = 0;
-        r = start_tar(backup, writing, &tar, error);
-        if (r < 0)
-                return r;
-        closep(&writing);
         (void) signal(SIGPIPE, SIG_IGN);
         progress_begin(tally_all(backup).room, "writing the archive");
-        r = relay_archive(backup, reading, tar, error);
+        int r = claim_output(backup, &(Room){ 0 }, error);
+        if (r >= 0)
+                r = write_spooled(backup, error);
+        if (r < 0)
+                return r;
+        pid_t tar = 0;
+        CLEANUP(closep)
+        int input = tar_start(backup->work.fd, arguments, STDIN_FILENO, STDERR_FILENO, &tar, error);
+        r = input < 0 ? input : relay_tar(backup, input, tar, error);
         return r < 0 ? r : output_finish(&backup->output, error);
 }
 
@@ -402,6 +418,9 @@ static int back_up(Backup *backup, const char *output, Error *error) {
         if (r < 0)
                 return r;
 
+        backup->spool.fd = file_create(backup->work.fd, "spool", &(Buffer){ 0 });
+        if (backup->spool.fd < 0)
+                return error_set(error, backup->spool.fd, "cannot write in %s: %m", backup->work.path);
         backup->snapshots = pool_allocate(&backup->pool, backup->names.count * sizeof(Snapshot));
         r = pool_error(&backup->pool, error);
         if (r >= 0)
@@ -416,7 +435,8 @@ static int back_up(Backup *backup, const char *output, Error *error) {
 }
 
 int verb_backup(int argc, char **argv) {
-        CLEANUP(backup_release) Backup backup = { .work = WORK_CLOSED, .output = { .fd = -1, .folder = -1 } };
+        CLEANUP(backup_release)
+        Backup backup = { .work = WORK_CLOSED, .spool.fd = -1, .output = { .fd = -1, .folder = -1 } };
         const char *output = NULL, *config = NULL;
         for (int option; (option = option_next(argc, argv, options)) != OPTION_END;)
                 switch (option) {

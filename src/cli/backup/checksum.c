@@ -47,6 +47,12 @@ uint64_t checksum_piece(const void *data, size_t size, uint64_t offset) {
         return MAX(checksum, 1);
 }
 
+uint64_t tally_checksum(const char *path, const struct stat *status, uint64_t contents) {
+        uint64_t size = S_ISREG(status->st_mode) ? (uint64_t) status->st_size : 0;
+        uint64_t checksum = stir(checksum_bytes(path, strlen(path)), status->st_mode & S_IFMT);
+        return stir(stir(checksum, size), contents);
+}
+
 void tally_add(Tally *tally, const char *path, const struct stat *status, uint64_t contents) {
         uint64_t size = S_ISREG(status->st_mode) ? (uint64_t) status->st_size : 0;
 
@@ -56,7 +62,5 @@ void tally_add(Tally *tally, const char *path, const struct stat *status, uint64
         uint64_t stored = allocated < size / 8 ? allocated : size;
         tally->entries++;
         tally->room += (MAX(stored, 1) + BLOCK_SIZE - 1) / BLOCK_SIZE * BLOCK_SIZE;
-
-        uint64_t checksum = stir(checksum_bytes(path, strlen(path)), status->st_mode & S_IFMT);
-        tally->checksum += stir(stir(checksum, size), contents);
+        tally->checksum += tally_checksum(path, status, contents);
 }

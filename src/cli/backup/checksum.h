@@ -28,6 +28,9 @@ typedef struct Tally {
  */
 void tally_add(Tally *tally, const char *path, const struct stat *status, uint64_t contents);
 
+/* What that adds to the checksum. */
+uint64_t tally_checksum(const char *path, const struct stat *status, uint64_t contents);
+
 static inline bool tally_equal(const Tally *a, const Tally *b) {
         return a->entries == b->entries && a->checksum == b->checksum;
 }

@@ -15,6 +15,9 @@
  * under way when it has set the time. */
 #define SETTLING_TIME (2 * SECOND)
 
+/* A larger one is worth a file of its own, in which a later pass changes only what differs. */
+#define SPOOLED_SIZE_MAX (4 * MIB)
+
 enum {
         TRIES_MAX = 3,
         FIRST_CAPACITY = 8,
@@ -28,9 +31,11 @@ typedef struct Entry {
         off_t size;
         Usec changed_at;
         uint64_t checksum;
+        Span member;     /* in the spool, once tar has written it */
         mode_t type;     /* 0 if the copy has nothing yet */
         bool is_settled; /* any later change shows in the original's status */
         bool is_plain;   /* a file without holes, attributes or other names, which can be updated in place */
+        bool is_spooled; /* in place of being in the folder */
         bool is_seen;
 } Entry;
 
@@ -56,6 +61,7 @@ typedef struct Pass {
         Usec settled_before;
         Buffer mapped;      /* a sorted array of ino_t */
         void *linked_files; /* for tsearch() */
+        int for_tar;        /* the original, in a pass that spools; else -1 */
         Buffer path;
         Error *error;
 } Pass;
@@ -63,6 +69,7 @@ typedef struct Pass {
 static void pass_release(Pass *pass) {
         buffer_release(&pass->mapped);
         buffer_release(&pass->path);
+        closep(&pass->for_tar);
         tdestroy(pass->linked_files, free);
 }
 
@@ -109,20 +116,28 @@ static int pass_find_mapped_files(Pass *pass) {
         return buffer_error(&pass->mapped);
 }
 
+static bool pass_finds_settled(const Pass *pass, const struct stat *status) {
+        return usec_from_timespec(status->st_ctim) < pass->settled_before &&
+               !bsearch(&status->st_ino, buffer_data(&pass->mapped),
+                        buffer_size(&pass->mapped) / sizeof(ino_t), sizeof(ino_t), compare_inodes);
+}
+
 static void entry_take_status(Entry *entry, const Pass *pass, const struct stat *status) {
         entry->type = status->st_mode & S_IFMT;
         entry->inode = status->st_ino;
         entry->size = status->st_size;
         entry->changed_at = usec_from_timespec(status->st_ctim);
-        entry->is_settled =
-                entry->changed_at < pass->settled_before &&
-                !bsearch(&status->st_ino, buffer_data(&pass->mapped),
-                         buffer_size(&pass->mapped) / sizeof(ino_t), sizeof(ino_t), compare_inodes);
+        entry->is_settled = pass_finds_settled(pass, status);
 }
 
 static bool entry_has_status(const Entry *entry, const struct stat *status) {
         return entry->type == (status->st_mode & S_IFMT) && entry->inode == status->st_ino &&
                entry->size == status->st_size && entry->changed_at == usec_from_timespec(status->st_ctim);
+}
+
+static bool entry_is_current(const Entry *entry, const struct stat *status) {
+        return entry->is_settled && entry_has_status(entry, status) &&
+               (!entry->is_spooled || entry->member.length > 0);
 }
 
 static void folder_free(CopiedFolder *folder) {
@@ -149,7 +164,7 @@ static int entry_clear(Entry *entry, int to) {
                 if (r < 0)
                         return r;
         }
-        if (unlinkat(to, entry->name, S_ISDIR(entry->type) ? AT_REMOVEDIR : 0) < 0)
+        if (!entry->is_spooled && unlinkat(to, entry->name, S_ISDIR(entry->type) ? AT_REMOVEDIR : 0) < 0)
                 return negative_errno();
         folder_free(entry->folder);
         *entry = (Entry){ .name = entry->name };
@@ -274,6 +289,16 @@ static bool may_be_borrowed(const Copy *copy, const struct stat *status) {
                !id_map_has_in_range(&copy->owners.users, status->st_uid);
 }
 
+/* Leaves it to tar, if it can. */
+static bool pass_spool_file(Pass *pass, const struct stat *status, Entry *entry) {
+        if (pass->for_tar < 0 || entry->type != 0 || (uint64_t) status->st_size > SPOOLED_SIZE_MAX ||
+            (status->st_mode & (S_ISUID | S_ISGID)) || !pass_finds_settled(pass, status))
+                return false;
+        entry_take_status(entry, pass, status);
+        entry->is_spooled = true;
+        return true;
+}
+
 /* Returns 1 if the original has changed meanwhile. */
 static int copy_file_once(Pass *pass, Listing *listing, int to, Entry *entry) {
         struct stat *status = &listing->status;
@@ -293,6 +318,9 @@ static int copy_file_once(Pass *pass, Listing *listing, int to, Entry *entry) {
 
         bool is_plain = !file_has_holes(status) && status->st_nlink == 1 && buffer_size(&attributes) == 0 &&
                         (status->st_mode & S_IWUSR);
+        if (is_plain && pass_spool_file(pass, status, entry))
+                return 0;
+
         bool is_update = is_plain && entry->is_plain;
         r = is_update ? 0 : entry_clear(entry, to);
         if (r < 0)
@@ -404,7 +432,7 @@ static int copy_entry(Pass *pass, Listing *listing, int to, Entry *entry) {
         int r = 0;
         if (S_ISDIR(status->st_mode))
                 r = copy_subfolder(pass, listing, to, entry);
-        else if (entry->is_settled && entry_has_status(entry, status))
+        else if (entry_is_current(entry, status))
                 r = 0;
         else if (S_ISREG(status->st_mode))
                 r = copy_file(pass, listing, to, entry);
@@ -452,24 +480,88 @@ static int copy_folder(Pass *pass, int parent, const char *name, int to, CopiedF
         return r < 0 ? pass_fail_writing(pass, r) : 0;
 }
 
+static Entry *folder_find_path(const CopiedFolder *folder, const char *path) {
+        char name[NAME_MAX + 1];
+        size_t length = strcspn(path, "/");
+        (void) snprintf(name, sizeof(name), "%.*s", (int) length, path);
+        if (!folder || folder->count == 0)
+                return NULL;
+        Entry *entry = bsearch(&(Entry){ .name = name }, folder->entries, folder->count, sizeof(Entry),
+                               compare_entries);
+        return entry && path[length] == '/' ? folder_find_path(entry->folder, path + length + 1) : entry;
+}
+
+/* Its status is from before tar read it. So if that is the same later, the member is as the file. */
+static void note_member(void *userdata, const Member *member) {
+        Copy *copy = userdata;
+        Entry *entry = folder_find_path(copy->top, member->name);
+        if (!entry || !entry->is_spooled || (uint64_t) entry->size != member->size)
+                return;
+        entry->member = member->span;
+
+        const struct stat status = { .st_mode = S_IFREG, .st_size = entry->size };
+        copy->tally.checksum -= tally_checksum(member->name, &status, entry->checksum);
+        copy->tally.checksum += tally_checksum(member->name, &status, member->checksum);
+        entry->checksum = member->checksum;
+}
+
+/* In the order of the index, which is the same each night. */
+static void folder_list_spooled(const CopiedFolder *folder, Buffer *path, Buffer *names) {
+        size_t length = buffer_size(path);
+        for (const Entry *entry = folder->entries; entry && entry < folder->entries + folder->count;
+             entry++) {
+                buffer_append_text(path, entry->name);
+                if (entry->is_spooled)
+                        buffer_append(names, buffer_data(path), buffer_size(path) + 1);
+                buffer_append_char(path, '/');
+                if (entry->folder)
+                        folder_list_spooled(entry->folder, path, names);
+                buffer_truncate(path, length);
+        }
+}
+
+static void folder_forget_members(CopiedFolder *folder) {
+        for (size_t i = 0; i < folder->count; i++) {
+                folder->entries[i].member = (Span){ 0 };
+                if (folder->entries[i].folder)
+                        folder_forget_members(folder->entries[i].folder);
+        }
+}
+
+/* A file without a member is copied by the next pass, which also finds out what tar had against it. */
+static int pass_run_tar(Pass *pass) {
+        Copy *copy = pass->copy;
+        CLEANUP(buffer_release) Buffer path = { 0 }, names = { 0 };
+        folder_list_spooled(copy->top, &path, &names);
+        if (buffer_size(&names) == 0)
+                return 0;
+        int r = members_add(copy->spool,
+                            &(Spooling){ pass->for_tar, copy->prefix, &names, note_member, copy },
+                            pass->error);
+        if (r != -EAGAIN)
+                return r;
+        folder_forget_members(copy->top);
+        return 0;
+}
+
 int copy_pass(Copy *copy, bool is_last, Error *error) {
-        CLEANUP(pass_release)
-        Pass pass = { .copy = copy,
-                      .is_last = is_last,
-                      .settled_before = clock_now(CLOCK_REALTIME) - SETTLING_TIME,
-                      .error = error };
+        CLEANUP(pass_release) Pass pass = { .copy = copy, .is_last = is_last, .for_tar = -1, .error = error };
+        if (copy->spool && !copy->top && !is_last)
+                pass.for_tar = folder_without_links(copy->from);
+
+        /* The last pass has no time to look for mapped files, so what it copies does not count as settled. */
+        if (!is_last)
+                pass.settled_before = clock_now(CLOCK_REALTIME) - SETTLING_TIME;
         buffer_append_text(&pass.path, copy->path);
         if (!copy->top)
                 copy->top = calloc(1, sizeof(CopiedFolder));
         if (!copy->top || buffer_error(&pass.path) < 0 || (!is_last && pass_find_mapped_files(&pass) < 0))
                 return error_set(error, -ENOMEM, "%m");
 
-        /* A last pass may have to be repeated, and has not looked for mapped files. */
-        if (is_last)
-                pass.settled_before = 0;
         copy->tally = (Tally){ 0 };
         copy->n_special = 0;
-        return copy_folder(&pass, copy->from, ".", copy->to, copy->top);
+        int r = copy_folder(&pass, copy->from, ".", copy->to, copy->top);
+        return r < 0 || pass.for_tar < 0 ? r : pass_run_tar(&pass);
 }
 
 static int measure_folder(const Copy *copy, int parent, const char *name, Buffer *path, Tally *tally,
@@ -492,13 +584,15 @@ int copy_measure(Copy *copy, Tally *tally, Error *error) {
         return measure_folder(copy, copy->from, ".", &path, tally, error);
 }
 
-static int folder_seal(const CopiedFolder *folder, int to) {
+static int folder_seal(const CopiedFolder *folder, int to, MemberSpool *spool) {
         for (size_t i = 0; i < folder->count; i++) {
                 const Entry *entry = &folder->entries[i];
+                if (entry->is_spooled)
+                        members_keep(spool, entry->member);
                 if (!entry->folder)
                         continue;
                 CLEANUP(closep) int inner = folder_open(to, entry->name);
-                int r = inner < 0 ? inner : folder_seal(entry->folder, inner);
+                int r = inner < 0 ? inner : folder_seal(entry->folder, inner, spool);
                 if (r < 0)
                         return r;
         }
@@ -506,7 +600,7 @@ static int folder_seal(const CopiedFolder *folder, int to) {
 }
 
 int copy_seal(Copy *copy, Error *error) {
-        int r = folder_seal(copy->top, copy->to);
+        int r = folder_seal(copy->top, copy->to, copy->spool);
         folder_free(TAKE(copy->top));
         return r < 0 ? error_set(error, r, "cannot write the copy of %s: %m", copy->path) : 0;
 }

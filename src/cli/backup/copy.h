@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "cli/backup/checksum.h"
+#include "cli/backup/members.h"
 #include "cli/backup/owners.h"
 
 typedef struct CopiedFolder CopiedFolder;
@@ -17,6 +18,8 @@ typedef struct Copy {
         int from, to;               /* `to` is an empty folder that nobody else can reach */
         const char *const *skipped; /* names at the top; ends in NULL, or is NULL */
         uid_t account;              /* that can change the original, or 0 if its hard links need no check */
+        MemberSpool *spool;         /* takes the small files of the first pass in place of `to`; or NULL */
+        const char *prefix;         /* of their names there */
 
         /* As of the last pass. */
         Tally tally;
@@ -35,7 +38,8 @@ int copy_measure(Copy *copy, Tally *tally, Error *error);
 /* With `is_last`, a file that changes while it is read is an error. */
 int copy_pass(Copy *copy, bool is_last, Error *error);
 
-/* After the last pass: gives the folders their owners, modes and times. */
+/* After the last pass: gives the folders their owners, modes and times, and keeps the members of the spool
+ * that still hold. */
 int copy_seal(Copy *copy, Error *error);
 
 void copy_release(Copy *copy);

@@ -68,9 +68,10 @@ static int folder_walk(int base, const char *path, size_t length, bool makes) {
         char *rest = NULL;
         for (char *name = strtok_r(names, "/", &rest); name; name = strtok_r(NULL, "/", &rest)) {
                 int parent = fd < 0 ? base : fd;
-                if (makes && mkdirat(parent, name, S_IRWXU) < 0 && errno != EEXIST)
-                        return negative_errno();
                 int next = openat(parent, name, OPEN_FLAGS | O_DIRECTORY);
+                if (next < 0 && errno == ENOENT && makes &&
+                    (mkdirat(parent, name, S_IRWXU) == 0 || errno == EEXIST))
+                        next = openat(parent, name, OPEN_FLAGS | O_DIRECTORY);
                 if (next < 0)
                         return negative_errno();
                 closep(&fd);

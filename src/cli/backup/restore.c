@@ -6,6 +6,7 @@
 #include "cli/backup/files.h"
 #include "cli/backup/inventory.h"
 #include "cli/backup/manifest.h"
+#include "cli/backup/recovery.h"
 #include "cli/backup/revival.h"
 #include "cli/backup/unpacked.h"
 #include "cli/backup/work.h"

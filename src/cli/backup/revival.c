@@ -1,8 +1,6 @@
-/* The steps of a service's restore, and their way back. */
+/* The steps of a service's restore. */
 #include "cli/backup/revival.h"
 
-#include <fcntl.h>
-#include <glob.h>
 #include <limits.h>
 
 #include "base/filesystem.h"
@@ -11,13 +9,11 @@
 #include "cli/backup/gate.h"
 #include "cli/backup/inventory.h"
 #include "cli/backup/manifest.h"
+#include "cli/backup/recovery.h"
 #include "cli/backup/stillness.h"
-#include "cli/backup/swap.h"
 #include "cli/backup/unpacked.h"
 #include "cli/common/progress.h"
 #include "cli/common/terminal.h"
-#include "cli/host/selinux.h"
-#include "cli/host/tree.h"
 #include "cli/service/activate.h"
 #include "cli/service/ask.h"
 #include "cli/service/edits.h"
@@ -27,211 +23,10 @@
 #include "cli/service/uses.h"
 #include "cli/service/verify.h"
 #include "cli/systemd/timers.h"
-#include "cli/systemd/transient.h"
 #include "records/records.h"
 
 #define PART_UNLOADED "unloaded" /* dumps from the archive for which there is no ExecRestore= */
-#define PART_REFUSED_DUMPS "refused-dumps"
 #define USUAL_FOLDER_MODE 0755
-
-static int run_job(const Layout *layout, sd_bus *bus, const char *method, const char *path, Error *error) {
-        const char *unit = filename_base(path), *suffix = strrchr(unit, '.');
-        return unit_run_job(bus, method, pool_printf(layout->pool, "%.*s", (int) (suffix - unit), unit),
-                            suffix + 1, error);
-}
-
-static void stop_unit(const Layout *layout, sd_bus *bus, const char *path) {
-        Error ignored;
-        (void) run_job(layout, bus, "StopUnit", path, &ignored);
-        (void) manager_call(bus, &ignored, "ResetFailedUnit", "s", filename_base(path));
-}
-
-static int remove_timers(const Layout *layout, sd_bus *bus, Error *error) {
-        CLEANUP(strings_release) Strings removed = { 0 };
-        return timers_remove(layout->name, layout->user, NULL, bus, &removed, error);
-}
-
-static const char *service_boot_link(const Layout *layout) {
-        return pool_printf(layout->pool, "%s/%s.wants/%s.service", layout->unit_folder,
-                           layout_boot_target(layout), layout->name);
-}
-
-/* What lull has written for the service that is on disk. It is empty if that cannot be read. */
-static void load_rendering(const Layout *layout, Rendering *written) {
-        CLEANUP(plan_release) Plan plan = plan_init(layout);
-        Error ignored;
-        if (installed_load(&plan, written, &ignored) < 0)
-                *written = (Rendering){ 0 };
-}
-
-/* The way back. It goes by the journal alone, since another process may have to take it. */
-
-/* What visitors have added since the gate was opened is kept, as far as it can be. */
-static void dump_refused(Swap *swap) {
-        Error ignored;
-        if (!facts_find(&swap->journal, "opened", NULL) ||
-            access(swap_part_path(swap, PART_REFUSED_DUMPS), F_OK) == 0)
-                return;
-        FACTS_FOREACH(dumped, &swap->journal, "dumped") {
-                CLEANUP(closep) int folder = swap_provide_part(swap, PART_REFUSED_DUMPS, &ignored);
-                if (folder >= 0)
-                        (void) dump_make(swap->layout, fact_word(dumped, 0), folder, &ignored);
-        }
-}
-
-/* A dump that is back in its database is deleted. */
-static int load_former_dumps(Swap *swap, Error *error) {
-        int result = 0;
-        FACTS_FOREACH(dumped, &swap->journal, "dumped") {
-                const char *app = fact_word(dumped, 0);
-                CLEANUP(closep)
-                int folder = open(swap_part_path(swap, PART_DUMPS), O_PATH | O_DIRECTORY | O_CLOEXEC);
-                if (folder < 0 || faccessat(folder, app, F_OK, 0) < 0)
-                        continue;
-                int r = dump_load(swap->layout, app, folder, error);
-                if (r < 0)
-                        result = r;
-                else
-                        (void) unlinkat(folder, app, 0);
-        }
-        return result;
-}
-
-static void stop_new_units(Swap *swap, sd_bus *bus) {
-        const Layout *layout = swap->layout;
-        if (!facts_find(&swap->journal, "closed", "started") || facts_find(&swap->journal, "rebound", NULL))
-                stop_unit(layout, bus, layout->files[FILE_SOCKET_UNIT]);
-        FACTS_FOREACH(file, &swap->journal, "file")
-        if (streq(fact_word(file, 1), "new") && layout_is_unit(layout, fact_word(file, 0)))
-                stop_unit(layout, bus, fact_word(file, 0));
-}
-
-static void forget_service(const Layout *layout) {
-        Error ignored;
-        (void) unlink(layout->socket);
-        (void) rmdir(layout->socket_folder);
-        layout_tidy(layout, false, &(Strings){ 0 });
-        if (!layout->user && selinux_enabled(NULL))
-                (void) selinux_unload(layout->name, &ignored);
-}
-
-static int start_former_units(Swap *swap, sd_bus *bus, Error *error) {
-        const Layout *layout = swap->layout;
-        Pool *pool = layout->pool;
-        CLEANUP(strings_release) Strings units = { 0 };
-        bool was_started = facts_find(&swap->journal, "closed", "started");
-        units_glob(layout, pool_printf(pool, "timers.target.wants/%s.job.*", layout->name), &units);
-        if (was_started) {
-                units_glob(layout, pool_printf(pool, "%s.socket", layout->name), &units);
-                units_glob(layout, pool_printf(pool, "%s.*.socket", layout->name), &units);
-        }
-
-        Error ignored;
-        int r = !layout->user && selinux_enabled(NULL) ? selinux_load(layout->name, error) : 0;
-        (void) service_refresh_secrets(layout->name, layout->user, &ignored);
-        for (size_t i = 0; i < units.count && r >= 0; i++)
-                r = run_job(layout, bus, "StartUnit", units.items[i], error);
-        if (r >= 0 && was_started && layout_has(layout, service_boot_link(layout)))
-                r = manager_call(bus, error, "StartUnit", "ss", filename_base(service_boot_link(layout)),
-                                 "replace");
-        return r;
-}
-
-/* A dump is loaded while the restored folders are still there, so that the old ones stay as they were. Only
- * if the restored ExecRestore= fails does the old one get its turn. */
-static int put_service_back(Swap *swap, sd_bus *bus, Error *error) {
-        const Layout *layout = swap->layout;
-        Pool *pool = layout->pool;
-        Error problem;
-        stop_unit(layout, bus,
-                  pool_printf(pool, "%s.service", transient_stem(pool, layout->name, RESTORE_LABEL)));
-        int r = gate_close(layout, bus, error);
-        if (r >= 0)
-                r = remove_timers(layout, bus, error);
-        if (r < 0)
-                return r;
-
-        dump_refused(swap);
-        int loaded = load_former_dumps(swap, &problem);
-        stop_new_units(swap, bus);
-        Rendering restored, former;
-        load_rendering(layout, &restored);
-        r = swap_revert(swap, error);
-        if (r >= 0)
-                r = manager_call(bus, error, "Reload", "");
-        if (r < 0)
-                return r;
-
-        Error ignored;
-        load_rendering(layout, &former);
-        (void) uses_apply(layout, &restored, &ignored);
-        (void) uses_apply(layout, &former, &ignored);
-        if (facts_find(&swap->journal, "closed", "missing")) {
-                forget_service(layout);
-        } else {
-                if (start_former_units(swap, bus, &problem) < 0)
-                        report_warning("%s: %s", layout->name, problem.text);
-                if (loaded < 0)
-                        loaded = load_former_dumps(swap, &problem);
-        }
-        if (loaded < 0)
-                report_warning(
-                        "%s: its database is not back as it was, since %s.\nLoad the dump in %s yourself.",
-                        layout->name, problem.text, swap_part_path(swap, PART_DUMPS));
-        return 0;
-}
-
-/* Brings a swap of any state to its end. */
-static int finish(Swap *swap, sd_bus *bus, Strings *kept, Error *error) {
-        const Layout *layout = swap->layout;
-        if (swap->state == SWAP_PENDING) {
-                progress_end();
-                int r = facts_find(&swap->journal, "closed", NULL) ? put_service_back(swap, bus, error) : 0;
-                if (r >= 0)
-                        r = swap_conclude(swap, SWAP_UNDONE, error);
-                if (r < 0)
-                        return r;
-        }
-        if (swap->state != SWAP_NONE) {
-                Error ignored;
-                (void) gate_open(layout, bus, &ignored);
-                swap_tidy(swap, kept);
-        }
-        guard_dismiss(layout, bus);
-        return 0;
-}
-
-static const char *describe_kept(Pool *pool, const char *what, const Strings *kept) {
-        const char *text = "";
-        for (size_t i = 0; i < kept->count; i++)
-                text = pool_printf(pool, "%s\n%s is kept in %s", text, what, kept->items[i]);
-        return text;
-}
-
-static int recover(Swap *swap, const Layout *layout, sd_bus *bus, Error *error) {
-        CLEANUP(strings_release) Strings kept = { 0 };
-        CLEANUP(folder_unlock) FolderLock lock = FOLDER_UNLOCKED;
-        int r = swap_open(swap, layout, error);
-        bool was_pending = swap->state == SWAP_PENDING;
-
-        /* The way back must also work on a disk that has no room for the lock. */
-        if (r >= 0 && was_pending)
-                (void) layout_lock(layout, &lock, error);
-        if (r >= 0)
-                r = finish(swap, bus, &kept, error);
-        progress_end();
-        if (r >= 0 && was_pending)
-                report_warning("%s: a restore was cut short, and has been taken back.%s", layout->name,
-                               describe_kept(layout->pool, "What it had brought", &kept));
-        return r;
-}
-
-int service_recover(const Layout *layout, sd_bus *bus, Error *error) {
-        CLEANUP(swap_close) Swap swap = SWAP_CLOSED;
-        return recover(&swap, layout, bus, error);
-}
-
-/* The way there. */
 
 typedef struct Revival {
         const Layout *layout;
@@ -347,14 +142,15 @@ static int close_service(Revival *revival, Error *error) {
                 r = swap_note(&revival->swap, "closed", revival->existed ? before : "missing", error);
         if (r >= 0)
                 r = gate_close(layout, revival->bus, error);
-        return r < 0 ? r : remove_timers(layout, revival->bus, error);
+        CLEANUP(strings_release) Strings removed = { 0 };
+        return r < 0 ? r : timers_remove(layout->name, layout->user, NULL, revival->bus, &removed, error);
 }
 
 /* Also the drop-ins that `lull remove` has left. Files that cannot be read any more go by their names. */
 static int delete_former_files(Revival *revival, Error *error) {
         const Layout *layout = revival->layout;
         Rendering written;
-        load_rendering(layout, &written);
+        rendering_load(layout, &written);
         for (FileRole role = 0; role < N_FILE_ROLES; role++)
                 if (layout->files[role] && !rendering_find(&written, layout->files[role]))
                         rendering_add(&written, (RenderedFile){ .path = layout->files[role] });
@@ -366,7 +162,7 @@ static int delete_former_files(Revival *revival, Error *error) {
                 if (facts_find(revival->section, "file", paths.items[i]))
                         continue;
                 if (layout_is_unit(layout, paths.items[i]))
-                        stop_unit(layout, revival->bus, paths.items[i]);
+                        unit_stop(layout, revival->bus, paths.items[i]);
                 r = swap_delete_file(&revival->swap, paths.items[i], error);
         }
         return r < 0 ? r : uses_apply(layout, &written, error);
@@ -503,13 +299,32 @@ static int load_dump(Revival *revival, const Fact *dump, Error *error) {
         return dump_load(layout, app->name, dumps, error);
 }
 
+static int protect_timers(Revival *revival, Error *error) {
+        const Layout *layout = revival->layout;
+        Pool *pool = layout->pool;
+        int r = 0;
+        for (size_t i = 0; i < revival->config->n_jobs && r >= 0; i++) {
+                const char *stem = timers_stem(pool, layout->name, revival->config->jobs[i].name);
+                const char *paths[] = {
+                        pool_printf(pool, "%s/%s.service", layout->unit_folder, stem),
+                        pool_printf(pool, "%s/%s.timer", layout->unit_folder, stem),
+                        pool_printf(pool, "%s/timers.target.wants/%s.timer", layout->unit_folder, stem),
+                };
+                for (size_t k = 0; k < ELEMENTS(paths) && r >= 0; k++)
+                        r = swap_protect_file(&revival->swap, paths[k], error);
+        }
+        return r;
+}
+
 static int prepare_start(Revival *revival, Error *error) {
         const Layout *layout = revival->layout;
         int r = timers_check(revival->config, error);
+        if (r >= 0)
+                r = protect_timers(revival, error);
         if (r >= 0 && revival->existed && !streq(revival->listener, read_listener(layout))) {
                 r = swap_note(&revival->swap, "rebound", "socket", error);
                 if (r >= 0)
-                        stop_unit(layout, revival->bus, layout->files[FILE_SOCKET_UNIT]);
+                        unit_stop(layout, revival->bus, layout->files[FILE_SOCKET_UNIT]);
         }
         if (r >= 0)
                 r = service_refresh_secrets(layout->name, layout->user, error);
@@ -536,7 +351,7 @@ static void follow_socket_state(Revival *revival) {
                 installation_tell(&revival->installation, "It is disabled again, as it was in the backup.");
         }
         if (socket && streq(fact_word(socket, 1), "stopped")) {
-                stop_unit(layout, revival->bus, layout->files[FILE_SOCKET_UNIT]);
+                unit_stop(layout, revival->bus, layout->files[FILE_SOCKET_UNIT]);
                 installation_tell(&revival->installation, "It is stopped again, as it was in the backup.");
         }
 }
@@ -571,9 +386,9 @@ static int take_steps(Revival *revival, Error *error) {
         const Layout *layout = revival->layout;
         int r = unpacked_find_owners(layout->name, revival->section, &revival->owners, error);
         if (r >= 0)
-                r = swap_begin(&revival->swap, error);
-        if (r >= 0)
                 r = guard_post(layout, revival->bus, error);
+        if (r >= 0)
+                r = swap_begin(&revival->swap, error);
         if (r >= 0)
                 r = stage_folders(revival, error);
         if (r >= 0)
@@ -636,7 +451,7 @@ int service_revive(const Layout *layout, sd_bus *bus, const Facts *section, int 
         revival.installation =
                 (Installation){ .plan = &revival.plan, .bus = bus, .builds_module = true, .prefix = "  " };
         CLEANUP(folder_unlock) FolderLock lock = FOLDER_UNLOCKED;
-        int r = recover(&revival.swap, layout, bus, error);
+        int r = recovery_run(&revival.swap, layout, bus, error);
         if (r >= 0)
                 r = layout_lock(layout, &lock, error);
         if (r >= 0 && !force)
@@ -650,7 +465,7 @@ int service_revive(const Layout *layout, sd_bus *bus, const Facts *section, int 
         r = take_steps(&revival, error);
         if (r >= 0 && revival.was_paused)
                 pause_again(&revival);
-        if (finish(&revival.swap, bus, &kept, &second) < 0)
+        if (recovery_finish(&revival.swap, bus, &kept, &second) < 0)
                 return error_set(
                         error, -EIO,
                         "%s\nThe way back failed too: %s\nThe service stays closed, and %s.restore.service "

@@ -9,7 +9,4 @@
 int service_revive(const Layout *layout, sd_bus *bus, const Facts *section, int folder, bool force,
                    Error *error);
 
-/* Waits for a restore that is under way. If its command has not brought it to an end, this takes it back. */
-int service_recover(const Layout *layout, sd_bus *bus, Error *error);
-
 int service_refuse_existing(const Layout *layout, Error *error);

@@ -91,13 +91,16 @@ int snapshot_prepare(Snapshot *snapshot, Pool *pool, const char *name, bool user
         return r;
 }
 
-static int open_copies(Snapshot *snapshot, int folder, Error *error) {
+static int open_copies(Snapshot *snapshot, int folder, MemberSpool *spool, Error *error) {
         const Inventory *inventory = &snapshot->inventory;
         for (size_t i = 0; i < snapshot->n_copies; i++) {
                 Copy *copy = &snapshot->copies[i];
                 int r = prepare_copy(inventory, &inventory->folders[i], copy, error);
                 if (r < 0)
                         return r;
+                copy->spool = spool;
+                copy->prefix = pool_printf(inventory->layout.pool, ARCHIVE_SERVICES "/%s/" PART_DATA "%s/",
+                                           inventory->layout.name, copy->path);
                 copy->to = folder_provide(folder,
                                           pool_printf(inventory->layout.pool, PART_DATA "%s", copy->path));
                 if (copy->to < 0)
@@ -336,7 +339,7 @@ static int check_release(const Inventory *inventory, Error *error) {
         return 0;
 }
 
-int snapshot_take(Snapshot *snapshot, sd_bus *bus, int folder, Error *error) {
+int snapshot_take(Snapshot *snapshot, sd_bus *bus, int folder, MemberSpool *spool, Error *error) {
         Inventory *inventory = &snapshot->inventory;
         CLEANUP(taking_release)
         Taking taking = { snapshot,          &inventory->layout,
@@ -349,7 +352,7 @@ int snapshot_take(Snapshot *snapshot, sd_bus *bus, int folder, Error *error) {
         for (size_t i = 0; i < inventory->files.count && r >= 0; i++)
                 r = copy_settings_file(inventory, inventory->files.items[i], folder, error);
         if (r >= 0)
-                r = open_copies(snapshot, folder, error);
+                r = open_copies(snapshot, folder, spool, error);
         if (r >= 0)
                 r = copy_data(&taking, bus, error);
         if (r >= 0)

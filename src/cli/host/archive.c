@@ -370,7 +370,6 @@ static int start_tar(Unpacking *unpacking, char *const *arguments, Error *error)
                 "--file=-",
                 "--no-same-owner",
                 "--no-same-permissions",
-                "--no-overwrite-dir",
                 "--delay-directory-restore",
                 "--warning=no-timestamp",
                 "--warning=no-unknown-keyword",
@@ -394,7 +393,8 @@ static int start_tar(Unpacking *unpacking, char *const *arguments, Error *error)
 }
 
 int archive_unpack(int input, const ArchiveLimits *limits, Error *error) {
-        return archive_unpack_with(input, limits, &(ArchiveWay){ 0 }, error);
+        char *const arguments[] = { "--no-overwrite-dir", NULL };
+        return archive_unpack_with(input, limits, &(ArchiveWay){ .tar_arguments = arguments }, error);
 }
 
 int archive_unpack_with(int input, const ArchiveLimits *limits, const ArchiveWay *way, Error *error) {

@@ -75,15 +75,17 @@ class Shop(Deployed):
         """All that a failed restore must leave as it was. SQLite's own files come and go with the app."""
         return self.sh(f"""
             find /etc /srv {self.state} -path '*{self.name}*' ! -path '*/.lull/*' ! -name 'shop.db*' \\
+                ! -name '.*.new-*' ! -name '.*.old-*' ! -name '*.gate.service' ! -name '*.restore.service' \\
                 \\( -type f -printf '%p %u:%g %m %i %s\\n' -o -type l -printf '%p %l\\n' \\
                     -o -path '{self.state}*' -printf '%p %u:%g %m\\n' \\) 2>&1 | sort || true
             systemctl list-units --plain --no-legend '{self.name}.*' --type=socket,timer | cut -d' ' -f1
         """)
 
-    def wait_tidy(self):
-        """Until nothing of a backup or restore is left."""
+    def wait_tidy(self, idle_units=False):
+        """Until nothing of a backup or restore is left, or only units that it has never started."""
+        units = "none" if idle_units else self.name
         wait_for(lambda: not self.sh(f"""
-            find /etc/systemd/system -name '{self.name}.gate.*' -o -name '{self.name}.restore.*'
+            find /etc/systemd/system -name '{units}.gate.*' -o -name '{units}.restore.*'
             find /var/lib/lull -maxdepth 3 -path '*/.lull-work/*' -o -path '*/{self.name}/journal*'
             find /root -maxdepth 1 -name '.lull-backup-*'
             systemctl list-units --plain --no-legend --state=active,activating '{self.name}.[gr]*'

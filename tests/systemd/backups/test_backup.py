@@ -143,7 +143,10 @@ def test_what_changes_between_the_passes_is_as_in_the_pause(shop, undo):
         echo 1 | tee gone/deep/a moved/deep/a to-file/a to-folder
         echo 1 | tee same-size linked split; ln split split-too
         head -c 300K /dev/urandom | tee large >shrunk
-        head -c 4096 /dev/zero >mapped""")
+        head -c 4096 /dev/zero >mapped; mkdir -m 750 'a,b&c'; mkdir -p $(printf 'long/%.0s' {1..40}); >empty
+        for name in $'\\xff' é $'new\\nline' -rf 'a\\tb' 'a,b&c/d' $(printf 'long/%.0s' {1..40})x; do
+            head -c 70K /dev/urandom >"./$name"
+        done""")
     writer = undo.enter_context(subprocess.Popen(site.container.command("python3", "-IS", "-c", f"""
 import mmap, os
 pages = mmap.mmap(os.open("{site.state}/mapped", os.O_RDWR), 0)
@@ -166,7 +169,15 @@ pages[:3] = b"old"; print(flush=True); input(); pages[:3] = b"new"
     assert backup.wait() == 0, backup.stderr.read()
     site.sh(f"""cd $(mktemp -d); tar -xf {site.archive}; cd {site.member}/data{site.state}
         diff -r --no-dereference -x .lull . {site.state} >&2; [ linked -ef linked-too ]""")
-    assert site.restore("--force").returncode == 0
+    members = site.sh(f"tar -tf {site.archive} {site.member}/data{site.state}").splitlines()
+    spooled = members[:members.index(f"{site.member}/data{site.state}/")]
+    assert len([name for name in spooled if "shop.db" not in name]) == 8
+    assert len(set(members)) == len(members)
+
+    listing = f"find {site.state} -path '*/{site.name}/[ael]*' -printf '%p %u %m %T@\\n' | sort"
+    before = site.sh(f"{listing} | cat -v")
+    site.restore("--force")
+    assert site.sh(f"{listing} | cat -v") == before
 
 
 @pytest.mark.parametrize("lines, problem", [

@@ -46,7 +46,7 @@ def run_with_fault(site, fault, step, *words):
     result = site.container.run("strace", "-o", "/dev/null", "-e", f"trace={step.call}",
                                 "-e", f"inject={step.call}:{effect}", "lull", *words, check=False)
     print(result.stderr)
-    site.wait_tidy()
+    site.wait_tidy(idle_units=True)
     return result
 
 
@@ -127,6 +127,7 @@ def test_a_new_service_is_whole_or_not_there(shop, fault, patterns):
             assert result.returncode != 0 and site.describe() == before
     site.restore()
     assert site.orders() == site.orders("/ledger") == {"saved"}
+    site.wait_tidy()
 
 
 def test_after_a_power_cut_no_half_of_a_restore_serves(container, shop_on):
