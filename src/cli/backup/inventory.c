@@ -6,6 +6,7 @@
 #include "base/filesystem.h"
 #include "cli/backup/manifest.h"
 #include "cli/host/untrusted.h"
+#include "cli/service/image.h"
 #include "cli/service/installed.h"
 #include "cli/service/proxy-file.h"
 #include "cli/service/release-store.h"
@@ -243,7 +244,7 @@ static void need_folder(Inventory *inventory, const char *path) {
 }
 
 static void need_program(Inventory *inventory, const AppConfig *app, char *const *command) {
-        if (!command || !command[0])
+        if (!command || !command[0] || (app && app->image))
                 return;
         const char *name = command_word_text(command[0]);
         const char *search_path = app ? variables_find(app->environment, "PATH", strlen("PATH")) : NULL;
@@ -276,7 +277,8 @@ static void add_needs_of_config(Inventory *inventory) {
                         need_program(inventory, app, app->exec_worker[i]);
                 need_program(inventory, app, app->exec_backup);
                 need_program(inventory, app, app->exec_restore);
-                need_folder(inventory, app->working_directory);
+                if (!app->image)
+                        need_folder(inventory, app->working_directory);
         }
         for (const JobConfig *job = config->jobs; job < config->jobs + config->n_jobs; job++)
                 need_program(inventory, job->app, job->exec_start);
@@ -310,6 +312,22 @@ static void add_needs_of_flags(Inventory *inventory) {
                 facts_add(facts, "omits",
                           pool_printf(plan->pool, "the server at %s and its data",
                                       plan_flag(plan, FLAG_CONNECT)));
+}
+
+static int add_container(Inventory *inventory, Error *error) {
+        Pool *pool = inventory->layout.pool;
+        const char *name = inventory->layout.name;
+        CLEANUP(image_release) Image image = { 0 };
+        int r = image_read(pool, image_link_path(pool, name), &image, error);
+        if (r >= 0)
+                r = image_find_first_id(name, &inventory->first_container_id, error);
+        if (r < 0)
+                return r;
+        facts_add(&inventory->facts, "needs", "program", "podman");
+        facts_add(&inventory->facts, "needs", "image", image.reference, image.id);
+        facts_add(&inventory->facts, "container", number_word(pool, inventory->first_container_id),
+                  number_word(pool, CONTAINER_IDS));
+        return 0;
 }
 
 /* lull cannot tell a database from any other unit, so the config must say what there is to save. */
@@ -360,6 +378,8 @@ int inventory_take(Inventory *inventory, Pool *pool, const char *name, bool user
                 facts_add(&inventory->facts, "account", layout_account_name(layout));
 
         r = add_folders(inventory, error);
+        if (r >= 0 && plan_flag(&inventory->plan, FLAG_IMAGE))
+                r = add_container(inventory, error);
         if (r < 0)
                 return r;
         add_files(inventory, &written);

@@ -21,7 +21,8 @@ typedef struct Inventory {
         Strings files;
         Facts facts; /* for the manifest, but for those that only the copy can tell */
 
-        const char *release; /* where ReleaseLink= leads, or NULL */
+        const char *release;      /* where ReleaseLink= leads, or NULL */
+        uid_t first_container_id; /* 0 without --image */
 } Inventory;
 
 /* Fails for a service of which no whole backup can be made. */

@@ -11,7 +11,7 @@ static const FactType types[] = {
         { "parent", "pnnn" }, /* a folder on the way that is not root's with mode 0755: mode, user, group */
         { "file", "pn" },      { "link", "pw" },
         { "folder", "pwnnn" }, { "dump", "fnn" }, /* the app, the size, the checksum */
-        { "needs", "ww" },     { "omits", "w" },
+        { "needs", "ww*" },    /* its kind and name; of an image also its id */ { "omits", "w" },
         { "warning", "w" },    { NULL, NULL },
 };
 

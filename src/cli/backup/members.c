@@ -208,8 +208,7 @@ static void write_transform(const char *prefix, Buffer *out) {
 int members_add(MemberSpool *spool, const Spooling *spooling, Error *error) {
         CLEANUP(buffer_release) Buffer transform = { 0 };
         CLEANUP(closep)
-        int names = memfd_create("names", MFD_CLOEXEC),
-            complaints = memfd_create("tar", MFD_CLOEXEC);
+        int names = memfd_create("names", MFD_CLOEXEC), complaints = memfd_create("tar", MFD_CLOEXEC);
         write_transform(spooling->prefix, &transform);
         CLEANUP(freep) Reader *reader = calloc(1, sizeof(Reader));
         if (!reader || names < 0 || complaints < 0 || buffer_error(&transform) < 0 ||

@@ -11,6 +11,7 @@
 #include "cli/common/progress.h"
 #include "cli/common/terminal.h"
 #include "cli/host/selinux.h"
+#include "cli/service/image.h"
 #include "cli/service/installed.h"
 #include "cli/service/secrets.h"
 #include "cli/service/uses.h"
@@ -95,6 +96,8 @@ static void forget_service(const Layout *layout) {
         (void) unlink(layout->socket);
         (void) rmdir(layout->socket_folder);
         layout_tidy(layout, false, &(Strings){ 0 });
+        if (!layout->user)
+                (void) image_forget_all(layout->name, &ignored);
         if (!layout->user && selinux_enabled(NULL))
                 (void) selinux_unload(layout->name, &ignored);
 }

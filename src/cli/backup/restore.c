@@ -17,6 +17,7 @@
 #include "cli/host/archive.h"
 #include "cli/service/claim.h"
 #include "cli/service/enter.h"
+#include "cli/service/image.h"
 #include "cli/service/installed.h"
 #include "cli/site/programs.h"
 #include "cli/templates.h"
@@ -143,7 +144,21 @@ static bool comes_with_archive(const Restore *restore, const char *path) {
         return false;
 }
 
-static bool host_has(Restore *restore, const char *kind, const char *name) {
+/* Or one under its name, which is pulled if it can be. */
+static bool has_image(Restore *restore, const Fact *need) {
+        CLEANUP(image_release) Image image = { 0 };
+        Error error;
+        if (need->words.count > 2 && image_is_present(&(Image){ .id = fact_word(need, 2) }))
+                return true;
+        progress_end();
+        if (image_fetch(&restore->pool, fact_word(need, 1), NULL, &image, &error) >= 0)
+                return true;
+        report_warning("%s", error.text);
+        return false;
+}
+
+static bool host_has(Restore *restore, const Fact *need) {
+        const char *kind = fact_word(need, 0), *name = fact_word(need, 1);
         CLEANUP(freep) char *path = NULL;
         Error ignored;
         gid_t gid;
@@ -153,6 +168,8 @@ static bool host_has(Restore *restore, const char *kind, const char *name) {
                 return php_locate(&path, &ignored) >= 0;
         if (streq(kind, "folder"))
                 return folder_check(name) == 0 || comes_with_archive(restore, name);
+        if (streq(kind, "image"))
+                return has_image(restore, need);
         if (streq(kind, "unit"))
                 return has_unit(restore, name);
         if (streq(kind, "account"))
@@ -209,7 +226,7 @@ static int check_host(Restore *restore, Error *error) {
                 if (check_place(restore, service, error) < 0)
                         buffer_printf(&problems, "\n%s: %s", service->layout.name, error->text);
                 FACTS_FOREACH(need, &service->section, "needs")
-                if (!host_has(restore, fact_word(need, 0), fact_word(need, 1)))
+                if (!host_has(restore, need))
                         buffer_printf(&problems,
                                       "\n%s: it needs the %s %s, which is not in the archive and not here",
                                       service->layout.name, fact_word(need, 0), fact_word(need, 1));

@@ -40,6 +40,7 @@ typedef struct Revival {
         const char *listener; /* the settings of the socket before */
 
         Plan plan;
+        Flags given; /* --image, if the archive's own is not to be had */
         Installation installation;
         Config *config;
 } Revival;
@@ -49,6 +50,7 @@ static void revival_release(Revival *revival) {
         owners_release(&revival->owners);
         installation_release(&revival->installation);
         plan_release(&revival->plan);
+        flags_release(&revival->given);
         config_unref(revival->config);
 }
 
@@ -182,6 +184,33 @@ static int put_file(Revival *revival, const char *path, Error *error) {
         return r < 0 ? r : swap_put_file(&revival->swap, path, &contents, &like, error);
 }
 
+/* So that a later deploy prunes it. This prunes nothing, and only has the list written. */
+static int list_release(Revival *revival, const char *link, const char *path, Error *error) {
+        CLEANUP(release_store_close) ReleaseStore store = RELEASE_STORE_CLOSED;
+        int r = release_store_open(&store, revival->layout->name, link, error);
+        if (r < 0 || strings_contain(&store.kept, filename_base(path)))
+                return r;
+
+        Pool *pool = revival->layout->pool;
+        CLEANUP(strings_release) Strings spared = { 0 };
+        CLEANUP(buffer_release) Buffer unused = { 0 };
+        for (size_t i = 0; i < store.begun.count && r >= 0; i++)
+                r = strings_add(&spared, pool_printf(pool, "%s/%s", store.folder_path, store.begun.items[i]));
+        if (r < 0 || strings_add(&store.kept, filename_base(path)) < 0)
+                return error_set(error, -ENOMEM, "%m");
+        return release_store_prune(&store, UINT_MAX, &spared, &unused, error);
+}
+
+static int put_link(Revival *revival, const char *path, const char *target, Error *error) {
+        int r = provide_folder(revival, pool_parent(revival->layout->pool, path), error);
+        if (r >= 0)
+                r = swap_put_link(&revival->swap, path, target, error);
+        const Fact *folder = facts_find(revival->section, "folder", target);
+        if (r >= 0 && folder && streq(fact_word(folder, FOLDER_KIND), "release"))
+                r = list_release(revival, path, target, error);
+        return r;
+}
+
 static int put_files(Revival *revival, Error *error) {
         const Facts *section = revival->section;
         int r = delete_former_files(revival, error);
@@ -189,11 +218,8 @@ static int put_files(Revival *revival, Error *error) {
                 const Fact *fact = &section->items[i];
                 if (streq(fact->key, "file"))
                         r = put_file(revival, fact_word(fact, 0), error);
-                if (!streq(fact->key, "link"))
-                        continue;
-                r = provide_folder(revival, pool_parent(section->pool, fact_word(fact, 0)), error);
-                if (r >= 0)
-                        r = swap_put_link(&revival->swap, fact_word(fact, 0), fact_word(fact, 1), error);
+                else if (streq(fact->key, "link"))
+                        r = put_link(revival, fact_word(fact, 0), fact_word(fact, 1), error);
         }
         return r;
 }
@@ -225,6 +251,25 @@ static int protect_rendering(Revival *revival, Error *error) {
         return r;
 }
 
+/* A tag may have moved on since the backup. Then the service gets a release for the image that it names now.
+ */
+static int choose_image(Revival *revival, Error *error) {
+        const Layout *layout = revival->layout;
+        CLEANUP(image_release) Image image = { 0 };
+        int r = image_read(layout->pool, image_link_path(layout->pool, layout->name), &image, error);
+        if (r < 0)
+                return r;
+        if (image_is_present(&image))
+                return image_pin(layout->name, image.id, error);
+
+        report_warning("%s: the image %.12s of the backup is not here, so it runs what %s is now",
+                       layout->name, image.id, image.reference);
+        revival->given.pool = layout->pool;
+        flags_put(&revival->given, FLAG_IMAGE, image.reference);
+        revival->installation.given = &revival->given;
+        return 0;
+}
+
 /* As `lull set` does: the units are rendered from the flags, for this host and this lull. A config from which
  * no flags can be told stays with the units that it had. */
 static int render_units(Revival *revival, Error *error) {
@@ -233,6 +278,8 @@ static int render_units(Revival *revival, Error *error) {
         int r = installed_load(plan, &installation->rendered, error);
         if (r >= 0 && !plan->lacks_app)
                 r = plan_verify(plan, revival->bus, error);
+        if (r >= 0 && plan_flag(plan, FLAG_IMAGE))
+                r = choose_image(revival, error);
         if (r >= 0)
                 r = protect_rendering(revival, error);
         if (r >= 0 && plan->lacks_app)
@@ -244,20 +291,6 @@ static int render_units(Revival *revival, Error *error) {
         return r < 0 ? r
                      : config_load_without_roots(revival->layout->files[FILE_CONFIG], &revival->config,
                                                  error);
-}
-
-static int list_release(Revival *revival, const char *path, Error *error) {
-        const char *link = revival->config->server.release_link;
-        CLEANUP(release_store_close) ReleaseStore store = RELEASE_STORE_CLOSED;
-        CLEANUP(buffer_release) Buffer unused = { 0 };
-        int r = link ? release_store_open(&store, revival->layout->name, link, error) : 0;
-        if (r < 0 || !link || strings_contain(&store.kept, filename_base(path)))
-                return r;
-        CLEANUP(strings_release) Strings spared = { 0 };
-        if (strings_add(&store.kept, filename_base(path)) < 0 ||
-            strings_add(&spared, pool_real_path(revival->layout->pool, path)) < 0)
-                return error_set(error, -ENOMEM, "%m");
-        return release_store_prune(&store, UINT_MAX, &spared, &unused, error);
 }
 
 static int keep_unloaded(Revival *revival, int dumps, const char *app, Error *error) {
@@ -333,8 +366,6 @@ static int prepare_start(Revival *revival, Error *error) {
 
         for (size_t i = 0; i < revival->section->count && r >= 0; i++) {
                 const Fact *fact = &revival->section->items[i];
-                if (streq(fact->key, "folder") && streq(fact_word(fact, FOLDER_KIND), "release"))
-                        r = list_release(revival, fact_word(fact, FOLDER_PATH), error);
                 if (streq(fact->key, "dump"))
                         r = load_dump(revival, fact, error);
         }

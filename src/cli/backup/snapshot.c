@@ -15,6 +15,7 @@
 #include "cli/common/progress.h"
 #include "cli/common/terminal.h"
 #include "cli/host/untrusted.h"
+#include "cli/service/image.h"
 #include "cli/service/state.h"
 #include "cli/systemd/lease-client.h"
 #include "records/records.h"
@@ -55,6 +56,11 @@ static int prepare_copy(const Inventory *inventory, const DataFolder *folder, Co
         copy->path = folder->path;
         copy->skipped = streq(folder->kind, "state") ? skipped_in_state : skipped_elsewhere;
         copy->account = geteuid() == 0 ? inventory->plan.sandbox.account.uid : 0;
+        if (inventory->first_container_id != 0) {
+                copy->owners.users.range.from = copy->owners.groups.range.from =
+                        inventory->first_container_id;
+                copy->owners.users.range_size = copy->owners.groups.range_size = CONTAINER_IDS;
+        }
 
         CLEANUP(place_close) Place place = PLACE_CLOSED;
         int r = place_find(&place, folder->real, error);

@@ -11,6 +11,7 @@
 #include "cli/backup/manifest.h"
 #include "cli/common/progress.h"
 #include "cli/common/terminal.h"
+#include "cli/service/image.h"
 
 typedef struct Walk {
         Buffer path; /* as it will be on the host */
@@ -145,7 +146,19 @@ int unpacked_find_owners(const char *name, const Facts *section, Owners *owners,
         int r = find_ids(name, section, "user", &owners->users);
         if (r >= 0)
                 r = find_ids(name, section, "group", &owners->groups);
-        return r < 0 ? error_set(error, r, "%m") : 0;
+        if (r < 0)
+                return error_set(error, r, "%m");
+
+        const Fact *container = facts_find(section, "container", NULL);
+        uid_t first_id = 0;
+        r = container ? image_find_first_id(name, &first_id, error) : 0;
+        if (r < 0 || !container)
+                return r;
+        owners->users.range = owners->groups.range =
+                (IdPair){ (uint32_t) fact_number(container, 0), first_id };
+        owners->users.range_size = owners->groups.range_size =
+                (uint32_t) MIN(fact_number(container, 1), CONTAINER_IDS);
+        return 0;
 }
 
 static int adopt_open(int fd, const Owners *owners) {

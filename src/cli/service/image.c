@@ -289,7 +289,7 @@ static const char *pin_name(Pool *pool, const char *service, const char *id) {
 }
 
 /* Podman prunes no image that a container uses, and no container of a pod that has never been started. */
-static int pin(const char *service, const char *id, Error *error) {
+int image_pin(const char *service, const char *id, Error *error) {
         CLEANUP(pool_release) Pool pool = { 0 };
         const char *pod = pod_name(&pool, service);
         const char *name = pin_name(&pool, service, id);
@@ -320,7 +320,7 @@ int image_begin_release(const char *service, const Image *image, ReleaseStore *s
             fsync(store->folder) < 0)
                 return error_set(error, negative_errno(), "cannot write %s/" RELEASE_FILE ": %m",
                                  store->path);
-        return pin(service, image->id, error);
+        return image_pin(service, image->id, error);
 }
 
 static int list_needed_pins(Pool *pool, const char *service, Strings *pins, Error *error) {

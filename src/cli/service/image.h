@@ -63,6 +63,9 @@ const char *image_live_reference(Pool *pool, const char *service);
 /* Begins a release in the open store, and keeps Podman from pruning its image. */
 int image_begin_release(const char *service, const Image *image, ReleaseStore *store, Error *error);
 
+/* Only the latter, for a release that is there. */
+int image_pin(const char *service, const char *id, Error *error);
+
 /* Lets Podman prune the images that no release of the service names any more. */
 int image_unpin_unused(const char *service, Error *error);
 
