@@ -42,3 +42,12 @@ def test_stack(install, live_a_day, name, heading):
     awake = memory()
     site.lull("pause", timeout=PATIENCE)
     assert containers() == [] and memory() < awake
+
+
+def test_a_container_as_a_with_unit_is_awaited_too(install):
+    site = install("wiki", "A container with a published port", page="units.md", release="trixie",
+                   packages=PACKAGES, prepare="$SITES/stack/make-image.sh")
+    site.lull("set", "--unset", "unit", "--with", "wiki-container", "--idle", "1s", timeout=PATIENCE)
+    site.wait_asleep()
+    assert site.container.run("podman", "ps", "--quiet").stdout == ""
+    assert site.post("/cgi-bin/notes", "buy milk").text == "buy milk"
