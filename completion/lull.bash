@@ -42,8 +42,10 @@ _lull_offer_flag_names() {
         _lull_offer "${names[@]}"
 }
 
+# Only root's images are of use.
 _lull_offer_images() {
         local images
+        ((EUID == 0)) || return 0
         mapfile -t images < <(podman images --filter dangling=false --format '{{.Repository}}' 2>/dev/null | sort -u)
         _lull_offer "${images[@]}"
 }

@@ -17,8 +17,6 @@ from harness.container import why_unavailable
 from harness.host import PATIENCE, Site, Visitors
 from harness.podman import PodmanHost
 
-pytestmark = pytest.mark.cheap
-
 ROUNDS = int(os.environ.get("LULL_TEST_CYCLES", "6"))
 SEED = int(os.environ.get("LULL_TEST_SEED", "1"))
 PEER = ["python3", "-IS", "/project/tests/systemd/peer.py"]
@@ -84,6 +82,7 @@ def new(host):
         yield new
 
 
+@pytest.mark.cheap
 def test_an_image_that_drops_to_a_user_is_pulled_sleeps_and_keeps_its_data(host, new):
     host.write("/etc/registry.yml", "version: 0.1\nstorage: {filesystem: {rootdirectory: /tmp/registry}}\n"
                f"http: {{addr: '{REGISTRY}'}}\n")
@@ -128,6 +127,7 @@ def test_an_image_that_drops_to_a_user_is_pulled_sleeps_and_keeps_its_data(host,
     assert "cannot pull" in site.lull("deploy", "--image", f"{REGISTRY}/notes:1", check=False).stderr
 
 
+@pytest.mark.cheap
 def test_commands_run_in_the_image_of_their_release(host, new):
     site = new("tasks", "--image", "sqlite", "--volume", "/new", "--env", "WHO=me")
     mark = "sh -c 'echo $$0 $$VERSION $$WHO >>/new/marks'"
@@ -155,6 +155,7 @@ def test_commands_run_in_the_image_of_their_release(host, new):
     assert ".command." not in host.podman("ps", "--all", "--format={{.Names}}")
 
 
+@pytest.mark.cheap
 def test_no_post_fails_or_runs_twice_in_deploys_rollbacks_sleeps_and_restarts(host, new):
     site = new("ledger", "--image", "sqlite", "--idle", "500ms")
     site.lull("deploy", "--image", "sqlite:2")
@@ -186,15 +187,14 @@ def test_no_post_fails_or_runs_twice_in_deploys_rollbacks_sleeps_and_restarts(ho
     print(f"{len(answered)} POSTs in {ROUNDS} rounds")
 
 
-@pytest.mark.parametrize("delay", [0, pytest.param(5, marks=pytest.mark.full)])
-def test_a_slow_image_and_its_database_sleep_and_come_back_after_a_kill(host, new, delay):
+def test_a_slow_image_and_its_database_sleep_and_come_back_after_a_kill(host, new):
     host.shell("""
         sed -i '1i local notes notes scram-sha-256' /etc/postgresql/*/main/pg_hba.conf
         systemctl start postgresql
         runuser -u postgres -- psql -qc 'DROP DATABASE IF EXISTS notes' -c 'DROP USER IF EXISTS notes' \\
             -c "CREATE USER notes PASSWORD 'secret'" -c 'CREATE DATABASE notes OWNER notes'
         systemctl stop postgresql 'postgresql@*'""")
-    site = new("slow", "--image", "slow", "--port", "8080", "--with", "postgresql", "--env", f"DELAY={delay}",
+    site = new("slow", "--image", "slow", "--port", "8080", "--with", "postgresql",
                "--env", "DATABASE=host=/run/postgresql user=notes password=secret")
     site.add("kept")
     site.fall_asleep()
@@ -209,11 +209,17 @@ def test_a_slow_image_and_its_database_sleep_and_come_back_after_a_kill(host, ne
     wait_for(lambda: "exited with status 137" in site.lull("status", check=False).stdout, "the report")
     wait_for(reads, "the container to come back")
 
-    host.systemctl("kill", "--signal=KILL", "postgresql@*")
-    wait_for(lambda: "postgresql" in site.log, "the report")
+    # The database stays down until the report has been seen.
+    host.write("/run/systemd/system/postgresql@.service.d/held.conf",
+               "[Service]\nExecStartPre=test ! -e /run/held\n")
+    host.shell("touch /run/held; systemctl daemon-reload; systemctl kill --signal=KILL 'postgresql@*'")
+    wait_for(lambda: site.get("/~/health").status == 503, "the report")
+    assert "postgresql@" in site.lull("status").stdout
+    host.run("rm", "/run/held")
     wait_for(reads, "the database to come back")
 
 
+@pytest.mark.cheap
 def test_a_container_calls_out_and_nobody_calls_in(host, new):
     host.shell("""
         ip netns add outside; ip link add near type veth peer far netns outside
@@ -259,6 +265,17 @@ def test_a_container_that_hangs_on_to_life_or_loses_its_keeper_is_gone_before_th
         wait_for(lambda: not host.path(f"/proc/{before}").exists(), "the container to go")
         wait_for(lambda: site.get().status == 200, "the next one")
     assert len(site.ask_app("notes")) == 2 and not (site.volumes / "var-lib-notes/shared").exists()
+
+
+def test_requests_outwait_an_image_that_never_listens(new):
+    site = new("patient", "--image", "sqlite")
+    site.configure("[App patient]\nStartTimeoutSec=6s\nResponseTimeoutSec=3s\nStopTimeoutSec=1h")
+    site.lull("reload")
+    with Visitors(lambda: site.add("note")) as visitors:
+        visitors.wait_progress(3)
+        assert site.lull("deploy", "--image", "sqlite:silent", check=False).returncode == 1
+        visitors.wait_progress(3)
+    assert visitors.failed == [] and len(site.ask_app("notes")) == len(visitors.served)
 
 
 def test_a_container_that_computes_is_not_idle(host, new):
@@ -311,6 +328,7 @@ def test_root_mounts_no_link_and_takes_over_data_from_elsewhere(host, new):
     assert site.ask_app("notes") == ["old", "new"]
 
 
+@pytest.mark.cheap
 def test_the_good_image_outlasts_a_broken_one_pruning_and_a_power_cut(host, new):
     """It is the last, since it prunes the others' images."""
     site = new("lasting", "--image", "sqlite")

@@ -50,9 +50,10 @@ def test_a_piped_release_is_built_in_a_domain_of_its_own_and_then_is_content(gue
             'curl -sSo $HOME/page -H Host:app.localhost http://127.0.0.1/' >script
         chmod +x script
         tar -c . | lull deploy shop -
-        tar -c . | lull deploy shop -
+        tar -c . | lull deploy shop - 2>&1
     """)
     assert guest.get("shop") == (200, "system_u:system_r:lull_shop_build_t:s0\n"), output
+    assert "would be open" not in output
     assert guest.type_of("/srv/shop/current/built") == "lull_shop_content_t"
     assert guest.type_of("/var/cache/lull/shop.build/page") == "lull_shop_build_state_t"
 
@@ -68,3 +69,8 @@ def test_what_is_restored_has_the_labels_of_its_service(guest):
               "lull restore /root/probe.tar --force")
     assert guest.run(labels) == before
     assert guest.run("lull exec probe -- cat /srv/uploads/saved") == "saved\n"
+
+
+def test_an_image_is_refused_with_the_reason(guest):
+    status, output = guest.attempt("lull new boxed --image localhost/any 2>&1")
+    assert status == 1 and "does not work under SELinux" in output

@@ -49,7 +49,7 @@ class SQLite:
 
 class PostgreSQL:
     def __init__(self):
-        time.sleep(float(os.environ["DELAY"]))
+        time.sleep(5)
         self.ask("CREATE TABLE IF NOT EXISTS notes (text text)")
 
     def ask(self, query, note=""):
