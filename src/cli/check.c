@@ -1,6 +1,7 @@
 /* lull check: reads a configuration as the server would, and prints it on request. */
 #include "cli/common/terminal.h"
 #include "cli/host/paths.h"
+#include "cli/service/release-link.h"
 #include "cli/service/secrets.h"
 #include "cli/service/target.h"
 #include "cli/systemd/timers.h"
@@ -21,6 +22,9 @@ static int check_file(const char *path, bool print) {
         if (config_check(path, &config, &error) < 0) {
                 /* Without a prefix, so that an editor can jump to FILE:LINE. */
                 print_lines(stderr, 0, error.text);
+                if (release_link_check_made(path, &error) < 0)
+                        return report_failure(
+                                "%s; the first `lull deploy` makes it, and the paths through it", error.text);
                 return EXIT_FAILURE;
         }
         /* A machine without systemd has nothing to ask. */

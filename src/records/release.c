@@ -129,6 +129,12 @@ static int release_pin_link(const Capture *capture, Release *release, Pins *pin,
         int r = real ? folder_check(real) : negative_errno();
         if (r < 0 && capture->is_tolerant)
                 return 0;
+        if (r == -ENOENT && folder)
+                return error_set(
+                        error, r,
+                        "the service cannot reach %s: it is gone, or the sandbox hides it, as it does "
+                        "/home, /root and /tmp; keep releases beside %s",
+                        folder, link);
         if (r < 0 && folder)
                 return error_set(error, r, "the service cannot reach %s: %m", folder);
         if (r < 0)

@@ -75,6 +75,34 @@ static bool route_depends_on_root(const RouteConfig *route) {
         return route && route->root && !route->deny && (!route_passes_on(route) || route->app->is_own_apache);
 }
 
+/* A CGI program may be closed to reading, and a server behind Connect= has rights of its own. */
+static bool route_reads_its_pages(const RouteConfig *route) {
+        const AppConfig *app = route->app;
+        return !app || app->is_own_apache || (app_config_runs_php(app) && app->connect.length == 0);
+}
+
+static int check_readable(int folder, const char *root, const char *name, Error *error) {
+        name += strspn(name, "/");
+        if (faccessat(folder, name, R_OK, 0) == 0 || errno != EACCES)
+                return 0;
+        return error_set(error, -EACCES,
+                         "the service may not read %s/%s, so visitors would get 403; "
+                         "open the release to its account, as with `chmod -R a+rX`",
+                         root, name);
+}
+
+/* The probe would take that 403 for an answer. */
+static int check_first_pages(const char *root, const RouteConfig *route, Error *error) {
+        CLEANUP(closep) int folder = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        char **index = route->index;
+        while (*index && !folder_has(folder, *index))
+                index++;
+        int r = *index ? check_readable(folder, root, *index, error) : 0;
+        if (r >= 0 && route->fallback)
+                r = check_readable(folder, root, route->fallback, error);
+        return r;
+}
+
 /* A root may have no index, or be empty, on purpose. So it is held against a candidate only if the same route
  * has it in the live release, and a link has led away from there. */
 static int check_root(const Release *candidate, const Release *live, const RouteConfig *route, Error *error) {
@@ -89,6 +117,11 @@ static int check_root(const Release *candidate, const Release *live, const Route
 
         bool links_have_moved = !pins_equal(&candidate->pins, &live->pins) ||
                                 (candidate->folder && !release_has_folder(live, candidate->folder));
+        if (links_have_moved && route_reads_its_pages(route)) {
+                int r = check_first_pages(root, route, error);
+                if (r < 0)
+                        return r;
+        }
         if (!links_have_moved || !route_depends_on_root(before) || !streq(before->prefix, route->prefix))
                 return 0;
         CLEANUP(freep) char *old_root = release_root(live, before);

@@ -157,6 +157,11 @@ static int refuse_files_for_container(const Deploy *deploy, Error *error) {
 static int resolve_folder(Deploy *deploy, const char *folder, Error *error) {
         deploy->folder = realpath(folder, NULL);
         int r = deploy->folder ? folder_check(deploy->folder) : negative_errno();
+        if (r == -ENOTDIR && deploy->folder)
+                return error_set(
+                        error, r,
+                        "cannot use %s as a release: %m; an archive goes to standard input, with - for DIR",
+                        folder);
         if (r < 0)
                 return error_set(error, r, "cannot use %s as a release: %m", folder);
         if (!find_container(deploy))

@@ -10,6 +10,7 @@
 #include "cli/host/sandbox.h"
 #include "cli/service/image.h"
 #include "cli/service/inspect.h"
+#include "cli/service/release-link.h"
 #include "cli/service/state.h"
 #include "cli/systemd/journal.h"
 #include "config/environment-file.h"
@@ -57,6 +58,11 @@ void check_config(Doctor *doctor) {
                               doctor->name);
         else if (r == -EACCES && geteuid() != 0)
                 doctor_report(doctor, LEVEL_SKIPPED, NULL, "%s", error.text);
+        else if (release_link_check_made(path, &error) < 0)
+                doctor_report(doctor, LEVEL_FAILURE,
+                              doctor_text(doctor, "`lull deploy%s %s DIR`, or pipe an archive with - for DIR",
+                                          doctor->user ? " --user" : "", doctor->name),
+                              "%s", error.text);
         else if (r < 0)
                 doctor_report(doctor, LEVEL_FAILURE,
                               doctor_text(doctor, "correct it until `lull check -c %s` passes",

@@ -4,8 +4,10 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/filesystem.h"
+#include "config/config.h"
 
 int release_link_lock(ReleaseLink *link, const char *path, Error *error) {
         const char *name = filename_base(path);
@@ -85,4 +87,16 @@ void release_link_close(ReleaseLink *link) {
         place_close(&link->folder);
         free(link->draft);
         free(link->former);
+}
+
+int release_link_check_made(const char *config_path, Error *error) {
+        CLEANUP(config_unrefp) Config *config = NULL;
+        Error ignored;
+        if (config_load_without_roots(config_path, &config, &ignored) < 0)
+                return 0;
+        const char *link = config->server.release_link;
+        struct stat status;
+        if (!link || lstat(link, &status) == 0 || errno != ENOENT)
+                return 0;
+        return error_set(error, -ENOENT, "there is no release yet: ReleaseLink=%s does not exist", link);
 }

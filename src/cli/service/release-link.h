@@ -26,3 +26,6 @@ int release_link_switch(ReleaseLink *link, Error *error);
 int release_link_restore(ReleaseLink *link, Error *error);
 
 void release_link_close(ReleaseLink *link);
+
+/* Fails only if that config names a link which does not exist, as before the first deploy. */
+int release_link_check_made(const char *config_path, Error *error);

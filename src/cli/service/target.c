@@ -40,6 +40,12 @@ int target_take_name(Target *target, int argc, char **argv, const char *path_fla
         return 0;
 }
 
+static bool names_service(const char *word, bool user) {
+        CLEANUP(freep) char *path = NULL;
+        Error error;
+        return service_config_path(word, user, &path, &error) >= 0 && access(path, F_OK) == 0;
+}
+
 int target_parse(Target *target, bool *toggled, const TargetFlags *flags, int argc, char **argv) {
         const struct option possible[] = {
                 { flags->path, required_argument, NULL,
@@ -77,6 +83,11 @@ int target_parse(Target *target, bool *toggled, const TargetFlags *flags, int ar
         bool takes_operand = flags->last_operand && !target->instead;
         if (takes_operand && optind == argc)
                 return usage_error(argv[0], "%s is missing", flags->last_operand);
+
+        /* As an operand for the default service, it could deploy a folder of that name to the wrong one. */
+        if (takes_operand && optind + 1 == argc && !target->path && names_service(argv[optind], target->user))
+                return usage_error(argv[0], "%s is missing after the service %s; for a folder write ./%s",
+                                   flags->last_operand, argv[optind], argv[optind]);
         if (takes_operand)
                 target->last_operand = argv[--argc];
 
