@@ -1,5 +1,4 @@
 cli_sources += files(
-        'batch.c',
         'options.c',
         'pool.c',
         'progress.c',

@@ -1,6 +1,7 @@
 cli_sources += files(
         'account.c',
         'archive.c',
+        'batch.c',
         'bpf.c',
         'cgroups.c',
         'hints.c',

@@ -289,3 +289,14 @@ const char *untrusted_real_path(Pool *pool, const char *path) {
         ssize_t length = readlink(descriptor_path(place.fd).text, real, sizeof(real));
         return length > 0 ? pool_printf(pool, "%.*s", (int) length, real) : NULL;
 }
+
+int untrusted_resolve_for_writing(Pool *pool, const char **path, Error *error) {
+        const char *real = untrusted_real_path(pool, *path);
+        if (!real)
+                return error_set(error, -EPERM,
+                                 "%s leads through a link of another account, out of that account's folders, "
+                                 "so root does not write there",
+                                 *path);
+        *path = real;
+        return 0;
+}

@@ -63,3 +63,6 @@ int untrusted_act_for_server(const char *path, int (*action)(const void *userdat
 /* The path without links, for root to label, give away or write to. A path that leads nowhere stays as it is.
  * NULL if it strays, or is closed to the account that can change it. */
 const char *untrusted_real_path(Pool *pool, const char *path);
+
+/* Replaces the path of a file that root is to write with that real one, or words the refusal. */
+int untrusted_resolve_for_writing(Pool *pool, const char **path, Error *error);

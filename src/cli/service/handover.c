@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 
 #include "base/filesystem.h"
-#include "cli/common/batch.h"
 #include "cli/common/tool.h"
+#include "cli/host/batch.h"
 #include "cli/host/untrusted.h"
 #include "cli/service/release-store.h"
 #include "cli/systemd/unit-text.h"

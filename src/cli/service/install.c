@@ -233,11 +233,6 @@ static int plan_file(Installation *installation, const Rendering *wanted, const 
         int r = read_present(pool, change, error);
         if (r < 0 && mode == WRITE_UPDATE)
                 return r;
-        if (mode == WRITE_UPDATE && !layout->root && !untrusted_real_path(pool, change->path))
-                return error_set(
-                        error, -EPERM,
-                        "%s leads through a link of another account, out of that account's folders, so root does not write there",
-                        change->path);
         change->effect = file->effect;
         change->saves = !is_same(change->present, original);
         r = 0;
@@ -394,12 +389,15 @@ static int write_changes(Installation *installation, const Changes *changes, Wri
         for (size_t i = 0; i < changes->count; i++) {
                 const Change *change = &changes->items[i];
 
-                /* A config may be a link into a repository. */
-                bool follows = mode == WRITE_UPDATE && change->text && !layout->root;
-                batch[i] = (BatchFile){ .path = follows ? pool_real_path(pool, change->path) : change->path,
+                batch[i] = (BatchFile){ .path = change->path,
                                         .text = change->text,
                                         .like = change->like,
                                         .keeps_time = change->keeps_time };
+
+                /* A config may be a link into a repository. */
+                bool follows = mode == WRITE_UPDATE && change->text && !layout->root;
+                if (follows && untrusted_resolve_for_writing(pool, &batch[i].path, error) < 0)
+                        return -EPERM;
                 if (change->saves && change->present && changes_anything(change))
                         batch[count++] = save(installation, change);
         }

@@ -1,7 +1,7 @@
 /* Puts the files of a plan on disk, with all that must follow from them, and can take them back. */
 #pragma once
 
-#include "cli/common/batch.h"
+#include "cli/host/batch.h"
 #include "cli/host/paths.h"
 #include "cli/service/handover.h"
 #include "cli/service/image-plan.h"

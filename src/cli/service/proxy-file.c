@@ -6,6 +6,7 @@
 
 #include "base/filesystem.h"
 #include "cli/common/terminal.h"
+#include "cli/host/untrusted.h"
 #include "cli/service/proxy-sites.h"
 
 /* The sum of the lines below it tells an edit from the lines of an earlier lull. */
@@ -187,10 +188,10 @@ int proxy_files_plan(const Layout *layout, const ProxySetup *former, const Proxy
                                layout_on_disk(layout, former->file));
 
         /* It may be a link, as in sites-enabled. */
-        const char *path = layout->root ? layout_on_disk(layout, wanted->file)
-                                        : pool_real_path(layout->pool, wanted->file);
-        const char *present;
-        int r = read_text(layout->pool, path, &present, error);
+        const char *path = layout_on_disk(layout, wanted->file), *present = "";
+        int r = layout->root ? 0 : untrusted_resolve_for_writing(layout->pool, &path, error);
+        if (r >= 0)
+                r = read_text(layout->pool, path, &present, error);
         if (r < 0)
                 return r;
 

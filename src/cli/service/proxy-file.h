@@ -5,7 +5,7 @@
  * copies them from the site's own lines when it makes the redirect to HTTPS. */
 #pragma once
 
-#include "cli/common/batch.h"
+#include "cli/host/batch.h"
 #include "cli/service/plan.h"
 
 #define PROXY_FILES_MAX (2 + N_PROXY_PARTS)

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 
 #include "base/filesystem.h"
-#include "cli/common/batch.h"
 #include "cli/common/terminal.h"
+#include "cli/host/batch.h"
 #include "cli/host/paths.h"
 #include "cli/host/sandbox.h"
 #include "cli/systemd/bus.h"

@@ -4,9 +4,9 @@
 #include <dirent.h>
 
 #include "base/filesystem.h"
-#include "cli/common/batch.h"
 #include "cli/common/template.h"
 #include "cli/common/tool.h"
+#include "cli/host/batch.h"
 #include "cli/systemd/transient.h"
 #include "cli/systemd/unit-text.h"
 

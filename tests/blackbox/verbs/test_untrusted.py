@@ -109,3 +109,24 @@ def test_a_link_gets_no_grant_beyond_its_makers_folders(folder, script, is_grant
     result = run_lull("grant", "nobody", folder / "way")
     assert ("system.posix_acl_access" in os.listxattr(folder / "key")) == is_granted
     assert ("leads through a link" in result.stderr) == (result.returncode == 1) == (not is_granted)
+
+
+def write_proxy_file(folder, script, *flags):
+    subprocess.run(["sh", "-ec", PREPARE + "mkdir closed; touch closed/empty\n" + script],
+                   cwd=folder, check=True)
+    return run_lull("new", "untrusted", "--proxy-group", "root", *flags, "--connect", "/run/app.sock")
+
+
+@pytest.mark.parametrize("name", ["empty", "missing", "deeper/missing"])
+@pytest.mark.parametrize("strays", [False, True])
+def test_root_writes_through_a_link_only_into_its_makers_folders(folder, name, strays):
+    script = "link $OWNER ../closed app/way" if strays else "mv closed app; link $OWNER closed app/way"
+    result = write_proxy_file(folder, script, "--root", folder, "--proxy-file", f"/app/way/{name}")
+    written = [path for path in folder.glob("**/closed/**/*") if path.stat().st_size > 0]
+    assert (result.returncode, bool(written)) == (1 if strays else 0, not strays), result.stderr
+
+
+def test_a_proxy_file_that_has_become_a_link_to_a_file_of_roots_is_refused(folder):
+    result = write_proxy_file(folder, "link $OWNER ../closed/empty app/site.conf",
+                              "--dry-run", "--proxy-file", folder / "app/site.conf")
+    assert result.returncode == 1 and "root does not write there" in result.stderr

@@ -1,5 +1,5 @@
 /* Stages files beside their places, then moves them in, and takes everything back after a failure. */
-#include "cli/common/batch.h"
+#include "cli/host/batch.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/filesystem.h"
+#include "cli/host/untrusted.h"
 
 /* The service's account reads its config, whatever the caller's umask. */
 enum {
@@ -14,17 +15,44 @@ enum {
         FOLDER_MODE = 0755,
 };
 
+/* Gives a path that stays in the same folder whatever another account does to the way there. */
+static int pin(Pool *pool, const char *path, int *folder, const char **pinned) {
+        CLEANUP(place_close) Place place = PLACE_CLOSED;
+        Error ignored;
+        int r = place_find(&place, pool_parent(pool, path), &ignored);
+        if (place.strays)
+                return -EPERM;
+        if (r < 0)
+                return r;
+        *pinned = path;
+        if (place.account.uid != 0) {
+                *folder = take_fd(&place.fd);
+                *pinned = pool_printf(pool, "%s/%s", descriptor_path(*folder).text, filename_base(path));
+        }
+        return 0;
+}
+
+static int make_folder(Pool *pool, const char *path) {
+        CLEANUP(closep) int parent = -1;
+        int r = pin(pool, path, &parent, &path);
+        if (r < 0)
+                return r;
+        mode_t mask = umask(0);
+        r = mkdir(path, FOLDER_MODE) < 0 ? negative_errno() : 0;
+        umask(mask);
+        return r == -EEXIST ? -ENOTDIR : r;
+}
+
 static int make_folders(Pool *pool, BatchFile *file) {
         for (const char *slash = strchr(file->path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
                 const char *folder = pool_printf(pool, "%.*s", (int) (slash - file->path), file->path);
                 if (folder_check(folder) == 0)
                         continue;
-                if (mkdir(folder, FOLDER_MODE) < 0)
-                        return errno == EEXIST ? -ENOTDIR : negative_errno();
+                int r = make_folder(pool, folder);
+                if (r < 0)
+                        return r;
                 if (!file->new_folder)
                         file->new_folder = folder;
-                if (chmod(folder, FOLDER_MODE) < 0)
-                        return negative_errno();
         }
         return 0;
 }
@@ -62,29 +90,40 @@ static const char *hidden_name(Pool *pool, const char *path, const char *purpose
                            getpid());
 }
 
-static int stage(Pool *pool, BatchFile *file, bool replace) {
-        if (!file->text) {
-                const char *backup = hidden_name(pool, file->path, "old");
-                if (link(file->path, backup) < 0)
-                        return errno == ENOENT || errno == ENOTDIR ? 0 : negative_errno();
-                file->backup = backup;
-                return 0;
+static int stage_deletion(Pool *pool, BatchFile *file) {
+        int r = pin(pool, file->path, &file->folder, &file->pinned);
+        if (r >= 0) {
+                const char *backup = hidden_name(pool, file->pinned, "old");
+                if (link(file->pinned, backup) < 0)
+                        r = negative_errno();
+                else
+                        file->backup = backup;
         }
+        return r == -ENOENT || r == -ENOTDIR ? 0 : r;
+}
+
+static int stage(Pool *pool, BatchFile *file, bool replace) {
+        if (!file->text)
+                return stage_deletion(pool, file);
         if (replace && has_text(file))
                 return 0;
         if (folder_check(file->path) == 0)
                 return -EISDIR;
         int r = make_folders(pool, file);
-        const char *staged = hidden_name(pool, file->path, "new"),
-                   *backup = hidden_name(pool, file->path, "old");
-        if (r < 0 || pool->failed)
-                return pool->failed ? -ENOMEM : r;
+        if (r >= 0)
+                r = pin(pool, file->path, &file->folder, &file->pinned);
+        if (r < 0)
+                return r;
+        const char *staged = hidden_name(pool, file->pinned, "new");
+        const char *backup = hidden_name(pool, file->pinned, "old");
+        if (pool->failed)
+                return -ENOMEM;
 
         CLEANUP(closep) int fd = open(staged, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
         if (fd < 0)
                 return negative_errno();
         file->staged = staged;
-        if (replace && link(file->path, backup) == 0)
+        if (replace && link(file->pinned, backup) == 0)
                 file->backup = backup;
         else if (replace && errno != ENOENT)
                 return negative_errno();
@@ -100,13 +139,13 @@ static int stage(Pool *pool, BatchFile *file, bool replace) {
 
 static int commit(BatchFile *file) {
         if (!file->text && file->backup) {
-                file->changed = unlink(file->path) == 0;
+                file->changed = unlink(file->pinned) == 0;
                 return file->changed ? 0 : negative_errno();
         }
         if (!file->staged)
                 return 0;
         /* Unlike rename(), link() refuses a file that has appeared meanwhile. */
-        if ((file->backup ? rename(file->staged, file->path) : link(file->staged, file->path)) < 0)
+        if ((file->backup ? rename(file->staged, file->pinned) : link(file->staged, file->pinned)) < 0)
                 return negative_errno();
         file->changed = true;
         return 0;
@@ -114,11 +153,12 @@ static int commit(BatchFile *file) {
 
 static void finish(Pool *pool, BatchFile *file, bool undo) {
         if (undo && file->changed)
-                (void) (file->backup ? rename(file->backup, file->path) : unlink(file->path));
+                (void) (file->backup ? rename(file->backup, file->pinned) : unlink(file->pinned));
         if (file->staged)
                 (void) unlink(file->staged);
         if (file->backup)
                 (void) unlink(file->backup);
+        closep(&file->folder);
         if (!undo || !file->new_folder)
                 return;
         for (const char *folder = pool_parent(pool, file->path); after_prefix(folder, file->new_folder);
@@ -131,6 +171,9 @@ int batch_write(Pool *pool, BatchFile *files, size_t count, bool replace, Error 
         sigset_t all, before;
         sigfillset(&all);
         sigprocmask(SIG_BLOCK, &all, &before);
+
+        for (size_t i = 0; i < count; i++)
+                files[i].folder = -1;
 
         int r = 0;
         const char *path = NULL;

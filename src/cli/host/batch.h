@@ -12,9 +12,11 @@ typedef struct BatchFile {
 
         /* Set by batch_write(). */
         bool changed; /* a file that already has the text is left alone, with its time */
-        const char *staged, *backup;
+        int folder;   /* held open while it is written, if another account can change the way to it */
+        const char *pinned, *staged, *backup;
         const char *new_folder; /* the topmost that was made for it, or NULL */
 } BatchFile;
 
-/* Makes the folders too. Unless `replace` is set, a file that exists is an error. */
+/* Makes the folders too. Unless `replace` is set, a file that exists is an error. As root, it
+ * follows no link of another account out of that account's folders. */
 int batch_write(Pool *pool, BatchFile *files, size_t count, bool replace, Error *error);
