@@ -32,11 +32,11 @@ static bool was_interrupted(void) {
         return interrupted;
 }
 
-/* Ctrl-C, or a terminal that goes away, must not leave a change that was never proved. */
-static void catch_interruptions(void) {
-        static const int numbers[] = { SIGHUP, SIGINT, SIGTERM };
+/* Ctrl-C, or a terminal or pipe that goes away, must not leave a change that was never proved. */
+static void handle_interruptions(void (*handler)(int number)) {
+        static const int numbers[] = { SIGHUP, SIGINT, SIGPIPE, SIGTERM };
         for (size_t i = 0; i < ELEMENTS(numbers); i++)
-                (void) sigaction(numbers[i], &(struct sigaction){ .sa_handler = note_interruption }, NULL);
+                (void) sigaction(numbers[i], &(struct sigaction){ .sa_handler = handler }, NULL);
 }
 
 /* Returns -EDOM for wrong usage. */
@@ -51,6 +51,10 @@ static int change_flags(ServiceArguments *arguments, Plan *plan, Error *error) {
         flags_update(&plan->flags, typed);
         if (flags_check(&plan->flags, plan->layout->user, error) < 0)
                 return -EDOM;
+        if (flag_value(typed, FLAG_IDLE) && !flag_value(typed, FLAG_ALWAYS_ON) && !plan_flag(plan, FLAG_IDLE))
+                return error_set(
+                        error, -EDOM,
+                        "--idle has no effect on a service that is --always-on; add --unset always-on");
         if (flags_app(&plan->flags) == FLAG_COMMAND && !plan_flag(plan, FLAG_CHDIR))
                 flags_put(&plan->flags, FLAG_CHDIR, plan->layout->state_folder);
         return plan_decide(plan, error);
@@ -61,6 +65,8 @@ static int undo(Activation *activation, int failure, Error *error) {
         const Layout *layout = installation->plan->layout;
         buffer_clear(&installation->report);
 
+        /* A second Ctrl-C would end the tools that the way back needs. */
+        handle_interruptions(SIG_IGN);
         Error second;
         int r = installation_undo(installation, &second);
         if (r >= 0 && installation->bus)
@@ -104,7 +110,7 @@ static int apply(const ServiceArguments *arguments, Installation *installation, 
                 if (flag_types[flag].affects_start && flag_value(typed, flag))
                         activation.has_new_app = true;
 
-        catch_interruptions();
+        handle_interruptions(note_interruption);
         int r = installation_write(installation, WRITE_UPDATE, error);
         if (r >= 0)
                 advise_on_files(plan, installation->rendered.selinux_warnings);

@@ -214,13 +214,17 @@ def begin_slow_change(site):
     return change
 
 
-def test_a_change_that_is_interrupted_in_its_reload_is_undone_although_it_serves(new, container):
+@pytest.mark.parametrize("serves", [False, True], ids=["hangs", "serves"])
+def test_a_change_that_is_interrupted_in_its_reload_is_undone(new, container, serves):
     site = new(mirror=True)
     before = files_of(site)
     with begin_slow_change(site) as change:
         container.run("kill", f"-{signal.SIGINT}", container.run("pgrep", "-f", "^lull set").stdout.strip())
-        site.write("go", "ok")
-        assert "undone" in change.stderr.read()
+        if serves:
+            site.write("go", "ok")
+        said = change.stderr.read()
+    assert "interrupted" in said and "undone" in said
+    assert not container.run("pgrep", "-f", f"{site.folder}/slow", check=False).stdout
     assert change.returncode == 1 and files_of(site) == before and attempt(site, variable="NEW") is None
 
 

@@ -19,6 +19,8 @@
 /* An app that took longer than this to fail did not fail for lack of a socket. */
 #define QUICK_FAILURE (30 * SECOND)
 
+#define RELOAD_WATCH_PERIOD (250 * MSEC)
+
 /* One start of the app, and what was seen of it. */
 typedef struct Trial {
         Activation *activation;
@@ -44,14 +46,31 @@ static int watch_app(void *userdata, Error *error) {
         return 0;
 }
 
+typedef struct Reloading {
+        Conversation conversation; /* first, so that its address is that of the whole */
+        Activation *activation;
+} Reloading;
+
+static int watch_reload(Conversation *conversation, Error *error) {
+        Activation *activation = ((Reloading *) conversation)->activation;
+        if (!activation->cancelled || !activation->cancelled())
+                return 0;
+
+        /* The server goes on with it, until the way back restarts that. */
+        activation->done = MAX(activation->done, EFFECT_RELOAD);
+        return error_set(error, -ECANCELED, "the reload was interrupted");
+}
+
 /* A reload leaves the old app serving if the new one fails. A service that sleeps needs none. */
 static int reload(Activation *activation, Error *error) {
         const Layout *layout = activation->installation->plan->layout;
         CLEANUP(freep) char *control = NULL;
         CLEANUP(buffer_release) Buffer answer = { 0 };
+        Reloading reloading = { { CONTROL_RELOAD, .watch = watch_reload, .timeout = RELOAD_WATCH_PERIOD },
+                                activation };
         int r = service_control_path(layout->name, layout->user, &control, error);
         if (r >= 0)
-                r = client_ask(control, CONTROL_RELOAD, FOREVER, &answer, error);
+                r = client_converse(control, &reloading.conversation, &answer, error);
         if (r == CONTROL_FLAWED)
                 activation->flaw =
                         text_keep_end(layout->pool, pool_printf(layout->pool, "%s", buffer_data(&answer)));

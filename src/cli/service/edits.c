@@ -1,6 +1,7 @@
 /* Compares a unit with lull's copy of it, key by key. */
 #include "cli/service/edits.h"
 
+#include "base/value.h"
 #include "cli/service/homes.h"
 
 /* systemd lets a drop-in add to these, but not take from them. */
@@ -85,10 +86,16 @@ Flag edit_find_governor(const Flags *given, const char *key) {
         return N_FLAGS;
 }
 
+static bool means_the_same(const char *one, const char *other) {
+        bool first, second;
+        return streq(one, other) ||
+               (parse_boolean(one, &first) >= 0 && parse_boolean(other, &second) >= 0 && first == second);
+}
+
 bool edit_overrides(const Setting *line, const SettingsFile *wanted) {
         const char *value = settings_get(wanted, line->section, line->key);
         if (!is_list(line->key))
-                return !streq(line->value, value ? value : "no");
+                return !means_the_same(line->value, value ? value : "no");
         if (streq(line->key, "RestrictAddressFamilies") && strstr(line->value, "AF_INET") &&
             line->value[0] != '~')
                 return settings_find_equal(wanted,

@@ -28,7 +28,10 @@ static bool has_only(const char *text, const char *marks) {
 }
 
 static const char *read_domain(Pool *pool, const char *value) {
-        return domain_is_valid(value) ? value : NULL;
+        char *host = (char *) pool_printf(pool, "%s", value);
+        for (char *letter = host; *letter; letter++)
+                *letter = (char) tolower((unsigned char) *letter);
+        return domain_is_valid(host) ? host : NULL;
 }
 
 static const char *read_path(Pool *pool, const char *value) {

@@ -84,13 +84,30 @@ static int parse_present(Pool *pool, const Change *change, SettingsFile *file, E
         return r;
 }
 
+/* `systemctl edit --runtime` and `systemctl set-property` have folders of their own. */
+static void find_drop_ins(const Layout *layout, const char *path, glob_t *found) {
+        Pool *pool = layout->pool;
+        (void) glob(pool_printf(pool, "%s.d/*.conf", path), 0, NULL, found);
+        if (!streq(pool_parent(pool, path), layout_on_disk(layout, layout->unit_folder)))
+                return;
+
+        const char *runtime = pool_printf(pool, "%s/systemd/%s", pool_parent(pool, layout->socket_folder),
+                                          filename_base(layout->unit_folder));
+        const char *folders[] = { runtime, pool_printf(pool, "%s.control", runtime),
+                                  pool_printf(pool, "%s.control", layout->unit_folder) };
+        for (size_t i = 0; i < ELEMENTS(folders); i++)
+                (void) glob(pool_printf(pool, "%s/%s.d/*.conf", layout_on_disk(layout, folders[i]),
+                                        filename_base(path)),
+                            GLOB_APPEND, NULL, found);
+}
+
 /* A drop-in of the user's outranks the file. To defeat a flag that was just given is an error. */
 static int check_drop_ins(const Installation *installation, const char *path, const SettingsFile *before,
                           const SettingsFile *after, Error *error) {
         Pool *pool = installation->plan->pool;
         SettingsFile changed = settings_without(after, before);
         CLEANUP(globfree) glob_t found = { 0 };
-        (void) glob(pool_printf(pool, "%s.d/*.conf", path), 0, NULL, &found);
+        find_drop_ins(installation->plan->layout, path, &found);
         for (size_t i = 0; i < found.gl_pathc; i++) {
                 SettingsFile drop_in;
                 Error ignored;

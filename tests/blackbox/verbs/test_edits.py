@@ -81,6 +81,21 @@ def test_a_flag_that_a_drop_in_would_defeat_is_refused(root, line, flag):
     assert root.files() == before
 
 
+@pytest.mark.parametrize("place", ["etc/systemd/system.control", "run/systemd/system.control",
+                                   "run/systemd/system"])
+def test_the_drop_ins_of_systemctl_count_too(root, place):
+    root.lull("new", *APP)
+    root.write(f"{place}/shop.service.d/50-MemoryMax.conf", "[Service]\nMemoryMax=1073741824\n")
+    assert place in root.lull("set", "--memory-max", "64M", status=1).stderr
+
+
+@pytest.mark.parametrize("value, network", [("true", "none"), ("off", "outbound")])
+def test_a_drop_in_that_agrees_in_other_words_is_no_obstacle(root, value, network):
+    root.lull("new", *APP)
+    root.write(f"{UNIT}.d/override.conf", f"[Service]\nPrivateNetwork={value}\n")
+    assert root.lull("set", "--network", network).stderr == ""
+
+
 @pytest.mark.parametrize("old, new", [
     ("UMask=0077", "UMask=0027"), ("SystemCallFilter=~@privileged @resources\n", ""),
     ("SystemCallFilter=first_call", "SystemCallFilter=first_call own_call"),

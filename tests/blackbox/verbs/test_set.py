@@ -192,6 +192,20 @@ def test_a_mistake_is_named_and_changes_nothing(root, flags, status, complaint):
     assert root.files() == before
 
 
+def test_an_idle_time_that_could_not_count_is_refused(root):
+    root.lull("new", "--always-on", "--connect", "/run/x.sock")
+    assert "--unset always-on" in root.lull("set", "--idle", "1h", status=2).stderr
+    assert "--idle 1h" in root.lull("set", "--idle", "1h", "--unset", "always-on").stdout
+
+
+def test_a_domain_is_the_same_in_any_letter_case(roots):
+    typed, clean = next(roots), next(roots)
+    typed.lull("new", "--domain", "A.Example", "--domain", "a.example", "--domain", "b.example", *APP)
+    typed.lull("set", "--unset", "domain=B.EXAMPLE")
+    clean.lull("new", "--domain", "a.example", *APP)
+    assert typed.files() == clean.files()
+
+
 def test_a_dry_run_shows_only_what_would_change(root):
     root.lull("new", *APP)
     before = root.files()
