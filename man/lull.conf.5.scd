@@ -473,7 +473,8 @@ likely cut short.
 *Scripts=*_words_ (list)
 	Patterns, as in *glob*(7), for the files that a FastCGI or CGI app runs.
 	Their source is never served. A pattern with a slash is matched against
-	the path below *Root=*, any other against the file's name. Default: \*.php
+	the path below *Root=*, any other against the file's name. After the
+	patterns, _!/folder_ keeps all in that folder from running. Default: \*.php
 	with a FastCGI app or php-cgi. If the file has such an app, that is also the
 	default of routes that run no script; an empty *Scripts=* lets them serve
 	PHP files.

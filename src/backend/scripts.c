@@ -28,11 +28,19 @@ static bool pattern_matches(const char *pattern, const char *path, int flags) {
         return fnmatch(pattern, pattern[0] == '/' ? path : path + 1, flags | FNM_PATHNAME) == 0;
 }
 
+static bool is_exception(const char *pattern) {
+        return pattern[0] == '!';
+}
+
 bool scripts_match(char *const *patterns, const char *path) {
-        for (; *patterns; patterns++)
-                if (pattern_matches(*patterns, path, 0))
-                        return true;
-        return false;
+        bool matches = false;
+        for (; *patterns; patterns++) {
+                if (!is_exception(*patterns))
+                        matches = matches || pattern_matches(*patterns, path, 0);
+                else if (path_after_prefix(path, *patterns + 1))
+                        return false;
+        }
+        return matches;
 }
 
 static bool cut_copy_suffix(char *path) {
@@ -88,7 +96,7 @@ static bool pattern_resembles(const char *pattern, const char *path) {
 
 bool scripts_resemble(char *const *patterns, const char *path) {
         for (; *patterns; patterns++)
-                if (pattern_resembles(*patterns, path))
+                if (!is_exception(*patterns) && pattern_resembles(*patterns, path))
                         return true;
         return false;
 }
@@ -96,7 +104,7 @@ bool scripts_resemble(char *const *patterns, const char *path) {
 /* Whether the file would resemble a script if it lay in the right folder. */
 static bool name_is_suspicious(char *const *patterns, const char *path) {
         for (; *patterns; patterns++)
-                if (pattern_resembles(last_segment(*patterns), path))
+                if (!is_exception(*patterns) && pattern_resembles(last_segment(*patterns), path))
                         return true;
         return false;
 }

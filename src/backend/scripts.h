@@ -1,7 +1,7 @@
 /* Tells which files are scripts to run, and which could give a script's source away.
  *
  * A pattern of Scripts= without a slash is matched against a file's name, one with a slash against its path
- * below the root. Every path here starts with "/". */
+ * below the root. "!/a" keeps all in that folder from running. Every path here starts with "/". */
 #pragma once
 
 #include "config/config.h"

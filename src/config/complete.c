@@ -394,7 +394,7 @@ static void complete_apache_route(Draft *draft, Section *section) {
                 return;
         }
         apply_default(draft, section, "Index", "index.html index.php index.xhtml index.htm");
-        apply_default(draft, section, "Scripts", "*.php *.phtml *.phar");
+        apply_default(draft, section, "Scripts", APACHE_SCRIPTS);
 
         const struct {
                 const char *key;

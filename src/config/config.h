@@ -19,6 +19,9 @@
 /* Tells an app MaxBodySize=. */
 #define BODY_LIMIT_VARIABLE "LULL_MAX_BODY_SIZE"
 
+/* The default of Scripts= where Apache serves. */
+#define APACHE_SCRIPTS "*.php *.phtml *.phar"
+
 typedef enum ListenMode {
         LISTEN_BY_FDS,
         LISTEN_BY_STDIN,

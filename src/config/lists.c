@@ -2,6 +2,7 @@
 #include <grp.h>
 #include <inttypes.h>
 #include <pwd.h>
+#include <stdio.h>
 
 #include "base/filesystem.h"
 #include "base/value.h"
@@ -250,7 +251,22 @@ static int file_names_parse(const Assignment *assignment, void *field, Error *er
         return words_parse(assignment, file_name_take, field, error);
 }
 
+/* Alone, it would replace the default, and have the scripts served as files. */
+static int exception_take(const char *word, void *field, Error *error) {
+        char *const *earlier = *(char ***) field;
+        if (!earlier || !earlier[0] || word[1] != '/' || strpbrk(word, "*?,") || strstr(word, "/.."))
+                return error_set(error, -EINVAL, "expected patterns and then folders, as in *.php !/uploads");
+        CLEANUP(freep) char *folder = filename_absolute("/", word + 1);
+        CLEANUP(freep) char *entry = NULL;
+        if (!folder || asprintf(&entry, "!%s", folder) < 0)
+                return error_set(error, -ENOMEM, "%m");
+        return strings_extend(field, strings_add, entry, error);
+}
+
 static int pattern_take(const Assignment *assignment, const char *word, void *field, Error *error) {
+        if (word[0] == '!')
+                return exception_take(word, field, error);
+
         /* A pattern that matched nothing would have the scripts served as files. */
         if (word[0] == '.' && !strpbrk(word, "*/"))
                 return error_set(error, -EINVAL, "expected patterns; did you mean *%s?", word);

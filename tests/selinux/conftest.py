@@ -28,7 +28,8 @@ http {
 
 MAKE_SERVICES = """
 new() { lull new --root / --idle 1h "$@" > "/etc/nginx/conf.d/$1.conf"; }
-new my-site --static /srv/USER*/current
+mkdir /etc/my-site
+new my-site --readable /etc/my-site --static /srv/USER*/current
 new probe --env-file /root/probe.env --with helper --writable /srv/uploads \\
     --chdir /srv/probe -- gunicorn --timeout 0 probe:app
 new chat --uses my-site --chdir /srv/chat --app-listen port -- node server.js

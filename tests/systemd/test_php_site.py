@@ -135,6 +135,16 @@ def test_a_write_that_fails_names_its_folder(reserve):
     assert site.doctor() == []
 
 
+def test_a_cache_that_a_library_tries_is_only_a_warning(reserve):
+    site = reserve()
+    site.container.path(f"{site.folder}/index.html").unlink()
+    site.write("index.php", "<?php file_put_contents(__DIR__ . '/.cache/a', ''); fopen('/root/.netrc', 'r');")
+    site.container.run("mkdir", f"{site.folder}/.cache")
+    warnings = site.lull("new", "--now", "--php", site.folder).stderr
+    assert f"may not need:\n{site.folder}/.cache/a\n/root/.netrc" in warnings
+    assert [finding["level"] for finding in site.doctor()] == ["warning"]
+
+
 def test_a_database_that_cannot_be_written_to_names_its_folder(reserve):
     site = reserve()
     site.write("data.db", "SQLite format 3\0")
@@ -155,15 +165,63 @@ def test_cgi(reserve):
     assert site.doctor() == []
 
 
-@pytest.mark.parametrize("guard, sapi, status", [
-    ("<Directory {root}/lib>\nRequire all denied\n</Directory>", "fpm-fcgi", 404),
-    ("<Directory {root}>\n<Files *.txt>\nRequire all denied\n</Files>\n</Directory>", "apache2handler", 403),
-], ids=["folder", "files"])
-def test_what_a_package_denies_is_denied(reserve, guard, sapi, status):
-    site = reserve()
+DENIED = "Require all denied"
+FOLDER_GUARDS = f"""
+<Location '/app/admin/'>\nRequire valid-user\n</Location>
+<Directory {{root}}/lib>\nRequire all \\\ndenied\n</Directory>
+<Directory {{root}}/later/>\n{DENIED}\n</Directory>
+<Directory {{root}}/up>\n<IfModule mod_php7.c>\nphp_admin_flag engine off\n</IfModule>\n</Directory>
+"""
+
+
+def write_package(site, guards):
     root = f"/var/lib/{site.name}"
-    site.container.write(f"{root}/index.php", "<?php echo PHP_SAPI;")
-    site.container.write(f"{root}/lib/a.txt", "text")
-    site.container.write(f"/etc/{site.name}/apache.conf", f"Alias /app {root}\n{guard.format(root=root)}\n")
+    for name in "index.php", "up/a.php", "admin/index.php":
+        site.container.write(f"{root}/{name}", "<?php echo PHP_SAPI;")
+    for name in "lib/a.txt", "up/a.png", "form/a.txt", "index.php.bak":
+        site.container.write(f"{root}/{name}", "text")
+    config = f"{guards.format(root=root)}\nAlias /app/ {root}/\n"
+    site.container.write(f"/etc/{site.name}/apache.conf", config)
+    return root
+
+
+@pytest.mark.parametrize("more, sapi, status", [
+    ("", "fpm-fcgi", 200),
+    (f"<Directory {{root}}>\n<Files *.txt>\n{DENIED}\n</Files>\n</Directory>", "apache2handler", 403),
+    ("<Directory {root}/form>\nDeny from 0.0.0.0\n</Directory>", "apache2handler", 403),
+], ids=["folders", "files", "visitors"])
+def test_what_a_package_denies_is_denied(reserve, more, sapi, status):
+    site = reserve()
+    root = write_package(site, FOLDER_GUARDS + more)
     site.lull("new", "--now", "--php", root)
-    assert (site.get("/").text, site.get("/lib/a.txt").status) == (sapi, status)
+    site.container.write(f"{root}/later/a.png", "text")
+    assert site.get("/").text == sapi
+    refused = ["/lib/a.txt", "/admin/", "/later/a.png", "/up/a.php"]
+    expected = {**dict.fromkeys(refused, 404), "/up/a.png": 200, "/form/a.txt": status}
+    assert {target: site.get(target).status for target in expected} == expected
+    assert "text" != site.get("/app/index.php.bak").text
+
+
+def test_a_package_whose_guards_would_be_lost_is_refused(reserve):
+    site = reserve()
+    for guard in (f"<LocationMatch ^/app/(a|b)>\n{DENIED}\n</LocationMatch>", "RedirectMatch 404 ^/app/lib",
+                  f"<Location /app>\n<Limit POST>\n{DENIED}\n</Limit>\n</Location>",
+                  "RewriteCond %{{REQUEST_URI}} ^/app/lib\nRewriteRule . - [f]"):
+        refusal = site.lull("new", "--php", write_package(site, guard), check=False)
+        assert refusal.returncode == 1 and "guards addresses below its Alias" in refusal.stderr
+
+    root = write_package(site, f"<Directory {{root}}>\n<Files a>\n{DENIED}\n</Files>\n</Directory>")
+    site.container.run("ln", "-s", root, f"{site.folder}/link")
+    assert "through the link" in site.lull("new", "--php", f"{site.folder}/link", check=False).stderr
+    assert "no effect" in site.lull("new", "--htaccess", "ignore", "--php", f"{site.folder}/link").stderr
+
+
+def test_a_packaged_cgi_program_gets_only_the_files_that_are_public(reserve):
+    site = reserve()
+    write_package(site, f"<Directory {{root}}/lib>\n{DENIED}\n</Directory>\n"
+                        "Alias /own {root}/lib\nScriptAlias /bin {root}/form")
+    program = f"/usr/lib/{site.name}/show.cgi"
+    site.container.write(program, '#!/bin/sh\nprintf "Status: 410\\n\\n"', 0o755)
+    site.lull("new", "--now", "--cgi", program)
+    expected = {"/app/up/a.png": 200, "/app/lib/a.txt": 404, "/own/a.txt": 410, "/bin/a.txt": 410}
+    assert {target: site.get(target).status for target in expected} == expected

@@ -103,6 +103,8 @@ static const struct {
         { FILES "Index=../a", 3, "no / or leading dot" },
         { FILES "Fallback=/a/", 3, "expected a file" },
         { FILES "Scripts=.php", 3, "did you mean *.php?" },
+        { FILES "Scripts=!/uploads", 3, "patterns and then folders" },
+        { FILES "Scripts=*.php !*.inc.php", 3, "patterns and then folders" },
         { FILES "CacheControl=\"a\\r\\nSet-Cookie: b\"", 3, "control character" },
 };
 

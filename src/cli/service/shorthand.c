@@ -6,6 +6,7 @@
 
 #include "base/filesystem.h"
 #include "cli/site/programs.h"
+#include "config/config.h"
 #include "config/environment.h"
 #include "config/words.h"
 #include "proto/target.h"
@@ -361,29 +362,57 @@ static void write_route_header(const char *prefix, Buffer *config) {
         buffer_append_text(config, "]\n");
 }
 
+static void write_denied_path(const char *path, Buffer *config) {
+        buffer_append_text(config, "# Because of its package's config for Apache.\n");
+        write_route_header(path, config);
+        buffer_append_text(config, "Deny=yes\n\n");
+}
+
+static void write_alias(Pool *pool, const Package *package, const char *prefix, const char *folder,
+                        Buffer *config) {
+        const char *real = pool_real_path(pool, folder);
+        for (size_t i = 0; i < package->denied.count; i++)
+                if (path_after_prefix(real, package->denied.items[i]))
+                        return;
+        for (size_t i = 0; i < package->denied.count; i++) {
+                const char *rest = path_after_prefix(package->denied.items[i], real);
+                if (rest && !path_is_hidden(rest))
+                        write_denied_path(pool_printf(pool, "%s%s", prefix, rest), config);
+        }
+        write_route_header(prefix, config);
+        write_path("Root", folder, config);
+        buffer_append_char(config, '\n');
+}
+
 /* A packaged CGI program expects its styles and images where its package has Apache put them. */
 static void write_package_aliases(const char *program, Buffer *config) {
         CLEANUP(pool_release) Pool pool = { 0 };
         CLEANUP(package_release) Package package = { 0 };
         package_read(&package, &pool, program);
-        config->failed |= pool.failed;
         for (size_t i = 0; !pool.failed && i < package.alias_paths.count; i++) {
                 const char *prefix = package.alias_paths.items[i], *folder = package.alias_folders.items[i];
                 bool holds_program = path_after_prefix(program, pool_real_path(&pool, folder)) != NULL;
-                if (prefix[0] != '/' || !prefix[1] || holds_program || folder_check(folder) < 0)
+                if (!prefix[1] || holds_program || strings_contain(&package.script_alias_paths, prefix) ||
+                    folder_check(folder) < 0)
                         continue;
-                write_route_header(prefix, config);
-                write_path("Root", folder, config);
-                buffer_append_char(config, '\n');
+                write_alias(&pool, &package, prefix, folder, config);
         }
+        config->failed |= pool.failed;
 }
 
-static void write_denied_paths(const SiteScan *scan, Buffer *config) {
-        for (size_t i = 0; i < scan->denied_paths.count; i++) {
-                buffer_append_text(config, "# Its package denies this.\n");
-                write_route_header(scan->denied_paths.items[i], config);
-                buffer_append_text(config, "Deny=yes\n\n");
+static void write_scriptless_paths(const Shorthand *shorthand, Buffer *config) {
+        const Strings *paths = &shorthand->site->root.scriptless_paths;
+        if (paths->count == 0)
+                return;
+        buffer_printf(config, "Scripts=%s", shorthand_uses_apache(shorthand) ? APACHE_SCRIPTS : "*.php");
+        for (size_t i = 0; i < paths->count; i++) {
+                CLEANUP(buffer_release) Buffer word = { 0 };
+                buffer_printf(&word, "!%s", paths->items[i]);
+                buffer_append_char(config, ' ');
+                word_write(buffer_data(&word), config);
+                config->failed |= word.failed;
         }
+        buffer_append_char(config, '\n');
 }
 
 static void write_site_settings(const Shorthand *shorthand, const SiteScan *scan, Buffer *config) {
@@ -421,8 +450,8 @@ void shorthand_write(const Shorthand *shorthand, const char *name, Buffer *confi
                 write_app(shorthand, name, config);
         if (shorthand->cgi_program && shorthand->program)
                 write_package_aliases(shorthand->program, config);
-        if (shorthand->site)
-                write_denied_paths(&shorthand->site->root, config);
+        for (size_t i = 0; shorthand->site && i < shorthand->site->root.denied_paths.count; i++)
+                write_denied_path(shorthand->site->root.denied_paths.items[i], config);
         if (php && site_has_content_folder(shorthand->folder))
                 write_content_route(shorthand, name, config);
 
@@ -433,6 +462,8 @@ void shorthand_write(const Shorthand *shorthand, const char *name, Buffer *confi
                 buffer_printf(config, "App=%s\n", name);
         if (php && shorthand_has_front_controller(shorthand))
                 buffer_append_text(config, "Fallback=/index.php\n");
+        if (php && shorthand->site)
+                write_scriptless_paths(shorthand, config);
         if (shorthand->static_root && shorthand_uses_apache(shorthand))
                 buffer_append_text(config, "Scripts=\n");
         else if (shorthand->static_root)

@@ -1,18 +1,29 @@
-/* Reads a package's config for Apache: the folders that it denies, and its aliases. */
+/* Reads a package's config for Apache: its aliases, and what it guards. */
 #include "cli/site/package.h"
 
 #include "base/filesystem.h"
 #include "config/htaccess.h"
 #include "config/lexer.h"
+#include "proto/target.h"
 
 #define BLANKS " \t"
+
+/* A <Directory>, or a <Location> that an Alias leads to a folder. */
+typedef struct Block {
+        const char *folder; /* NULL while none is open */
+        bool is_location;
+        bool restricts, stops_scripts;
+        Buffer lines;
+} Block;
 
 typedef struct Reader {
         Package *package;
         Pool *pool;
-        const char *folder; /* of the <Directory> that is open, or NULL */
-        Buffer body;        /* its lines so far */
-        unsigned depth;     /* of open sections that pick files in another way */
+        const char *root; /* of the site, without links */
+        Block block;
+        unsigned depth;       /* of open sections that pick requests in another way */
+        unsigned alias_depth; /* of the outermost of them that names an alias, or 0 */
+        bool condition_names_alias;
 } Reader;
 
 const char *package_of_path(Pool *pool, const char *path) {
@@ -27,65 +38,199 @@ const char *package_of_path(Pool *pool, const char *path) {
 
 static const char *word_take(Pool *pool, const char **line) {
         const char *word = *line + strspn(*line, BLANKS);
-        bool quoted = word[0] == '"';
-        word += quoted;
-        size_t length = strcspn(word, quoted ? "\"" : BLANKS ">");
+        const char *ends = BLANKS ">";
+        if (word[0] == '"' || word[0] == '\'')
+                ends = pool_printf(pool, "%c", *word++);
+        size_t length = strcspn(word, ends);
         *line = word + length + (word[length] != '\0');
         return pool_printf(pool, "%.*s", (int) length, word);
 }
 
-static void reader_close_folder(Reader *reader) {
+static const char *path_take(Pool *pool, const char **line) {
+        return pool_adopt(pool, filename_absolute("/", word_take(pool, line)));
+}
+
+static void take_alias(Reader *reader, const char *line) {
+        Pool *pool = reader->pool;
+        const char *name = word_take(pool, &line);
+        if (!strcaseeq(name, "Alias") && !strcaseeq(name, "ScriptAlias"))
+                return;
+        const char *address = path_take(pool, &line);
+        if (!line[strspn(line, BLANKS)])
+                return;
+        pool->failed |= strings_add(&reader->package->alias_paths, address) < 0;
+        pool->failed |= strings_add(&reader->package->alias_folders, path_take(pool, &line)) < 0;
+        if (strcaseeq(name, "ScriptAlias"))
+                pool->failed |= strings_add(&reader->package->script_alias_paths, address) < 0;
+}
+
+/* NULL if no alias leads there. */
+static const char *address_to_folder(const Reader *reader, const char *address) {
+        const Package *package = reader->package;
+        for (size_t i = 0; !reader->pool->failed && i < package->alias_paths.count; i++) {
+                const char *rest = path_after_prefix(address, package->alias_paths.items[i]);
+                if (rest)
+                        return pool_printf(reader->pool, "%s%s",
+                                           pool_real_path(reader->pool, package->alias_folders.items[i]),
+                                           streq(rest, "/") ? "" : rest);
+        }
+        return NULL;
+}
+
+static bool names_alias(const Reader *reader, const char *pattern) {
+        const Strings *aliases = &reader->package->alias_paths;
+        for (size_t i = 0; i < aliases->count; i++)
+                if (aliases->items[i][1] && strcasestr(pattern, aliases->items[i] + 1))
+                        return true;
+        return false;
+}
+
+static void note_guard(Reader *reader, bool is_for_alias) {
+        if (is_for_alias)
+                reader->package->has_alias_guards = true;
+        else
+                reader->package->has_other_guards = true;
+}
+
+static void add_folder(Pool *pool, Strings *folders, const char *folder) {
+        const char *real = pool_real_path(pool, folder);
+        pool->failed |= strings_add(folders, folder) < 0;
+        if (!streq(real, folder))
+                pool->failed |= strings_add(folders, real) < 0;
+}
+
+/* Who may visit the site as a whole is for the proxy to say, whatever its package has. */
+static void close_block(Reader *reader) {
+        Pool *pool = reader->pool;
+        Block *block = &reader->block;
         Htaccess rules = HTACCESS_UNREADABLE;
-        Pool *pool = reader->pool;
         pool->failed |=
-                reader->body.failed ||
-                htaccess_classify(buffer_data(&reader->body), buffer_size(&reader->body), false, &rules) < 0;
-        if (rules.guards_all)
-                pool->failed |=
-                        strings_add(&reader->package->denied, pool_real_path(pool, reader->folder)) < 0;
-        reader->folder = NULL;
-        buffer_clear(&reader->body);
+                block->lines.failed ||
+                htaccess_classify(buffer_data(&block->lines), buffer_size(&block->lines), false, &rules) < 0;
+
+        if (path_after_prefix(reader->root, pool_real_path(pool, block->folder))) {
+                if (block->stops_scripts)
+                        note_guard(reader, block->is_location);
+        } else if (rules.guards_all) {
+                add_folder(pool, &reader->package->denied, block->folder);
+        } else {
+                if (block->stops_scripts)
+                        add_folder(pool, &reader->package->scriptless, block->folder);
+                if (block->restricts)
+                        note_guard(reader, block->is_location);
+        }
+        buffer_release(&block->lines);
+        *block = (Block){ 0 };
 }
 
-static bool picks_files(const char *section) {
-        return strncasecmp(section, "Files", strlen("Files")) == 0 ||
-               strncasecmp(section, "Location", strlen("Location")) == 0 ||
-               strncasecmp(section, "Directory", strlen("Directory")) == 0 || strcaseeq(section, "If");
+static bool open_block(Reader *reader, const char *name, const char *rest) {
+        bool is_location = strcaseeq(name, "<Location");
+        if ((!is_location && !strcaseeq(name, "<Directory")) || strpbrk(rest, "~*?[$") ||
+            reader->block.folder)
+                return false;
+        const char *path = path_take(reader->pool, &rest);
+        reader->block.folder = is_location ? address_to_folder(reader, path) : path;
+        reader->block.is_location = is_location && reader->block.folder;
+        return reader->block.folder != NULL;
 }
 
-static bool directive_may_refuse(const Reader *reader, const char *name, const char *rest) {
+static bool starts_with(const char *name, const char *start) {
+        return strncasecmp(name, start, strlen(start)) == 0;
+}
+
+static bool picks_addresses(const char *section) {
+        return starts_with(section, "Location") || strcaseeq(section, "If") || starts_with(section, "Else");
+}
+
+static bool picks_requests(const char *section) {
+        return picks_addresses(section) || starts_with(section, "Files") ||
+               starts_with(section, "Directory") || starts_with(section, "Limit");
+}
+
+static void take_section(Reader *reader, const char *name, const char *rest) {
+        if (name[1] == '/' && picks_requests(name + 2) && reader->depth > 0) {
+                if (reader->depth-- == reader->alias_depth)
+                        reader->alias_depth = 0;
+        } else if (picks_requests(name + 1)) {
+                reader->depth++;
+                if (reader->alias_depth == 0 && picks_addresses(name + 1) && names_alias(reader, rest))
+                        reader->alias_depth = reader->depth;
+        }
+}
+
+static bool directive_restricts(const char *name, const char *rest) {
+        return strcaseeq(name, "Deny") || (strcaseeq(name, "Require") && !strcasestr(rest, "granted"));
+}
+
+/* Whichever <IfModule> is around it: packages still name the module of a PHP that is long gone. */
+static bool directive_stops_scripts(Pool *pool, const char *name, const char *rest) {
+        const char *first = word_take(pool, &rest), *second = word_take(pool, &rest);
+        if (starts_with(name, "php_") && strcaseeq(first, "engine"))
+                return !strcaseeq(second, "on") && !streq(second, "1");
+        if (strcaseeq(name, "SetHandler"))
+                return strcaseeq(first, "none") || strcaseeq(first, "default-handler");
+        return false;
+}
+
+static bool directive_may_refuse(Pool *pool, const char *name, const char *rest) {
         if (strcaseeq(name, "RewriteRule"))
-                return strstr(rest, "[F") || strstr(rest, ",F") || strstr(rest, "R=4");
-        if (strcaseeq(name, "Redirect") || strcaseeq(name, "RedirectMatch"))
-                return rest[strspn(rest, BLANKS)] == '4';
-        bool restricts =
-                strcaseeq(name, "Deny") || (strcaseeq(name, "Require") && !strcasestr(rest, "granted"));
-        return restricts && reader->depth > 0;
+                return strcasestr(rest, "[F") || strcasestr(rest, ",F") || strcasestr(rest, "R=4");
+        if (!starts_with(name, "Redirect"))
+                return false;
+        const char *status = word_take(pool, &rest);
+        return status[0] == '4' || strcaseeq(status, "gone");
 }
 
-static void reader_take_line(Reader *reader, const char *line) {
-        Package *package = reader->package;
-        Pool *pool = reader->pool;
+static void take_directive(Reader *reader, const char *name, const char *rest) {
+        Block *block = &reader->block;
+        bool is_for_alias = block->is_location || reader->alias_depth > 0;
+        bool restricts = directive_restricts(name, rest);
+        bool stops_scripts = directive_stops_scripts(reader->pool, name, rest);
+        if (directive_may_refuse(reader->pool, name, rest)) {
+                note_guard(reader,
+                           is_for_alias || reader->condition_names_alias || names_alias(reader, rest));
+        } else if (starts_with(name, "Include") || ((restricts || stops_scripts) && reader->depth > 0)) {
+                note_guard(reader, is_for_alias);
+        } else if (block->folder) {
+                block->restricts |= restricts;
+                block->stops_scripts |= stops_scripts;
+        }
+
+        if (strcaseeq(name, "RewriteCond"))
+                reader->condition_names_alias |= names_alias(reader, rest);
+        else if (strcaseeq(name, "RewriteRule"))
+                reader->condition_names_alias = false;
+}
+
+static void take_line(Reader *reader, const char *line) {
+        Block *block = &reader->block;
         const char *rest = line;
-        const char *name = word_take(pool, &rest);
-        if (reader->folder && strcaseeq(name, "</Directory")) {
-                reader_close_folder(reader);
+        const char *name = word_take(reader->pool, &rest);
+        if (block->folder && strcaseeq(name, block->is_location ? "</Location" : "</Directory")) {
+                close_block(reader);
                 return;
         }
-        if (reader->folder)
-                buffer_printf(&reader->body, "%s\n", line);
+        if (block->folder)
+                buffer_printf(&block->lines, "%s\n", line);
 
-        if (strcaseeq(name, "<Directory") && !strpbrk(rest, "~*?[")) {
-                reader->folder = word_take(pool, &rest);
-        } else if (after_prefix(name, "</") && picks_files(name + 2) && reader->depth > 0) {
-                reader->depth--;
-        } else if (name[0] == '<' && picks_files(name + 1)) {
-                reader->depth++;
-        } else if (strcaseeq(name, "Alias")) {
-                pool->failed |= strings_add(&package->alias_paths, word_take(pool, &rest)) < 0;
-                pool->failed |= strings_add(&package->alias_folders, word_take(pool, &rest)) < 0;
-        } else if (directive_may_refuse(reader, name, rest)) {
-                package->has_other_guards = true;
+        if (name[0] != '<')
+                take_directive(reader, name, rest);
+        else if (!open_block(reader, name, rest))
+                take_section(reader, name, rest);
+}
+
+static void read_lines(Reader *reader, const char *text, void (*take)(Reader *reader, const char *line)) {
+        CLEANUP(buffer_release) Buffer line = { 0 };
+        while (*text) {
+                size_t length = strcspn(text, "\n");
+                bool goes_on = length > 0 && text[length - 1] == '\\';
+                buffer_append(&line, text, goes_on ? length - 1 : length);
+                text += length + (text[length] == '\n');
+                if (goes_on && *text)
+                        continue;
+                take(reader, buffer_data(&line));
+                reader->pool->failed |= line.failed;
+                buffer_clear(&line);
         }
 }
 
@@ -102,7 +247,8 @@ static const char *find_config(Pool *pool, const char *name) {
 }
 
 void package_read(Package *package, Pool *pool, const char *path) {
-        package->name = package_of_path(pool, pool_real_path(pool, path));
+        Reader reader = { .package = package, .pool = pool, .root = pool_real_path(pool, path) };
+        package->name = package_of_path(pool, reader.root);
         package->config = package->name ? find_config(pool, package->name) : NULL;
         if (!package->config)
                 return;
@@ -115,14 +261,16 @@ void package_read(Package *package, Pool *pool, const char *path) {
                 return;
         }
 
-        Reader reader = { .package = package, .pool = pool };
-        for (char *rest = text.memory, *line; (line = strsep(&rest, "\n"));)
-                reader_take_line(&reader, line);
-        buffer_release(&reader.body);
+        read_lines(&reader, buffer_data(&text), take_alias);
+        read_lines(&reader, buffer_data(&text), take_line);
+        if (reader.block.folder)
+                close_block(&reader);
 }
 
 void package_release(Package *package) {
         strings_release(&package->denied);
+        strings_release(&package->scriptless);
         strings_release(&package->alias_paths);
         strings_release(&package->alias_folders);
+        strings_release(&package->script_alias_paths);
 }

@@ -8,9 +8,12 @@
 typedef struct Package {
         const char *name;   /* NULL unless the path is in /usr/share/NAME, /usr/lib/NAME or /var/lib/NAME */
         const char *config; /* its file for Apache, or NULL */
-        Strings denied;     /* the folders, without links, that this keeps visitors out of */
-        bool has_other_guards;
-        Strings alias_paths, alias_folders; /* of each Alias */
+        Strings denied;     /* the folders that this keeps visitors out of, with and without their links */
+        Strings scriptless; /* likewise, those in which it lets no script run */
+        bool has_other_guards; /* which Apache can follow */
+        bool has_alias_guards; /* which hold only below an alias, where lull does not put the site */
+        Strings alias_paths, alias_folders; /* of each Alias and ScriptAlias */
+        Strings script_alias_paths;
 } Package;
 
 void package_read(Package *package, Pool *pool, const char *path);

@@ -28,7 +28,10 @@ typedef enum Kind {
         KIND_CLOSED,     /* another file that it was refused */
         KIND_UNWRITABLE, /* a folder that it has tried to write to */
         KIND_DATABASE,   /* a folder with a database that its command names */
+
+        /* The app may well do without the rest. */
         KIND_WEB_FOLDER, /* that a package has made for www-data to write to */
+        KIND_INCIDENTAL, /* what runtimes and libraries try in passing */
         KIND_EARLIER,    /* like the second and the third, but before its last wake */
         N_KINDS,
 } Kind;
@@ -197,6 +200,16 @@ static bool is_out_of_question(const char *path) {
         return false;
 }
 
+/* Their caches, and their settings in root's home. */
+static bool is_tried_in_passing(const char *path) {
+        static const char *const patterns[] = { "*/__pycache__", "*/.cache", "*/.npm", "*/fontconfig",
+                                                "/root/.*" };
+        for (size_t i = 0; i < ELEMENTS(patterns); i++)
+                if (fnmatch(patterns[i], path, FNM_LEADING_DIR) == 0)
+                        return true;
+        return false;
+}
+
 /* A complaint counts only while its cause lasts. Returns N_KINDS if it does not, and else sets the path. */
 static Kind judge_complaint(Search *search, const HintContext *context, const char *line,
                             const char **named) {
@@ -210,12 +223,19 @@ static Kind judge_complaint(Search *search, const HintContext *context, const ch
         int r = stat(path, &status) < 0 ? negative_errno() : 0;
         if (!written && (r == -EACCES || (r >= 0 && !may(path, R_OK)))) {
                 *named = path;
+                if (is_tried_in_passing(path))
+                        return KIND_INCIDENTAL;
                 return r >= 0 && file_is_web_accounts(&status) ? KIND_WEB_FILE : KIND_CLOSED;
         }
         if (r >= 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
                 return N_KINDS;
         *named = folder_to_make_writable(pool, path);
-        return may_write(search, r >= 0 ? path : *named) ? N_KINDS : KIND_UNWRITABLE;
+        if (may_write(search, r >= 0 ? path : *named))
+                return N_KINDS;
+        if (!is_tried_in_passing(path))
+                return KIND_UNWRITABLE;
+        *named = path;
+        return KIND_INCIDENTAL;
 }
 
 static void search_log(Search *search, const char *lines, bool is_earlier) {
@@ -293,7 +313,7 @@ static const char *suggest_fix(const Search *search, Kind kind) {
                 return pool_printf(pool, "lull set %s%s", name, list_words(pool, " --readable ", paths));
         if (kind == KIND_CLOSED)
                 return "if they are the app's own, open them and their folders to that account";
-        if (kind == KIND_UNWRITABLE || kind == KIND_EARLIER)
+        if (kind == KIND_UNWRITABLE || kind == KIND_INCIDENTAL || kind == KIND_EARLIER)
                 return pool_printf(
                         pool,
                         "point the app at $STATE_DIRECTORY; or, if a folder is the app's own, give it to "
@@ -312,6 +332,7 @@ int refusals_find(Pool *pool, const Confinement *confinement, Refusal refusals[R
                 [KIND_UNWRITABLE] = "could not write to these folders",
                 [KIND_DATABASE] = "may not write to the database that its command names, in these folders",
                 [KIND_WEB_FOLDER] = "may not write to these folders, which the package has made for its app",
+                [KIND_INCIDENTAL] = "was refused these caches or settings, which its app may not need",
                 [KIND_EARLIER] =
                         "was refused these files or folders before the last wake, and still would be",
         };
@@ -326,7 +347,7 @@ int refusals_find(Pool *pool, const Confinement *confinement, Refusal refusals[R
         for (Kind kind = 0; kind < N_KINDS; kind++)
                 if (search.paths[kind].count > 0)
                         refusals[count++] = (Refusal){
-                                .is_certain = kind != KIND_WEB_FOLDER && kind != KIND_EARLIER,
+                                .is_certain = kind < KIND_WEB_FOLDER,
                                 .problem = pool_printf(pool, "%s %s:%s", confinement->account->name,
                                                        problems[kind],
                                                        list_words(pool, "\n", &search.paths[kind])),

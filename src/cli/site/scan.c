@@ -77,17 +77,54 @@ static void take_link(Scanner *scanner, const SiteEntry *link) {
                 admit_links(scanner, data);
 }
 
-/* Who may visit the site as a whole is for the proxy to say, whatever its package has. */
-static bool package_denies(const Scanner *scanner, const SiteEntry *folder) {
-        if (scanner->package.denied.count == 0)
-                return false;
-        CLEANUP(freep) char *real = realpath(folder->disk_path, NULL);
-        for (size_t i = 0; real && i < scanner->package.denied.count; i++) {
-                const char *denied = scanner->package.denied.items[i];
-                if (path_after_prefix(real, denied) && !path_after_prefix(scanner->real_root, denied))
+static bool entry_is_in(const SiteEntry *entry, const Strings *folders) {
+        CLEANUP(freep) char *real = folders->count > 0 ? realpath(entry->disk_path, NULL) : NULL;
+        for (size_t i = 0; real && i < folders->count; i++)
+                if (path_after_prefix(real, folders->items[i]))
                         return true;
-        }
         return false;
+}
+
+/* Unless one of them covers it. */
+static void add_path(Scanner *scanner, Strings *paths, const char *path) {
+        for (size_t i = 0; i < paths->count; i++)
+                if (path_after_prefix(path, paths->items[i]))
+                        return;
+        scanner->pool->failed |= strings_add(paths, path) < 0;
+}
+
+/* The walk finds those that links lead to, but not one that the app is yet to make. */
+static void add_paths_below_root(Scanner *scanner, Strings *paths, const Strings *folders) {
+        for (size_t i = 0; i < folders->count; i++) {
+                const char *path = path_after_prefix(folders->items[i], scanner->real_root);
+                if (path && path[0] && !path_is_hidden(path))
+                        add_path(scanner, paths, path);
+        }
+}
+
+static void take_package(Scanner *scanner, const char *root) {
+        SiteScan *scan = scanner->scan;
+        Pool *pool = scanner->pool;
+        const Package *package = &scanner->package;
+        add_paths_below_root(scanner, &scan->denied_paths, &package->denied);
+        add_paths_below_root(scanner, &scan->scriptless_paths, &package->scriptless);
+        if (package->has_alias_guards)
+                scan->lost_guards = pool_printf(
+                        pool, "%s guards addresses below its Alias, and lull serves the site at /",
+                        package->config);
+        if (!package->has_other_guards)
+                return;
+
+        scan->package_config = scan->needs_apache = scan->root_rules = package->config;
+        if (!package_of_path(pool, root))
+                scan->lost_guards = pool_printf(
+                        pool, "%s guards files in %s, and Apache does not know them through the link %s",
+                        package->config, scanner->real_root, root);
+
+        /* Apache would serve an alias too, and there lull could not tell which file is meant. */
+        for (size_t i = 0; i < package->alias_paths.count; i++)
+                if (!streq(package->alias_paths.items[i], "/"))
+                        add_path(scanner, &scan->denied_paths, package->alias_paths.items[i]);
 }
 
 static void note_closed(Scanner *scanner, const char *place) {
@@ -126,10 +163,12 @@ static void visit(const SiteEntry *entry, void *userdata) {
                 return;
         if (entry->kind == ENTRY_LINK) {
                 take_link(scanner, entry);
-        } else if (entry->kind == ENTRY_FOLDER && package_denies(scanner, entry)) {
+        } else if (entry->kind == ENTRY_FOLDER && entry_is_in(entry, &scanner->package.denied)) {
                 scanner->denied = pool_printf(scanner->pool, "%s", entry->path);
-                scanner->pool->failed |= strings_add(&scanner->scan->denied_paths, entry->path) < 0;
+                add_path(scanner, &scanner->scan->denied_paths, entry->path);
         } else if (entry->kind == ENTRY_FOLDER) {
+                if (entry_is_in(entry, &scanner->package.scriptless))
+                        add_path(scanner, &scanner->scan->scriptless_paths, entry->path);
                 take_htaccess(scanner, entry);
         }
 }
@@ -138,10 +177,7 @@ int site_scan(SiteScan *scan, Pool *pool, const char *root, Error *error) {
         CLEANUP(scanner_release) Scanner scanner = { scan, pool, .root = ROOT_CLOSED };
         scanner.real_root = pool_real_path(pool, root);
         package_read(&scanner.package, pool, root);
-        if (scanner.package.has_other_guards) {
-                scan->package_config = scanner.package.config;
-                scan->needs_apache = scan->root_rules = scanner.package.config;
-        }
+        take_package(&scanner, root);
         admit_project(&scanner);
         admit_shared_folders(&scanner);
 
@@ -155,4 +191,5 @@ int site_scan(SiteScan *scan, Pool *pool, const char *root, Error *error) {
 void site_scan_release(SiteScan *scan) {
         strings_release(&scan->link_folders);
         strings_release(&scan->denied_paths);
+        strings_release(&scan->scriptless_paths);
 }

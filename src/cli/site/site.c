@@ -72,6 +72,15 @@ int site_decide(Site *site, Pool *pool, const SiteRequest *request, Error *error
         if (r < 0)
                 return error_set(error, r, "cannot look through %s: %m", request->folder);
 
+        if (site->root.lost_guards && !request->htaccess)
+                return error_set(
+                        error, -ENOTSUP,
+                        "%s.\nTo serve it without those guards, give --htaccess apache or ignore, and put "
+                        "Deny= or FileAccess= lines in their place.",
+                        site->root.lost_guards);
+        if (site->root.lost_guards)
+                report_warning("%s, so those guards have no effect", site->root.lost_guards);
+
         bool insists = request->htaccess && streq(request->htaccess, "apache");
         if (!insists && (request->htaccess || (!site->root.needs_apache && !site->content.needs_apache)))
                 return 0;

@@ -100,6 +100,15 @@ def test_scripts_can_be_narrowed(serve, site):
     assert statuses(service, expected) == expected
 
 
+def test_a_folder_can_be_excepted(serve, site):
+    write_files(site, dict.fromkeys(["up.png/a/index.php", "up.pngs/index.php"], SCRIPT))
+    write_files(site, {"up.png/a.png": ""})
+    service = serve(php_pool() + ROUTE + "Scripts=*.php !/up.png/")
+    expected = {"/up.png/a.png": 200, "/up.png/a/": 404, "/up.png/a/index.php": 404,
+                "/up.png//a/index.php/x": 404, "/up.pngs/": 200}
+    assert statuses(service, expected) == expected
+
+
 def test_a_route_without_the_app_runs_nothing(serve, site):
     write_files(site, {"uploads/shell.php": SCRIPT})
     service = serve(php_pool() + ROUTE + "[Route /uploads]\nRoot=site/uploads")
