@@ -48,6 +48,7 @@ foreach part : [
         'parts/network-none',
         'parts/network-open',
         'parts/network-outbound',
+        'parts/network-podman',
         'parts/network-private',
         'parts/network-user-none',
         'parts/network-user-private',

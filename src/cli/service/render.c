@@ -56,9 +56,21 @@ static const char *render_sandbox(const Plan *plan) {
         return finish(plan, &out);
 }
 
+/* Docker, and a Podman without root, pass such a connection on through a process of their own. */
+static bool may_connect_to_podman(const Plan *plan) {
+        const Layout *layout = plan->layout;
+        Address address;
+        Error ignored;
+        return !layout->user && address_parse(plan_flag(plan, FLAG_CONNECT), &address, &ignored) >= 0 &&
+               address.any.sa_family == AF_INET &&
+               (layout_has(layout, "/usr/bin/podman") || layout_has(layout, "/usr/local/bin/podman"));
+}
+
 static const char *choose_network(const Plan *plan) {
         if (plan_is_outbound(plan))
                 return plan_needs_port(plan) ? TEMPLATE_NETWORK_OPEN : TEMPLATE_NETWORK_OUTBOUND;
+        if (plan_connects_by_network(plan) && may_connect_to_podman(plan))
+                return TEMPLATE_NETWORK_LOCAL TEMPLATE_NETWORK_PODMAN;
         if (plan_connects_by_network(plan))
                 return TEMPLATE_NETWORK_LOCAL;
         if (plan->layout->user)

@@ -123,6 +123,16 @@ def test_a_nap_that_could_never_begin_is_refused(root, flags, words):
     assert root.files() == {}
 
 
+@pytest.mark.parametrize("address, more", [("127.0.0.1:81", {"10.88.0.0/15"}), ("[::1]:81", set()),
+                                           ("@web", set())])
+def test_connect_reaches_past_loopback_only_where_podman_may_need_it(root, address, more):
+    root.lull("new", "--connect", address)
+    assert root.settings()["IPAddressAllow"] == {"localhost"}
+    root.write("usr/bin/podman", "")
+    root.lull("set")
+    assert root.settings()["IPAddressAllow"] == {"localhost", *more}
+
+
 def test_the_kind_of_app_can_change(roots):
     changed = next(roots)
     changed.lull("new", "--static", "/usr/share/misc")
