@@ -23,7 +23,7 @@ lull - run a web application on demand behind a systemd socket
 *lull pause* [_NAME_ | *--control* _PATH_]++
 *lull resume* [_NAME_ | *--control* _PATH_]++
 *lull wake* (_NAME_ | *--control* _PATH_) [*--for* _SPAN_ | *--* _COMMAND_...]++
-*lull exec* (_NAME_ | *-c* _FILE_) [*--app* _APP_] *--* _COMMAND_...++
+*lull exec* (_NAME_ | *-c* _FILE_) [*--app* _APP_] [*--without-units*] *--* _COMMAND_...++
 *lull job* _NAME_ [_JOB_ [*--foreground*]]++
 *lull backup* [_NAME_]... *--output* _FILE_|*-*++
 *lull restore* _FILE_|*-* [_NAME_]... [*--force*]++
@@ -311,8 +311,9 @@ those units run and only the app is broken or paused, it is run with a warning.
 
 Runs _COMMAND_ as the service's app runs: with its account, sandbox, limits,
 credentials, folder and environment. The *--with* units run for as long as the
-command does; if one fails, there is a warning. The service itself is neither woken nor kept
-awake; while it runs, the command shares its _/tmp_ and its private network.
+command does, and it is not run if one of them does not start. The service itself
+is neither woken nor kept awake; while it runs, the command shares its _/tmp_ and
+its private network.
 
 At a terminal, the command gets a terminal of its own. Otherwise its input and
 output pass through unchanged. The arguments stay text. SIGINT, SIGTERM, SIGHUP
@@ -331,6 +332,9 @@ not get that far or lost some of its output. It needs root, except with
 *-c*, *--config* _FILE_
 	Take the folder and environment from _FILE_, and run the command as
 	yourself, without systemd.
+
+*--without-units*
+	Do not start the *--with* units, and run the command even if they are down.
 
 # JOB
 

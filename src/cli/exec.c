@@ -10,6 +10,7 @@
 enum {
         OPTION_APP = OPTION_LONG_ONLY,
         OPTION_USER,
+        OPTION_WITHOUT_UNITS,
 };
 
 static const struct option options[] = {
@@ -17,18 +18,20 @@ static const struct option options[] = {
         { "config", required_argument, NULL, 'c' },
         { "help", no_argument, NULL, 'h' },
         { "user", no_argument, NULL, OPTION_USER },
+        { "without-units", no_argument, NULL, OPTION_WITHOUT_UNITS },
         { 0 },
 };
 
 static const char help[] =
-        "Usage: lull exec (NAME | -c FILE) [--app APP] -- COMMAND...\n\n"
+        "Usage: lull exec (NAME | -c FILE) [--app APP] [--without-units] -- COMMAND...\n\n"
         "Runs a command with the account, sandbox, folder and environment of a service's app,\n"
         "and exits with its status. The service may be awake or asleep, and stays so.\n\n"
         "  --app APP             Which app, if the service has several\n"
         "  -c, --config FILE     Take only the folder and environment, from this file\n"
-        "  --user                NAME is a service of your own systemd\n";
+        "  --user                NAME is a service of your own systemd\n"
+        "  --without-units       Neither start nor need its database or other units\n";
 
-static int exec_in_service(const Target *target, const char *app, char **command) {
+static int exec_in_service(const Target *target, const char *app, TransientUnits units, char **command) {
         CLEANUP(strings_release) Strings arguments = { 0 };
         bool failed = app && (strings_add(&arguments, "--app") < 0 || strings_add(&arguments, app) < 0);
         failed |= strings_add(&arguments, "--") < 0;
@@ -37,7 +40,7 @@ static int exec_in_service(const Target *target, const char *app, char **command
         if (failed)
                 return report_failure("out of memory");
         return transient_run(&(Transient){ target->name, target->user, "exec",
-                                           .arguments = (const char **) arguments.items });
+                                           .arguments = (const char **) arguments.items, .units = units });
 }
 
 int verb_exec(int argc, char **argv) {
@@ -47,6 +50,7 @@ int verb_exec(int argc, char **argv) {
 
         Target target = { 0 };
         const char *app = NULL;
+        TransientUnits units = UNITS_NEEDED;
         for (int option; (option = option_next(n_own, argv, options)) != OPTION_END;)
                 switch (option) {
                 case 'c':
@@ -60,6 +64,9 @@ int verb_exec(int argc, char **argv) {
                         break;
                 case OPTION_USER:
                         target.user = true;
+                        break;
+                case OPTION_WITHOUT_UNITS:
+                        units = UNITS_IGNORED;
                         break;
                 default:
                         return EXIT_USAGE;
@@ -75,5 +82,7 @@ int verb_exec(int argc, char **argv) {
         Error error;
         if (arguments_check_operators(command, &error) < 0)
                 return usage_error("exec", "%s", error.text);
-        return target.path ? enter_app(target.path, app, command) : exec_in_service(&target, app, command);
+        if (target.path)
+                return enter_app(target.path, app, command);
+        return exec_in_service(&target, app, units, command);
 }

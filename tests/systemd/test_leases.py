@@ -175,11 +175,18 @@ def test_at_a_shutdown_a_unit_outlasts_the_server(unit, new):
     assert holders(site) == ""
 
 
-def test_an_app_starts_without_a_unit_that_fails(unit, new):
+def test_an_app_starts_without_a_unit_that_fails_but_no_command_does(unit, new):
     unit("db", "[Service]\nType=exec\nExecStart=/nowhere\n")
     site = new("--with", "db", mirror=True)
     assert "db.service has failed" in site.created.stderr and (site.get().status, health(site)) == (200, 503)
-    assert "db.service" in site.lull("exec", "--", "true").stderr
+    site.configure("[Job dump]\nOnCalendar=yearly\nExecStart=echo dumped")
+    site.lull("reload")
+    for words in [["exec", "--", "echo", "dumped"], ["job", "dump"]]:
+        refused = site.lull(*words, check=False)
+        said = refused.stdout + refused.stderr
+        assert refused.returncode == 1 and "db.service" in said and "dumped" not in said
+    assert site.show("Result", f"{site.name}.job.dump.service") == "exit-code"
+    assert site.lull("exec", "--without-units", "--", "echo", "mended").stdout == "mended\n"
 
 
 @pytest.mark.full

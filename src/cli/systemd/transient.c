@@ -113,12 +113,20 @@ static int session_open(Session *session, Error *error) {
         return 0;
 }
 
-/* Like the app, the command starts without a unit that has failed. It may not need it. */
-static void session_take_lease(Session *session) {
-        Error error;
-        if (lease_take_companions(session->transient->name, session->transient->user, &session->lease,
-                                  &error) < 0)
-                report_warning("the command runs without a --with unit: %s", error.text);
+/* Without its database, a dump or a clean-up may well exit with 0. */
+static int session_take_lease(Session *session, Error *error) {
+        const Transient *transient = session->transient;
+        Error problem;
+        if (transient->units == UNITS_IGNORED ||
+            lease_take_companions(transient->name, transient->user, &session->lease, &problem) >= 0)
+                return 0;
+        if (transient->units == UNITS_WANTED) {
+                report_warning("the command runs without a --with unit: %s", problem.text);
+                return 0;
+        }
+        return error_set(error, -EHOSTDOWN, "the command was not run, since it lacks a --with unit: %s%s",
+                         problem.text,
+                         streq(transient->verb, "exec") ? ". If it needs none, add --without-units" : "");
 }
 
 static int session_catch_signals(Session *session, Error *error) {
@@ -362,10 +370,10 @@ static int session_run(Session *session, Error *error) {
         int r = streams_open(&streams, error);
         if (r >= 0)
                 r = session_open(session, error);
-        if (r < 0)
-                return r;
-        session_take_lease(session);
-        r = session_catch_signals(session, error);
+        if (r >= 0)
+                r = session_take_lease(session, error);
+        if (r >= 0)
+                r = session_catch_signals(session, error);
         if (r >= 0)
                 r = session_start(session, &streams, error);
         if (r < 0)

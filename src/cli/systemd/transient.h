@@ -4,6 +4,13 @@
 
 #include "cli/common/pool.h"
 
+/* What it does about the service's --with units. */
+typedef enum TransientUnits {
+        UNITS_NEEDED, /* it does not run while one is down */
+        UNITS_WANTED, /* it runs then, after a warning */
+        UNITS_IGNORED,
+} TransientUnits;
+
 /* Everything is borrowed. */
 typedef struct Transient {
         const char *name; /* of the service */
@@ -12,6 +19,7 @@ typedef struct Transient {
         const char *const *arguments; /* and then these, which end in NULL */
         const char *owner;            /* a unit that it must not outlive, or NULL */
         const char *label; /* in the unit's name, so that only one can run; NULL for a random one */
+        TransientUnits units;
 
         /* For a build. */
         const char *ending;   /* in place of a label: the unit is NAME.ENDING.service */
