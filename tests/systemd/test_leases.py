@@ -309,6 +309,8 @@ def test_an_enabled_unit_stays_but_for_a_pause(unit, reserve):
     assert web["ActiveState"] == "active"
     site.lull("pause")
     assert web["ActiveState"] == "inactive"
+    refused = site.lull("wake", "--", "echo", "dumped", check=False)
+    assert (refused.returncode, refused.stdout) == (1, "") and "paused" in refused.stderr
     site.lull("resume")
     web.wait("active")
 
