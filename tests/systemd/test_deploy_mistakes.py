@@ -22,6 +22,7 @@ def test_a_release_that_the_service_cannot_read_does_not_go_live(reserve, contai
     assert "the sandbox hides it" in refusal(f"/root/{site.name}")
     assert "an archive goes to standard input" in refusal(f"{closed}/{page}")
     assert site.ask() == (200, "good")
+    assert [finding for finding in site.doctor() if finding["level"] == "failure"] == []
 
 
 def test_before_the_first_release_each_command_says_what_is_missing(reserve, container):

@@ -210,13 +210,29 @@ static bool is_tried_in_passing(const char *path) {
         return false;
 }
 
+/* A folder beside the linked release is another release, and no shared data, if the linked one has a file of
+ * its own under the same name. */
+static bool is_of_other_release(Search *search, const char *path) {
+        const char *link = search->confinement->config->server.release_link;
+        CLEANUP(freep) char *linked = link ? realpath(link, NULL) : NULL;
+        if (!linked)
+                return false;
+        size_t shared = (size_t) (filename_base(linked) - linked);
+        const char *rest = strncmp(path, linked, shared) == 0 ? strchr(path + shared, '/') : NULL;
+        if (!rest)
+                return false;
+        const char *twin = pool_printf(search->pool, "%s%s", linked, rest);
+        CLEANUP(freep) char *real_twin = realpath(twin, NULL);
+        return real_twin && streq(real_twin, twin) && !streq(twin, path);
+}
+
 /* A complaint counts only while its cause lasts. Returns N_KINDS if it does not, and else sets the path. */
 static Kind judge_complaint(Search *search, const HintContext *context, const char *line,
                             const char **named) {
         Pool *pool = search->pool;
         const char *written = output_names_read_only(pool, context, line);
         const char *path = written ? written : output_names_denied(pool, context, line);
-        if (!path || is_out_of_question(path))
+        if (!path || is_out_of_question(path) || is_of_other_release(search, path))
                 return N_KINDS;
 
         struct stat status;
