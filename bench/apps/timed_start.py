@@ -16,17 +16,18 @@ def serve() -> None:
     listener = socket.create_server(("", 8000))
     while True:
         with listener.accept()[0] as client:
-            if client.recv(4096):
+            try:
+                client.recv(4096)
                 client.sendall(ANSWER)
+            except ConnectionError:
+                pass
 
 
 def is_answered(family: int, address: str | tuple[str, int], seconds: float) -> bool:
     with socket.socket(family) as client:
-        # A published port drops what comes before its container has an address.
         client.settimeout(seconds)
         try:
             client.connect(address)
-            client.settimeout(PATIENCE)
             client.sendall(b"GET / HTTP/1.0\r\n\r\n")
             return b" 200 " in client.recv(100)
         except OSError:
@@ -37,7 +38,8 @@ def time_command(port: int, command: list[str]) -> float:
     import subprocess  # the server does without
     start = time.monotonic()
     subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while not is_answered(socket.AF_INET, ("127.0.0.1", port), 0.002):
+    # Podman holds a published port, and never answers what comes before the container has it.
+    while not is_answered(socket.AF_INET, ("127.0.0.1", port), 0.004):
         assert time.monotonic() < start + PATIENCE, f"no answer from {command}"
         time.sleep(0.002)
     return time.monotonic() - start
