@@ -89,6 +89,22 @@ def test_mypy():
         for folder in sorted({path.parent for path in tools})))
 
 
+def prose(page):
+    return re.sub(r"(?ms)^```.*?^```", "", read(page))
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_the_manual_has_no_broken_link():
+    links = [(page, page.parent / file if file else page, anchor) for page in sources(".md")
+             for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", prose(page))]
+    assert not [f"{page}: {target}#{anchor}" for page, target, anchor in links
+                if not (SOURCE / target).exists() or anchor and anchor not in anchors(target)]
+
+
 def includes():
     """Pairs of a file and a header of the project that it includes, both as paths below src."""
     return [(path.relative_to("src"), Path(header)) for path in product_sources()

@@ -14,7 +14,7 @@ from harness.debian import run
 # All that a system has beyond a bare server and what the packages say they depend on.
 TOOLS = ["libc6-dev"]
 
-PREVIOUS_RELEASE = "aebbea9"
+RELEASES = ["aebbea9", "4a51f64"]
 
 
 class FreshSystem(Container):
@@ -83,11 +83,11 @@ def packages(workshop):
     return packages_in(workshop)
 
 
-@pytest.fixture(scope="session")
-def previous_packages():
+@pytest.fixture(scope="session", params=RELEASES)
+def earlier_packages(request):
     def check_out(tree):
         run("git", "clone", "--quiet", "--no-checkout", SOURCE, tree)
-        run("git", "checkout", "--quiet", PREVIOUS_RELEASE, cwd=tree)
+        run("git", "checkout", "--quiet", request.param, cwd=tree)
 
     with building_packages(check_out) as folder:
         yield packages_in(folder)

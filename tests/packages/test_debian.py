@@ -1,4 +1,5 @@
 """The life of the Debian packages on a fresh system: installation, upgrade, removal and purge."""
+import contextlib
 import re
 from pathlib import Path
 
@@ -64,6 +65,20 @@ def test_installation_opens_nothing_until_the_socket_is_enabled(system):
         assert system.path(f"/usr/share/man/{page}.gz").exists()
 
 
+@contextlib.contextmanager
+def orders_flowing(system):
+    def recorded():
+        return system.run("sh", "-c", "cat /var/lib/lull/orders/orders || true").stdout.split()
+
+    earlier = recorded()
+    with Traffic(system.path("/run/front.sock")) as traffic:
+        traffic.wait_progress(20)
+        yield
+        traffic.wait_progress(20)
+    assert traffic.failed == []
+    assert sorted(recorded()) == sorted([*earlier, *traffic.answered])
+
+
 def upgrade_under_traffic(system, package):
     system.write("/etc/nginx/conf.d/orders.conf",
                  re.sub(r"listen .*;", "listen unix:/run/front.sock;", system.snippet, count=1))
@@ -73,14 +88,10 @@ def upgrade_under_traffic(system, package):
     system.run("lull", "new", "closed", "--now", "--static", "/srv/orders")
     system.systemctl("stop", "closed.socket")
 
-    with Traffic(system.path("/run/front.sock")) as traffic:
-        traffic.wait_progress(20)
+    with orders_flowing(system):
         before = system.show("orders", "MainPID")
         system.apt("install", package)
-        traffic.wait_progress(20)
 
-    assert traffic.failed == []
-    assert sorted(system.run("cat", "/var/lib/lull/orders/orders").stdout.split()) == sorted(traffic.answered)
     after = system.show("orders", "MainPID")
     # The path of a program that was replaced ends in " (deleted)".
     program = system.run("readlink", f"/proc/{after}/exe").stdout.strip()
@@ -99,10 +110,15 @@ def test_an_upgrade_under_traffic_loses_no_request(installed):
 
 
 @pytest.mark.full
-def test_nor_does_an_upgrade_from_the_previous_release(boot, base, packages, previous_packages):
-    system = install(boot(base, packages | {"previous": previous_packages["lull"]}), "./previous.deb")
+def test_nor_does_one_from_an_earlier_release_by_the_changelog(boot, base, packages, earlier_packages):
+    system = install(boot(base, packages | {"earlier": earlier_packages["lull"]}), "./earlier.deb")
     upgrade_under_traffic(system, "./lull.deb")
     assert system.run("dpkg", "--verify", "lull").stdout.split()[1:] == ["c", "/etc/lull/app.conf"]
+
+    with orders_flowing(system):
+        for step in re.findall(r"^    sudo (.*)", (SOURCE / "CHANGELOG.md").read_text(), re.M):
+            system.run("sh", "-c", step.replace("NAME", "orders"))
+    assert "Format=3" in system.path("/etc/systemd/system/orders.service").read_text()
     for verb in ["reload", "status", "doctor"]:
         system.run("lull", verb, "orders")
 
