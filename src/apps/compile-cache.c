@@ -81,12 +81,13 @@ static int file_provide(const char *path, const char *text) {
 }
 
 static bool cache_read_live_name(const CompileCache *cache, char name[sizeof(NAME_TEMPLATE)]) {
-        char link[PATH_MAX];
+        char link[PATH_MAX], target[sizeof(NAME_TEMPLATE)];
         if (cache_home_path(cache, LIVE_LINK, link) < 0 ||
-            readlink(link, name, sizeof(NAME_TEMPLATE)) != (ssize_t) strlen(NAME_TEMPLATE))
+            readlink(link, target, sizeof(target)) != (ssize_t) strlen(NAME_TEMPLATE))
                 return false;
-        name[strlen(NAME_TEMPLATE)] = '\0';
-        return !strpbrk(name, "/.");
+        target[strlen(NAME_TEMPLATE)] = '\0';
+        memcpy(name, target, sizeof(target));
+        return !strpbrk(target, "/.");
 }
 
 /* With NULL, no cache is live. */
