@@ -75,7 +75,10 @@ static void decide_release_link(Plan *plan) {
                 return;
         }
         const char *link = find_release_link(plan, plan->app.folder);
-        plan->release_link = link ? link : find_release_link(plan, plan->app.program);
+
+        /* A link to the program itself leads to no folder, and so to no release. */
+        const char *program_folder = plan->app.program ? pool_parent(plan->pool, plan->app.program) : NULL;
+        plan->release_link = link ? link : find_release_link(plan, program_folder);
         plan->awaits_release = plan->release_link && is_missing(plan->release_link);
         plan->app.awaits_release = plan->awaits_release && link;
         if (plan->app.awaits_release && plan->first_release)
