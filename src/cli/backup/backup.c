@@ -381,14 +381,15 @@ static void report_service(Pool *pool, const Snapshot *snapshot, FILE *stream) {
         const char *name = snapshot->inventory.layout.name;
         (void) fprintf(stream, "%s: its settings, and %s of data in %" PRIu64 " files\n", name,
                        describe_size(snapshot->size.room).text, snapshot->size.entries);
-        FACTS_FOREACH(need, facts, "needs")
-        print_lines(stream, 4,
-                    pool_printf(pool, "  left out: the %s %s", fact_word(need, 0), fact_word(need, 1)));
-        FACTS_FOREACH(omission, facts, "omits")
-        print_lines(stream, 4, pool_printf(pool, "  left out: %s", fact_word(omission, 0)));
+        FACTS_FOREACH (need, facts, "needs")
+                print_lines(
+                        stream, 4,
+                        pool_printf(pool, "  left out: the %s %s", fact_word(need, 0), fact_word(need, 1)));
+        FACTS_FOREACH (omission, facts, "omits")
+                print_lines(stream, 4, pool_printf(pool, "  left out: %s", fact_word(omission, 0)));
         (void) fflush(stream);
-        FACTS_FOREACH(warning, facts, "warning")
-        report_warning("%s: %s", name, fact_word(warning, 0));
+        FACTS_FOREACH (warning, facts, "warning")
+                report_warning("%s: %s", name, fact_word(warning, 0));
 }
 
 static void report_archive(Backup *backup) {

@@ -29,18 +29,18 @@ static Fact *facts_append(Facts *facts, const char *key) {
 }
 
 void facts_add_list(Facts *facts, const char *key, const char *const *words) {
-        FACTS_FOREACH(present, facts, key)
-        if (fact_has_words(present, words))
-                return;
+        FACTS_FOREACH (present, facts, key)
+                if (fact_has_words(present, words))
+                        return;
         Fact *fact = facts_append(facts, key);
         for (; fact && *words; words++)
                 facts->pool->failed |= strings_add(&fact->words, *words) < 0;
 }
 
 const Fact *facts_find(const Facts *facts, const char *key, const char *first_word) {
-        FACTS_FOREACH(fact, facts, key)
-        if (!first_word || streq(fact_word(fact, 0), first_word))
-                return fact;
+        FACTS_FOREACH (fact, facts, key)
+                if (!first_word || streq(fact_word(fact, 0), first_word))
+                        return fact;
         return NULL;
 }
 

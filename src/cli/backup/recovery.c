@@ -49,7 +49,7 @@ static void dump_refused(Swap *swap) {
         if (!facts_find(&swap->journal, "opened", NULL) ||
             access(swap_part_path(swap, PART_REFUSED_DUMPS), F_OK) == 0)
                 return;
-        FACTS_FOREACH(dumped, &swap->journal, "dumped") {
+        FACTS_FOREACH (dumped, &swap->journal, "dumped") {
                 CLEANUP(closep) int folder = swap_provide_part(swap, PART_REFUSED_DUMPS, &ignored);
                 if (folder >= 0)
                         (void) dump_make(swap->layout, fact_word(dumped, 0), folder, &ignored);
@@ -59,7 +59,7 @@ static void dump_refused(Swap *swap) {
 /* A dump that is back in its database is deleted. */
 static int load_former_dumps(Swap *swap, Error *error) {
         int result = 0;
-        FACTS_FOREACH(dumped, &swap->journal, "dumped") {
+        FACTS_FOREACH (dumped, &swap->journal, "dumped") {
                 const char *app = fact_word(dumped, 0);
                 CLEANUP(closep)
                 int folder = open(swap_part_path(swap, PART_DUMPS), O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -86,9 +86,9 @@ static void stop_new_units(Swap *swap, sd_bus *bus) {
         const Layout *layout = swap->layout;
         if (!facts_find(&swap->journal, "closed", "started") || facts_find(&swap->journal, "rebound", NULL))
                 unit_stop(layout, bus, layout->files[FILE_SOCKET_UNIT]);
-        FACTS_FOREACH(file, &swap->journal, "file")
-        if (streq(fact_word(file, 1), "new") && layout_is_unit(layout, fact_word(file, 0)))
-                unit_stop(layout, bus, fact_word(file, 0));
+        FACTS_FOREACH (file, &swap->journal, "file")
+                if (streq(fact_word(file, 1), "new") && layout_is_unit(layout, fact_word(file, 0)))
+                        unit_stop(layout, bus, fact_word(file, 0));
 }
 
 static void forget_service(const Layout *layout) {

@@ -95,7 +95,7 @@ static int choose_services(Restore *restore, Error *error) {
                 return pool_error(pool, error);
 
         const char *all = "";
-        FACTS_FOREACH(fact, &restore->manifest, "service") {
+        FACTS_FOREACH (fact, &restore->manifest, "service") {
                 const char *name = fact_word(fact, 0);
                 all = pool_printf(pool, "%s%s%s", all, all[0] != '\0' ? ", " : "", name);
                 if (restore->names.count > 0 && !strings_contain(&restore->names, name))
@@ -138,9 +138,9 @@ static bool has_account(Restore *restore, const char *name) {
 
 static bool comes_with_archive(const Restore *restore, const char *path) {
         for (size_t i = 0; i < restore->n_services; i++)
-                FACTS_FOREACH(folder, &restore->services[i].section, "folder")
-        if (path_is_within(path, fact_word(folder, FOLDER_PATH)))
-                return true;
+                FACTS_FOREACH (folder, &restore->services[i].section, "folder")
+                        if (path_is_within(path, fact_word(folder, FOLDER_PATH)))
+                                return true;
         return false;
 }
 
@@ -193,14 +193,15 @@ static int check_sharers(Restore *restore, const Service *service, Error *error)
                     plan_load(&plan, error) < 0)
                         continue;
                 const Strings *writable = &plan.flags.values[FLAG_WRITABLE];
-                FACTS_FOREACH(folder, &service->section, "folder")
-                for (size_t k = 0; k < writable->count; k++)
-                        if (path_is_within(writable->items[k], fact_word(folder, FOLDER_PATH)) ||
-                            path_is_within(fact_word(folder, FOLDER_PATH), writable->items[k]))
-                                return error_set(error, -EEXIST,
-                                                 "the service %s writes to %s too; --force replaces that "
-                                                 "folder's data, and keeps what it has",
-                                                 layout.name, fact_word(folder, FOLDER_PATH));
+                FACTS_FOREACH (folder, &service->section, "folder")
+                        for (size_t k = 0; k < writable->count; k++)
+                                if (path_is_within(writable->items[k], fact_word(folder, FOLDER_PATH)) ||
+                                    path_is_within(fact_word(folder, FOLDER_PATH), writable->items[k]))
+                                        return error_set(
+                                                error, -EEXIST,
+                                                "the service %s writes to %s too; --force replaces that "
+                                                "folder's data, and keeps what it has",
+                                                layout.name, fact_word(folder, FOLDER_PATH));
         }
         return r;
 }
@@ -225,11 +226,12 @@ static int check_host(Restore *restore, Error *error) {
              service++) {
                 if (check_place(restore, service, error) < 0)
                         buffer_printf(&problems, "\n%s: %s", service->layout.name, error->text);
-                FACTS_FOREACH(need, &service->section, "needs")
-                if (!host_has(restore, need))
-                        buffer_printf(&problems,
-                                      "\n%s: it needs the %s %s, which is not in the archive and not here",
-                                      service->layout.name, fact_word(need, 0), fact_word(need, 1));
+                FACTS_FOREACH (need, &service->section, "needs")
+                        if (!host_has(restore, need))
+                                buffer_printf(
+                                        &problems,
+                                        "\n%s: it needs the %s %s, which is not in the archive and not here",
+                                        service->layout.name, fact_word(need, 0), fact_word(need, 1));
         }
         if (buffer_size(&problems) > 0)
                 return error_set(error, -EINVAL, "this host cannot take the archive:%s",
@@ -405,9 +407,9 @@ static bool revive(Restore *restore, Service *service) {
                 return true;
         service->is_tried = true;
         bool has_passed = true;
-        FACTS_FOREACH(need, &service->section, "needs")
-        if (streq(fact_word(need, 0), "service") && find_service(restore, fact_word(need, 1)))
-                has_passed &= revive(restore, find_service(restore, fact_word(need, 1)));
+        FACTS_FOREACH (need, &service->section, "needs")
+                if (streq(fact_word(need, 0), "service") && find_service(restore, fact_word(need, 1)))
+                        has_passed &= revive(restore, find_service(restore, fact_word(need, 1)));
 
         Error error;
         CLEANUP(closep) int folder = open_service(restore, service, &error);

@@ -89,7 +89,7 @@ static int stage_folder(Revival *revival, const Fact *folder, Error *error) {
 static int stage_folders(Revival *revival, Error *error) {
         const char *state = revival->layout->state_folder;
         bool has_state = false;
-        FACTS_FOREACH(folder, revival->section, "folder") {
+        FACTS_FOREACH (folder, revival->section, "folder") {
                 int r = stage_folder(revival, folder, error);
                 if (r < 0)
                         return r;
@@ -465,8 +465,8 @@ static void report_revival(Revival *revival, const Strings *kept) {
         (void) printf("%s is restored.\n", layout->name);
         (void) print_buffer(&installation->report);
         (void) fflush(stdout);
-        FACTS_FOREACH(warning, revival->section, "warning")
-        report_warning("%s, when the backup was made: %s", layout->name, fact_word(warning, 0));
+        FACTS_FOREACH (warning, revival->section, "warning")
+                report_warning("%s, when the backup was made: %s", layout->name, fact_word(warning, 0));
 }
 
 int service_refuse_existing(const Layout *layout, Error *error) {

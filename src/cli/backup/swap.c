@@ -344,7 +344,7 @@ static int exchange_turn(const Exchange *exchange, const char *from, const char 
 }
 
 int swap_enter_folders(Swap *swap, Error *error) {
-        FACTS_FOREACH(folder, &swap->journal, "folder") {
+        FACTS_FOREACH (folder, &swap->journal, "folder") {
                 CLEANUP(exchange_close) Exchange exchange;
                 int r = exchange_open(&exchange, swap, folder, error);
                 if (r >= 0)
@@ -500,7 +500,7 @@ int swap_conclude(Swap *swap, SwapState state, Error *error) {
         CLEANUP(closep) int units = open(swap->layout->unit_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         if (units >= 0)
                 (void) syncfs(units);
-        FACTS_FOREACH(shelf, &swap->journal, "shelf") {
+        FACTS_FOREACH (shelf, &swap->journal, "shelf") {
                 CLEANUP(closep) int base = open_place(fact_word(shelf, 0), error);
                 if (base >= 0 && syncfs(base) < 0 && state == SWAP_COMMITTED)
                         return error_set(error, negative_errno(), "cannot write to the disk of %s: %m",
@@ -532,7 +532,7 @@ static void tidy_shelf(Swap *swap, const char *base, Strings *kept) {
         if (shelf < 0)
                 return;
         bool has_changed_folder = false;
-        FACTS_FOREACH(folder, &swap->journal, "folder") {
+        FACTS_FOREACH (folder, &swap->journal, "folder") {
                 prune(pool, shelf, in_part(swap, PART_DATA, fact_word(folder, 0)));
                 has_changed_folder |= streq(fact_word(folder, 1), base);
         }
@@ -555,8 +555,8 @@ static void tidy_shelf(Swap *swap, const char *base, Strings *kept) {
 
 void swap_tidy(Swap *swap, Strings *kept) {
         assert(swap->state == SWAP_COMMITTED || swap->state == SWAP_UNDONE);
-        FACTS_FOREACH(shelf, &swap->journal, "shelf")
-        tidy_shelf(swap, fact_word(shelf, 0), kept);
+        FACTS_FOREACH (shelf, &swap->journal, "shelf")
+                tidy_shelf(swap, fact_word(shelf, 0), kept);
         for (size_t i = swap->journal.count; i-- > 0;) {
                 const Fact *fact = &swap->journal.items[i];
                 const char *path = fact_word(fact, 0);

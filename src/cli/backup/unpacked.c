@@ -123,7 +123,7 @@ int unpacked_verify(int folder, const Facts *section, Error *error) {
 }
 
 static int find_ids(const char *service, const Facts *section, const char *kind, IdMap *map) {
-        FACTS_FOREACH(fact, section, kind) {
+        FACTS_FOREACH (fact, section, kind) {
                 const char *name = fact_word(fact, 1);
                 const struct passwd *user = streq(kind, "user") ? getpwnam(name) : NULL;
                 const struct group *group = streq(kind, "group") ? getgrnam(name) : NULL;
