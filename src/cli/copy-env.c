@@ -5,6 +5,7 @@
 #include "base/filesystem.h"
 #include "cli/common/options.h"
 #include "cli/common/pool.h"
+#include "cli/common/stream.h"
 #include "cli/common/terminal.h"
 #include "cli/common/tool.h"
 #include "cli/verbs.h"
@@ -24,8 +25,7 @@ static int copy(const char *account, const char *path, const char *target, Error
         if (r < 0)
                 return r;
         CLEANUP(closep) int memory = memfd_create("environment", 0);
-        if (memory < 0 ||
-            write(memory, buffer_data(&text), buffer_size(&text)) != (ssize_t) buffer_size(&text))
+        if (memory < 0 || write_buffer(memory, &text) < 0)
                 return error_set(error, -EIO, "cannot keep %s in memory", path);
 
         const char *source = pool_printf(&pool, "/proc/self/fd/%d", memory);

@@ -14,6 +14,7 @@
 #include "cli/backup/swap.h"
 #include "cli/backup/work.h"
 #include "cli/common/progress.h"
+#include "cli/common/stream.h"
 #include "cli/common/terminal.h"
 #include "cli/host/paths.h"
 #include "cli/host/untrusted.h"
@@ -144,12 +145,9 @@ static int output_open(Backup *backup, const char *path, Error *error) {
 
 static int output_write(Output *output, const char *data, size_t size, Error *error) {
         output->size += size;
-        for (size_t done = 0; done < size;) {
-                ssize_t n = write(output->fd, data + done, size - done);
-                if (n < 0)
-                        return error_set(error, negative_errno(), "cannot write to %s: %m", output->path);
-                done += (size_t) n;
-        }
+        int r = write_all(output->fd, data, size);
+        if (r < 0)
+                return error_set(error, r, "cannot write to %s: %m", output->path);
 
         /* The disk works meanwhile, and not only at the end. */
         if (output->is_file && output->size % WRITE_BACK_PERIOD < size)

@@ -6,6 +6,7 @@
 #include <sys/xattr.h>
 
 #include "base/filesystem.h"
+#include "cli/common/stream.h"
 
 #define OPEN_FLAGS (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 
@@ -28,24 +29,20 @@ int listing_next(Listing *listing, Error *error) {
         Buffer *path = listing->path;
         for (;;) {
                 buffer_truncate(path, listing->path_length);
-                errno = 0;
-                const struct dirent *entry = readdir(listing->stream);
-                if (!entry && errno != 0)
+                listing->name = folder_next_name(listing->stream);
+                if (!listing->name && errno != 0)
                         return error_set(error, negative_errno(), "cannot list %s: %m", buffer_data(path));
-                if (!entry)
+                if (!listing->name)
                         return 0;
-                if (streq(entry->d_name, ".") || streq(entry->d_name, ".."))
-                        continue;
 
-                listing->name = entry->d_name;
                 buffer_append_char(path, '/');
-                buffer_append_text(path, entry->d_name);
+                buffer_append_text(path, listing->name);
                 if (buffer_error(path) < 0)
                         return error_set(error, -ENOMEM, "%m");
                 if (buffer_size(path) > TREE_PATH_MAX)
                         return error_set(error, -ENAMETOOLONG, "a path is longer than %d bytes: %.200s...",
                                          TREE_PATH_MAX, buffer_data(path));
-                if (fstatat(listing->fd, entry->d_name, &listing->status, AT_SYMLINK_NOFOLLOW) == 0)
+                if (fstatat(listing->fd, listing->name, &listing->status, AT_SYMLINK_NOFOLLOW) == 0)
                         return 1;
                 if (errno != ENOENT)
                         return error_set(error, negative_errno(), "cannot read %s: %m", buffer_data(path));

@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <linux/mount.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -14,7 +13,7 @@
 #include "cli/backup/files.h"
 #include "cli/common/progress.h"
 #include "cli/common/stream.h"
-#include "config/environment.h"
+#include "cli/common/tool.h"
 
 #define PIPE_SIZE MIB
 #define WINDOW_SIZE (512 * KIB)
@@ -39,32 +38,20 @@ int tar_start(int folder, const char *const *arguments, int input, int complaint
                 "--format=posix",
                 "--warning=no-timestamp",
                 "--pax-option=exthdr.name=%d/PaxHeaders/%f,delete=atime,delete=ctime",
+                NULL,
         };
-        CLEANUP(strings_release) Strings command = { 0 };
-        int r = 0;
-        for (size_t i = 0; i < ELEMENTS(usual) && r >= 0; i++)
-                r = strings_add(&command, usual[i]);
-        for (; *arguments && r >= 0; arguments++)
-                r = strings_add(&command, *arguments);
         int ends[2];
-        if (r < 0 || pipe2(ends, O_CLOEXEC) < 0)
+        if (pipe2(ends, O_CLOEXEC) < 0)
                 return error_set(error, negative_errno(), "cannot run tar: %m");
         CLEANUP(closep) int reading = ends[0], writing = ends[1];
         (void) fcntl(reading, F_SETPIPE_SZ, PIPE_SIZE);
 
-        const int streams[] = { input, writing, complaints };
-        posix_spawn_file_actions_t actions;
-        posix_spawn_file_actions_init(&actions);
-        r = posix_spawn_file_actions_addfchdir_np(&actions, folder);
-        for (int i = 0; i < (int) ELEMENTS(streams) && r == 0; i++)
-                r = streams[i] == i ? 0 : posix_spawn_file_actions_adddup2(&actions, streams[i], i);
-
         /* $TAR_OPTIONS could leave files out, and a locale would translate its complaints. */
-        char *no_variables[] = { NULL };
-        if (r == 0)
-                r = posix_spawnp(pid, "tar", &actions, NULL, command.items, no_variables);
-        posix_spawn_file_actions_destroy(&actions);
-        return r != 0 ? error_set(error, -r, "cannot run tar: %m") : take_fd(&reading);
+        const Tool tar = {
+                usual, { input, writing, complaints }, folder, arguments, .lacks_variables = true
+        };
+        int r = tool_start(&tar, pid, error);
+        return r < 0 ? r : take_fd(&reading);
 }
 
 /* tar opens these files by their paths, in which an app could put a link for a folder. The mount is attached

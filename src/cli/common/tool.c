@@ -1,25 +1,53 @@
-/* Runs one of the host's own programs, and waits for it. */
+/* Runs one of the host's own programs. */
 #include "cli/common/tool.h"
 
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
+#include "config/environment.h"
+
 #define OUTPUT_MAX (64 * KIB)
 
-/* Each of the two is a descriptor for that stream, or -1 for this process's own. */
-static int run_with(const char *const *command, int output, int complaints, Error *error) {
+static int spawn_words(const Tool *tool, char *const *words, pid_t *pid) {
         posix_spawn_file_actions_t actions;
+        posix_spawnattr_t attributes;
         posix_spawn_file_actions_init(&actions);
-        int r = output >= 0 ? posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) : 0;
-        if (r == 0 && complaints >= 0)
-                r = posix_spawn_file_actions_adddup2(&actions, complaints, STDERR_FILENO);
-        pid_t pid = 0;
+        posix_spawnattr_init(&attributes);
+
+        int r = posix_spawnattr_setflags(&attributes, tool->leads_group ? POSIX_SPAWN_SETPGROUP : 0);
+        if (r == 0 && tool->folder != AT_FDCWD)
+                r = posix_spawn_file_actions_addfchdir_np(&actions, tool->folder);
+        for (int i = 0; i < (int) ELEMENTS(tool->streams) && r == 0; i++)
+                if (tool->streams[i] >= 0)
+                        r = posix_spawn_file_actions_adddup2(&actions, tool->streams[i], i);
+        char *no_variables[] = { NULL };
         if (r == 0)
-                r = posix_spawnp(&pid, command[0], &actions, NULL, (char *const *) command, environ);
+                r = posix_spawnp(pid, words[0], &actions, &attributes, words,
+                                 tool->lacks_variables ? no_variables : environ);
+
+        posix_spawnattr_destroy(&attributes);
         posix_spawn_file_actions_destroy(&actions);
-        if (r != 0)
-                return error_set(error, -r, "cannot run %s: %m", command[0]);
+        return -r;
+}
+
+int tool_start(const Tool *tool, pid_t *pid, Error *error) {
+        CLEANUP(strings_release) Strings words = { 0 };
+        int r = strings_add(&words, tool->command[0]);
+        for (const char *const *word = tool->command + 1; *word && r >= 0; word++)
+                r = strings_add(&words, *word);
+        for (const char *const *word = tool->more; word && *word && r >= 0; word++)
+                r = strings_add(&words, *word);
+        if (r >= 0)
+                r = spawn_words(tool, words.items, pid);
+        return r < 0 ? error_set(error, r, "cannot run %s: %m", tool->command[0]) : 0;
+}
+
+static int run_with(const char *const *command, int output, int complaints, Error *error) {
+        pid_t pid = 0;
+        int r = tool_start(&(Tool){ command, { -1, output, complaints }, AT_FDCWD }, &pid, error);
+        if (r < 0)
+                return r;
 
         int status = 0;
         while (waitpid(pid, &status, 0) < 0)

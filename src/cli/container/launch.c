@@ -8,6 +8,7 @@
 #include "base/filesystem.h"
 #include "base/json.h"
 #include "base/value.h"
+#include "cli/common/stream.h"
 #include "cli/container/volumes.h"
 #include "cli/host/cgroups.h"
 #include "cli/host/podman.h"
@@ -63,7 +64,7 @@ static int write_variables(PodmanRun *run, const ContainerRequest *request, cons
                 return error_set(error, -ENOMEM, "%m");
 
         CLEANUP(closep) int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR);
-        if (file < 0 || write(file, buffer_data(&text), buffer_size(&text)) != (ssize_t) buffer_size(&text))
+        if (file < 0 || write_buffer(file, &text) < 0)
                 return error_set(error, negative_errno(), "cannot write %s: %m", path);
         return 0;
 }

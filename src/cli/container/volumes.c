@@ -84,9 +84,8 @@ static int shift_contents(int parent, const char *name, uid_t first_id, unsigned
         (void) take_fd(&fd);
 
         int r = 0;
-        for (const struct dirent *entry; r >= 0 && (entry = readdir(folder));)
-                if (!streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
-                        r = shift_tree(dirfd(folder), entry->d_name, first_id, depth + 1);
+        for (const char *inner; r >= 0 && (inner = folder_next_name(folder));)
+                r = shift_tree(dirfd(folder), inner, first_id, depth + 1);
         return r;
 }
 

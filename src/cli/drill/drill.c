@@ -4,14 +4,15 @@
  * evidence and for answers to resume, ends the transfers, and lets the traffic settle. */
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/value.h"
+#include "cli/common/stream.h"
 #include "cli/common/terminal.h"
+#include "cli/common/tool.h"
 #include "cli/drill/detector.h"
 #include "cli/drill/html-report.h"
 #include "cli/drill/report.h"
@@ -337,30 +338,18 @@ static void command_release(Command *command) {
 static int command_spawn(Command *command, const char *const *arguments) {
         /* Not a pipe: a server that the command leaves running inherits this, and would die of SIGPIPE. */
         command->output = memfd_create("drill-output", MFD_CLOEXEC);
-        if (command->output < 0)
+        CLEANUP(closep) int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+        if (command->output < 0 || nothing < 0)
                 return negative_errno();
-
-        posix_spawn_file_actions_t files;
-        posix_spawnattr_t attributes;
-        posix_spawn_file_actions_init(&files);
-        posix_spawnattr_init(&attributes);
 
         /* In a group of its own it can be killed whole, but could not ask the terminal for a password. */
         command->leads_group = !isatty(STDIN_FILENO);
-        int r = posix_spawnattr_setflags(&attributes, command->leads_group ? POSIX_SPAWN_SETPGROUP : 0);
-        if (r == 0)
-                r = posix_spawn_file_actions_adddup2(&files, command->output, STDOUT_FILENO);
-        if (r == 0)
-                r = posix_spawn_file_actions_adddup2(&files, command->output, STDERR_FILENO);
-        if (r == 0)
-                r = posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-        if (r == 0)
-                r = posix_spawnp(&command->pid, arguments[0], &files, &attributes, (char *const *) arguments,
-                                 environ);
-
-        posix_spawnattr_destroy(&attributes);
-        posix_spawn_file_actions_destroy(&files);
-        return -r;
+        const Tool tool = { arguments,
+                            { nothing, command->output, command->output },
+                            AT_FDCWD,
+                            .leads_group = command->leads_group };
+        Error ignored;
+        return tool_start(&tool, &command->pid, &ignored);
 }
 
 static int command_start(Command *command, const DrillOptions *options) {
@@ -666,15 +655,8 @@ static int save_report(const Verdict *verdict, void (*compose)(const Verdict *, 
                 return EXIT_SUCCESS;
         CLEANUP(buffer_release) Buffer text = { 0 };
         compose(verdict, &text);
-        if (buffer_error(&text) < 0)
-                return report_failure("cannot write the report %s: out of memory", path);
-        while (buffer_size(&text) > 0) {
-                ssize_t written = write(fd, buffer_data(&text), buffer_size(&text));
-                if (written < 0)
-                        return report_failure("cannot write the report %s: %m", path);
-                buffer_consume(&text, (size_t) written);
-        }
-        return EXIT_SUCCESS;
+        int r = write_buffer(fd, &text);
+        return r < 0 ? report_failure("cannot write the report %s: %s", path, strerror(-r)) : EXIT_SUCCESS;
 }
 
 int verb_drill(int argc, char **argv) {

@@ -5,14 +5,13 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <tar.h>
 
 #include "base/value.h"
-#include "config/environment.h"
+#include "cli/common/tool.h"
 
 #define SILENCE_MAX (300 * SECOND)
 #define CHUNK_SIZE (64 * KIB)
@@ -180,28 +179,22 @@ typedef struct Filter {
         int input; /* this side's end, or -1 */
 } Filter;
 
-static int filter_start(Filter *filter, const char *const *command, int output, Error *error) {
+static int filter_start(Filter *filter, const char *const *command, char *const *more, int output,
+                        Error *error) {
         int ends[2];
         if (pipe2(ends, O_CLOEXEC) < 0)
                 return error_set(error, negative_errno(), "cannot make a pipe: %m");
         CLEANUP(closep) int reading = ends[0];
         *filter = (Filter){ command[0], .input = ends[1] };
 
-        posix_spawn_file_actions_t actions;
-        posix_spawn_file_actions_init(&actions);
-        int r = posix_spawn_file_actions_adddup2(&actions, reading, STDIN_FILENO);
-        if (r == 0)
-                r = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-
         /* Variables such as $TAR_OPTIONS could turn a protection off. */
-        char *no_variables[] = { NULL };
-        if (r == 0)
-                r = posix_spawnp(&filter->pid, command[0], &actions, NULL, (char *const *) command,
-                                 no_variables);
-        posix_spawn_file_actions_destroy(&actions);
-        if (r != 0)
-                return error_set(error, -r, "the archive needs %s, which cannot be run: %m", command[0]);
-        return 0;
+        const Tool tool = { command,
+                            { reading, output, -1 },
+                            AT_FDCWD,
+                            (const char *const *) more,
+                            .lacks_variables = true };
+        int r = tool_start(&tool, &filter->pid, error);
+        return r < 0 ? error_set(error, r, "the archive needs %s, which cannot be run: %m", command[0]) : 0;
 }
 
 /* Ends its input, and returns its wait status. */
@@ -274,8 +267,8 @@ static int start_decompressor(Unpacking *unpacking, const char *program, Error *
                 return error_set(error, negative_errno(), "cannot make a pipe: %m");
         unpacking->decompressed = ends[0];
         CLEANUP(closep) int writing = ends[1];
-        int r = filter_start(&unpacking->decompressor, (const char *[]){ program, "-dc", NULL }, writing,
-                             error);
+        int r = filter_start(&unpacking->decompressor, (const char *[]){ program, "-dc", NULL }, NULL,
+                             writing, error);
         if (r >= 0 && fcntl(unpacking->decompressor.input, F_SETFL, O_NONBLOCK) < 0)
                 return error_set(error, negative_errno(), "cannot set a pipe up: %m");
         return r;
@@ -373,16 +366,9 @@ static int start_tar(Unpacking *unpacking, char *const *arguments, Error *error)
                 "--delay-directory-restore",
                 "--warning=no-timestamp",
                 "--warning=no-unknown-keyword",
+                NULL,
         };
-        CLEANUP(strings_release) Strings command = { 0 };
-        int r = 0;
-        for (size_t i = 0; i < ELEMENTS(usual) && r >= 0; i++)
-                r = strings_add(&command, usual[i]);
-        for (; arguments && *arguments && r >= 0; arguments++)
-                r = strings_add(&command, *arguments);
-        if (r < 0)
-                return error_set(error, r, "%m");
-        r = filter_start(&unpacking->tar, (const char *const *) command.items, STDERR_FILENO, error);
+        int r = filter_start(&unpacking->tar, usual, arguments, STDERR_FILENO, error);
         if (r < 0)
                 return r;
 

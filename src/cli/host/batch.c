@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/filesystem.h"
+#include "cli/common/stream.h"
 #include "cli/host/untrusted.h"
 
 /* The service's account reads its config, whatever the caller's umask. */
@@ -66,17 +67,6 @@ static int set_permissions(int fd, const BatchFile *file) {
         return fchmod(fd, like.st_mode & ACCESSPERMS) < 0 ? negative_errno() : 0;
 }
 
-static int write_all(int fd, const char *text, size_t size) {
-        for (size_t left = size; left > 0;) {
-                ssize_t written = write(fd, text, left);
-                if (written < 0)
-                        return negative_errno();
-                text += written;
-                left -= (size_t) written;
-        }
-        return fsync(fd) < 0 ? negative_errno() : 0;
-}
-
 static bool has_text(const BatchFile *file) {
         CLEANUP(buffer_release) Buffer present = { 0 };
         Error ignored;
@@ -130,6 +120,8 @@ static int stage(Pool *pool, BatchFile *file, bool replace) {
         r = set_permissions(fd, file);
         if (r >= 0)
                 r = write_all(fd, file->text, file->size > 0 ? file->size : strlen(file->text));
+        if (r >= 0 && fsync(fd) < 0)
+                r = negative_errno();
 
         struct stat like;
         if (r >= 0 && file->keeps_time && stat(file->like ? file->like : file->path, &like) == 0)

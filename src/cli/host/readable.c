@@ -9,6 +9,7 @@
 #include <sys/xattr.h>
 
 #include "base/filesystem.h"
+#include "cli/common/stream.h"
 #include "cli/host/sandbox.h"
 #include "cli/host/untrusted.h"
 
@@ -158,10 +159,8 @@ static int job_take_tree(Job *job, int descriptor, unsigned depth) { /* NOLINT(m
         if (!folder)
                 return negative_errno();
         (void) take_fd(&fd);
-        for (const struct dirent *entry; r >= 0 && (entry = readdir(folder));) {
-                const char *name = entry->d_name;
-                if (streq(name, ".") || streq(name, "..") ||
-                    fstatat(dirfd(folder), name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+        for (const char *name; r >= 0 && (name = folder_next_name(folder));) {
+                if (fstatat(dirfd(folder), name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
                     !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
                         continue;
                 int inner = openat(dirfd(folder), name,

@@ -18,14 +18,6 @@ bool path_is_within(const char *path, const char *folder) {
         return rest && (rest[0] == '\0' || rest[0] == '/' || streq(folder, "/"));
 }
 
-static bool is_empty(int folder) {
-        CLEANUP(closedirp) DIR *listing = fdopendir(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-        for (const struct dirent *entry; listing && (entry = readdir(listing));)
-                if (!streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
-                        return false;
-        return listing != NULL;
-}
-
 static bool find_spare_folder(Pool *pool, const char *path, Place *place) {
         static const char *const parents[] = { "/opt",     "/srv",     "/var/cache",
                                                "/var/lib", "/var/log", "/var/www" };
@@ -35,7 +27,7 @@ static bool find_spare_folder(Pool *pool, const char *path, Place *place) {
         Error ignored;
         return is_usual && streq(pool_real_path(pool, path), path) &&
                place_find(place, path, &ignored) >= 0 && !place->linked && place->status.st_uid == 0 &&
-               is_empty(place->fd);
+               folder_is_empty(place->fd);
 }
 
 bool folder_is_spare(Pool *pool, const char *path) {

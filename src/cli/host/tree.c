@@ -77,19 +77,12 @@ static int seal_contents(int folder, uid_t account, int depth, Error *error) {
         if (!listing)
                 return error_set(error, negative_errno(), "cannot list a folder: %m");
 
-        for (;;) {
-                errno = 0;
-                const struct dirent *entry = readdir(listing);
-                if (!entry && errno != 0)
-                        return error_set(error, negative_errno(), "cannot list a folder: %m");
-                if (!entry)
-                        return 0;
-                if (streq(entry->d_name, ".") || streq(entry->d_name, ".."))
-                        continue;
-                int r = seal_entry(folder, entry->d_name, account, depth, error);
+        for (const char *name; (name = folder_next_name(listing));) {
+                int r = seal_entry(folder, name, account, depth, error);
                 if (r < 0)
                         return r;
         }
+        return errno != 0 ? error_set(error, negative_errno(), "cannot list a folder: %m") : 0;
 }
 
 int tree_seal(int folder, uid_t account, gid_t group, Error *error) {

@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 
 #include "base/log.h"
+#include "cli/common/stream.h"
 #include "cli/common/terminal.h"
 #include "cli/host/paths.h"
 #include "cli/run/supervisor.h"
@@ -145,7 +146,7 @@ static int config_from_shorthand(Arguments *arguments, Error *error) {
                 return error_set(error, -ENOMEM, "%m");
 
         CLEANUP(closep) int fd = memfd_create("lull.conf", MFD_CLOEXEC);
-        if (fd < 0 || write(fd, buffer_data(&text), buffer_size(&text)) != (ssize_t) buffer_size(&text))
+        if (fd < 0 || write_buffer(fd, &text) < 0)
                 return error_set(error, negative_errno(), "cannot keep the configuration in memory: %m");
         return take_fd(&fd);
 }

@@ -315,9 +315,8 @@ int image_begin_release(const char *service, const Image *image, ReleaseStore *s
         size_t size = strlen(image->text);
         CLEANUP(closep)
         int file = openat(store->fd, RELEASE_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR);
-        if (file < 0 || write(file, image->text, size) != (ssize_t) size || fchmod(file, 0644) < 0 ||
-            fsync(file) < 0 || fchmod(store->fd, 0755) < 0 || fsync(store->fd) < 0 ||
-            fsync(store->folder) < 0)
+        if (file < 0 || write_all(file, image->text, size) < 0 || fchmod(file, 0644) < 0 || fsync(file) < 0 ||
+            fchmod(store->fd, 0755) < 0 || fsync(store->fd) < 0 || fsync(store->folder) < 0)
                 return error_set(error, negative_errno(), "cannot write %s/" RELEASE_FILE ": %m",
                                  store->path);
         return image_pin(service, image->id, error);
@@ -364,10 +363,8 @@ int image_unpin_unused(const char *service, Error *error) {
 static void remove_runtime_folder(const char *path) {
         CLEANUP(pool_release) Pool pool = { 0 };
         CLEANUP(closedirp) DIR *folder = opendir(path);
-        for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-                if (streq(entry->d_name, ".") || streq(entry->d_name, ".."))
-                        continue;
-                const char *inside = pool_printf(&pool, "%s/%s", path, entry->d_name);
+        for (const char *name; folder && (name = folder_next_name(folder));) {
+                const char *inside = pool_printf(&pool, "%s/%s", path, name);
                 (void) umount2(inside, MNT_DETACH | UMOUNT_NOFOLLOW);
                 (void) remove(inside);
         }

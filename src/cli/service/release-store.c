@@ -123,9 +123,8 @@ static int store_write_list(ReleaseStore *store, Error *error) {
 
         (void) unlinkat(store->folder, draft, 0); /* of a command that was killed */
         CLEANUP(closep) int fd = openat(store->folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-        errno = ENOSPC; /* for a short write */
-        if (fd < 0 || write(fd, buffer_data(&text), buffer_size(&text)) != (ssize_t) buffer_size(&text) ||
-            fsync(fd) < 0 || renameat(store->folder, draft, store->folder, store->list_name) < 0) {
+        if (fd < 0 || write_buffer(fd, &text) < 0 || fsync(fd) < 0 ||
+            renameat(store->folder, draft, store->folder, store->list_name) < 0) {
                 int r = error_set(error, negative_errno(), "cannot list the releases in %s: %m",
                                   store->folder_path);
                 (void) unlinkat(store->folder, draft, 0);
@@ -196,13 +195,7 @@ static const char *name_by_time(Pool *pool) {
 /* The folder's owner can put another in the new one's place, but not one like this. */
 static bool folder_is_fresh(int fd) {
         struct stat status;
-        CLEANUP(closedirp) DIR *listing = fdopendir(openat(fd, ".", O_RDONLY | O_CLOEXEC));
-        if (!listing || fstat(fd, &status) < 0 || status.st_uid != geteuid())
-                return false;
-        for (const struct dirent *entry; (entry = readdir(listing));)
-                if (!streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
-                        return false;
-        return true;
+        return fstat(fd, &status) == 0 && status.st_uid == geteuid() && folder_is_empty(fd);
 }
 
 int release_store_begin(ReleaseStore *store, Error *error) {
