@@ -77,8 +77,10 @@ void file_set_opener(int (*opener)(const char *path, Error *error)) {
 
 int file_read(const char *path, size_t limit, Buffer *contents, Error *error) {
         CLEANUP(closep) int fd = file_opener ? file_opener(path, error) : open_regular(path, error);
-        if (fd < 0)
-                return fd;
+        return fd < 0 ? fd : file_read_open(fd, path, limit, contents, error);
+}
+
+int file_read_open(int fd, const char *path, size_t limit, Buffer *contents, Error *error) {
         struct stat status;
         if (fstat(fd, &status) < 0)
                 return error_set(error, negative_errno(), "%s: cannot read it: %m", path);

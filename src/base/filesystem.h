@@ -21,6 +21,9 @@ const char *filename_base(const char *path);
 /* Appends a regular file. A FIFO, a device or a file over `limit` bytes is refused without waiting. */
 int file_read(const char *path, size_t limit, Buffer *contents, Error *error);
 
+/* The same for a file that was opened at `path`. */
+int file_read_open(int fd, const char *path, size_t limit, Buffer *contents, Error *error);
+
 /* Has file_read() get its descriptors from `opener`, which words its own errors. NULL is the default. */
 void file_set_opener(int (*opener)(const char *path, Error *error));
 

@@ -250,7 +250,7 @@ def test_a_config_in_a_users_folder_leads_root_to_write_no_other_file(site, new,
     container.run("ln", "-s", other.config, linked, user="alice")
     container.run("ln", "-sf", linked, site.config)
     before = container.path(other.config).read_text()
-    assert "root does not write there" in site.lull("set", "--idle", "1h", check=False).stderr
+    assert "root does not follow it" in site.lull("set", "--idle", "1h", check=False).stderr
     assert container.path(other.config).read_text() == before
 
 

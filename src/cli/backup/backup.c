@@ -118,13 +118,9 @@ static int output_open(Backup *backup, const char *path, Error *error) {
                 path = pool_real_path(pool, path);
 
         path = pool_adopt(pool, filename_absolute(NULL, path));
-        int r = place_find(&parent, pool_parent(pool, path), error);
+        int r = place_find_strictly(&parent, pool_parent(pool, path), error);
         if (r < 0)
                 return error_set(error, r, "cannot write to %s: %s", output->path, error->text);
-        if (parent.strays)
-                return error_set(error, -EPERM,
-                                 "%s leads through a link that %s can change, so root does not write there",
-                                 output->path, parent.account.name);
 
         sd_id128_t id = { 0 };
         (void) sd_id128_randomize(&id);

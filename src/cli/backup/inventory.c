@@ -69,11 +69,9 @@ static bool leads_into_archive(const Inventory *inventory, const char *path) {
 }
 
 /* A way through a link that the archive holds is not there yet when a restore needs it. */
-static const char *path_for_restore(const Inventory *inventory, const char *path, const char *real) {
+static bool needs_real_path(const Inventory *inventory, const char *path) {
         const char *link = inventory->config->server.release_link;
-        if (strstr(path, "/..") || (link && path_is_within(path, link)) || is_archived(inventory, path))
-                return real;
-        return path;
+        return strstr(path, "/..") || (link && path_is_within(path, link)) || is_archived(inventory, path);
 }
 
 /* A restore makes a missing folder as this host has it, since it may be all that guards a secret. */
@@ -89,20 +87,17 @@ static void note_parents(Inventory *inventory, const char *path) {
 }
 
 static int add_folder(Inventory *inventory, const char *kind, const char *path, Error *error) {
-        const char *real = untrusted_real_path(inventory->layout.pool, path);
-        if (!real)
-                return error_set(
-                        error, -EPERM,
-                        "%s leads through a link that another account can change, out of that account's "
-                        "folders, so root does not follow it",
-                        path);
-        int r = folder_check(real);
+        const char *real = path;
+        int r = untrusted_resolve(inventory->layout.pool, &real, error);
+        if (r < 0)
+                return r;
+        r = folder_check(real);
         if (r < 0)
                 return error_set(error, r, "cannot read the %s folder %s: %m", kind, path);
         if (find_holder(inventory, real))
                 return 0;
 
-        const DataFolder folder = { kind, path_for_restore(inventory, path, real), real };
+        const DataFolder folder = { kind, needs_real_path(inventory, path) ? real : path, real };
         size_t n_kept = 0;
         for (size_t i = 0; i < inventory->n_folders; i++)
                 if (!path_is_within(inventory->folders[i].real, real))
@@ -164,76 +159,86 @@ static int add_folders(Inventory *inventory, Error *error) {
 
 /* Files. */
 
-static void add_file(Inventory *inventory, const char *path) {
+static int add_file(Inventory *inventory, const char *path, Error *error) {
         if (is_archived(inventory, path))
-                return;
-        path = path_for_restore(inventory, path, pool_real_path(inventory->layout.pool, path));
-        if (strings_contain(&inventory->files, path))
-                return;
+                return 0;
+        int r = needs_real_path(inventory, path) ? untrusted_resolve(inventory->layout.pool, &path, error)
+                                                 : 0;
+        if (r < 0 || strings_contain(&inventory->files, path))
+                return r;
         inventory->layout.pool->failed |= strings_add(&inventory->files, path) < 0;
         note_parents(inventory, path);
+        return 0;
 }
 
 /* The copies of an --env-file are made anew from the file itself. */
-static void add_environment_files(Inventory *inventory, char *const *paths) {
-        const char *copies = layout_secret_copy(&inventory->layout, "");
+static void list_environment_files(const Layout *layout, char *const *paths, Strings *files) {
+        const char *copies = layout_secret_copy(layout, "");
         for (; *paths; paths++) {
                 bool is_optional = **paths == '-';
                 const char *path = *paths + is_optional;
                 if (path_is_within(path, copies))
                         path += strlen(copies);
                 if (!is_optional || access(path, F_OK) == 0)
-                        add_file(inventory, path);
+                        layout->pool->failed |= strings_add(files, path) < 0;
         }
 }
 
 /* A file that is not named after the service has other sites too, which a restore must not set back. */
-static void add_proxy_files(Inventory *inventory) {
+static int add_site_file(Inventory *inventory, const char *path, Error *error) {
+        Pool *pool = inventory->layout.pool;
+        const char *rest = after_prefix(filename_base(path), inventory->layout.name), *real = path;
+        if (strings_contain(&inventory->files, path))
+                return 0;
+        if (!strings_contain(&inventory->files, pool_real_path(pool, path)) &&
+            !(rest && (rest[0] == '\0' || rest[0] == '.'))) {
+                facts_add(&inventory->facts, "omits", pool_printf(pool, "its site in %s", path));
+                return 0;
+        }
+        int r = untrusted_resolve(pool, &real, error);
+        if (r >= 0)
+                r = add_file(inventory, real, error);
+        if (r >= 0 && !streq(real, path))
+                add_link(inventory, path, real);
+        return r;
+}
+
+static int add_proxy_files(Inventory *inventory, Error *error) {
         const Layout *layout = &inventory->layout;
         const Plan *plan = &inventory->plan;
-        Pool *pool = layout->pool;
         const ProxySetup setup = { .proxy = plan->proxy,
                                    .domains = plan->flags.values[FLAG_DOMAIN],
                                    .file = plan_flag(plan, FLAG_PROXY_FILE) };
-        if (setup.file && access(setup.file, F_OK) == 0)
-                add_file(inventory, setup.file);
-        for (ProxyPart part = 0; part < N_PROXY_PARTS; part++)
+        int r = setup.file && access(setup.file, F_OK) == 0 ? add_file(inventory, setup.file, error) : 0;
+        for (ProxyPart part = 0; part < N_PROXY_PARTS && r >= 0; part++)
                 if (layout_has(layout, proxy_part_path(plan->proxy, layout, part)))
-                        add_file(inventory, proxy_part_path(plan->proxy, layout, part));
+                        r = add_file(inventory, proxy_part_path(plan->proxy, layout, part), error);
 
         CLEANUP(strings_release) Strings found = { 0 }, hosts = { 0 };
         proxy_files_find(layout, &setup, &found, &hosts);
-        for (size_t i = 0; i < found.count; i++) {
-                const char *path = found.items[i], *real = pool_real_path(pool, path);
-                const char *rest = after_prefix(filename_base(path), layout->name);
-                if (strings_contain(&inventory->files, path))
-                        continue;
-                if (!strings_contain(&inventory->files, real) &&
-                    !(rest && (rest[0] == '\0' || rest[0] == '.'))) {
-                        facts_add(&inventory->facts, "omits", pool_printf(pool, "its site in %s", path));
-                        continue;
-                }
-                add_file(inventory, real);
-                if (!streq(real, path))
-                        add_link(inventory, path, real);
-        }
+        for (size_t i = 0; i < found.count && r >= 0; i++)
+                r = add_site_file(inventory, found.items[i], error);
+        return r;
 }
 
-static void add_files(Inventory *inventory, const Rendering *written) {
-        CLEANUP(strings_release) Strings own = { 0 };
-        service_list_files(&inventory->layout, written, &own);
-        for (size_t i = 0; i < own.count; i++)
-                add_file(inventory, own.items[i]);
+static int add_files(Inventory *inventory, const Rendering *written, Error *error) {
+        const Layout *layout = &inventory->layout;
+        CLEANUP(strings_release) Strings files = { 0 };
+        service_list_files(layout, written, &files);
 
         const Strings *secrets = &inventory->plan.flags.values[FLAG_ENV_FILE];
         for (size_t i = 0; i < secrets->count; i++)
-                add_file(inventory, secrets->items[i]);
+                layout->pool->failed |= strings_add(&files, secrets->items[i]) < 0;
         const Config *config = inventory->config;
         for (const AppConfig *app = config->apps; app < config->apps + config->n_apps; app++) {
-                add_environment_files(inventory, app->environment_files);
-                add_environment_files(inventory, app->dotenv_files);
+                list_environment_files(layout, app->environment_files, &files);
+                list_environment_files(layout, app->dotenv_files, &files);
         }
-        add_proxy_files(inventory);
+
+        int r = 0;
+        for (size_t i = 0; i < files.count && r >= 0; i++)
+                r = add_file(inventory, files.items[i], error);
+        return r < 0 ? r : add_proxy_files(inventory, error);
 }
 
 /* What is left out. Only what this host has is asked of the next. */
@@ -380,9 +385,10 @@ int inventory_take(Inventory *inventory, Pool *pool, const char *name, bool user
         r = add_folders(inventory, error);
         if (r >= 0 && plan_flag(&inventory->plan, FLAG_IMAGE))
                 r = add_container(inventory, error);
+        if (r >= 0)
+                r = add_files(inventory, &written, error);
         if (r < 0)
                 return r;
-        add_files(inventory, &written);
         add_needs_of_config(inventory);
         add_needs_of_flags(inventory);
         return pool_error(pool, error);

@@ -15,6 +15,7 @@
 #include "cli/common/terminal.h"
 #include "cli/common/tool.h"
 #include "cli/host/archive.h"
+#include "cli/host/untrusted.h"
 #include "cli/service/claim.h"
 #include "cli/service/enter.h"
 #include "cli/service/image.h"
@@ -329,12 +330,38 @@ static int list_tar_arguments(Restore *restore, Strings *arguments) {
         return r;
 }
 
+static bool is_service_account(const char *name) {
+        return after_prefix(name, ACCOUNT_PREFIX) != NULL;
+}
+
+/* An archive has the power of root. One that root has written may lie in anybody's folder. */
+static int open_archive(Restore *restore, const char *path, Error *error) {
+        CLEANUP(place_close) Place place = PLACE_CLOSED;
+        int r = place_find(&place, path, error);
+        if (r < 0)
+                return r;
+        if (place.account.uid != 0 && !(S_ISREG(place.status.st_mode) && place_is_roots(&place))) {
+                if (is_service_account(place.account.name) ||
+                    is_service_account(user_name(&restore->pool, place.status.st_uid)))
+                        return error_set(
+                                error, -EPERM,
+                                "a service's own account can change %s, and an archive has the power "
+                                "of root; restore a copy that no app could reach",
+                                path);
+                return place_open(&place, path, error);
+        }
+        int fd = open(descriptor_path(place.fd).text, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+        return fd < 0 ? error_set(error, negative_errno(), "cannot read %s: %m", path) : fd;
+}
+
 static int unpack(Restore *restore, const char *path, Error *error) {
-        CLEANUP(closep)
-        int input = streq(path, "-") ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
-                                     : open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+        bool is_piped = streq(path, "-");
+        CLEANUP(closep) int file = is_piped ? -1 : open_archive(restore, path, error);
+        if (!is_piped && file < 0)
+                return file;
+        int input = is_piped ? STDIN_FILENO : file;
         struct stat status;
-        if (input < 0 || fstat(input, &status) < 0)
+        if (fstat(input, &status) < 0)
                 return error_set(error, negative_errno(), "cannot read %s: %m", path);
         if (isatty(input))
                 return error_set(error, -ENOTTY, "the input is a terminal; give a file, or add a pipe");

@@ -299,21 +299,25 @@ static int note_dumps(Taking *taking, Error *error) {
 static int copy_settings_file(Inventory *inventory, const char *path, int folder, Error *error) {
         Pool *pool = inventory->layout.pool;
         CLEANUP(buffer_release) Buffer contents = { 0 };
-        struct stat status;
-        int r = file_read(path, SETTINGS_SIZE_MAX, &contents, error);
+        CLEANUP(place_close) Place place = PLACE_CLOSED;
+        int r = place_find(&place, path, error);
+        CLEANUP(closep) int original = r < 0 ? r : place_open(&place, path, error);
+        if (original < 0)
+                return original;
+
+        /* By descriptor, so that the owner and mode are those of what was read. */
+        r = file_read_open(original, path, SETTINGS_SIZE_MAX, &contents, error);
         if (r < 0)
                 return r;
-        if (stat(path, &status) < 0)
-                return error_set(error, negative_errno(), "cannot read %s: %m", path);
 
         CLEANUP(closep) int copy = file_create(folder, pool_printf(pool, PART_FILES "%s", path), &contents);
-        r = copy < 0 ? copy : metadata_write(copy, &status, &(Buffer){ 0 });
+        r = copy < 0 ? copy : metadata_write(copy, &place.status, &(Buffer){ 0 });
         if (r < 0)
                 return error_set(error, r, "cannot write the copy of %s: %m", path);
         facts_add(&inventory->facts, "file", path,
                   number_word(pool, checksum_bytes(buffer_data(&contents), buffer_size(&contents))));
-        note_id(inventory, status.st_uid, true);
-        note_id(inventory, status.st_gid, false);
+        note_id(inventory, place.status.st_uid, true);
+        note_id(inventory, place.status.st_gid, false);
         return 0;
 }
 

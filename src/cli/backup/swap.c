@@ -51,13 +51,9 @@ static const char *const state_names[] = {
 /* Opens a folder by its path, for root to make and rename things in. */
 static int open_place(const char *path, Error *error) {
         CLEANUP(place_close) Place place = PLACE_CLOSED;
-        int r = place_find(&place, path, error);
+        int r = place_find_strictly(&place, path, error);
         if (r < 0)
                 return r;
-        if (place.strays)
-                return error_set(error, -EPERM,
-                                 "%s leads through a link that %s can change, so root does not write there",
-                                 path, place.account.name);
         int fd = folder_open(place.fd, ".");
         return fd < 0 ? error_set(error, fd, "cannot open the folder %s: %m", path) : fd;
 }

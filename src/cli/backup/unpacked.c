@@ -11,6 +11,7 @@
 #include "cli/backup/manifest.h"
 #include "cli/common/progress.h"
 #include "cli/common/terminal.h"
+#include "cli/host/account.h"
 #include "cli/service/image.h"
 
 typedef struct Walk {
@@ -173,6 +174,16 @@ static int adopt_open(int fd, const Owners *owners) {
         return metadata_write(fd, &status, &attributes);
 }
 
+/* A link whose maker is unknown here goes to nobody, since root follows its own links with all its rights. */
+static int adopt_link(const Listing *listing, const Owners *owners) {
+        uid_t owner = id_map_apply(&owners->users, listing->status.st_uid);
+        if (owner == 0 && listing->status.st_uid != 0)
+                owner = NOBODY_ID;
+        gid_t group = id_map_apply(&owners->groups, listing->status.st_gid);
+        return fchownat(listing->fd, listing->name, owner, group, AT_SYMLINK_NOFOLLOW) < 0 ? negative_errno()
+                                                                                           : 0;
+}
+
 static int compare_inodes(const void *a, const void *b) {
         return memcmp(a, b, sizeof(ino_t));
 }
@@ -197,11 +208,7 @@ static int adopt_entry(Walk *walk, const Listing *listing) {
         if (r <= 0)
                 return r;
         if (S_ISLNK(status->st_mode))
-                return fchownat(listing->fd, listing->name,
-                                id_map_apply(&walk->owners->users, status->st_uid),
-                                id_map_apply(&walk->owners->groups, status->st_gid), AT_SYMLINK_NOFOLLOW) < 0
-                               ? negative_errno()
-                               : 0;
+                return adopt_link(listing, walk->owners);
         CLEANUP(closep) int fd = openat(listing->fd, listing->name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
         return fd < 0 ? negative_errno() : adopt_open(fd, walk->owners);
 }

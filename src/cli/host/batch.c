@@ -20,9 +20,7 @@ enum {
 static int pin(Pool *pool, const char *path, int *folder, const char **pinned) {
         CLEANUP(place_close) Place place = PLACE_CLOSED;
         Error ignored;
-        int r = place_find(&place, pool_parent(pool, path), &ignored);
-        if (place.strays)
-                return -EPERM;
+        int r = place_find_strictly(&place, pool_parent(pool, path), &ignored);
         if (r < 0)
                 return r;
         *pinned = path;

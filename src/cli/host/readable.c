@@ -181,15 +181,8 @@ static bool job_keeps_way_through(const Job *job, const char *folder) {
 /* Root goes through the folder with its own rights, so a link must not choose it. */
 static int open_top(const char *path, Error *error) {
         CLEANUP(place_close) Place place = PLACE_CLOSED;
-        int r = place_find(&place, path, error);
-        if (r < 0)
-                return r;
-        if (place.strays)
-                return error_set(
-                        error, -EPERM,
-                        "%s leads through a link that %s can change; name the place that it leads to", path,
-                        place.account.name);
-        return place_open(&place, path, error);
+        int r = place_find_strictly(&place, path, error);
+        return r < 0 ? r : place_open(&place, path, error);
 }
 
 static int job_run(Job *job, const char *path, Error *error) {

@@ -200,6 +200,30 @@ int place_find(Place *place, const char *path, Error *error) {
         return r < 0 ? place_refuse(place, r, path, error) : 0;
 }
 
+static int refuse_stray(const char *path, const char *account, Error *error) {
+        return error_set(error, -EPERM,
+                         "%s leads through a link that %s can change, out of that account's folders, so root "
+                         "does not follow it; name the place that it leads to",
+                         path, account);
+}
+
+int place_find_strictly(Place *place, const char *path, Error *error) {
+        int r = place_find(place, path, error);
+        return place->strays ? refuse_stray(path, place->account.name, error) : r;
+}
+
+const char *place_real_path(const Place *place, Pool *pool, const char *path) {
+        if (place->account.uid == 0)
+                return pool_real_path(pool, path);
+        char real[PATH_MAX];
+        ssize_t length = readlink(descriptor_path(place->fd).text, real, sizeof(real));
+        return pool_adopt(pool, length > 0 ? strndup(real, (size_t) length) : NULL);
+}
+
+bool place_is_roots(const Place *place) {
+        return place->status.st_uid == 0 && place->status.st_nlink == 1 && !place->linked;
+}
+
 void place_close(Place *place) {
         closep(&place->fd);
         closep(&place->folder);
@@ -242,8 +266,7 @@ static int connect_now(const void *userdata) {
 
 /* A server of root's answers nobody else, also if its socket lies in a user's folder. */
 static bool is_roots_socket(const Place *place) {
-        return S_ISSOCK(place->status.st_mode) && place->status.st_uid == 0 && place->status.st_nlink == 1 &&
-               !place->linked;
+        return S_ISSOCK(place->status.st_mode) && place_is_roots(place);
 }
 
 int untrusted_act_for_server(const char *path, int (*action)(const void *userdata), const void *userdata) {
@@ -280,23 +303,13 @@ const char *untrusted_real_path(Pool *pool, const char *path) {
         int r = place_find(&place, path, &ignored);
         if (place.strays || (r == -EACCES && place.account.uid != 0))
                 return NULL;
-        if (r < 0)
-                return path;
-        if (place.account.uid == 0)
-                return pool_real_path(pool, path);
-
-        char real[PATH_MAX];
-        ssize_t length = readlink(descriptor_path(place.fd).text, real, sizeof(real));
-        return length > 0 ? pool_printf(pool, "%.*s", (int) length, real) : NULL;
+        return r < 0 ? path : place_real_path(&place, pool, path);
 }
 
-int untrusted_resolve_for_writing(Pool *pool, const char **path, Error *error) {
+int untrusted_resolve(Pool *pool, const char **path, Error *error) {
         const char *real = untrusted_real_path(pool, *path);
         if (!real)
-                return error_set(error, -EPERM,
-                                 "%s leads through a link of another account, out of that account's folders, "
-                                 "so root does not write there",
-                                 *path);
+                return refuse_stray(*path, "another account", error);
         *path = real;
         return 0;
 }

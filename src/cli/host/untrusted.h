@@ -38,6 +38,15 @@ typedef struct Place {
 int place_find(Place *place, const char *path, Error *error);
 void place_close(Place *place);
 
+/* For a place in which root then works with its own rights: -EPERM if the way strays. */
+int place_find_strictly(Place *place, const char *path, Error *error);
+
+/* The path without links of a place that was found at `path`. */
+const char *place_real_path(const Place *place, Pool *pool, const char *path);
+
+/* Whether it is root's own, and only lies in another account's folder: no link of either kind leads to it. */
+bool place_is_roots(const Place *place);
+
 /* Runs the action with the rights of the place's account, and returns its result. Create, rename and delete
  * in a folder this way, relative to place->fd. */
 int place_act(const Place *place, int (*action)(const void *userdata), const void *userdata);
@@ -64,5 +73,5 @@ int untrusted_act_for_server(const char *path, int (*action)(const void *userdat
  * NULL if it strays, or is closed to the account that can change it. */
 const char *untrusted_real_path(Pool *pool, const char *path);
 
-/* Replaces the path of a file that root is to write with that real one, or words the refusal. */
-int untrusted_resolve_for_writing(Pool *pool, const char **path, Error *error);
+/* Replaces the path with that real one, or words the refusal. */
+int untrusted_resolve(Pool *pool, const char **path, Error *error);

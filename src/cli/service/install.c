@@ -413,7 +413,7 @@ static int write_changes(Installation *installation, const Changes *changes, Wri
 
                 /* A config may be a link into a repository. */
                 bool follows = mode == WRITE_UPDATE && change->text && !layout->root;
-                if (follows && untrusted_resolve_for_writing(pool, &batch[i].path, error) < 0)
+                if (follows && untrusted_resolve(pool, &batch[i].path, error) < 0)
                         return -EPERM;
                 if (change->saves && change->present && changes_anything(change))
                         batch[count++] = save(installation, change);

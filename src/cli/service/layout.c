@@ -149,7 +149,7 @@ int layout_require_units(const Layout *layout, Error *error) {
 
 /* Services must not share an account, so a name that is too long ends in its FNV-1a hash. */
 const char *layout_account_name(const Layout *layout) {
-        const char *name = pool_printf(layout->pool, "lull-%s", layout->name);
+        const char *name = pool_printf(layout->pool, ACCOUNT_PREFIX "%s", layout->name);
         if (strlen(name) <= ACCOUNT_NAME_MAX)
                 return name;
         uint32_t hash = 2166136261U;

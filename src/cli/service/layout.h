@@ -63,6 +63,8 @@ bool layout_has_units(const Layout *layout);
 /* The same, as an error if it has not. */
 int layout_require_units(const Layout *layout, Error *error);
 
+#define ACCOUNT_PREFIX "lull-"
+
 /* Of the account that a system service gets unless it is given one. */
 const char *layout_account_name(const Layout *layout);
 

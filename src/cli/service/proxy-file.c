@@ -189,7 +189,7 @@ int proxy_files_plan(const Layout *layout, const ProxySetup *former, const Proxy
 
         /* It may be a link, as in sites-enabled. */
         const char *path = layout_on_disk(layout, wanted->file), *present = "";
-        int r = layout->root ? 0 : untrusted_resolve_for_writing(layout->pool, &path, error);
+        int r = layout->root ? 0 : untrusted_resolve(layout->pool, &path, error);
         if (r >= 0)
                 r = read_text(layout->pool, path, &present, error);
         if (r < 0)

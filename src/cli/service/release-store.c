@@ -165,15 +165,11 @@ int release_store_open(ReleaseStore *store, const char *name, const char *link, 
         if (r >= 0)
                 r = folder_make(path, error);
         if (r >= 0)
-                r = place_find(&place, path, error);
+                r = place_find_strictly(&place, path, error);
         if (r < 0)
                 return r;
-        if (place.strays)
-                return error_set(error, -EPERM,
-                                 "%s leads through a link that %s can change, so root makes no release there",
-                                 path, place.account.name);
 
-        store->folder_path = pool_real_path(&store->pool, path);
+        store->folder_path = place_real_path(&place, &store->pool, path);
         store->folder = openat(place.fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         if (store->folder < 0)
                 return error_set(error, negative_errno(), "cannot keep releases in %s: %m", path);

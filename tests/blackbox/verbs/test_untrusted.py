@@ -129,4 +129,4 @@ def test_root_writes_through_a_link_only_into_its_makers_folders(folder, name, s
 def test_a_proxy_file_that_has_become_a_link_to_a_file_of_roots_is_refused(folder):
     result = write_proxy_file(folder, "link $OWNER ../closed/empty app/site.conf",
                               "--dry-run", "--proxy-file", folder / "app/site.conf")
-    assert result.returncode == 1 and "root does not write there" in result.stderr
+    assert result.returncode == 1 and "root does not follow it" in result.stderr

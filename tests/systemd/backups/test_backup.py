@@ -229,6 +229,21 @@ def test_a_writable_folder_that_has_become_a_link_is_not_followed(shop, containe
     assert site.sh("ls -l /etc/passwd; ls /etc") == before
 
 
+def test_a_link_in_a_release_does_not_choose_a_file_that_a_restore_sets_back(shop):
+    site = shop()
+    site.sh(f"""cd {site.folder}; mkdir 1 shared; echo A=1 | tee shared/env open >closed; chmod 600 closed
+        chown -R alice 1 shared; mkdir alice; mv 1 shared alice; chown alice alice; ln -s alice/1 current""")
+    site.set_app(f"EnvironmentFile={site.folder}/current/env\n[Server]\nReleaseLink={site.folder}/current")
+    site.sh(f"ln -s ../shared/env {site.folder}/current/env", user="alice")
+    site.backup()
+    assert site.saved(f"files{site.folder}/alice/shared/env") == "A=1\n"
+
+    for target in ["closed", "open"]:
+        site.sh(f"ln -sf ../../{target} {site.folder}/current/env", user="alice")
+        result = site.backup(check=False)
+        assert result.returncode == 1 and "current/env" in result.stderr
+
+
 def test_room_is_checked_first_and_watched(shop, small_disk):
     site = shop()
     site.as_app("head -c 3M /dev/urandom >large")

@@ -161,6 +161,21 @@ def test_an_archive_that_is_not_whole_changes_nothing(shop, container):
     site.wait_tidy()
 
 
+def test_an_archive_is_not_taken_from_an_app_nor_a_link_given_to_root(shop, alice):
+    site = shop()
+    site.sh(f"ln -s /etc/shadow {site.state}/link; chown -h 59999 {site.state}/link")
+    site.backup()
+    own, lent = f"{site.state}/own.tar", f"/home/alice/{site.name}"
+    site.sh(f"install -o lull-{site.name} {site.archive} {own}; cp -p {site.archive} {lent}.tar")
+    site.sh(f"ln -s {site.archive} {lent}.link; mkfifo {lent}.pipe", user=alice)
+    for archive, cause in [(own, "a service's own account can change"), (f"{lent}.link", "alice can change"),
+                           (f"{lent}.pipe", "not a regular file")]:
+        assert cause in site.restore("--force", archive=archive, check=False).stderr
+
+    site.restore("--force", archive=f"{lent}.tar")
+    assert site.sh(f"stat -c %U {site.state}/link") == "nobody\n"
+
+
 def test_a_folder_may_be_a_disk_of_its_own_and_must_have_room(shop, small_disk):
     small_disk("/srv/own-disk", "3M")
     site = shop("--writable", "/srv/own-disk")
