@@ -286,20 +286,25 @@ def test_the_first_release_shows_how_its_app_listens_and_locks(reserve, listener
     site.lull("status", "--check")
 
 
+def child_of(pid):
+    child, = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return child
+
+
 def send(name, push):
-    command, = Path(f"/proc/{push.pid}/task/{push.pid}/children").read_text().split()
-    subprocess.run(["kill", f"-{name}", command], check=True)
+    subprocess.run(["kill", f"-{name}", child_of(push.pid)], check=True)
 
 
-def test_a_push_that_is_interrupted_lets_its_migration_end_and_leaves_nothing(reserve, container, undo):
+@pytest.mark.parametrize("ending", ["TERM", "KILL"])
+def test_a_push_that_is_ended_lets_its_migration_end_and_leaves_nothing(reserve, container, undo, ending):
     shop = Shop(reserve())
     shop.push(app("one"))
     before = shop.everything()
     push = shop.start_push(app("x", migrate=HOLD + "; echo migrated"), undo, until="  waiting\n")
-    send("TERM", push)
+    send(ending, push)
     assert b"giving up" in push.stdout.readline()
     container.write(f"{shop.releases[1]}/go", "")
-    assert b"  migrated" in push.stdout.read() and push.wait() == 1
+    assert b"  migrated" in push.stdout.read() and push.wait() == {"TERM": 1, "KILL": -9}[ending]
     assert (shop.everything(), shop.page()) == (before, (200, "one"))
     shop.site.lull("status", "--check")
 
@@ -313,7 +318,7 @@ def test_a_release_whose_push_was_killed_after_the_switch_is_kept_like_any_other
     assert len(shop.releases) == 3
 
 
-@pytest.mark.parametrize("ending", ["TERM", "KILL", "closed output"])
+@pytest.mark.parametrize("ending", ["TERM", "KILL", "closed output", "crash"])
 def test_a_push_that_ends_during_its_build_leaves_nothing_for_long(reserve, container, undo, ending):
     shop = Shop(reserve())
     shop.push(app("one"))
@@ -321,13 +326,15 @@ def test_a_push_that_ends_during_its_build_leaves_nothing_for_long(reserve, cont
     push = shop.start_push(app("x", "while :; do echo waiting; sleep 0.02; done"), undo, until="  waiting\n")
     if ending == "closed output":
         push.stdout.close()
+    elif ending == "crash":
+        subprocess.run(["kill", "-KILL", child_of(child_of(push.pid))], check=True)
     else:
         send(ending, push)
+        push.stdout.read()
     assert push.wait() != 0
-    assert len(shop.releases) == (2 if ending == "KILL" else 1) and shop.page() == (200, "one")
-
-    shop.push(app("failing", "exit 3"), status=1)
-    assert shop.releases == [first]
+    if ending == "crash":
+        shop.push(app("failing", "exit 3"), status=1)
+    assert (shop.releases, shop.page()) == ([first], (200, "one"))
 
 
 def test_a_migration_is_shown_as_it_runs_and_a_second_push_waits(reserve, container, undo):

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/filesystem.h"
 #include "cli/common/terminal.h"
+#include "cli/deploy/detach.h"
 #include "cli/deploy/first.h"
 #include "cli/deploy/piped.h"
 #include "cli/host/hints.h"
@@ -403,7 +404,8 @@ static int deploy_archive(Deploy *deploy) {
                                       target->name);
 
         Error error;
-        if (check_ready(target, &error) < 0 || deploy_open(deploy, true, &error) < 0)
+        if (detach_from_caller(&error) < 0 || check_ready(target, &error) < 0 ||
+            deploy_open(deploy, true, &error) < 0)
                 return report_failure("%s", error.text);
         if (find_container(deploy) && refuse_files_for_container(deploy, &error) < 0)
                 return report_failure("%s", error.text);
