@@ -45,12 +45,7 @@ static int copy(const char *account, const char *path, const char *target, Error
 
 int verb_copy_env(int argc, char **argv) {
         static const struct option options[] = { { "help", no_argument, NULL, 'h' }, { 0 } };
-        int option = option_next(argc, argv, options);
-        if (option == 'h') {
-                (void) fputs(help, stdout);
-                return EXIT_SUCCESS;
-        }
-        if (option != OPTION_END)
+        if (option_next(argc, argv, options, help) != OPTION_END)
                 return EXIT_USAGE;
         if (argc - optind != 3)
                 return usage_error(argv[0], "give an account, a file and the path of its copy");

@@ -51,14 +51,11 @@ int verb_exec(int argc, char **argv) {
         Target target = { 0 };
         const char *app = NULL;
         TransientUnits units = UNITS_NEEDED;
-        for (int option; (option = option_next(n_own, argv, options)) != OPTION_END;)
+        for (int option; (option = option_next(n_own, argv, options, help)) != OPTION_END;)
                 switch (option) {
                 case 'c':
                         target.path = optarg;
                         break;
-                case 'h':
-                        (void) fputs(help, stdout);
-                        return EXIT_SUCCESS;
                 case OPTION_APP:
                         app = optarg;
                         break;

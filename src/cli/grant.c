@@ -22,14 +22,10 @@ static int grant(const char *path, uid_t uid, bool for_socket, Error *error) {
 }
 
 int verb_grant(int argc, char **argv) {
-        int option = option_next(argc, argv, options);
+        int option = option_next(argc, argv, options, help);
         bool for_socket = option == OPTION_LONG_ONLY;
         if (for_socket)
-                option = option_next(argc, argv, options);
-        if (option == 'h') {
-                (void) fputs(help, stdout);
-                return EXIT_SUCCESS;
-        }
+                option = option_next(argc, argv, options, help);
         if (option != OPTION_END)
                 return EXIT_USAGE;
         if (argc - optind < 2)

@@ -245,14 +245,11 @@ int verb_job(int argc, char **argv) {
         CLEANUP(jobs_release) Jobs jobs = { 0 };
         Target *target = &jobs.target;
         bool foreground = false;
-        for (int option; (option = option_next(argc, argv, options)) != OPTION_END;)
+        for (int option; (option = option_next(argc, argv, options, help)) != OPTION_END;)
                 switch (option) {
                 case 'c':
                         target->path = optarg;
                         break;
-                case 'h':
-                        (void) fputs(help, stdout);
-                        return EXIT_SUCCESS;
                 case OPTION_FOREGROUND:
                         foreground = true;
                         break;

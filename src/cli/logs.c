@@ -367,7 +367,7 @@ static int run(Logs *logs, int argc, char **argv) {
         };
         uint64_t lines = FOLLOW_LINES;
         bool has_lines = false;
-        for (int option; (option = option_next(argc, argv, options)) != OPTION_END;)
+        for (int option; (option = option_next(argc, argv, options, help)) != OPTION_END;)
                 switch (option) {
                 case 'f':
                         logs->follow = true;
@@ -384,9 +384,6 @@ static int run(Logs *logs, int argc, char **argv) {
                 case OPTION_USER:
                         logs->target.user = true;
                         break;
-                case 'h':
-                        (void) fputs(help, stdout);
-                        return EXIT_SUCCESS;
                 default:
                         return EXIT_USAGE;
                 }

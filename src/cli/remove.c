@@ -81,19 +81,9 @@ static int stop_further_units(const Layout *layout, const Rendering *written, sd
         return r;
 }
 
-/* Such as that of a `lull exec`. */
-static int stop_containers(const Layout *layout, sd_bus *bus, Error *error) {
-        const char *slice = image_slice(layout->pool, layout->name);
-        const char *stem = pool_printf(layout->pool, "%.*s", (int) (strrchr(slice, '.') - slice), slice);
-        return unit_run_job(bus, "StopUnit", stem, "slice", error);
-}
-
 /* The units go last, since they are what lets a second attempt find the service. */
 static int delete_files(const Layout *layout, const Rendering *written, Error *error) {
-        int r = delete_file(layout,
-                            pool_printf(layout->pool, "%s/sockets.target.wants/%s.socket",
-                                        layout->unit_folder, layout->name),
-                            error);
+        int r = delete_file(layout, layout_boot_link(layout, "socket"), error);
         if (r >= 0)
                 r = delete_file(layout, layout->socket, error);
         for (size_t i = written->count; i-- > 0 && r >= 0;) {
@@ -211,7 +201,7 @@ static int remove_service(Layout *layout, Error *error) {
         if (r >= 0 && !layout->user && !layout->root && selinux_enabled(NULL))
                 r = selinux_unload(layout->name, error);
         if (r >= 0 && bus && plan_flag(&plan, FLAG_IMAGE))
-                r = stop_containers(layout, bus, error);
+                r = unit_run_job(bus, "StopUnit", image_slice(layout->pool, layout->name), NULL, error);
         if (r >= 0 && !layout->user && !layout->root)
                 r = image_forget_all(layout->name, error);
         if (r >= 0)

@@ -2,6 +2,7 @@
 #include <signal.h>
 
 #include "cli/common/terminal.h"
+#include "cli/common/tool.h"
 #include "cli/service/activate.h"
 #include "cli/service/advice.h"
 #include "cli/service/arguments.h"
@@ -36,7 +37,8 @@ static bool was_interrupted(void) {
 static void handle_interruptions(void (*handler)(int number)) {
         static const int numbers[] = { SIGHUP, SIGINT, SIGPIPE, SIGTERM };
         for (size_t i = 0; i < ELEMENTS(numbers); i++)
-                (void) sigaction(numbers[i], &(struct sigaction){ .sa_handler = handler }, NULL);
+                if (!signal_is_ignored(numbers[i]))
+                        (void) sigaction(numbers[i], &(struct sigaction){ .sa_handler = handler }, NULL);
 }
 
 /* Returns -EDOM for wrong usage. */

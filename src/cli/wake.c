@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "cli/common/terminal.h"
+#include "cli/common/tool.h"
 #include "cli/host/paths.h"
 #include "cli/service/ask.h"
 #include "cli/systemd/lease-client.h"
@@ -23,7 +24,6 @@ enum {
         /* As in a shell. */
         EXIT_CANNOT_EXECUTE = 126,
         EXIT_NOT_FOUND = 127,
-        EXIT_SIGNAL_BASE = 128,
 };
 
 static const struct option options[] = {
@@ -99,7 +99,7 @@ static int run_command(const Target *target, char **command) {
         }
         if (r < 0)
                 return report_failure("cannot wait for %s: %m", command[0]);
-        return WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+        return exit_status_of(status);
 }
 
 /* A dump needs only its database, and must not be missed because the app is broken or paused. */
@@ -141,11 +141,8 @@ int verb_wake(int argc, char **argv) {
 
         Target target = { 0 };
         const char *span = NULL;
-        for (int option; (option = option_next(n_own, argv, options)) != OPTION_END;)
+        for (int option; (option = option_next(n_own, argv, options, help)) != OPTION_END;)
                 switch (option) {
-                case 'h':
-                        (void) fputs(help, stdout);
-                        return EXIT_SUCCESS;
                 case OPTION_CONTROL:
                         target.path = optarg;
                         break;

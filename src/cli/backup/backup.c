@@ -433,14 +433,11 @@ int verb_backup(int argc, char **argv) {
         CLEANUP(backup_release)
         Backup backup = { .work = WORK_CLOSED, .spool.fd = -1, .output = { .fd = -1, .folder = -1 } };
         const char *output = NULL, *config = NULL;
-        for (int option; (option = option_next(argc, argv, options)) != OPTION_END;)
+        for (int option; (option = option_next(argc, argv, options, help)) != OPTION_END;)
                 switch (option) {
                 case 'c':
                         config = optarg;
                         break;
-                case 'h':
-                        (void) fputs(help, stdout);
-                        return EXIT_SUCCESS;
                 case 'o':
                         output = optarg;
                         break;

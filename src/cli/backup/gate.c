@@ -46,11 +46,6 @@ static const char *unit_name(const Layout *layout, const char *suffix) {
         return filename_base(layout_unit(layout, suffix));
 }
 
-static const char *gate_boot_link(const Layout *layout) {
-        return pool_printf(layout->pool, "%s/%s.wants/%s", layout->unit_folder, layout_boot_target(layout),
-                           unit_name(layout, GATE_SUFFIX));
-}
-
 static const char *render(const Layout *layout, const char *template) {
         Pool *pool = layout->pool;
         const Placeholder values[] = {
@@ -67,7 +62,7 @@ int guard_post(const Layout *layout, sd_bus *bus, Error *error) {
                 { .path = layout_unit(layout, GUARD_SUFFIX), .text = render(layout, guard_template) },
                 { .path = layout_unit(layout, GATE_SUFFIX), .text = render(layout, gate_template) },
         };
-        const char *link = gate_boot_link(layout);
+        const char *link = layout_boot_link(layout, GATE_SUFFIX);
         int r = pool_error(layout->pool, error);
         if (r >= 0)
                 r = batch_write(layout->pool, files, ELEMENTS(files), true, error);
@@ -94,7 +89,7 @@ void guard_dismiss(const Layout *layout, sd_bus *bus) {
         if (!layout_has(layout, layout_unit(layout, GUARD_SUFFIX)))
                 return;
         (void) gate_open(layout, bus, &ignored);
-        (void) unlink(gate_boot_link(layout));
+        (void) unlink(layout_boot_link(layout, GATE_SUFFIX));
         (void) unlink(layout_unit(layout, GATE_SUFFIX));
         (void) unlink(layout_unit(layout, GUARD_SUFFIX));
         if (!is_guard(layout))

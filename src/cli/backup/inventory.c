@@ -41,11 +41,6 @@ bool service_exists(const Layout *beside, const char *name) {
         return layout_resolve(&layout, &ignored) >= 0 && layout_has(&layout, layout.files[FILE_CONFIG]);
 }
 
-const char *socket_boot_link(const Layout *layout) {
-        return pool_printf(layout->pool, "%s/sockets.target.wants/%s.socket", layout->unit_folder,
-                           layout->name);
-}
-
 /* Folders. */
 
 static const DataFolder *find_holder(const Inventory *inventory, const char *real) {

@@ -38,6 +38,3 @@ void units_glob(const Layout *layout, const char *pattern, Strings *paths);
 
 /* Whether the same systemd has a service of this name. */
 bool service_exists(const Layout *beside, const char *name);
-
-/* The link by which a target starts the service's socket at boot. */
-const char *socket_boot_link(const Layout *layout);

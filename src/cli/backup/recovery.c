@@ -19,21 +19,10 @@
 
 #define PART_REFUSED_DUMPS "refused-dumps"
 
-static int run_job(const Layout *layout, sd_bus *bus, const char *method, const char *path, Error *error) {
-        const char *unit = filename_base(path), *suffix = strrchr(unit, '.');
-        return unit_run_job(bus, method, pool_printf(layout->pool, "%.*s", (int) (suffix - unit), unit),
-                            suffix + 1, error);
-}
-
-void unit_stop(const Layout *layout, sd_bus *bus, const char *path) {
+void unit_stop(sd_bus *bus, const char *path) {
         Error ignored;
-        (void) run_job(layout, bus, "StopUnit", path, &ignored);
+        (void) unit_run_job(bus, "StopUnit", filename_base(path), NULL, &ignored);
         (void) manager_call(bus, &ignored, "ResetFailedUnit", "s", filename_base(path));
-}
-
-const char *service_boot_link(const Layout *layout) {
-        return pool_printf(layout->pool, "%s/%s.wants/%s.service", layout->unit_folder,
-                           layout_boot_target(layout), layout->name);
 }
 
 void rendering_load(const Layout *layout, Rendering *written) {
@@ -79,16 +68,16 @@ static void stop_jobs(const Layout *layout, sd_bus *bus) {
         units_glob(layout, pool_printf(layout->pool, "%s.job.*.timer", layout->name), &units);
         units_glob(layout, pool_printf(layout->pool, "%s.job.*.service", layout->name), &units);
         for (size_t i = 0; i < units.count; i++)
-                unit_stop(layout, bus, units.items[i]);
+                unit_stop(bus, units.items[i]);
 }
 
 static void stop_new_units(Swap *swap, sd_bus *bus) {
         const Layout *layout = swap->layout;
         if (!facts_find(&swap->journal, "closed", "started") || facts_find(&swap->journal, "rebound", NULL))
-                unit_stop(layout, bus, layout->files[FILE_SOCKET_UNIT]);
+                unit_stop(bus, layout->files[FILE_SOCKET_UNIT]);
         FACTS_FOREACH (file, &swap->journal, "file")
                 if (streq(fact_word(file, 1), "new") && layout_is_unit(layout, fact_word(file, 0)))
-                        unit_stop(layout, bus, fact_word(file, 0));
+                        unit_stop(bus, fact_word(file, 0));
 }
 
 static void forget_service(const Layout *layout) {
@@ -117,10 +106,10 @@ static int start_former_units(Swap *swap, sd_bus *bus, Error *error) {
         int r = !layout->user && selinux_enabled(NULL) ? selinux_load(layout->name, error) : 0;
         (void) service_refresh_secrets(layout->name, layout->user, &ignored);
         for (size_t i = 0; i < units.count && r >= 0; i++)
-                r = run_job(layout, bus, "StartUnit", units.items[i], error);
-        if (r >= 0 && was_started && layout_has(layout, service_boot_link(layout)))
-                r = manager_call(bus, error, "StartUnit", "ss", filename_base(service_boot_link(layout)),
-                                 "replace");
+                r = unit_run_job(bus, "StartUnit", filename_base(units.items[i]), NULL, error);
+        if (r >= 0 && was_started && layout_has(layout, layout_boot_link(layout, "service")))
+                r = manager_call(bus, error, "StartUnit", "ss",
+                                 filename_base(layout_boot_link(layout, "service")), "replace");
         return r;
 }
 
@@ -130,8 +119,7 @@ static int put_service_back(Swap *swap, sd_bus *bus, Error *error) {
         const Layout *layout = swap->layout;
         Pool *pool = layout->pool;
         Error problem;
-        unit_stop(layout, bus,
-                  pool_printf(pool, "%s.service", transient_stem(pool, layout->name, RESTORE_LABEL)));
+        unit_stop(bus, pool_printf(pool, "%s.service", transient_stem(pool, layout->name, RESTORE_LABEL)));
         int r = gate_close(layout, bus, error);
         if (r < 0)
                 return r;

@@ -18,10 +18,7 @@ const char *describe_kept(Pool *pool, const char *what, const Strings *kept);
 
 /* The rest serves both ways. */
 
-void unit_stop(const Layout *layout, sd_bus *bus, const char *path);
-
-/* The link by which a target starts an --always-on service. */
-const char *service_boot_link(const Layout *layout);
+void unit_stop(sd_bus *bus, const char *path);
 
 /* What lull has written for the service that is on disk. It is empty if that cannot be read. */
 void rendering_load(const Layout *layout, Rendering *written);

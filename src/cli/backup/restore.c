@@ -118,12 +118,9 @@ static int choose_services(Restore *restore, Error *error) {
 /* The checks of the host. */
 
 static bool has_unit(Restore *restore, const char *unit) {
-        const char *suffix = strrchr(unit, '.');
         CLEANUP(freep) char *load = NULL;
         Error ignored;
-        return suffix &&
-               unit_get_text(restore->bus, pool_printf(&restore->pool, "%.*s", (int) (suffix - unit), unit),
-                             suffix + 1, "Unit", "LoadState", &load, &ignored) >= 0 &&
+        return unit_get_text(restore->bus, unit, NULL, "Unit", "LoadState", &load, &ignored) >= 0 &&
                streq(load, "loaded");
 }
 
@@ -485,14 +482,11 @@ int verb_restore(int argc, char **argv) {
         CLEANUP(restore_release) Restore restore = { .work = WORK_CLOSED };
         restore.manifest.pool = &restore.pool;
         const char *config = NULL, *undone = NULL;
-        for (int option; (option = option_next(argc, argv, options)) != OPTION_END;)
+        for (int option; (option = option_next(argc, argv, options, help)) != OPTION_END;)
                 switch (option) {
                 case 'c':
                         config = optarg;
                         break;
-                case 'h':
-                        (void) fputs(help, stdout);
-                        return EXIT_SUCCESS;
                 case OPTION_FORCE:
                         restore.force = true;
                         break;

@@ -164,7 +164,7 @@ static int delete_former_files(Revival *revival, Error *error) {
                 if (facts_find(revival->section, "file", paths.items[i]))
                         continue;
                 if (layout_is_unit(layout, paths.items[i]))
-                        unit_stop(layout, revival->bus, paths.items[i]);
+                        unit_stop(revival->bus, paths.items[i]);
                 r = swap_delete_file(&revival->swap, paths.items[i], error);
         }
         return r < 0 ? r : uses_apply(layout, &written, error);
@@ -239,8 +239,8 @@ static int protect_rendering(Revival *revival, Error *error) {
 
         const char *others[] = {
                 layout->copy,
-                socket_boot_link(layout),
-                service_boot_link(layout),
+                layout_boot_link(layout, "socket"),
+                layout_boot_link(layout, "service"),
                 plan_flag(plan, FLAG_PROXY_FILE),
                 proxy_part_path(plan->proxy, layout, PROXY_PART_SHARED),
                 proxy_part_path(plan->proxy, layout, PROXY_PART_SITE),
@@ -357,7 +357,7 @@ static int prepare_start(Revival *revival, Error *error) {
         if (r >= 0 && revival->existed && !streq(revival->listener, read_listener(layout))) {
                 r = swap_note(&revival->swap, "rebound", "socket", error);
                 if (r >= 0)
-                        unit_stop(layout, revival->bus, layout->files[FILE_SOCKET_UNIT]);
+                        unit_stop(revival->bus, layout->files[FILE_SOCKET_UNIT]);
         }
         if (r >= 0)
                 r = service_refresh_secrets(layout->name, layout->user, error);
@@ -377,12 +377,12 @@ static void follow_socket_state(Revival *revival) {
         const Layout *layout = revival->layout;
         const Fact *socket = facts_find(revival->section, "socket", NULL);
         if (socket && streq(fact_word(socket, 0), "disabled")) {
-                (void) unlink(socket_boot_link(layout));
-                (void) unlink(service_boot_link(layout));
+                (void) unlink(layout_boot_link(layout, "socket"));
+                (void) unlink(layout_boot_link(layout, "service"));
                 installation_tell(&revival->installation, "It is disabled again, as it was in the backup.");
         }
         if (socket && streq(fact_word(socket, 1), "stopped")) {
-                unit_stop(layout, revival->bus, layout->files[FILE_SOCKET_UNIT]);
+                unit_stop(revival->bus, layout->files[FILE_SOCKET_UNIT]);
                 installation_tell(&revival->installation, "It is stopped again, as it was in the backup.");
         }
 }

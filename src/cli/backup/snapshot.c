@@ -328,7 +328,7 @@ static int note_state(Inventory *inventory, sd_bus *bus, Error *error) {
         if (r < 0)
                 return r;
         facts_add(&inventory->facts, "socket",
-                  layout_has(layout, socket_boot_link(layout)) ? "enabled" : "disabled",
+                  layout_has(layout, layout_boot_link(layout, "socket")) ? "enabled" : "disabled",
                   unit_is_down(&socket) ? "stopped" : "started");
 
         CLEANUP(survey_release) Survey survey = { 0 };

@@ -34,7 +34,7 @@ static void report_unknown(const char *verb, const char *flag, const struct opti
                 usage_error(verb, "unknown flag --%s; did you mean --%s?", name, suggestion.best);
 }
 
-int option_next(int argc, char **argv, const struct option *options) {
+int option_next(int argc, char **argv, const struct option *options, const char *help) {
         char letters[LETTERS_MAX] = ":";
         size_t length = 1;
         for (const struct option *option = options; option->name && length + 2 < sizeof(letters); option++) {
@@ -46,6 +46,11 @@ int option_next(int argc, char **argv, const struct option *options) {
         }
 
         int option = getopt_long(argc, argv, letters, options, NULL);
+        if (option == 'h' && help) {
+                if (fputs(help, stdout) < 0 || fflush(stdout) != 0)
+                        exit(report_failure("cannot write to standard output"));
+                exit(EXIT_SUCCESS);
+        }
         if (option == ':')
                 usage_error(argv[0], "%s needs a value", argv[optind - 1]);
         else if (option != '?')

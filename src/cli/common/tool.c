@@ -3,7 +3,6 @@
 
 #include <spawn.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 
 #include "config/environment.h"
 

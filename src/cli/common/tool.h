@@ -2,9 +2,24 @@
 #pragma once
 
 #include <fcntl.h>
+#include <signal.h>
+#include <sys/wait.h>
 
 #include "base/buffer.h"
 #include "base/error.h"
+
+#define EXIT_SIGNAL_BASE 128
+
+/* What a shell makes of a wait status. */
+static inline int exit_status_of(int status) {
+        return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNAL_BASE + WTERMSIG(status);
+}
+
+/* As under nohup. Such a signal is to stay ignored. */
+static inline bool signal_is_ignored(int number) {
+        struct sigaction present;
+        return sigaction(number, NULL, &present) == 0 && present.sa_handler == SIG_IGN;
+}
 
 typedef struct Tool {
         const char *const *command; /* ends in NULL */

@@ -50,11 +50,8 @@ int verb_container(int argc, char **argv) {
                 return stand_in_run(streq(argv[1], "server"), argv[2], argv[3], argv + 4);
 
         CLEANUP(settings_release) ContainerSettings settings = { 0 };
-        for (int option; (option = option_next(argc, argv, options)) != OPTION_END;)
+        for (int option; (option = option_next(argc, argv, options, help)) != OPTION_END;)
                 switch (option) {
-                case 'h':
-                        (void) fputs(help, stdout);
-                        return EXIT_SUCCESS;
                 case OPTION_OUTBOUND:
                         settings.is_outbound = true;
                         break;

@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/filesystem.h"
 #include "cli/common/terminal.h"
+#include "cli/common/tool.h"
 #include "cli/container/launch.h"
 #include "cli/container/signals.h"
 #include "cli/host/podman.h"
@@ -27,7 +28,6 @@
 enum {
         /* Between two looks at what gives no event: a lock, a pid file, and who is left in the container. */
         LOOK_MILLISECONDS = 10,
-        EXIT_SIGNAL_BASE = 128,
         READ_SIZE = 64 * 1024,
 };
 
@@ -237,7 +237,7 @@ static int keeper_await_end(Keeper *keeper) {
                 bool has_work = keeper->unsent != 0 || keeper->is_deaf || keeper->gives_up_at != FOREVER;
                 keeper_listen(keeper, has_work ? LOOK_MILLISECONDS : -1);
         }
-        return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNAL_BASE + WTERMSIG(status);
+        return exit_status_of(status);
 }
 
 /* conmon and its own call of Podman outlast the container by a moment, and the unit's end would kill them. */

@@ -275,17 +275,11 @@ static int build_folder(const char *config_path, const char *folder) {
 
 int verb_build(int argc, char **argv) {
         const char *config_path = NULL;
-        for (int option; (option = option_next(argc, argv, options)) != OPTION_END;)
-                switch (option) {
-                case 'c':
-                        config_path = optarg;
-                        break;
-                case 'h':
-                        (void) fputs(help, stdout);
-                        return EXIT_SUCCESS;
-                default:
+        for (int option; (option = option_next(argc, argv, options, help)) != OPTION_END;) {
+                if (option == OPTION_WRONG)
                         return EXIT_USAGE;
-                }
+                config_path = optarg;
+        }
         if (!config_path || optind != argc - 1)
                 return usage_error("build", "give -c FILE and one DIR");
         return build_folder(config_path, argv[optind]);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/filesystem.h"
 #include "cli/common/terminal.h"
+#include "cli/common/tool.h"
 #include "cli/deploy/detach.h"
 #include "cli/deploy/first.h"
 #include "cli/deploy/piped.h"
@@ -81,11 +82,9 @@ static void catch_interruptions(void) {
         static const int numbers[] = { SIGHUP, SIGINT, SIGTERM };
         const struct sigaction action = { .sa_handler = note_interruption,
                                           .sa_flags = SA_RESETHAND | SA_RESTART };
-        for (size_t i = 0; i < ELEMENTS(numbers); i++) {
-                struct sigaction present;
-                if (sigaction(numbers[i], NULL, &present) == 0 && present.sa_handler != SIG_IGN)
+        for (size_t i = 0; i < ELEMENTS(numbers); i++)
+                if (!signal_is_ignored(numbers[i]))
                         (void) sigaction(numbers[i], &action, NULL);
-        }
 }
 
 static int refuse_interrupted(Error *error) {

@@ -6,20 +6,15 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
-enum {
-        EXIT_SIGNAL_BASE = 128,
-};
+#include "cli/common/tool.h"
 
-/* A signal that is ignored, as under nohup, stays so. */
 static void list_signals(sigset_t *set) {
         static const int passed[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
         sigemptyset(set);
         sigaddset(set, SIGCHLD);
-        for (size_t i = 0; i < ELEMENTS(passed); i++) {
-                struct sigaction present;
-                if (sigaction(passed[i], NULL, &present) == 0 && present.sa_handler != SIG_IGN)
+        for (size_t i = 0; i < ELEMENTS(passed); i++)
+                if (!signal_is_ignored(passed[i]))
                         sigaddset(set, passed[i]);
-        }
 }
 
 static _Noreturn void stand_in_for(pid_t child, const sigset_t *signals) {
@@ -29,7 +24,7 @@ static _Noreturn void stand_in_for(pid_t child, const sigset_t *signals) {
                 if (number > 0 && number != SIGCHLD)
                         (void) kill(child, number);
         }
-        _exit(WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNAL_BASE + WTERMSIG(status));
+        _exit(exit_status_of(status));
 }
 
 /* Not PR_SET_PDEATHSIG, which ends as soon as root acts as another account. */

@@ -309,11 +309,8 @@ int verb_doctor(int argc, char **argv) {
         CLEANUP(doctor_release) Doctor doctor = { .probe.fd = -1 };
         const char *client = NULL;
         bool json = false;
-        for (int option; (option = option_next(argc, argv, options)) != OPTION_END;)
+        for (int option; (option = option_next(argc, argv, options, help)) != OPTION_END;)
                 switch (option) {
-                case 'h':
-                        (void) fputs(help, stdout);
-                        return EXIT_SUCCESS;
                 case OPTION_AS:
                         client = optarg;
                         break;

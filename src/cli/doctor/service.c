@@ -319,8 +319,7 @@ static void check_wanted_units(Doctor *doctor) {
                 UnitState state;
                 Error ignored;
                 if (!suffix || !streq(suffix, ".service") ||
-                    unit_get_state(doctor->bus, doctor_text(doctor, "%.*s", (int) (suffix - unit), unit),
-                                   "service", &state, &ignored) < 0)
+                    unit_get_state(doctor->bus, unit, NULL, &state, &ignored) < 0)
                         continue;
                 const char *fix =
                         doctor_text(doctor, "%s status %s", doctor->systemctl, doctor_quote(doctor, unit));

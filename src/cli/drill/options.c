@@ -454,13 +454,9 @@ int drill_options_parse(DrillOptions *options, int argc, char **argv) {
                                    .max_stall = FOREVER };
         RawFlags raw = { 0 };
         Error error;
-        for (int option; (option = option_next(argc, argv, flags)) != OPTION_END;) {
+        for (int option; (option = option_next(argc, argv, flags, help)) != OPTION_END;) {
                 if (option == OPTION_WRONG)
                         return EXIT_USAGE;
-                if (option == 'h') {
-                        (void) fputs(help, stdout);
-                        return EXIT_SUCCESS;
-                }
                 if (take_option(options, &raw, option, &error) < 0)
                         return usage_error("drill", "%s", error.text);
         }

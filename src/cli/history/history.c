@@ -77,13 +77,9 @@ int verb_history(int argc, char **argv) {
         Target target = { .name = SERVICE_DEFAULT };
         Usec span = USUAL_SPAN;
         bool as_json = false;
-        for (int option; (option = option_next(argc, argv, options)) != OPTION_END;) {
+        for (int option; (option = option_next(argc, argv, options, help)) != OPTION_END;) {
                 if (option == OPTION_WRONG)
                         return EXIT_USAGE;
-                if (option == 'h') {
-                        (void) fputs(help, stdout);
-                        return EXIT_SUCCESS;
-                }
                 if (option == OPTION_SINCE && (parse_span(optarg, &span) < 0 || span == 0))
                         return usage_error(argv[0], "--since %s: expected a span, such as 12h or 1w", optarg);
                 as_json |= option == OPTION_JSON;

@@ -270,11 +270,8 @@ static int holder_run(Holder *holder) {
 
 int verb_lease(int argc, char **argv) {
         CLEANUP(holder_release) Holder holder = { .client = -1, .app_lock = -1, .holding.claims.folder = -1 };
-        for (int option; (option = option_next(argc, argv, options)) != OPTION_END;)
+        for (int option; (option = option_next(argc, argv, options, help)) != OPTION_END;)
                 switch (option) {
-                case 'h':
-                        (void) fputs(help, stdout);
-                        return EXIT_SUCCESS;
                 case OPTION_UNIT:
                         holder.app_unit = optarg;
                         break;

@@ -47,7 +47,6 @@ typedef struct Arguments {
         size_t n_addresses;
         const char *config_path, *control, *state, *idle, *log_level;
         Shorthand shorthand;
-        bool help;
 } Arguments;
 
 static void arguments_release(Arguments *arguments) {
@@ -57,7 +56,7 @@ static void arguments_release(Arguments *arguments) {
 /* These return 0 or an exit status. */
 static int arguments_read(Arguments *arguments, int argc, char **argv) {
         argc = shorthand_take_command(&arguments->shorthand, argc, argv);
-        for (int option; (option = option_next(argc, argv, options)) != OPTION_END;)
+        for (int option; (option = option_next(argc, argv, options, help)) != OPTION_END;)
                 switch (option) {
                 case OPTION_LISTEN:
                         if (arguments->n_addresses == LISTENERS_MAX)
@@ -79,9 +78,6 @@ static int arguments_read(Arguments *arguments, int argc, char **argv) {
                 case OPTION_LOG_LEVEL:
                         arguments->log_level = optarg;
                         break;
-                case 'h':
-                        arguments->help = true;
-                        return 0;
                 default:
                         if (!shorthand_take_option(&arguments->shorthand, option, optarg))
                                 return EXIT_USAGE;
@@ -192,10 +188,6 @@ static int run(Arguments *arguments) {
 int verb_run(int argc, char **argv) {
         CLEANUP(arguments_release) Arguments arguments = { 0 };
         int status = arguments_read(&arguments, argc, argv);
-        if (arguments.help) {
-                (void) fputs(help, stdout);
-                return EXIT_SUCCESS;
-        }
         if (status == 0)
                 status = arguments_check(&arguments);
         return status == 0 ? run(&arguments) : status;

@@ -72,7 +72,7 @@ int service_arguments_parse(ServiceArguments *arguments, const char *help, int a
         Shorthand typed = { 0 };
         Error error;
         argc = shorthand_take_command(&typed, argc, argv);
-        for (int option; (option = option_next(argc, argv, options)) != OPTION_END;) {
+        for (int option; (option = option_next(argc, argv, options, NULL)) != OPTION_END;) {
                 if (option == OPTION_WRONG)
                         return EXIT_USAGE;
                 if (option == 'h') {

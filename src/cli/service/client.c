@@ -116,11 +116,6 @@ static int client_hear(int fd, const char *path, const char *request, Usec timeo
         return buffer_error(text) < 0 ? error_set(error, -ENOMEM, "%m") : (int) verdict;
 }
 
-int client_ask(const char *path, ControlRequest request, Usec timeout, Buffer *text, Error *error) {
-        CLEANUP(closep) int fd = client_connect(path, timeout, error);
-        return fd < 0 ? fd : client_hear(fd, path, control_request_text(request), timeout, text, error);
-}
-
 static int conversation_hear(Conversation *conversation, int fd, const char *path, const char *request,
                              Buffer *text, Error *error) {
         int verdict = client_hear(fd, path, request, conversation->timeout, text, error);
@@ -157,10 +152,11 @@ int client_converse(const char *path, Conversation *conversation, Buffer *text, 
 
 int client_status(const char *path, Status *status, Error *error) {
         CLEANUP(buffer_release) Buffer text = { 0 };
-        int r = client_ask(path, CONTROL_STATUS, STATUS_TIMEOUT, &text, error);
+        Conversation question = { CONTROL_STATUS, .timeout = STATUS_TIMEOUT };
+        int r = client_converse(path, &question, &text, error);
         /* A server that was exiting may have left the socket to `lull run` or to its successor. */
         if (r == -ECONNRESET || r == CONTROL_STOPPING)
-                r = client_ask(path, CONTROL_STATUS, STATUS_TIMEOUT, &text, error);
+                r = client_converse(path, &question, &text, error);
         if (r == -ECONNRESET || r == CONTROL_STOPPING)
                 return error_set(error, -ESRCH, "the server at %s has left", path);
         if (r < 0)

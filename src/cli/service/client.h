@@ -4,11 +4,6 @@
 #include "base/error.h"
 #include "proto/control.h"
 
-/* Sends one request and waits up to `timeout`, which may be FOREVER, for the answer's text. Returns a
- * ControlVerdict; -ESRCH if nobody listens at the path; -ECONNRESET if the server left without an answer; or
- * another error. */
-int client_ask(const char *path, ControlRequest request, Usec timeout, Buffer *text, Error *error);
-
 /* An order that may take any time, and be answered in several steps. */
 typedef struct Conversation {
         ControlRequest request;
@@ -25,7 +20,8 @@ typedef struct Conversation {
         Usec timeout;          /* for each answer; 0 for none */
 } Conversation;
 
-/* Returns what client_ask() does. */
+/* Returns a ControlVerdict; -ESRCH if nobody listens at the path; -ECONNRESET if the server left without an
+ * answer; or another error. */
 int client_converse(const char *path, Conversation *conversation, Buffer *text, Error *error);
 
 /* Asks all the servers for their status at once, so that one wait serves for all, and sets `silent` for those

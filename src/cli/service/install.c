@@ -571,23 +571,16 @@ int installation_write(Installation *installation, WriteMode mode, Error *error)
         return r < 0 ? r : grants_apply(plan, error);
 }
 
-static int run_job(const Installation *installation, const char *method, const char *path, Error *error) {
-        const char *unit = filename_base(path), *suffix = strrchr(unit, '.');
-        return unit_run_job(installation->bus, method,
-                            pool_printf(installation->plan->pool, "%.*s", (int) (suffix - unit), unit),
-                            suffix + 1, error);
-}
-
 int installation_start_units(Installation *installation, Error *error) {
         const Rendering *rendered = &installation->rendered;
         int r = 0;
         for (const RenderedFile *file = rendered->files; file < rendered->files + rendered->count && r >= 0;
              file++)
                 if (file->starts)
-                        r = run_job(installation,
-                                    find_change(&installation->done, file->path) ? "RestartUnit"
-                                                                                 : "StartUnit",
-                                    file->path, error);
+                        r = unit_run_job(installation->bus,
+                                         find_change(&installation->done, file->path) ? "RestartUnit"
+                                                                                      : "StartUnit",
+                                         filename_base(file->path), NULL, error);
         return r;
 }
 
@@ -597,7 +590,8 @@ static void stop_dropped_units(const Installation *installation, const Rendering
                 const char *path = before->files[i].path;
                 Error ignored;
                 if (layout_is_unit(installation->plan->layout, path) && !rendering_find(after, path))
-                        (void) run_job(installation, "StopUnit", path, &ignored);
+                        (void) unit_run_job(installation->bus, "StopUnit", filename_base(path), NULL,
+                                            &ignored);
         }
 }
 

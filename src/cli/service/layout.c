@@ -26,11 +26,8 @@ int layout_parse_arguments(Layout *layout, const char *help, int argc, char **ar
                 { "user", no_argument, NULL, OPTION_USER },
                 { 0 },
         };
-        for (int option; (option = option_next(argc, argv, options)) != OPTION_END;)
+        for (int option; (option = option_next(argc, argv, options, help)) != OPTION_END;)
                 switch (option) {
-                case 'h':
-                        (void) fputs(help, stdout);
-                        return EXIT_SUCCESS;
                 case OPTION_ROOT:
                         layout->root = optarg;
                         break;
@@ -169,11 +166,15 @@ const char *layout_boot_target(const Layout *layout) {
         return layout->user ? "default.target" : "multi-user.target";
 }
 
+const char *layout_boot_link(const Layout *layout, const char *suffix) {
+        const char *target = streq(suffix, "socket") ? "sockets.target" : layout_boot_target(layout);
+        return pool_printf(layout->pool, "%s/%s.wants/%s.%s", layout->unit_folder, target, layout->name,
+                           suffix);
+}
+
 void layout_tidy(const Layout *layout, bool always_on, const Strings *env_files) {
         if (!always_on)
-                (void) unlink(layout_on_disk(layout, pool_printf(layout->pool, "%s/%s.wants/%s.service",
-                                                                 layout->unit_folder,
-                                                                 layout_boot_target(layout), layout->name)));
+                (void) unlink(layout_on_disk(layout, layout_boot_link(layout, "service")));
         if (layout->user || layout->root)
                 return;
 

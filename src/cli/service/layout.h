@@ -74,8 +74,11 @@ const char *layout_secret_copy(const Layout *layout, const char *path);
 /* The target that starts an --always-on service. */
 const char *layout_boot_target(const Layout *layout);
 
-/* Deletes what the service's flags no longer call for: the link from that target, and the copies of all files
- * but `env_files`. */
+/* The link by which a target starts the unit NAME.SUFFIX at boot. */
+const char *layout_boot_link(const Layout *layout, const char *suffix);
+
+/* Deletes what the service's flags no longer call for: the link that starts it at boot, and the copies of all
+ * files but `env_files`. */
 void layout_tidy(const Layout *layout, bool always_on, const Strings *env_files);
 
 /* " --user" or "", for commands in messages. */

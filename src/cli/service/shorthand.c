@@ -162,7 +162,7 @@ static bool shorthand_uses_apache(const Shorthand *shorthand) {
         return shorthand->site && shorthand->site->apache;
 }
 
-void shorthand_identify(Shorthand *shorthand) {
+static void shorthand_identify(Shorthand *shorthand) {
         if (shorthand_uses_apache(shorthand)) {
                 shorthand->runtime = shorthand->php_root ? RUNTIME_PHP : RUNTIME_OTHER;
                 shorthand->listen = LISTEN_BY_PORT;

@@ -95,9 +95,6 @@ int shorthand_assume(Shorthand *shorthand, const Site *site);
 /* For --php and --static, after the folder is known: takes the site's server and what its route needs. */
 int shorthand_use_site(Shorthand *shorthand, const Site *site, Error *error);
 
-/* Picks the way of listening again, after a change to `app_listen`. */
-void shorthand_identify(Shorthand *shorthand);
-
 /* Appends [App name] and [Route /] for a resolved shorthand. Every argument stays text, except that $PORT as
  * a whole word and ${PORT} expand for an app that binds its own listener. */
 void shorthand_write(const Shorthand *shorthand, const char *name, Buffer *config);

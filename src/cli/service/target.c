@@ -61,13 +61,9 @@ int target_parse(Target *target, bool *toggled, const TargetFlags *flags, int ar
                 if (possible[i].name)
                         options[count++] = possible[i];
 
-        for (int option; (option = option_next(argc, argv, options)) != OPTION_END;) {
+        for (int option; (option = option_next(argc, argv, options, flags->help)) != OPTION_END;) {
                 if (option == OPTION_WRONG)
                         return EXIT_USAGE;
-                if (option == 'h') {
-                        (void) fputs(flags->help, stdout);
-                        return EXIT_SUCCESS;
-                }
                 if (option == OPTION_TOGGLE)
                         *toggled = true;
                 else if (option == OPTION_SECOND_TOGGLE)

@@ -42,7 +42,8 @@ int manager_connect(bool user, sd_bus **bus, Error *error) {
 
 static UnitName unit_name(const char *name, const char *suffix) {
         UnitName unit;
-        (void) snprintf(unit.text, sizeof(unit.text), "%s.%s", name, suffix);
+        (void) snprintf(unit.text, sizeof(unit.text), "%s%s%s", name, suffix ? "." : "",
+                        suffix ? suffix : "");
         return unit;
 }
 
@@ -125,7 +126,7 @@ int unit_get_state(sd_bus *bus, const char *name, const char *suffix, UnitState 
                 { "Unit", "LoadState", state->load },
                 { "Unit", "ActiveState", state->active },
                 { "Unit", "SubState", state->sub },
-                { interface_of(suffix), "Result", state->result },
+                { interface_of(suffix ? suffix : name), "Result", state->result },
         };
         for (size_t i = 0; i < ELEMENTS(parts); i++) {
                 CLEANUP(freep) char *text = NULL;

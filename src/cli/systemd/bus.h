@@ -16,7 +16,9 @@ int manager_connect(bool user, sd_bus **bus, Error *error);
 /* Calls a method of the manager, such as Reload, and drops what it returns. */
 int manager_call(sd_bus *bus, Error *error, const char *method, const char *signature, ...);
 
-/* Each reads a property of the unit NAME.SUFFIX. `interface` is "Unit", "Service" or "Socket". */
+/* Here and below, `suffix` may be NULL for a name that has its own.
+ *
+ * Each reads a property of the unit NAME.SUFFIX. `interface` is "Unit", "Service" or "Socket". */
 int unit_get_text(sd_bus *bus, const char *name, const char *suffix, const char *interface,
                   const char *property, char **value, Error *error);
 

@@ -7,6 +7,7 @@
 
 #include "cli/common/pool.h"
 #include "cli/common/terminal.h"
+#include "cli/common/tool.h"
 #include "cli/systemd/bus.h"
 #include "cli/systemd/inherit.h"
 #include "cli/systemd/lease-client.h"
@@ -21,8 +22,6 @@
 #define LEFTOVERS_TIMEOUT (5 * SECOND)
 
 enum {
-        EXIT_SIGNAL_BASE = 128,
-
         /* What systemd exits with when it cannot set a process up; see systemd.exec(5). */
         EXIT_SETUP_FIRST = 200,
         EXIT_SETUP_LAST = 245,
@@ -133,12 +132,9 @@ static int session_catch_signals(Session *session, Error *error) {
         static const int caught[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH };
         sigset_t set;
         sigemptyset(&set);
-        for (size_t i = 0; i < ELEMENTS(caught); i++) {
-                /* One that is ignored, as under nohup, stays so. */
-                struct sigaction present;
-                if (sigaction(caught[i], NULL, &present) == 0 && present.sa_handler != SIG_IGN)
+        for (size_t i = 0; i < ELEMENTS(caught); i++)
+                if (!signal_is_ignored(caught[i]))
                         sigaddset(&set, caught[i]);
-        }
         (void) signal(SIGPIPE, SIG_IGN);
         if (sigprocmask(SIG_BLOCK, &set, NULL) < 0 ||
             (session->signals = signalfd(-1, &set, SFD_CLOEXEC)) < 0)
