@@ -13,6 +13,7 @@
 #include "cli/host/account.h"
 #include "cli/host/podman.h"
 #include "cli/host/tree.h"
+#include "cli/service/layout.h"
 #include "proto/syntax.h"
 
 #define RELEASES_HOME "/var/lib/lull-releases"
@@ -74,7 +75,8 @@ const char *image_slice(Pool *pool, const char *service) {
 int image_find_first_id(const char *service, uid_t *first_id, Error *error) {
         CLEANUP(pool_release) Pool pool = { 0 };
         Account account;
-        int r = account_find(&pool, pool_printf(&pool, "lull-%s", service), &account, error);
+        int r = account_find(&pool, layout_account_name(&(Layout){ .pool = &pool, .name = service }),
+                             &account, error);
         if (r < 0)
                 return r;
         if (account.uid >= RANGES)
