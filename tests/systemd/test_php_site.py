@@ -172,16 +172,17 @@ FOLDER_GUARDS = f"""
 <Directory {{root}}/later/>\n{DENIED}\n</Directory>
 <Directory {{root}}/up>\n<IfModule mod_php7.c>\nphp_admin_flag engine off\n</IfModule>\n</Directory>
 """
+PASSWORD = "AuthType Basic\nAuthName site\nAuthUserFile /dev/null\nRequire valid-user"
 
 
-def write_package(site, guards):
+def write_package(site, guards, place="/etc/{}/apache.conf"):
     root = f"/var/lib/{site.name}"
     for name in "index.php", "up/a.php", "admin/index.php":
         site.container.write(f"{root}/{name}", "<?php echo PHP_SAPI;")
     for name in "lib/a.txt", "up/a.png", "form/a.txt", "index.php.bak":
         site.container.write(f"{root}/{name}", "text")
     config = f"{guards.format(root=root)}\nAlias /app/ {root}/\n"
-    site.container.write(f"/etc/{site.name}/apache.conf", config)
+    site.container.write(place.format(site.name), config)
     return root
 
 
@@ -202,13 +203,34 @@ def test_what_a_package_denies_is_denied(reserve, more, sapi, status):
     assert "text" != site.get("/app/index.php.bak").text
 
 
+def test_no_guard_of_a_package_is_passed_over(reserve):
+    site = reserve()
+
+    def new(guard):
+        root = write_package(site, guard, "/etc/apache2/conf-available/{}-web.conf")
+        result = site.lull("new", "--root", site.folder, "--proxy-group", "www-data", "--php", root)
+        text = site.container.path(site.folder + site.config).read_text()
+        site.container.run("rm", "-r", f"{site.folder}/etc")
+        return "Include /etc/apache2" in text, "only some addresses" in result.stderr
+
+    for lines in (PASSWORD, DENIED, "<Files a>\nOrder allow,deny\n</Files>", "RewriteRule ^lib - [L,G]",
+                  "RewriteRule ^lib - [redirect=403]"):
+        assert new(f"<Directory {{root}}>\n{lines}\n</Directory>") == (True, False), lines
+    assert new("<Directory {root}/up>\nRewriteRule . /login.php\n</Directory>") == (True, False)
+    assert new("<Directory {root}>\nRequire local\n</Directory>") == (False, True)
+    assert new(f"<Directory /var/lib>\n{DENIED}\n</Directory>\n"
+               "<Directory {root}>\nOrder allow,deny\nAllow from all\n</Directory>") == (False, False)
+
+
 def test_a_package_whose_guards_would_be_lost_is_refused(reserve):
     site = reserve()
     for guard in (f"<LocationMatch ^/app/(a|b)>\n{DENIED}\n</LocationMatch>", "RedirectMatch 404 ^/app/lib",
                   f"<Location /app>\n<Limit POST>\n{DENIED}\n</Limit>\n</Location>",
+                  f"<Location /app>\n{PASSWORD}\n</Location>",
+                  f"<VirtualHost *:80>\n<Files a>\n{DENIED}\n</Files>\n</VirtualHost>",
                   "RewriteCond %{{REQUEST_URI}} ^/app/lib\nRewriteRule . - [f]"):
         refusal = site.lull("new", "--php", write_package(site, guard), check=False)
-        assert refusal.returncode == 1 and "guards addresses below its Alias" in refusal.stderr
+        assert refusal.returncode == 1 and "below its Alias" in refusal.stderr, guard
 
     root = write_package(site, f"<Directory {{root}}>\n<Files a>\n{DENIED}\n</Files>\n</Directory>")
     site.container.run("ln", "-s", root, f"{site.folder}/link")
@@ -218,10 +240,15 @@ def test_a_package_whose_guards_would_be_lost_is_refused(reserve):
 
 def test_a_packaged_cgi_program_gets_only_the_files_that_are_public(reserve):
     site = reserve()
-    write_package(site, f"<Directory {{root}}/lib>\n{DENIED}\n</Directory>\n"
-                        "Alias /own {root}/lib\nScriptAlias /bin {root}/form")
     program = f"/usr/lib/{site.name}/show.cgi"
     site.container.write(program, '#!/bin/sh\nprintf "Status: 410\\n\\n"', 0o755)
+    for guard in (f"<Directory /usr/lib/{site.name}>\n{PASSWORD}\n</Directory>",
+                  f"<Files a.txt>\n{DENIED}\n</Files>"):
+        write_package(site, guard)
+        assert "only Apache can follow" in site.lull("new", "--cgi", program, check=False).stderr
+
+    write_package(site, f"<Directory {{root}}/lib>\n{DENIED}\n</Directory>\n"
+                        "Alias /own {root}/lib\nScriptAlias /bin {root}/form")
     site.lull("new", "--now", "--cgi", program)
     expected = {"/app/up/a.png": 200, "/app/lib/a.txt": 404, "/own/a.txt": 410, "/bin/a.txt": 410}
     assert {target: site.get(target).status for target in expected} == expected

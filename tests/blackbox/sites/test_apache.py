@@ -201,6 +201,28 @@ def test_without_scripts_it_has_no_php(apache):
     assert apache("Scripts=").get("/index.php").text == SHOW
 
 
+MARKS = "<?php touch(__DIR__ . '/ran');"
+
+
+def test_no_rule_makes_a_script_run_in_a_folder_that_is_excepted(apache, site):
+    write_files(site, {"up/a.php": MARKS, "up/a.txt": MARKS, "up/tool/b.php": MARKS,
+                       "up/.htaccess": "AddHandler application/x-httpd-php .txt",
+                       ".htaccess": REWRITE + "RewriteRule ^get/(.*) up/$1"})
+    (site / "up").chmod(0o777)
+    service = apache(f"Scripts=*.php !/up\n[Route /tool]\nRoot={site}/up/tool\nApp=site")
+    expected = {"/up/a.php": 404, "/get/a.php": 404, "/up/a.txt": 200, "/tool/b.php": 403}
+    assert statuses(service, expected) == expected
+    assert not (site / "up/ran").exists()
+    assert [service.get("/").json()["sapi"] for _ in range(8)] == ["apache2handler"] * 8
+
+
+def test_a_route_without_scripts_runs_none_beside_one_with_them(apache, folder):
+    write_files(folder / "up", {"a.php": SHOW, "index.php": SHOW, "a.phtml": SHOW, "a.txt": "text"})
+    service = apache("[Route /up]\nRoot=up\nApp=site\nScripts=")
+    expected = {"/": 200, "/up/a.txt": 200, "/up/a.php": 404, "/up/": 404, "/up/a.phtml": 404}
+    assert statuses(service, expected) == expected
+
+
 def test_further_directives_come_from_the_command(apache):
     service = apache(f"[App site]\nExecStart={require_apache()} -c 'Header set Seen yes'")
     assert service.get("/a.txt").headers["Seen"] == "yes"
