@@ -59,7 +59,7 @@ class Settings:
     build: Path
     lull: Path
     quick: bool
-    earlier: Path | None = None  # another lull, for the real apps to be compared with
+    earlier: Path | None = None  # another lull, to be compared with
 
     def program(self, name: str) -> Path:
         """One of bench/programs."""
@@ -176,7 +176,7 @@ class Lab(contextlib.ExitStack):
 
     def confined(self, command: Command) -> list[str]:
         """The filter that lull has in its unit, if the command starts lull. No peer pays for one."""
-        is_lull = command[0] in (self.settings.lull, self.settings.program("handler"))
+        is_lull = command[0] in (self.settings.lull, self.settings.earlier, self.settings.program("handler"))
         return confine.prefix() if is_lull else []
 
     def activate(self, name: str, command: Command, tcp: bool = False, core: int | None = None) -> Server:

@@ -39,12 +39,16 @@ def php_fpm(lab: Lab, tcp: bool = False) -> Server:
     return lab.start("php-fpm", address, [program, "--nodaemonize", "--allow-to-run-as-root", "-y", config])
 
 
-def lull_with(lab: Lab, root: Path, pool: Server | None, kept: bool, name: str) -> Server:
+def lull_sections(root: Path, pool: Server | None, kept: bool) -> str:
     """With no pool given, lull runs one of php-cgi, which like php-fpm never replaces a worker."""
     source = f"Connect={spelled(pool.address)}\nConcurrency={WORKERS}" if pool else \
         f"ExecStart=php-cgi\nEnvironment=PHP_FCGI_CHILDREN={WORKERS} PHP_FCGI_MAX_REQUESTS=0"
-    return servers.lull(lab, f"[App php]\nProtocol=fastcgi\n{source}\nKeepConnections={int(kept)}\n"
-                             f"[Route /]\nRoot={root}\nApp=php\n", name)
+    return (f"[App php]\nProtocol=fastcgi\n{source}\nKeepConnections={int(kept)}\n"
+            f"[Route /]\nRoot={root}\nApp=php\n")
+
+
+def lull_with(lab: Lab, root: Path, pool: Server | None, kept: bool, name: str) -> Server:
+    return servers.lull(lab, lull_sections(root, pool, kept), name)
 
 
 def nginx_with(lab: Lab, root: Path, pool: Server, name: str) -> Server:

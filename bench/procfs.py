@@ -46,6 +46,11 @@ def mebibytes(pid: int, file: str, field: str) -> float:
     return int(match[1]) * 1024 / MIB
 
 
+def available_memory() -> float:
+    """MiB, of the host."""
+    return int(Path("/proc/meminfo").read_text().partition("MemAvailable:")[2].split()[0]) * 1024 / MIB
+
+
 def private_memory(pids: Iterable[int]) -> float:
     """MiB that no file backs, so that the kernel cannot drop them. Pages shared by a fork count once."""
     return sum(mebibytes(pid, "smaps_rollup", field) for pid in pids for field in ("Pss_Anon", "Pss_Shmem"))

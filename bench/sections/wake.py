@@ -1,13 +1,15 @@
 """Waking an app"""
 import functools
 import shlex
+import time
 
-from .. import pools, runtimes, servers
+from .. import client, pools, procfs, runtimes, servers
 from ..lab import APPS, Lab, locate
 from ..results import Row, Table
 from ..stopwatch import first_byte
 
 BY_HAND = "the app alone"
+IDLE_SECONDS = 8
 
 
 def compare(lab: Lab, runtime: str, command: list[str]) -> Row:
@@ -28,9 +30,31 @@ def compare_php_servers(lab: Lab) -> Row:
     return Row("A page from PHP", lab.interleave(trials, rounds=21), ["php-fpm"], 1.5)
 
 
+def watch_idle_services(lab: Lab) -> list[Row]:
+    """The less there is to spare, the more often an awake service looks at the host's memory."""
+    nearly_all = int(procfs.available_memory()) - 900
+    settings = {"With the default `MinAvailableMemory=`": "", "With under 1 GiB to spare": f"{nearly_all}M"}
+    app = f"[App app]\nExecStart={lab.settings.program('upstream')}\n[Route /]\nApp=app"
+    pids = {}
+    for work, least in settings.items():
+        server = servers.lull(lab, f"MinAvailableMemory={least}\n{app}" if least else app)
+        client.check(server.address, "/", client.KIB_BODY)
+        pids[work] = procfs.family(server.process.pid)
+
+    rows = [Row(work, {"lull": []}, target=1000) for work in settings]
+    for _ in range(3):
+        before = {work: procfs.cpu_seconds(pids[work]) for work in pids}
+        time.sleep(IDLE_SECONDS)
+        for row in rows:
+            used = procfs.cpu_seconds(pids[row.work]) - before[row.work]
+            row.samples["lull"].append(used / IDLE_SECONDS * 1e6)
+    return rows
+
+
 def measure(lab: Lab) -> list[Table]:
     commands = runtimes.commands(APPS, lab.settings.program("handler"))
     return [Table("Connect to first byte, nothing running", "ms",
                   [compare(lab, runtime, command) for runtime, command in commands.items()]),
             Table("The same for a site made for Apache, against a plain one", "ms",
-                  [compare_php_servers(lab)])]
+                  [compare_php_servers(lab)]),
+            Table("Awake and idle", "µs of CPU a second", watch_idle_services(lab))]

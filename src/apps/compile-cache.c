@@ -19,11 +19,40 @@
 #define NAME_TEMPLATE "XXXXXX"
 #define PHP_SETTINGS_FOLDER "php.d"
 
+/* -B, alone or among other letters. After the script, the module or the code, it is not Python's. */
+static bool python_options_forbid_writing(char *const *word) {
+        for (; *word && (*word)[0] == '-'; word++) {
+                const char *letter = *word + 1 + strcspn(*word + 1, "BcmWX");
+                if (*letter == 'B')
+                        return true;
+                if (*letter == 'c' || *letter == 'm')
+                        return false;
+                if (*letter && !letter[1] && word[1])
+                        word++; /* the value of -W or -X */
+        }
+        return false;
+}
+
+/* With a cache that it may not fill, it would ignore every .pyc file, and compile all at each start. */
+static bool python_writes_nothing(const Strings *command, const Strings *environment) {
+        const char *value = environment_get(environment, "PYTHONDONTWRITEBYTECODE");
+        for (size_t i = 0; i < command->count; i++) {
+                const char *word = command->items[i];
+                if (after_prefix(filename_base(word), "python") &&
+                    python_options_forbid_writing(command->items + i + 1))
+                        return true;
+                if (after_prefix(word, "PYTHONDONTWRITEBYTECODE="))
+                        value = strchr(word, '=') + 1;
+        }
+        return value && value[0] && !streq(value, "0");
+}
+
 /* clang-format off */
 static const struct {
         const char *variable, *before, *folder;
+        bool (*does_harm)(const Strings *command, const Strings *environment);
 } switches[] = {
-        { "PYTHONPYCACHEPREFIX", "",  CACHE_PYTHON },
+        { "PYTHONPYCACHEPREFIX", "",  CACHE_PYTHON, python_writes_nothing },
         { "NODE_COMPILE_CACHE",  "",  CACHE_NODE },
         { "BOOTSNAP_CACHE_DIR",  "",  CACHE_RUBY },
         { "PHP_INI_SCAN_DIR",    ":", PHP_SETTINGS_FOLDER }, /* an empty element is PHP's own folder */
@@ -332,6 +361,7 @@ int compile_cache_add_variables(const CompileCache *cache, const Strings *comman
         }
         for (size_t i = 0; i < ELEMENTS(switches) && r >= 0; i++)
                 if (!environment_get(environment, switches[i].variable) &&
+                    !(switches[i].does_harm && switches[i].does_harm(command, environment)) &&
                     path_format(value, "%s%s/%s", switches[i].before, cache->folder, switches[i].folder) >= 0)
                         r = environment_set(environment, switches[i].variable, value);
         return r;

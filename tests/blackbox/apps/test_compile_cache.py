@@ -197,6 +197,17 @@ def test_a_variable_that_the_user_has_set_wins_and_the_others_lead_into_a_privat
     assert (site.home.parent / "CACHEDIR.TAG").exists()
 
 
+@pytest.mark.parametrize("command, keys, writes", [
+    ("{program} -S server.py", "PYTHONDONTWRITEBYTECODE=1", False),
+    ("env PYTHONDONTWRITEBYTECODE=yes {program} -S server.py", "", False),
+    ("{program} -X utf8 -SB server.py", "", False),
+    ("{program} -S server.py -B", "PYTHONDONTWRITEBYTECODE=0", True),
+    ("{program} -S -Wignore::BytesWarning -m server -B", "", True)])
+def test_a_python_that_may_write_nothing_keeps_the_pyc_files_of_its_packages(make_site, command, keys, writes):
+    site = make_site(keys=f"Environment=LANG=C.UTF-8 {keys}\nExecStart=\nExecStart={command}")
+    assert (site.visit("/PYTHONPYCACHEPREFIX") != "-", bool(site.entries())) == (writes, writes)
+
+
 def test_compile_cache_no_sets_no_variable(make_site):
     site = make_site(keys="CompileCache=no")
     assert [site.service.get(f"/{name}").text for name in [*VARIABLES, "NODE_OPTIONS"]] == ["-"] * 5
