@@ -102,6 +102,10 @@ static inline bool app_is_stopped(const App *app) {
                app->state == APP_RETIRED;
 }
 
+static inline bool app_is_in_service(const App *app) {
+        return app->state >= APP_AWAKE && app->state <= APP_DRAINING;
+}
+
 static inline bool app_is_in_nap(const App *app) {
         return app->state == APP_PAGING_OUT || app->state == APP_NAPPING;
 }
