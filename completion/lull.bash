@@ -133,7 +133,7 @@ _lull() {
         elif [[ $verb == restore ]] && ! _lull_first_operand >/dev/null; then
                 _lull_generate -f
         elif [[ $verb == exec ]] && _lull_first_operand >/dev/null; then
-                _lull_offer -- --app
+                _lull_offer -- --app --without-units
         elif [[ $verb != new && $verb != help ]]; then
                 _lull_offer_services
         fi

@@ -301,6 +301,32 @@ def test_set_changes_the_image_and_the_command_or_nothing(host, new):
     assert "Unchanged" in site.lull("set").stdout
 
 
+def test_data_outside_a_volume_is_named_and_no_deploy_drops_a_volume(new):
+    site = new("loose", "--image", "sqlite:loose")
+    cure = "lull set loose --volume /var/lib/notes"
+    assert "has no VOLUME" in site.created.stderr and cure in site.created.stderr
+    (finding,) = site.doctor()
+    assert "/var/lib/notes/notes.db, which is in no volume" in finding["message"]
+
+    assert "volume" not in site.lull("set", "--image", "sqlite").stderr
+    site.add("kept")
+    refused = site.lull("deploy", "--image", "sqlite:loose", check=False)
+    assert refused.returncode == 1 and cure in refused.stderr
+    site.lull("set", "--volume", "/var/lib/notes")
+    site.lull("deploy", "--image", "sqlite:loose")
+    assert site.ask_app("notes") == ["kept"] and site.doctor() == []
+
+
+def test_a_container_sees_the_socket_folder_of_a_database_that_was_restarted(host, new):
+    """MySQL's unit has systemd make that folder."""
+    host.write("/etc/systemd/system/mysql.service", "[Service]\nRuntimeDirectory=mysqld\n"
+               "ExecStartPre=sh -c 'echo $INVOCATION_ID >/run/mysqld/id'\nExecStart=sleep infinity\n")
+    site = new("client", "--image", "sqlite", "--with", "mysql")
+    host.systemctl("restart", "mysql")
+    seen = host.run("cat", f"/proc/{site.container_pid}/root/run/mysqld/id").stdout.strip()
+    assert seen == host.show("mysql", "InvocationID")
+
+
 @pytest.mark.parametrize("flags, complaint", [
     (["--image", "slow"], "exposes the ports 8080, 9090"),
     (["--image", "base"], "--port"),

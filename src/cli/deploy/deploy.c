@@ -417,7 +417,7 @@ static int deploy_archive(Deploy *deploy) {
         return status == EXIT_SUCCESS ? switch_to_made_folder(deploy) : status;
 }
 
-static int make_image_release(Deploy *deploy, Error *error) {
+static int make_image_release(Deploy *deploy, const Strings *volumes, Error *error) {
         Pool *pool = &deploy->store.pool;
         const char *name = deploy->target.name;
         const AppConfig *app = find_container(deploy);
@@ -433,24 +433,22 @@ static int make_image_release(Deploy *deploy, Error *error) {
                 return error_set(
                         error, -EADDRNOTAVAIL,
                         "%s exposes %s, and no longer port %u. To change both: lull set %s --image %s --port N",
-                        image.reference, image_describe_ports(pool, &image), app->port, name,
+                        image.reference, image_describe_list(pool, &image.ports), app->port, name,
                         image.reference);
+
+        /* It would start with no data, pass its proof, and lose what it writes at each sleep. */
+        const char *dropped = image_find_dropped_volume(&live, &image, volumes);
+        if (dropped)
+                return error_set(error, -ENODATA,
+                                 "%s no longer has the VOLUME %s, so the app would not find its data.\n"
+                                 "To keep that folder, first: lull set %s --volume %s\n"
+                                 "To go on without it: lull set %s --image %s",
+                                 image.reference, dropped, name, pool_shell_word(pool, dropped), name,
+                                 image.reference);
 
         printf("%s is the image %.12s\n", image.reference, image.id);
         r = release_store_open(&deploy->store, name, deploy->link_path, error);
         return r < 0 ? r : image_begin_release(name, &image, &deploy->store, error);
-}
-
-static int check_runs_image(const Target *target, Error *error) {
-        CLEANUP(pool_release) Pool pool = { 0 };
-        Layout layout = { .pool = &pool, .name = target->name };
-        CLEANUP(plan_release) Plan plan = plan_init(&layout);
-        if (layout_resolve(&layout, error) < 0 || plan_load(&plan, error) < 0 ||
-            !plan_flag(&plan, FLAG_IMAGE))
-                return error_set(error, -EINVAL,
-                                 "%s runs no container; `lull set %s --image REF` makes it run one",
-                                 target->name, target->name);
-        return 0;
 }
 
 static int deploy_image(Deploy *deploy) {
@@ -464,15 +462,23 @@ static int deploy_image(Deploy *deploy) {
                                       target->name);
 
         Error error;
-        if (check_ready(target, &error) < 0 || check_runs_image(target, &error) < 0 ||
-            deploy_open(deploy, true, &error) < 0)
+        CLEANUP(pool_release) Pool pool = { 0 };
+        Layout layout = { .pool = &pool, .name = target->name };
+        CLEANUP(plan_release) Plan plan = plan_init(&layout);
+        if (check_ready(target, &error) < 0)
+                return report_failure("%s", error.text);
+        if (layout_resolve(&layout, &error) < 0 || plan_load(&plan, &error) < 0 ||
+            !plan_flag(&plan, FLAG_IMAGE))
+                return report_failure("%s runs no container; `lull set %s --image REF` makes it run one",
+                                      target->name, target->name);
+        if (deploy_open(deploy, true, &error) < 0)
                 return report_failure("%s", error.text);
         if (!find_container(deploy))
                 return report_failure("no [App] of %s has Image=%s, so a deploy would change nothing",
                                       target->name, deploy->link_path);
 
         int status;
-        if (make_image_release(deploy, &error) >= 0)
+        if (make_image_release(deploy, &plan.flags.values[FLAG_VOLUME], &error) >= 0)
                 status = switch_to_made_folder(deploy);
         else {
                 status = report_failure("%s", error.text);

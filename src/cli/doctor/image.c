@@ -29,6 +29,13 @@ static void check_volumes(Doctor *doctor) {
                         "%s is not a folder of root's alone, so no container starts", folder);
 }
 
+static void check_unkept_data(Doctor *doctor) {
+        const char *file = image_find_unkept_database(&doctor->pool, doctor->name);
+        if (file)
+                doctor_report(doctor, LEVEL_WARNING, image_cure_unkept(&doctor->pool, doctor->name, file),
+                              UNKEPT_DATABASE, file);
+}
+
 void check_image(Doctor *doctor) {
         const char *folder = find_image_folder(doctor->config);
         if (!folder)
@@ -54,6 +61,7 @@ void check_image(Doctor *doctor) {
                               image.reference);
         else
                 check_volumes(doctor);
+        check_unkept_data(doctor);
         if (!doctor_has_reported(doctor))
                 doctor_report(doctor, LEVEL_OK, NULL, "Podman has the image %.12s, from %s", image.id,
                               image.reference);

@@ -298,6 +298,13 @@ static void warn_of_open_ports(const Installation *installation) {
                                 ports.items[i].number);
 }
 
+static void warn_of_unkept_database(const Plan *plan) {
+        const char *name = plan->layout->name;
+        const char *file = plan_flag(plan, FLAG_IMAGE) ? image_find_unkept_database(plan->pool, name) : NULL;
+        if (file)
+                report_warning(UNKEPT_DATABASE ".\nTo mend it: %s", file, image_cure_unkept(plan->pool, name, file));
+}
+
 static int enable(const Installation *installation, const char *suffix, Error *error) {
         const Layout *layout = installation->plan->layout;
         int r = manager_call(installation->bus, error, "EnableUnitFiles", "asbb", 1,
@@ -397,6 +404,7 @@ int activate(Activation *activation, Error *error) {
                 activation->flaw = refusals;
 
         warn_of_open_ports(installation);
+        warn_of_unkept_database(plan);
         if (activation->deployer)
                 return 0;
         installation_tell(installation, "%sGET %s was answered %d in %s.",

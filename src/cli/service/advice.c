@@ -200,14 +200,32 @@ void advise_on_network(const Plan *plan, bool was_tried) {
                         filename_base(plan->app.program));
 }
 
+static void advise_on_image(Installation *installation) {
+        const Plan *plan = installation->plan;
+        const char *name = plan->layout->name;
+        const Strings *given = &plan->flags.values[FLAG_VOLUME];
+        CLEANUP(image_release) Image image = { 0 };
+        Error ignored;
+        installation_tell(installation, "The app is asked on port %s.", plan_flag(plan, FLAG_PORT));
+        if (installation->dry_run || image_read(plan->pool, plan->release_link, &image, &ignored) < 0)
+                return;
+
+        for (size_t i = 0; i < given->count; i++)
+                if (!strings_contain(&image.volumes, given->items[i]))
+                        plan->pool->failed |= strings_add(&image.volumes, given->items[i]) < 0;
+        if (image.volumes.count > 0)
+                installation_tell(installation, "It keeps %s in %s/" VOLUMES_FOLDER ", and nothing else.",
+                                  image_describe_list(plan->pool, &image.volumes), plan->layout->state_folder);
+        else
+                report_warning("the image has no VOLUME, so all that the app writes is gone after each sleep.\n"
+                               "To keep a folder: lull set %s --volume PATH", name);
+        installation_tell(installation, "To update it: lull deploy %s --image REF", name);
+}
+
 void advise_on_release_link(Installation *installation) {
         const Plan *plan = installation->plan;
         if (plan_flag(plan, FLAG_IMAGE)) {
-                installation_tell(installation,
-                                  "The app is asked on port %s. Its volumes lie in %s/" VOLUMES_FOLDER ".",
-                                  plan_flag(plan, FLAG_PORT), plan->layout->state_folder);
-                installation_tell(installation, "To update it: lull deploy %s --image REF",
-                                  plan->layout->name);
+                advise_on_image(installation);
                 return;
         }
 

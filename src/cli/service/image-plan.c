@@ -45,6 +45,13 @@ int image_verify(const Plan *plan, Error *error) {
         return 0;
 }
 
+const char *image_find_socket_folder(const char *unit) {
+        for (size_t i = 0; i < ELEMENTS(socket_folders); i++)
+                if (after_prefix(unit, socket_folders[i].unit))
+                        return socket_folders[i].folder;
+        return NULL;
+}
+
 static const char *render_flags(const Plan *plan) {
         const Strings *volumes = &plan->flags.values[FLAG_VOLUME];
         const Strings *units = &plan->flags.values[FLAG_WITH];
@@ -53,13 +60,12 @@ static const char *render_flags(const Plan *plan) {
                 buffer_append_text(&out, " --outbound");
         for (size_t i = 0; i < volumes->count; i++)
                 buffer_printf(&out, " --volume %s", unit_word(plan->pool, volumes->items[i], "%$"));
-        for (size_t i = 0; i < units->count; i++)
-                for (size_t k = 0; k < ELEMENTS(socket_folders); k++) {
-                        const char *flag = pool_printf(plan->pool, " --sockets %s", socket_folders[k].folder);
-                        if (after_prefix(units->items[i], socket_folders[k].unit) &&
-                            !strstr(buffer_data(&out), flag))
-                                buffer_append_text(&out, flag);
-                }
+        for (size_t i = 0; i < units->count; i++) {
+                const char *folder = image_find_socket_folder(units->items[i]);
+                const char *flag = folder ? pool_printf(plan->pool, " --sockets %s", folder) : "";
+                if (!strstr(buffer_data(&out), flag))
+                        buffer_append_text(&out, flag);
+        }
         return pool_adopt(plan->pool, buffer_steal(&out));
 }
 
@@ -153,7 +159,7 @@ static int choose_port(Plan *plan, const Image *live, const Image *image, Error 
                                  image->reference);
         if (image->ports.count > 1)
                 return error_set(error, -EINVAL, "%s exposes the ports %s; name the one for HTTP with --port",
-                                 image->reference, image_describe_ports(plan->pool, image));
+                                 image->reference, image_describe_list(plan->pool, &image->ports));
         return flags_take(&plan->flags, FLAG_PORT, image->ports.items[0], error);
 }
 
@@ -170,7 +176,14 @@ static int fetch(Plan *plan, bool has_port, bool dry_run, Image *image, Error *e
                 return error_set(error, r,
                                  "--dry-run pulls nothing, so it cannot tell the port of %s; give --port",
                                  reference);
-        return r < 0 || has_port ? r : choose_port(plan, &live, image, error);
+        if (r < 0)
+                return r;
+
+        const char *dropped = image_find_dropped_volume(&live, image, &plan->flags.values[FLAG_VOLUME]);
+        if (dropped)
+                report_warning("%s has no VOLUME %s. The data stays, but the app sees it only with --volume %s.",
+                               reference, dropped, pool_shell_word(plan->pool, dropped));
+        return has_port ? 0 : choose_port(plan, &live, image, error);
 }
 
 int image_change_new(Plan *plan, bool has_port, bool dry_run, ImageChange **result, Error *error) {

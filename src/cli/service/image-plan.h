@@ -13,6 +13,9 @@ const char *image_render_network(const Plan *plan);
 const char *image_render_runtime(const Plan *plan);
 const char *image_render_app(const Plan *plan, const char *settings);
 
+/* Where a --with unit has the Unix sockets that a container gets, or NULL. */
+const char *image_find_socket_folder(const char *unit);
+
 void image_render_units(const Plan *plan, Rendering *rendering);
 
 /* The step from one image to another, or to the first. */

@@ -2,6 +2,7 @@
 #include "cli/service/image.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <signal.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -275,11 +276,62 @@ bool image_has_moved_from(const Image *live, const Image *next, const char *port
         return next->ports.count > 0 && !strings_contain(&next->ports, port);
 }
 
-const char *image_describe_ports(Pool *pool, const Image *image) {
+const char *image_describe_list(Pool *pool, const Strings *list) {
         const char *text = "";
-        for (size_t i = 0; i < image->ports.count; i++)
-                text = pool_printf(pool, "%s%s%s", text, i > 0 ? ", " : "", image->ports.items[i]);
+        for (size_t i = 0; i < list->count; i++)
+                text = pool_printf(pool, "%s%s%s", text, i > 0 ? ", " : "", list->items[i]);
         return text;
+}
+
+const char *image_find_dropped_volume(const Image *live, const Image *next, const Strings *volumes) {
+        for (size_t i = 0; i < live->volumes.count; i++) {
+                const char *path = live->volumes.items[i];
+                if (!strings_contain(&next->volumes, path) && !strings_contain(volumes, path))
+                        return path;
+        }
+        return NULL;
+}
+
+static bool looks_like_database(const char *path) {
+        static const char *const passing[] = { "/etc/*", "/run/*", "*/tmp/*", "*[Cc]ache*" };
+        static const char *const databases[] = { "*.db",  "*.db3", "*.sqlite",     "*.sqlite3",
+                                                 "*.mdb", "*.rdb", "*/PG_VERSION", "*/ibdata1" };
+        for (size_t i = 0; i < ELEMENTS(passing); i++)
+                if (fnmatch(passing[i], path, 0) == 0)
+                        return false;
+        for (size_t i = 0; i < ELEMENTS(databases); i++)
+                if (fnmatch(databases[i], path, 0) == 0)
+                        return true;
+        return false;
+}
+
+/* Podman gives a line "A PATH" for each file that was added, and "C PATH" for one that was changed. The app
+ * chooses those paths, and only one that is plain text may be shown. */
+const char *image_find_unkept_database(Pool *pool, const char *service) {
+        const char *lines = "";
+        Error ignored;
+        (void) podman_ask(pool,
+                          (const char *[]){ "container", "diff", pool_printf(pool, "lull-%s", service), NULL },
+                          &lines, &ignored);
+        while (*lines) {
+                CLEANUP(pool_release) Pool scratch = { 0 };
+                int length = (int) strcspn(lines, "\n");
+                const char *line = pool_printf(&scratch, "%.*s", length, lines);
+                const char *path = is_one_of(line[0], "AC") && line[1] == ' ' ? line + 2 : "";
+                if (looks_like_database(path) && volume_read_path(&scratch, path))
+                        return pool_printf(pool, "%s", path);
+                lines += length + (lines[length] == '\n');
+        }
+        return NULL;
+}
+
+/* A volume is filled only once, so one that held the app's code would keep it from every update. */
+const char *image_cure_unkept(Pool *pool, const char *service, const char *file) {
+        const char *folder = volume_read_path(pool, pool_parent(pool, file));
+        if (!folder)
+                return "have the app put it into a volume";
+        return pool_printf(pool, "`lull set %s --volume %s`, or if the app's code is there too, have the app put it into a volume",
+                           service, pool_shell_word(pool, folder));
 }
 
 static const char *pod_name(Pool *pool, const char *service) {

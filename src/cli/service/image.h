@@ -78,8 +78,16 @@ bool image_is_present(const Image *image);
  * port that `live` does not expose was the user's choice, and stays. */
 bool image_has_moved_from(const Image *live, const Image *next, const char *port);
 
-/* "80, 443" */
-const char *image_describe_ports(Pool *pool, const Image *image);
+/* Its ports or volumes, as in "80, 443". */
+const char *image_describe_list(Pool *pool, const Strings *list);
+
+/* A VOLUME of `live` that neither `next` nor the service's own `volumes` have, or NULL. */
+const char *image_find_dropped_volume(const Image *live, const Image *next, const Strings *volumes);
+
+/* A database that the running app has written outside its volumes, or NULL. */
+const char *image_find_unkept_database(Pool *pool, const char *service);
+#define UNKEPT_DATABASE "the app writes %s, which is in no volume, and so is gone after each sleep"
+const char *image_cure_unkept(Pool *pool, const char *service, const char *file);
 
 const char *image_link_path(Pool *pool, const char *service);
 const char *image_release_path(Pool *pool, const char *service, const char *release);

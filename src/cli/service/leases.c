@@ -6,6 +6,7 @@
 
 #include "cli/common/template.h"
 #include "cli/common/terminal.h"
+#include "cli/service/image-plan.h"
 #include "cli/service/inspect.h"
 #include "cli/service/settings.h"
 #include "cli/systemd/lease-client.h"
@@ -115,6 +116,13 @@ static void add_drop_in(const Plan *plan, Rendering *rendering, const char *unit
                                                                 expand(plan, TEMPLATE_WITH), more) });
 }
 
+static const char *render_container_needs(const Plan *plan, const char *unit) {
+        if (!plan_flag(plan, FLAG_IMAGE) || !image_find_socket_folder(unit) || !streq(strrchr(unit, '.'), ".service"))
+                return "";
+        return "\n[Service]\n# A container has the folder of its socket mounted, and would not see a new one.\n"
+               "RuntimeDirectoryPreserve=yes\n";
+}
+
 void leases_render(const Plan *plan, Rendering *rendering) {
         if (!plan_has_leases(plan))
                 return;
@@ -128,7 +136,7 @@ void leases_render(const Plan *plan, Rendering *rendering) {
 
         const Strings *with = &plan->flags.values[FLAG_WITH];
         for (size_t i = 0; i < MIN(with->count, FLAG_WITH_MAX); i++)
-                add_drop_in(plan, rendering, with->items[i], "");
+                add_drop_in(plan, rendering, with->items[i], render_container_needs(plan, with->items[i]));
 
         const char *unit = plan_flag(plan, FLAG_UNIT), *memory = plan_flag(plan, FLAG_MEMORY_MAX);
         if (unit && memory && streq(strrchr(unit, '.'), ".service"))

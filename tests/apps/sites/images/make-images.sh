@@ -29,6 +29,7 @@ app='CMD ["python3", "-IS", "/app/app.py"]'
 derive dropping 'FROM base' 'ENV STORE=file LISTEN=80' 'EXPOSE 80' 'VOLUME /data' 'ENTRYPOINT ["/app/entry.sh"]' "$app"
 derive sqlite 'FROM base' 'ENV STORE=sqlite LISTEN=3000' 'EXPOSE 3000' 'VOLUME /var/lib/notes' 'USER notes' "$app"
 derive slow 'FROM base' 'ENV STORE=postgresql LISTEN=8080' 'EXPOSE 8080 9090' 'USER notes' "$app"
+derive sqlite:loose 'FROM base' 'ENV STORE=sqlite LISTEN=3000' 'EXPOSE 3000' 'USER notes' "$app"
 derive sqlite:2 'FROM sqlite' 'ENV VERSION=2'
 derive sqlite:exits 'FROM sqlite' 'ENV VERSION=broken FAULT=exit'
 derive sqlite:silent 'FROM sqlite' 'CMD ["sh", "-c", "sleep 600; exit"]'
