@@ -28,12 +28,23 @@ _Static_assert(sizeof(Header) == BLOCK_SIZE, "a header is one block");
 
 /* Types of header that only say more about the next, in pax and in GNU's format. */
 #define EXTENSION_TYPES "gxKL"
+#define PAX_TYPE 'x'
+
+/* A pax header holds records of the form "LENGTH KEY=VALUE\n". A size of 8 GiB or more stands only there. */
+typedef struct PaxRecord {
+        char start[sizeof("99 size=18446744073709551615\n")];
+        uint64_t length; /* 0 until it is known */
+        uint64_t taken;
+} PaxRecord;
 
 typedef struct Check {
         const ArchiveLimits *limits;
         Header header;
         size_t header_size; /* so far */
         uint64_t to_skip;   /* of a member's contents */
+        PaxRecord record;
+        uint64_t pax_size; /* of the next member */
+        bool has_pax_size;
         uint64_t size, entries;
         unsigned empty_blocks; /* two are the archive's end */
         char last_path[sizeof(Header)];
@@ -95,6 +106,26 @@ static void check_count_member(Check *check) {
         memcpy(check->last_path, path, sizeof(path));
 }
 
+static void check_take_pax(Check *check, const char *data, size_t size) {
+        PaxRecord *record = &check->record;
+        for (size_t i = 0; i < size; i++) {
+                if (record->taken < sizeof(record->start) - 1)
+                        record->start[record->taken] = data[i];
+                record->taken++;
+                if (record->length == 0 && data[i] == ' ')
+                        record->length = strtoull(record->start, NULL, 10);
+                if (record->taken != record->length)
+                        continue;
+
+                const char *value = after_prefix(strchrnul(record->start, ' '), " size=");
+                if (value) {
+                        check->pax_size = strtoull(value, NULL, 10);
+                        check->has_pax_size = true;
+                }
+                *record = (PaxRecord){ 0 };
+        }
+}
+
 static int refuse_size(const ArchiveLimits *limits, Error *error) {
         return error_set(error, -EFBIG, "the archive holds more than %s", format_size(limits->size).text);
 }
@@ -117,8 +148,14 @@ static int check_header(Check *check, Error *error) {
                 return error_set(error, -EPERM, "%.*s in the archive is a device or a pipe",
                                  (int) sizeof(header->name), header->name);
 
-        /* As in tar, these two have no contents, whatever their size says. */
         uint64_t size = field_number(header->size, sizeof(header->size));
+        check->record = (PaxRecord){ 0 };
+        if (check->has_pax_size && !header_is_extension(header)) {
+                size = check->pax_size;
+                check->has_pax_size = false;
+        }
+
+        /* As in tar, these two have no contents, whatever their size says. */
         if (header->type == LNKTYPE || header->type == DIRTYPE)
                 size = 0;
         if (size > check->limits->size - check->size)
@@ -142,6 +179,8 @@ static int check_take(Check *check, const char *data, size_t size, Error *error)
                         check->header_size = (check->header_size + piece) % BLOCK_SIZE;
                 } else
                         check->to_skip -= piece;
+                if (!is_header && check->header.type == PAX_TYPE)
+                        check_take_pax(check, data, piece);
 
                 /* A long path is too rare for it to matter that this counts its folders again. */
                 if (!is_header && header_is_extension(&check->header))

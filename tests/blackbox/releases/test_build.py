@@ -70,6 +70,14 @@ def test_the_archives_of_tar_and_git_are_taken(build, folder, release, maker):
     assert contents(release) == FILES
 
 
+def test_a_size_may_stand_only_in_the_pax_header(build, release):
+    """As that of every file of 8 GiB or more does."""
+    large = member("large")
+    large.pax_headers = {"comment": "15 size=1\n" * 100, "size": "1024", "mtime": "1.5"}
+    assert build(large.tobuf(tarfile.PAX_FORMAT) + b"x" * 1024 + WHOLE)[0] == 0
+    assert contents(release) == {"large": "x" * 1024, **FILES}
+
+
 END = len(WHOLE.rstrip(b"\0"))
 
 
@@ -93,6 +101,7 @@ def test_a_stream_that_is_cut_anywhere_is_refused(build, release, data):
     (archive({}, member("pipe", tarfile.FIFOTYPE)), "pipe in the archive is a device or a pipe"),
     (archive({}, member("disk", tarfile.BLKTYPE)), "disk in the archive is a device or a pipe"),
     (gzip.compress(member("huge", size=3 << 30).tobuf() + bytes(1 << 20)), "holds more than 2G"),
+    (member("huge", size=9 << 30).tobuf(tarfile.PAX_FORMAT), "holds more than 2G"),
     (member("huge", size=1 << 70).tobuf(tarfile.GNU_FORMAT), "holds more than 2G"),
     (archive({"a/" * 1_000_001 + "b": ""}), "more than 1000000 files and folders"),
 ], ids=lambda value: value if isinstance(value, str) else "")
