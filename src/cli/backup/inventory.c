@@ -13,13 +13,18 @@
 #include "config/shell-syntax.h"
 
 #define USUAL_FOLDER_MODE 0755
+#define MAIL_QUEUE "/var/spool/postfix/maildrop" /* which --mail makes writable */
 
-void units_glob(const Layout *layout, const char *pattern, Strings *paths) {
+static void add_matches(Pool *pool, const char *pattern, Strings *paths) {
         CLEANUP(globfree) glob_t found = { 0 };
-        (void) glob(pool_printf(layout->pool, "%s/%s", layout->unit_folder, pattern), 0, NULL, &found);
+        (void) glob(pattern, 0, NULL, &found);
         for (size_t i = 0; i < found.gl_pathc; i++)
                 if (!strings_contain(paths, found.gl_pathv[i]))
-                        layout->pool->failed |= strings_add(paths, found.gl_pathv[i]) < 0;
+                        pool->failed |= strings_add(paths, found.gl_pathv[i]) < 0;
+}
+
+void units_glob(const Layout *layout, const char *pattern, Strings *paths) {
+        add_matches(layout->pool, pool_printf(layout->pool, "%s/%s", layout->unit_folder, pattern), paths);
 }
 
 /* A drop-in named lull.* that this service has not rendered is another's, as for --uses. */
@@ -27,6 +32,10 @@ void service_list_files(const Layout *layout, const Rendering *written, Strings 
         CLEANUP(strings_release) Strings found = { 0 };
         installed_files(layout, written, &found);
         units_glob(layout, pool_printf(layout->pool, "%s.*.d/*.conf", layout->name), &found);
+
+        /* Those of `systemctl set-property`. */
+        add_matches(layout->pool,
+                    pool_printf(layout->pool, "%s.control/%s.*.d/*.conf", layout->unit_folder, layout->name), &found);
         for (size_t i = 0; i < found.count; i++) {
                 const char *path = found.items[i];
                 if (!path_is_within(path, layout->unit_folder) ||
@@ -236,6 +245,79 @@ static int add_files(Inventory *inventory, const Rendering *written, Error *erro
         return r < 0 ? r : add_proxy_files(inventory, error);
 }
 
+/* What the user has added to the unit. */
+
+/* A link, such as one to a certificate, is kept up by another program. */
+static int add_unit_secret(Inventory *inventory, const char *path, Error *error) {
+        struct stat status;
+        if (path[0] == '/' && !path_is_within(path, "/run") && lstat(path, &status) == 0 &&
+            S_ISREG(status.st_mode))
+                return add_file(inventory, path, error);
+        facts_add(&inventory->facts, "omits", pool_printf(inventory->layout.pool, "the secret %s", path));
+        return 0;
+}
+
+static int add_unit_variables(Inventory *inventory, const char *pattern, Error *error) {
+        CLEANUP(strings_release) Strings paths = { 0 };
+        add_matches(inventory->layout.pool, pattern, &paths);
+        int r = 0;
+        for (size_t i = 0; i < paths.count && r >= 0; i++)
+                r = add_unit_secret(inventory, paths.items[i], error);
+        return r;
+}
+
+/* Only the same host can decrypt it. */
+static void omit_encrypted_secret(Inventory *inventory, const char *path) {
+        facts_add(&inventory->facts, "omits", pool_printf(inventory->layout.pool, "the encrypted secret %s", path));
+}
+
+/* It may be another program's, so a restore must not replace it unasked. */
+static void omit_unit_folder(Inventory *inventory, const char *path) {
+        Pool *pool = inventory->layout.pool;
+        path += strspn(path, "-+");
+        const char *real = pool_real_path(pool, path);
+        if (access(path, F_OK) < 0 || leads_into_archive(inventory, path) || path_is_within(real, "/run") ||
+            path_is_within(real, "/sys") || streq(path, MAIL_QUEUE))
+                return;
+        facts_add(&inventory->facts, "warning",
+                  pool_printf(pool, "its unit lets it write to %s, which is saved only with --writable", path));
+}
+
+static void omit_state_folder(Inventory *inventory, const char *name) {
+        Pool *pool = inventory->layout.pool;
+        const char *top = pool_parent(pool, pool_parent(pool, inventory->layout.state_folder));
+        omit_unit_folder(inventory, pool_printf(pool, "%s/%s", top, name));
+}
+
+static int add_paths_of_unit(Inventory *inventory, sd_bus *bus, Error *error) {
+        static const struct {
+                const char *name, *signature;
+                size_t first, step; /* among the strings of the value */
+                int (*add)(Inventory *inventory, const char *path, Error *error);
+                void (*omit)(Inventory *inventory, const char *path);
+        } properties[] = {
+                { "EnvironmentFiles", "a(sb)", 0, 1, add_unit_variables },
+                { "LoadCredential", "a(ss)", 1, 2, add_unit_secret },
+                { "LoadCredentialEncrypted", "a(ss)", 1, 2, .omit = omit_encrypted_secret },
+                { "ReadWritePaths", "as", 0, 1, .omit = omit_unit_folder },
+                { "BindPaths", "a(ssbt)", 0, 2, .omit = omit_unit_folder },
+                { "StateDirectory", "as", 0, 1, .omit = omit_state_folder },
+        };
+        for (size_t i = 0; i < ELEMENTS(properties); i++) {
+                CLEANUP(strings_release) Strings words = { 0 };
+                int r = unit_get_strings(bus, inventory->layout.name, "service", "Service", properties[i].name,
+                                         properties[i].signature, &words, error);
+                for (size_t k = properties[i].first; k < words.count && r >= 0; k += properties[i].step)
+                        if (properties[i].add)
+                                r = properties[i].add(inventory, words.items[k], error);
+                        else
+                                properties[i].omit(inventory, words.items[k]);
+                if (r < 0)
+                        return r;
+        }
+        return 0;
+}
+
 /* What is left out. Only what this host has is asked of the next. */
 
 static void need_folder(Inventory *inventory, const char *path) {
@@ -352,7 +434,7 @@ static int check_dumps(Inventory *inventory, Error *error) {
         return config_check_commands(config, error);
 }
 
-int inventory_take(Inventory *inventory, Pool *pool, const char *name, bool user, Error *error) {
+int inventory_take(Inventory *inventory, Pool *pool, sd_bus *bus, const char *name, bool user, Error *error) {
         Layout *layout = &inventory->layout;
         *layout = (Layout){ .pool = pool, .name = name, .user = user };
         inventory->plan = plan_init(layout);
@@ -380,6 +462,8 @@ int inventory_take(Inventory *inventory, Pool *pool, const char *name, bool user
         r = add_folders(inventory, error);
         if (r >= 0 && plan_flag(&inventory->plan, FLAG_IMAGE))
                 r = add_container(inventory, error);
+        if (r >= 0)
+                r = add_paths_of_unit(inventory, bus, error);
         if (r >= 0)
                 r = add_files(inventory, &written, error);
         if (r < 0)

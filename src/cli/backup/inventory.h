@@ -3,6 +3,7 @@
 
 #include "cli/backup/facts.h"
 #include "cli/service/render.h"
+#include "cli/systemd/bus.h"
 
 typedef struct DataFolder {
         const char *kind; /* state, writable or release */
@@ -26,7 +27,7 @@ typedef struct Inventory {
 } Inventory;
 
 /* Fails for a service of which no whole backup can be made. */
-int inventory_take(Inventory *inventory, Pool *pool, const char *name, bool user, Error *error);
+int inventory_take(Inventory *inventory, Pool *pool, sd_bus *bus, const char *name, bool user, Error *error);
 void inventory_release(Inventory *inventory);
 
 /* Adds the files in the folders of systemd and lull that belong to the service, and exist. `written` is from

@@ -72,9 +72,9 @@ static int prepare_copy(const Inventory *inventory, const DataFolder *folder, Co
         return copy->from < 0 ? error_set(error, copy->from, "cannot read %s: %m", folder->path) : 0;
 }
 
-int snapshot_prepare(Snapshot *snapshot, Pool *pool, const char *name, bool user, Error *error) {
+int snapshot_prepare(Snapshot *snapshot, Pool *pool, sd_bus *bus, const char *name, bool user, Error *error) {
         const Inventory *inventory = &snapshot->inventory;
-        int r = inventory_take(&snapshot->inventory, pool, name, user, error);
+        int r = inventory_take(&snapshot->inventory, pool, bus, name, user, error);
         if (r < 0)
                 return r;
         snapshot->copies = pool_allocate(pool, (inventory->n_folders + 1) * sizeof(Copy));

@@ -16,7 +16,7 @@ typedef struct Snapshot {
 } Snapshot;
 
 /* Finds out what there is to copy, and changes nothing. */
-int snapshot_prepare(Snapshot *snapshot, Pool *pool, const char *name, bool user, Error *error);
+int snapshot_prepare(Snapshot *snapshot, Pool *pool, sd_bus *bus, const char *name, bool user, Error *error);
 
 /* Fills an empty folder that nobody else can reach, and keeps members of the spool. */
 int snapshot_take(Snapshot *snapshot, sd_bus *bus, int folder, MemberSpool *spool, Error *error);

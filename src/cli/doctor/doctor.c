@@ -117,45 +117,13 @@ uint64_t property_number(Doctor *doctor, Part part, const char *name, char type)
         return number;
 }
 
-static int collect(sd_bus_message *message, Strings *strings, size_t *count) {
-        char type;
-        const char *contents;
-        int r;
-        while ((r = sd_bus_message_peek_type(message, &type, &contents)) > 0) {
-                union {
-                        const char *text;
-                        uint64_t number;
-                } value;
-                if (contents) {
-                        r = sd_bus_message_enter_container(message, type, contents);
-                        if (r >= 0)
-                                r = collect(message, strings, count);
-                        if (r >= 0)
-                                r = sd_bus_message_exit_container(message);
-                } else {
-                        r = sd_bus_message_read_basic(message, type, &value);
-                        if (r >= 0 && type == 's' && strings)
-                                r = strings_add(strings, value.text);
-                        ++*count;
-                }
-                if (r < 0)
-                        break;
-        }
-        return r;
-}
-
 size_t property_strings(Doctor *doctor, Part part, const char *name, const char *signature,
                         Strings *strings) {
-        CLEANUP(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
-        size_t count = 0;
-        if (has_failed(doctor) ||
-            unit_get_value(doctor->bus, doctor->name, part_suffix(part), interfaces[part], name, signature,
-                           &reply, &doctor->error) < 0)
+        if (has_failed(doctor))
                 return 0;
-        int r = collect(reply, strings, &count);
-        if (r < 0)
-                error_format(&doctor->error, r, "cannot read %s from systemd: %m", name);
-        return count;
+        int count = unit_get_strings(doctor->bus, doctor->name, part_suffix(part), interfaces[part], name,
+                                     signature, strings, &doctor->error);
+        return (size_t) MAX(count, 0);
 }
 
 void unit_list_files(Doctor *doctor, Part part, Strings *files) {

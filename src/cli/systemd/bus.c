@@ -80,6 +80,44 @@ int unit_get_value(sd_bus *bus, const char *name, const char *suffix, const char
         return r < 0 ? bus_failure(r, &failure, &unit, error) : 0;
 }
 
+static int collect(sd_bus_message *message, Strings *strings, int *count) {
+        char type;
+        const char *contents;
+        int r;
+        while ((r = sd_bus_message_peek_type(message, &type, &contents)) > 0) {
+                union {
+                        const char *text;
+                        uint64_t number;
+                } value;
+                if (contents) {
+                        r = sd_bus_message_enter_container(message, type, contents);
+                        if (r >= 0)
+                                r = collect(message, strings, count);
+                        if (r >= 0)
+                                r = sd_bus_message_exit_container(message);
+                } else {
+                        r = sd_bus_message_read_basic(message, type, &value);
+                        if (r >= 0 && type == 's' && strings)
+                                r = strings_add(strings, value.text);
+                        ++*count;
+                }
+                if (r < 0)
+                        break;
+        }
+        return r;
+}
+
+int unit_get_strings(sd_bus *bus, const char *name, const char *suffix, const char *interface,
+                     const char *property, const char *signature, Strings *strings, Error *error) {
+        CLEANUP(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
+        int r = unit_get_value(bus, name, suffix, interface, property, signature, &reply, error);
+        if (r < 0)
+                return r;
+        int count = 0;
+        r = collect(reply, strings, &count);
+        return r < 0 ? error_set(error, r, "cannot read %s from systemd: %m", property) : count;
+}
+
 int unit_get_text(sd_bus *bus, const char *name, const char *suffix, const char *interface,
                   const char *property, char **value, Error *error) {
         CLEANUP(sd_bus_message_unrefp) sd_bus_message *reply = NULL;

@@ -4,6 +4,7 @@
 #include <systemd/sd-bus.h>
 
 #include "base/error.h"
+#include "config/environment.h"
 
 #define SYSTEMD "org.freedesktop.systemd1"
 #define SYSTEMD_PATH "/org/freedesktop/systemd1"
@@ -25,6 +26,10 @@ int unit_get_text(sd_bus *bus, const char *name, const char *suffix, const char 
 /* `type` is the D-Bus type: 'b', 'u' or 't'. */
 int unit_get_number(sd_bus *bus, const char *name, const char *suffix, const char *interface,
                     const char *property, char type, uint64_t *value, Error *error);
+
+/* Adds each string in a value of any type, unless `strings` is NULL. Returns how many plain values it has. */
+int unit_get_strings(sd_bus *bus, const char *name, const char *suffix, const char *interface,
+                     const char *property, const char *signature, Strings *strings, Error *error);
 
 /* For any other type: the reply is left at the value. */
 int unit_get_value(sd_bus *bus, const char *name, const char *suffix, const char *interface,

@@ -141,18 +141,6 @@ static int properties_take(sd_bus *bus, const char *unit, const Strings *left_ou
         return r;
 }
 
-static int unit_get_list(sd_bus *bus, const char *name, const char *property, Strings *list, Error *error) {
-        CLEANUP(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
-        int r = unit_get_value(bus, name, "service", "Unit", property, "as", &reply, error);
-        if (r < 0)
-                return r;
-        const char *item = NULL;
-        r = sd_bus_message_enter_container(reply, 'a', "s");
-        while (r >= 0 && (r = sd_bus_message_read(reply, "s", &item)) > 0)
-                r = strings_add(list, item);
-        return r < 0 ? error_set(error, r, "cannot read %s from systemd: %m", property) : 0;
-}
-
 /* These bring the secrets, and units that the user has added. The socket is left out, since it may be stopped
  * on purpose. */
 static int inherit_dependencies(sd_bus *bus, const char *name, const char *socket, sd_bus_message *call,
@@ -160,7 +148,7 @@ static int inherit_dependencies(sd_bus *bus, const char *name, const char *socke
         static const char *const kinds[] = { "Wants", "Requires", "BindsTo", "After" };
         for (size_t kind = 0; kind < ELEMENTS(kinds); kind++) {
                 CLEANUP(strings_release) Strings units = { 0 };
-                int r = unit_get_list(bus, name, kinds[kind], &units, error);
+                int r = unit_get_strings(bus, name, "service", "Unit", kinds[kind], "as", &units, error);
                 if (r < 0)
                         return r;
                 for (size_t i = 0; i < units.count && r >= 0; i++)
@@ -229,7 +217,7 @@ static int inherit_call_filter(sd_bus *bus, const char *name, sd_bus_message *ca
         CLEANUP(strings_release) Strings drop_ins = { 0 };
         int r = unit_get_text(bus, name, "service", "Unit", "FragmentPath", &fragment, error);
         if (r >= 0)
-                r = unit_get_list(bus, name, "DropInPaths", &drop_ins, error);
+                r = unit_get_strings(bus, name, "service", "Unit", "DropInPaths", "as", &drop_ins, error);
         if (r >= 0)
                 r = call_filter_copy(fragment, call, error);
         for (size_t i = 0; i < drop_ins.count && r >= 0; i++)

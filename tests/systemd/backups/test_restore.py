@@ -193,6 +193,25 @@ def test_a_folder_may_be_a_disk_of_its_own_and_must_have_room(shop, small_disk):
     assert "lull-replaced" not in site.sh(f"tar -tf {site.archive}")
 
 
+def test_what_a_drop_in_adds_comes_back_or_is_named(shop):
+    site = shop()
+    own = f"/etc/{site.name}-own"
+    site.sh(f"mkdir -p {own}/data; cd {own}; echo key >key; echo SECRET=hunter2 >env; ln -s key link")
+    site.override(site.service, f"[Service]\nLoadCredential=key:{own}/key\nLoadCredential=other:{own}/link\n"
+                  f"EnvironmentFile={own}/env\nReadWritePaths={own}/data\nStateDirectory={site.name}-more")
+    site.systemctl("set-property", site.service, "TasksMax=77")
+    site.systemctl("restart", site.service)
+    report = site.backup()
+    assert f"left out: the secret {own}/link" in report.stdout and report.stderr.count("warning") == 2
+    assert f"{own}/data" in report.stderr and f"/var/lib/{site.name}-more" in report.stderr
+
+    site.sh(f"rm {own}/key {own}/env")
+    site.systemctl("set-property", site.service, "TasksMax=99", "MemoryHigh=1G")
+    site.restore("--force")
+    assert site.sh(f"cat {own}/key") == "key\n" and site.get("/secret").text == "hunter2"
+    assert (site.show("TasksMax"), site.show("MemoryHigh")) == ("77", "infinity")
+
+
 def test_a_service_that_was_paused_or_turned_off_is_so_afterwards(shop):
     site = shop()
     site.backup()
