@@ -1,6 +1,7 @@
 /* lull restore: unpacks an archive, checks it against its manifest and the host, and brings its services
  * back. */
 #include <fcntl.h>
+#include <mntent.h>
 
 #include "base/filesystem.h"
 #include "cli/backup/files.h"
@@ -204,6 +205,21 @@ static int check_sharers(Restore *restore, const Service *service, Error *error)
         return r;
 }
 
+/* The mount would go along with the old data, and after the next boot it would cover the new. */
+static int check_mounts(Pool *pool, const char *folder, Error *error) {
+        CLEANUP(fclosep) FILE *mounts = fopen("/proc/self/mounts", "re");
+        if (!mounts)
+                return error_set(error, negative_errno(), "cannot read /proc/self/mounts: %m");
+        const char *real = pool_real_path(pool, folder);
+        for (const struct mntent *mount; (mount = getmntent(mounts));)
+                if (path_is_within(mount->mnt_dir, real) && !streq(mount->mnt_dir, real))
+                        return error_set(error, -EBUSY,
+                                         "%s is mounted within %s, which a restore replaces as a whole. Unmount "
+                                         "it for the restore, and move its data back onto it afterwards",
+                                         mount->mnt_dir, folder);
+        return 0;
+}
+
 static int check_place(Restore *restore, const Service *service, Error *error) {
         const Layout *layout = &service->layout;
         if (!facts_find(&service->section, "file", layout->files[FILE_CONFIG]))
@@ -214,6 +230,11 @@ static int check_place(Restore *restore, const Service *service, Error *error) {
                 r = claim_name(layout, restore->bus, error);
         if (r >= 0 && !restore->force)
                 r = service_refuse_existing(layout, error);
+        if (r >= 0)
+                r = check_mounts(layout->pool, layout->state_folder, error);
+        FACTS_FOREACH(folder, &service->section, "folder")
+        if (r >= 0)
+                r = check_mounts(layout->pool, fact_word(folder, FOLDER_PATH), error);
         return r < 0 || restore->force ? r : check_sharers(restore, service, error);
 }
 

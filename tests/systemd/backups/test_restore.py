@@ -193,6 +193,18 @@ def test_a_folder_may_be_a_disk_of_its_own_and_must_have_room(shop, small_disk):
     assert "lull-replaced" not in site.sh(f"tar -tf {site.archive}")
 
 
+def test_a_disk_within_a_folder_is_not_moved_away_with_the_old_data(shop, small_disk):
+    site = shop()
+    disk = f"{site.state}/media/my photos"
+    small_disk(disk, "1M")
+    site.sh(f"echo saved >'{disk}/one'")
+    site.backup()
+    assert site.saved(f"'data{disk}/one'") == "saved\n"
+    result = site.restore("--force", check=False)
+    assert result.returncode == 1 and f"{disk} is mounted" in " ".join(result.stderr.split())
+    site.container.run("mountpoint", disk)
+
+
 def test_what_a_drop_in_adds_comes_back_or_is_named(shop):
     site = shop()
     own = f"/etc/{site.name}-own"
