@@ -375,3 +375,53 @@ def test_the_good_image_outlasts_a_broken_one_pruning_and_a_power_cut(host, new)
     assert host.podman("images", "--quiet") == "" and (site.volumes / "var-lib-notes/notes.db").exists()
     leftovers = host.shell("cat /proc/mounts; ls /run/lull /var/lib/lull-releases /etc/systemd/system")
     assert "lasting" not in leftovers
+
+
+def test_a_restore_replaces_a_running_container_also_after_its_image_has_gone(host, new):
+    def rebuild(*lines):
+        host.podman("build", "--quiet", "--layers=false", "--network=host", "--tag", "kept", "--file", "-",
+                    input="\n".join(["FROM sqlite", *lines]))
+
+    def remove_image():
+        site.systemctl("stop", "kept.service")
+        wait_for(site.is_at_rest, "the service to stop", PATIENCE)
+        host.podman("rmi", "--force", "kept")
+
+    def restore(**options):
+        return host.run("lull", "restore", "/root/kept.tar", "--force", **options)
+
+    rebuild("ENV VERSION=first")
+    site = new("kept", "--image", "localhost/kept")
+    host.write(f"{site.config}.d/dump.conf", "[App kept]\nExecBackup=sh -c 'echo dump of $$VERSION'\n"
+               "ExecRestore=sh -c 'cat >/var/lib/notes/loaded'\n")
+    site.add("saved")
+    site.lull("backup", "--output", "/root/kept.tar")
+    site.lull("deploy", "--image", "localhost/sqlite:2")
+    site.add("later")
+    with Visitors(lambda: site.ask_app("notes"), 2) as visitors:
+        visitors.wait_progress(2)
+        restore()
+        visitors.wait_progress(2)
+    assert visitors.failed == [] and (site.ask_app(""), site.ask_app("notes")) == ("first", ["saved"])
+    assert (site.volumes / "var-lib-notes/loaded").read_text() == "dump of first\n"
+    site.add("precious")
+    assert b"precious" in (site.volumes / "var-lib-notes/notes.db").read_bytes()
+
+    site.lull("deploy", "--image", "localhost/sqlite:2")
+    remove_image()
+    assert "needs the image localhost/kept" in restore(check=False).stderr
+    rebuild("ENV FAULT=exit")
+    assert "back as it was" in restore(check=False).stderr
+    assert (site.ask_app(""), site.ask_app("notes")) == ("2", ["saved", "precious"])
+
+    rebuild("ENV VERSION=rebuilt")
+    assert "so it runs what localhost/kept is now" in restore().stderr
+    assert (site.ask_app(""), site.ask_app("notes")) == ("rebuilt", ["saved"])
+
+    # Now the live image is the one that is gone.
+    remove_image()
+    rebuild("ENV VERSION=again")
+    restore()
+    site.add("new")
+    assert (site.ask_app(""), site.ask_app("notes")) == ("again", ["saved", "new"])
+    assert [finding for finding in site.doctor() if finding["level"] == "failure"] == []

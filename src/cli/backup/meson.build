@@ -13,6 +13,7 @@ cli_sources += files(
         'recovery.c',
         'restore.c',
         'revival.c',
+        'sharers.c',
         'snapshot.c',
         'stillness.c',
         'swap.c',

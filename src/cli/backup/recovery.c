@@ -8,6 +8,7 @@
 #include "cli/backup/gate.h"
 #include "cli/backup/inventory.h"
 #include "cli/backup/manifest.h"
+#include "cli/backup/sharers.h"
 #include "cli/common/progress.h"
 #include "cli/common/terminal.h"
 #include "cli/host/selinux.h"
@@ -130,7 +131,7 @@ static int put_service_back(Swap *swap, sd_bus *bus, Error *error) {
         stop_new_units(swap, bus);
         Rendering restored, former;
         rendering_load(layout, &restored);
-        r = swap_revert(swap, error);
+        r = sharers_await_step(swap, bus, swap_revert, true, error);
         if (r >= 0)
                 r = manager_call(bus, error, "Reload", "");
         if (r < 0)

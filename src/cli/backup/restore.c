@@ -9,6 +9,7 @@
 #include "cli/backup/manifest.h"
 #include "cli/backup/recovery.h"
 #include "cli/backup/revival.h"
+#include "cli/backup/sharers.h"
 #include "cli/backup/unpacked.h"
 #include "cli/backup/work.h"
 #include "cli/common/progress.h"
@@ -20,7 +21,6 @@
 #include "cli/service/claim.h"
 #include "cli/service/enter.h"
 #include "cli/service/image.h"
-#include "cli/service/installed.h"
 #include "cli/site/programs.h"
 #include "cli/templates.h"
 #include "cli/verbs.h"
@@ -183,26 +183,20 @@ static bool host_has(Restore *restore, const Fact *need) {
 
 /* Its data would be taken from under it. */
 static int check_sharers(Restore *restore, const Service *service, Error *error) {
-        CLEANUP(strings_release) Strings names = { 0 };
-        int r = service_list(restore->user, &names, error);
-        for (size_t i = 0; i < names.count && r >= 0; i++) {
-                Layout layout = { .pool = &restore->pool, .name = names.items[i], .user = restore->user };
-                CLEANUP(plan_release) Plan plan = plan_init(&layout);
-                if (find_service(restore, layout.name) || layout_resolve(&layout, error) < 0 ||
-                    plan_load(&plan, error) < 0)
-                        continue;
-                const Strings *writable = &plan.flags.values[FLAG_WRITABLE];
-                FACTS_FOREACH (folder, &service->section, "folder")
-                        for (size_t k = 0; k < writable->count; k++)
-                                if (path_is_within(writable->items[k], fact_word(folder, FOLDER_PATH)) ||
-                                    path_is_within(fact_word(folder, FOLDER_PATH), writable->items[k]))
-                                        return error_set(
-                                                error, -EEXIST,
-                                                "the service %s writes to %s too; --force replaces that "
-                                                "folder's data, and keeps what it has",
-                                                layout.name, fact_word(folder, FOLDER_PATH));
+        FACTS_FOREACH(folder, &service->section, "folder") {
+                CLEANUP(strings_release) Strings names = { 0 };
+                char *path = folder->words.items[FOLDER_PATH];
+                int r = sharers_find(&service->layout, restore->bus, &(Strings){ &path, 1 }, &names, error);
+                if (r < 0)
+                        return r;
+                for (size_t i = 0; i < names.count; i++)
+                        if (!find_service(restore, names.items[i]))
+                                return error_set(error, -EEXIST,
+                                                 "the service %s writes to %s too; --force replaces that "
+                                                 "folder's data, and keeps what it has",
+                                                 names.items[i], path);
         }
-        return r;
+        return 0;
 }
 
 /* The mount would go along with the old data, and after the next boot it would cover the new. */

@@ -10,6 +10,7 @@
 #include "cli/backup/inventory.h"
 #include "cli/backup/manifest.h"
 #include "cli/backup/recovery.h"
+#include "cli/backup/sharers.h"
 #include "cli/backup/stillness.h"
 #include "cli/backup/unpacked.h"
 #include "cli/common/progress.h"
@@ -426,7 +427,7 @@ static int take_steps(Revival *revival, Error *error) {
                 r = close_service(revival, error);
         progress_end();
         if (r >= 0)
-                r = swap_enter_folders(&revival->swap, error);
+                r = sharers_await_step(&revival->swap, revival->bus, swap_enter_folders, false, error);
         if (r >= 0)
                 r = put_files(revival, error);
         if (r >= 0)

@@ -11,6 +11,7 @@
 #include "cli/backup/dump.h"
 #include "cli/backup/files.h"
 #include "cli/backup/manifest.h"
+#include "cli/backup/sharers.h"
 #include "cli/backup/stillness.h"
 #include "cli/common/progress.h"
 #include "cli/common/terminal.h"
@@ -178,6 +179,28 @@ static int take_lease(Taking *taking, Error *error) {
         return 0;
 }
 
+/* A service is paused before those that it uses, since it needs them to finish its requests. */
+static int pause_and_copy(Taking *taking, sd_bus *bus, Error *error) {
+        const Inventory *inventory = &taking->snapshot->inventory;
+        const Strings *used = &inventory->plan.flags.values[FLAG_USES];
+        Pool *pool = taking->layout->pool;
+        CLEANUP(strings_release) Strings folders = { 0 }, sharers = { 0 }, writers = { 0 };
+        for (size_t i = 0; i < inventory->n_folders; i++)
+                pool->failed |= strings_add(&folders, inventory->folders[i].real) < 0;
+        int r = sharers_find(taking->layout, bus, &folders, &sharers, error);
+        if (r < 0)
+                return r;
+
+        for (size_t i = 0; i < sharers.count; i++)
+                if (!strings_contain(used, sharers.items[i]))
+                        pool->failed |= strings_add(&writers, sharers.items[i]) < 0;
+        pool->failed |= strings_add(&writers, taking->layout->name) < 0;
+        for (size_t i = 0; i < sharers.count; i++)
+                if (strings_contain(used, sharers.items[i]))
+                        pool->failed |= strings_add(&writers, sharers.items[i]) < 0;
+        return services_hold_back(taking->layout, bus, &writers, copy_in_pause, taking, error);
+}
+
 static int copy_data(Taking *taking, sd_bus *bus, Error *error) {
         const char *name = taking->layout->name;
         progress_begin(taking->snapshot->size.room, "%s: copying", name);
@@ -193,7 +216,7 @@ static int copy_data(Taking *taking, sd_bus *bus, Error *error) {
                 r = run_pass(taking, false, error);
         }
         if (r >= 0)
-                r = apps_hold_back(taking->layout, bus, copy_in_pause, taking, error);
+                r = pause_and_copy(taking, bus, error);
         closep(&taking->jobs_lock);
         closep(&taking->lease);
         return r;

@@ -193,6 +193,27 @@ def test_a_folder_may_be_a_disk_of_its_own_and_must_have_room(shop, small_disk):
     assert "lull-replaced" not in site.sh(f"tar -tf {site.archive}")
 
 
+@pytest.mark.parametrize("part", ["", pytest.param("/inner", marks=pytest.mark.full)])
+def test_another_service_that_writes_to_a_folder_keeps_still_and_then_finds_the_new_data(shop, container, part):
+    shared = f"/srv/shared{len(part)}"
+    container.run("install", "-d", "-m", "777", shared, shared + part)
+    site = shop("--writable", shared)
+    other = shop("--writable", shared + part, "--env", f"DATA={shared}{part}")
+    other.order("saved")
+    site.backup()
+    assert "pausing the apps for a backup" in other.log
+
+    other.order("later")
+    site.lull("remove")
+    assert f"the service {other.name} writes to" in site.restore(check=False).stderr
+    with Traffic(other.address, clients=2, pause=0.02) as traffic:
+        traffic.wait_progress()
+        site.restore("--force")
+        traffic.wait_progress()
+    other.order("new")
+    assert traffic.failed == [] and other.orders() - set(traffic.answered) == {"saved", "new"}
+
+
 def test_a_disk_within_a_folder_is_not_moved_away_with_the_old_data(shop, small_disk):
     site = shop()
     disk = f"{site.state}/media/my photos"
