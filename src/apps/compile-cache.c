@@ -53,9 +53,9 @@ static const struct {
         bool (*does_harm)(const Strings *command, const Strings *environment);
 } switches[] = {
         { "PYTHONPYCACHEPREFIX", "",  CACHE_PYTHON, python_writes_nothing },
-        { "NODE_COMPILE_CACHE",  "",  CACHE_NODE },
-        { "BOOTSNAP_CACHE_DIR",  "",  CACHE_RUBY },
-        { "PHP_INI_SCAN_DIR",    ":", PHP_SETTINGS_FOLDER }, /* an empty element is PHP's own folder */
+        { "NODE_COMPILE_CACHE",  "",  CACHE_NODE, NULL },
+        { "BOOTSNAP_CACHE_DIR",  "",  CACHE_RUBY, NULL },
+        { "PHP_INI_SCAN_DIR",    ":", PHP_SETTINGS_FOLDER, NULL }, /* an empty element is PHP's own folder */
 };
 /* clang-format on */
 

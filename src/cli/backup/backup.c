@@ -211,8 +211,8 @@ static int check_room(Backup *backup, Error *error) {
 
 static int prepare_service(Backup *backup, size_t index, Error *error) {
         const Inventory *inventory = &backup->snapshots[index].inventory;
-        int r = snapshot_prepare(&backup->snapshots[index], &backup->pool, backup->bus, backup->names.items[index],
-                                 backup->user, error);
+        int r = snapshot_prepare(&backup->snapshots[index], &backup->pool, backup->bus,
+                                 backup->names.items[index], backup->user, error);
         if (r >= 0 && swap_is_pending(&inventory->layout))
                 return error_set(error, -EBUSY, "it is being restored");
         for (size_t i = 0; i < inventory->n_folders && r >= 0; i++)

@@ -35,7 +35,8 @@ void service_list_files(const Layout *layout, const Rendering *written, Strings 
 
         /* Those of `systemctl set-property`. */
         add_matches(layout->pool,
-                    pool_printf(layout->pool, "%s.control/%s.*.d/*.conf", layout->unit_folder, layout->name), &found);
+                    pool_printf(layout->pool, "%s.control/%s.*.d/*.conf", layout->unit_folder, layout->name),
+                    &found);
         for (size_t i = 0; i < found.count; i++) {
                 const char *path = found.items[i];
                 if (!path_is_within(path, layout->unit_folder) ||
@@ -268,7 +269,8 @@ static int add_unit_variables(Inventory *inventory, const char *pattern, Error *
 
 /* Only the same host can decrypt it. */
 static void omit_encrypted_secret(Inventory *inventory, const char *path) {
-        facts_add(&inventory->facts, "omits", pool_printf(inventory->layout.pool, "the encrypted secret %s", path));
+        facts_add(&inventory->facts, "omits",
+                  pool_printf(inventory->layout.pool, "the encrypted secret %s", path));
 }
 
 /* It may be another program's, so a restore must not replace it unasked. */
@@ -279,8 +281,9 @@ static void omit_unit_folder(Inventory *inventory, const char *path) {
         if (access(path, F_OK) < 0 || leads_into_archive(inventory, path) || path_is_within(real, "/run") ||
             path_is_within(real, "/sys") || streq(path, MAIL_QUEUE))
                 return;
-        facts_add(&inventory->facts, "warning",
-                  pool_printf(pool, "its unit lets it write to %s, which is saved only with --writable", path));
+        facts_add(
+                &inventory->facts, "warning",
+                pool_printf(pool, "its unit lets it write to %s, which is saved only with --writable", path));
 }
 
 static void omit_state_folder(Inventory *inventory, const char *name) {
@@ -296,8 +299,8 @@ static int add_paths_of_unit(Inventory *inventory, sd_bus *bus, Error *error) {
                 int (*add)(Inventory *inventory, const char *path, Error *error);
                 void (*omit)(Inventory *inventory, const char *path);
         } properties[] = {
-                { "EnvironmentFiles", "a(sb)", 0, 1, add_unit_variables },
-                { "LoadCredential", "a(ss)", 1, 2, add_unit_secret },
+                { "EnvironmentFiles", "a(sb)", 0, 1, .add = add_unit_variables },
+                { "LoadCredential", "a(ss)", 1, 2, .add = add_unit_secret },
                 { "LoadCredentialEncrypted", "a(ss)", 1, 2, .omit = omit_encrypted_secret },
                 { "ReadWritePaths", "as", 0, 1, .omit = omit_unit_folder },
                 { "BindPaths", "a(ssbt)", 0, 2, .omit = omit_unit_folder },
@@ -305,8 +308,8 @@ static int add_paths_of_unit(Inventory *inventory, sd_bus *bus, Error *error) {
         };
         for (size_t i = 0; i < ELEMENTS(properties); i++) {
                 CLEANUP(strings_release) Strings words = { 0 };
-                int r = unit_get_strings(bus, inventory->layout.name, "service", "Service", properties[i].name,
-                                         properties[i].signature, &words, error);
+                int r = unit_get_strings(bus, inventory->layout.name, "service", "Service",
+                                         properties[i].name, properties[i].signature, &words, error);
                 for (size_t k = properties[i].first; k < words.count && r >= 0; k += properties[i].step)
                         if (properties[i].add)
                                 r = properties[i].add(inventory, words.items[k], error);

@@ -13,6 +13,7 @@
 #include "cli/backup/unpacked.h"
 #include "cli/backup/work.h"
 #include "cli/common/progress.h"
+#include "cli/common/stream.h"
 #include "cli/common/template.h"
 #include "cli/common/terminal.h"
 #include "cli/common/tool.h"
@@ -183,7 +184,7 @@ static bool host_has(Restore *restore, const Fact *need) {
 
 /* Its data would be taken from under it. */
 static int check_sharers(Restore *restore, const Service *service, Error *error) {
-        FACTS_FOREACH(folder, &service->section, "folder") {
+        FACTS_FOREACH (folder, &service->section, "folder") {
                 CLEANUP(strings_release) Strings names = { 0 };
                 char *path = folder->words.items[FOLDER_PATH];
                 int r = sharers_find(&service->layout, restore->bus, &(Strings){ &path, 1 }, &names, error);
@@ -207,10 +208,11 @@ static int check_mounts(Pool *pool, const char *folder, Error *error) {
         const char *real = pool_real_path(pool, folder);
         for (const struct mntent *mount; (mount = getmntent(mounts));)
                 if (path_is_within(mount->mnt_dir, real) && !streq(mount->mnt_dir, real))
-                        return error_set(error, -EBUSY,
-                                         "%s is mounted within %s, which a restore replaces as a whole. Unmount "
-                                         "it for the restore, and move its data back onto it afterwards",
-                                         mount->mnt_dir, folder);
+                        return error_set(
+                                error, -EBUSY,
+                                "%s is mounted within %s, which a restore replaces as a whole. Unmount "
+                                "it for the restore, and move its data back onto it afterwards",
+                                mount->mnt_dir, folder);
         return 0;
 }
 
@@ -226,9 +228,9 @@ static int check_place(Restore *restore, const Service *service, Error *error) {
                 r = service_refuse_existing(layout, error);
         if (r >= 0)
                 r = check_mounts(layout->pool, layout->state_folder, error);
-        FACTS_FOREACH(folder, &service->section, "folder")
-        if (r >= 0)
-                r = check_mounts(layout->pool, fact_word(folder, FOLDER_PATH), error);
+        FACTS_FOREACH (folder, &service->section, "folder")
+                if (r >= 0)
+                        r = check_mounts(layout->pool, fact_word(folder, FOLDER_PATH), error);
         return r < 0 || restore->force ? r : check_sharers(restore, service, error);
 }
 

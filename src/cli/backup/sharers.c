@@ -18,7 +18,8 @@ static bool overlaps_any(Pool *pool, const char *path, const Strings *folders) {
 /* Returns 1 if it does. */
 static int service_shares(const Layout *other, sd_bus *bus, const Strings *folders, Error *error) {
         CLEANUP(strings_release) Strings paths = { 0 };
-        int r = unit_get_strings(bus, other->name, "service", "Service", "ReadWritePaths", "as", &paths, error);
+        int r = unit_get_strings(bus, other->name, "service", "Service", "ReadWritePaths", "as", &paths,
+                                 error);
         if (r < 0)
                 return r;
         for (size_t i = 0; i < paths.count; i++)
@@ -99,11 +100,12 @@ static int step_take_once(void *userdata, Error *unused) {
         return 0;
 }
 
-int sharers_await_step(Swap *swap, sd_bus *bus, int (*take)(Swap *swap, Error *error), bool insists, Error *error) {
+int sharers_await_step(Swap *swap, sd_bus *bus, int (*take)(Swap *swap, Error *error), bool insists,
+                       Error *error) {
         Pool *pool = swap->layout->pool;
         CLEANUP(strings_release) Strings folders = { 0 }, names = { 0 };
-        FACTS_FOREACH(folder, &swap->journal, "folder")
-        pool->failed |= strings_add(&folders, fact_word(folder, 0)) < 0;
+        FACTS_FOREACH (folder, &swap->journal, "folder")
+                pool->failed |= strings_add(&folders, fact_word(folder, 0)) < 0;
 
         Step step = { take, swap, .error = error };
         Error problem;

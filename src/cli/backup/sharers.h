@@ -14,4 +14,5 @@ int services_hold_back(const Layout *beside, sd_bus *bus, const Strings *names,
 
 /* Takes a step that exchanges the swap's folders while their sharers are paused, and then restarts those. One
  * that cannot be paused is an error, unless this `insists`. */
-int sharers_await_step(Swap *swap, sd_bus *bus, int (*take)(Swap *swap, Error *error), bool insists, Error *error);
+int sharers_await_step(Swap *swap, sd_bus *bus, int (*take)(Swap *swap, Error *error), bool insists,
+                       Error *error);

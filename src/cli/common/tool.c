@@ -44,7 +44,7 @@ int tool_start(const Tool *tool, pid_t *pid, Error *error) {
 
 static int run_with(const char *const *command, int output, int complaints, Error *error) {
         pid_t pid = 0;
-        int r = tool_start(&(Tool){ command, { -1, output, complaints }, AT_FDCWD }, &pid, error);
+        int r = tool_start(&(Tool){ command, { -1, output, complaints }, .folder = AT_FDCWD }, &pid, error);
         if (r < 0)
                 return r;
 

@@ -302,7 +302,8 @@ static void warn_of_unkept_database(const Plan *plan) {
         const char *name = plan->layout->name;
         const char *file = plan_flag(plan, FLAG_IMAGE) ? image_find_unkept_database(plan->pool, name) : NULL;
         if (file)
-                report_warning(UNKEPT_DATABASE ".\nTo mend it: %s", file, image_cure_unkept(plan->pool, name, file));
+                report_warning(UNKEPT_DATABASE ".\nTo mend it: %s", file,
+                               image_cure_unkept(plan->pool, name, file));
 }
 
 static int enable(const Installation *installation, const char *suffix, Error *error) {

@@ -215,10 +215,13 @@ static void advise_on_image(Installation *installation) {
                         plan->pool->failed |= strings_add(&image.volumes, given->items[i]) < 0;
         if (image.volumes.count > 0)
                 installation_tell(installation, "It keeps %s in %s/" VOLUMES_FOLDER ", and nothing else.",
-                                  image_describe_list(plan->pool, &image.volumes), plan->layout->state_folder);
+                                  image_describe_list(plan->pool, &image.volumes),
+                                  plan->layout->state_folder);
         else
-                report_warning("the image has no VOLUME, so all that the app writes is gone after each sleep.\n"
-                               "To keep a folder: lull set %s --volume PATH", name);
+                report_warning(
+                        "the image has no VOLUME, so all that the app writes is gone after each sleep.\n"
+                        "To keep a folder: lull set %s --volume PATH",
+                        name);
         installation_tell(installation, "To update it: lull deploy %s --image REF", name);
 }
 

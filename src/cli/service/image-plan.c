@@ -181,8 +181,9 @@ static int fetch(Plan *plan, bool has_port, bool dry_run, Image *image, Error *e
 
         const char *dropped = image_find_dropped_volume(&live, image, &plan->flags.values[FLAG_VOLUME]);
         if (dropped)
-                report_warning("%s has no VOLUME %s. The data stays, but the app sees it only with --volume %s.",
-                               reference, dropped, pool_shell_word(plan->pool, dropped));
+                report_warning(
+                        "%s has no VOLUME %s. The data stays, but the app sees it only with --volume %s.",
+                        reference, dropped, pool_shell_word(plan->pool, dropped));
         return has_port ? 0 : choose_port(plan, &live, image, error);
 }
 

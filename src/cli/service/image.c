@@ -310,9 +310,9 @@ static bool looks_like_database(const char *path) {
 const char *image_find_unkept_database(Pool *pool, const char *service) {
         const char *lines = "";
         Error ignored;
-        (void) podman_ask(pool,
-                          (const char *[]){ "container", "diff", pool_printf(pool, "lull-%s", service), NULL },
-                          &lines, &ignored);
+        (void) podman_ask(
+                pool, (const char *[]){ "container", "diff", pool_printf(pool, "lull-%s", service), NULL },
+                &lines, &ignored);
         while (*lines) {
                 CLEANUP(pool_release) Pool scratch = { 0 };
                 int length = (int) strcspn(lines, "\n");
@@ -330,8 +330,10 @@ const char *image_cure_unkept(Pool *pool, const char *service, const char *file)
         const char *folder = volume_read_path(pool, pool_parent(pool, file));
         if (!folder)
                 return "have the app put it into a volume";
-        return pool_printf(pool, "`lull set %s --volume %s`, or if the app's code is there too, have the app put it into a volume",
-                           service, pool_shell_word(pool, folder));
+        return pool_printf(
+                pool,
+                "`lull set %s --volume %s`, or if the app's code is there too, have the app put it into a volume",
+                service, pool_shell_word(pool, folder));
 }
 
 static const char *pod_name(Pool *pool, const char *service) {

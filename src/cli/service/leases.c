@@ -117,7 +117,8 @@ static void add_drop_in(const Plan *plan, Rendering *rendering, const char *unit
 }
 
 static const char *render_container_needs(const Plan *plan, const char *unit) {
-        if (!plan_flag(plan, FLAG_IMAGE) || !image_find_socket_folder(unit) || !streq(strrchr(unit, '.'), ".service"))
+        if (!plan_flag(plan, FLAG_IMAGE) || !image_find_socket_folder(unit) ||
+            !streq(strrchr(unit, '.'), ".service"))
                 return "";
         return "\n[Service]\n# A container has the folder of its socket mounted, and would not see a new one.\n"
                "RuntimeDirectoryPreserve=yes\n";
