@@ -39,6 +39,7 @@ def test_a_slow_upload_and_download_get_across_an_action(new, container, action)
     site = new(mirror=True)
     site.write("public/large", "x" * 2_000_000)
     site.configure(f"[Route /large]\nFile={site.folder}/public/large")
+    site.lull("reload")
     result = drill(container, site.name, "--action", action, "--cycles", 1, "--method", "POST",
                    "--download", "/large", "--hold", "300ms")
 

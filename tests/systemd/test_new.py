@@ -161,16 +161,16 @@ def test_a_port_app_gets_a_network_of_its_own(new, container):
     assert_tight(site)
 
 
-def test_an_outbound_port_app_gets_a_warning_and_stays_tight(new):
+def test_an_outbound_port_app_needs_no_warning_and_stays_tight(new):
     site = new("--network", "outbound", "--app-listen", "port", mirror=True)
-    assert "port is on the host" in site.created.stderr
+    assert site.created.stderr == ""
     assert_tight(site)
 
 
 def test_an_outbound_app_can_call_out_and_the_rest_cannot(new, run_proxy):
     run_proxy("nginx", "server { listen 127.0.0.1:80; return 204; }")
     outbound, private = new("--network", "outbound", mirror=True), new("--app-listen", "port", mirror=True)
-    assert "not enforced" in outbound.created.stderr
+    assert outbound.created.stderr == ""
     assert (attempt(outbound, connect=80), attempt(private, connect=80)) == ("done", "ECONNREFUSED")
     assert_tight(outbound)
 
@@ -325,5 +325,5 @@ def test_a_user_needs_no_root(new, container, alice, listen):
 def test_a_users_outbound_app_can_call_out(new, run_proxy, alice):
     run_proxy("nginx", "server { listen 127.0.0.1:80; return 204; }")
     site = new("--network", "outbound", mirror=True, owner=alice)
-    assert "does not enforce" in site.created.stderr
+    assert "lull cannot close a port" in site.created.stderr
     assert attempt(site, connect=80) == "done"

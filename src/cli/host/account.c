@@ -5,6 +5,7 @@
 #include <grp.h>
 #include <pwd.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "base/filesystem.h"
 #include "base/value.h"
@@ -84,18 +85,28 @@ void account_add_group(Account *account, gid_t gid) {
                 account->groups[account->n_groups++] = gid;
 }
 
+/* The C library would change the ids of every thread, and the drill's clients would be refused meanwhile. */
+#ifdef SYS_setresuid32
+#define ID_CALL(name, ...) syscall(SYS_##name##32, __VA_ARGS__)
+#else
+#define ID_CALL(name, ...) syscall(SYS_##name, __VA_ARGS__)
+#endif
+
 int account_act(const Account *account, int (*action)(const void *userdata), const void *userdata) {
         if (geteuid() != 0)
                 return account->uid == geteuid() ? action(userdata) : -EPERM;
 
         gid_t own_gid = getegid(), own_groups[ACCOUNT_GROUPS_MAX];
         int n_own_groups = getgroups(ACCOUNT_GROUPS_MAX, own_groups);
-        if (n_own_groups < 0 || setgroups(account->n_groups, account->groups) < 0)
+        if (n_own_groups < 0 || ID_CALL(setgroups, account->n_groups, account->groups) < 0)
                 return -EPERM;
-        int r = setegid(account->gid) < 0 || seteuid(account->uid) < 0 ? -EPERM : action(userdata);
+        bool has_become = ID_CALL(setresgid, -1, account->gid, -1) == 0 &&
+                          ID_CALL(setresuid, -1, account->uid, -1) == 0;
+        int r = has_become ? action(userdata) : -EPERM;
 
         /* To go on as someone else would give wrong answers. */
-        if (seteuid(0) < 0 || setegid(own_gid) < 0 || setgroups((size_t) n_own_groups, own_groups) < 0)
+        if (ID_CALL(setresuid, -1, 0, -1) < 0 || ID_CALL(setresgid, -1, own_gid, -1) < 0 ||
+            ID_CALL(setgroups, n_own_groups, own_groups) < 0)
                 abort();
         return r;
 }

@@ -35,7 +35,8 @@ void account_stand_in(const char *name, Account *account);
 bool account_in_group(const Account *account, gid_t gid);
 void account_add_group(Account *account, gid_t gid);
 
-/* Runs the action with the account's effective ids and returns its result, or -EPERM if that takes root. */
+/* Runs the action with the account's effective ids, in this thread alone. Returns its result, or -EPERM if
+ * that takes root. */
 int account_act(const Account *account, int (*action)(const void *userdata), const void *userdata);
 
 /* `access` is made of R_OK, W_OK and X_OK. The kernel is asked where this process may act as the account;

@@ -9,16 +9,16 @@
 #include "cli/systemd/bus.h"
 #include "sys/lease-socket.h"
 
-/* Returns 1 if it listens, and 0 if the service has no such socket. Only a start of the server pulls it in.
+/* Returns 1 if it listens, and 0 if the service has no --with units. Only a start of the server pulls it in.
  */
 static int start_socket(const char *name, bool user, Error *error) {
         CLEANUP(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
-        CLEANUP(freep) char *load = NULL;
+        CLEANUP(strings_release) Strings variables = { 0 };
         int r = manager_connect(user, &bus, error);
         if (r >= 0)
-                r = unit_get_text(bus, name, LEASE_SOCKET_SUFFIX, "Unit", "LoadState", &load, error);
-        if (r < 0 || streq(load, "not-found"))
-                return r;
+                r = unit_get_strings(bus, name, "service", "Service", "Environment", "as", &variables, error);
+        if (r < 0 || !strings_contain(&variables, LEASE_WITH_VARIABLE "=yes"))
+                return MIN(r, 0);
         r = unit_run_job(bus, "StartUnit", name, LEASE_SOCKET_SUFFIX, error);
         return r < 0 ? r : 1;
 }
