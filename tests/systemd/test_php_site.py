@@ -141,7 +141,8 @@ def test_a_cache_that_a_library_tries_is_only_a_warning(reserve):
     site.write("index.php", "<?php file_put_contents(__DIR__ . '/.cache/a', ''); fopen('/root/.netrc', 'r');")
     site.container.run("mkdir", f"{site.folder}/.cache")
     warnings = site.lull("new", "--now", "--php", site.folder).stderr
-    assert f"may not need:\n{site.folder}/.cache/a\n/root/.netrc" in warnings
+    assert f"may not need:\n  {site.folder}/.cache/a\n" in warnings
+    assert ".netrc" not in warnings, "the sandbox has no such file, so none was refused"
     assert [finding["level"] for finding in site.doctor()] == ["warning"]
 
 
@@ -175,8 +176,8 @@ FOLDER_GUARDS = f"""
 PASSWORD = "AuthType Basic\nAuthName site\nAuthUserFile /dev/null\nRequire valid-user"
 
 
-def write_package(site, guards, place="/etc/{}/apache.conf"):
-    root = f"/var/lib/{site.name}"
+def write_package(site, guards, place="/etc/{}/apache.conf", folder=""):
+    root = f"/var/lib/{site.name}{folder}"
     for name in "index.php", "up/a.php", "admin/index.php":
         site.container.write(f"{root}/{name}", "<?php echo PHP_SAPI;")
     for name in "lib/a.txt", "up/a.png", "form/a.txt", "index.php.bak":
@@ -240,15 +241,15 @@ def test_a_package_whose_guards_would_be_lost_is_refused(reserve):
 
 def test_a_packaged_cgi_program_gets_only_the_files_that_are_public(reserve):
     site = reserve()
-    program = f"/usr/lib/{site.name}/show.cgi"
+    program = f"/var/lib/{site.name}/cgi/show.cgi"
     site.container.write(program, '#!/bin/sh\nprintf "Status: 410\\n\\n"', 0o755)
-    for guard in (f"<Directory /usr/lib/{site.name}>\n{PASSWORD}\n</Directory>",
+    for guard in (f"<Directory /var/lib/{site.name}/cgi>\n{PASSWORD}\n</Directory>",
                   f"<Files a.txt>\n{DENIED}\n</Files>"):
-        write_package(site, guard)
+        write_package(site, guard, folder="/www")
         assert "only Apache can follow" in site.lull("new", "--cgi", program, check=False).stderr
 
     write_package(site, f"<Directory {{root}}/lib>\n{DENIED}\n</Directory>\n"
-                        "Alias /own {root}/lib\nScriptAlias /bin {root}/form")
+                        "Alias /own {root}/lib\nScriptAlias /bin {root}/form", folder="/www")
     site.lull("new", "--now", "--cgi", program)
     expected = {"/app/up/a.png": 200, "/app/lib/a.txt": 404, "/own/a.txt": 410, "/bin/a.txt": 410}
     assert {target: site.get(target).status for target in expected} == expected

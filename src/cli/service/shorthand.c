@@ -193,6 +193,20 @@ static const char *shorthand_typed_program(const Shorthand *shorthand) {
         return shorthand->command ? shorthand->command[0] : shorthand->cgi_program;
 }
 
+int shorthand_check_package(const Shorthand *shorthand, Error *error) {
+        if (!shorthand->cgi_program || !shorthand->program)
+                return 0;
+        CLEANUP(pool_release) Pool pool = { 0 };
+        CLEANUP(package_release) Package package = { 0 };
+        package_read(&package, &pool, shorthand->program);
+        if (package.has_other_guards || package.has_alias_guards)
+                return error_set(
+                        error, -ENOTSUP,
+                        "%s has guards that only Apache can follow.\nTo serve the program without them, guard it in your proxy, and give --cgi a script of your own that runs it.",
+                        package.config);
+        return pool_error(&pool, error);
+}
+
 int shorthand_resolve(Shorthand *shorthand, Error *error) {
         const char *typed = shorthand_folder(shorthand);
         shorthand->folder = filename_absolute(NULL, typed);
@@ -204,6 +218,8 @@ int shorthand_resolve(Shorthand *shorthand, Error *error) {
 
         r = program_locate(shorthand_typed_program(shorthand), shorthand->folder, getenv("PATH"),
                            &shorthand->program, error);
+        if (r >= 0)
+                r = shorthand_check_package(shorthand, error);
         if (r < 0)
                 return r;
         if (shorthand->cgi_program && !shorthand->chdir) {

@@ -84,6 +84,9 @@ int command_check_is_server(char **command, Error *error);
 /* Fails unless the flags describe exactly one APP, which is wrong usage. */
 int shorthand_check(const Shorthand *shorthand, Error *error);
 
+/* Refuses a CGI program whose package has guards that would be lost. */
+int shorthand_check_package(const Shorthand *shorthand, Error *error);
+
 /* Finds the folder and any program that was typed, and picks the way of listening that the program is known
  * to take. */
 int shorthand_resolve(Shorthand *shorthand, Error *error);

@@ -245,8 +245,8 @@ static int verify_network(const Plan *plan, Error *error) {
 }
 
 static int choose_site_server(Plan *plan, Error *error) {
-        if (!plan->app.site)
-                return 0;
+        if (!plan->app.site || plan->app.cgi_program)
+                return shorthand_check_package(&plan->app, error);
         const SiteRequest request = {
                 .folder = shorthand_folder_on_disk(&plan->app),
                 .is_php = plan->app.php_root != NULL,

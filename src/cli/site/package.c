@@ -1,6 +1,8 @@
 /* Reads a package's config for Apache: its aliases, and what it guards. */
 #include "cli/site/package.h"
 
+#include <glob.h>
+
 #include "base/filesystem.h"
 #include "config/htaccess.h"
 #include "config/lexer.h"
@@ -8,11 +10,21 @@
 
 #define BLANKS " \t"
 
+/* What a line says about who may visit. */
+enum {
+        ACCESS_ALLOWS_ALL = 1 << 0,
+        ACCESS_DENIES_BY_ORDER = 1 << 1, /* unless another line allows */
+        ACCESS_DENIES = 1 << 2,
+        ACCESS_BY_ADDRESS = 1 << 3,
+        ACCESS_BY_OTHER = 1 << 4, /* a password, mostly */
+};
+
 /* A <Directory>, or a <Location> that an Alias leads to a folder. */
 typedef struct Block {
         const char *folder; /* NULL while none is open */
         bool is_location;
-        bool restricts, stops_scripts;
+        unsigned access;
+        bool rewrites, stops_scripts;
         Buffer lines;
 } Block;
 
@@ -23,7 +35,7 @@ typedef struct Reader {
         Block block;
         unsigned depth;       /* of open sections that pick requests in another way */
         unsigned alias_depth; /* of the outermost of them that names an alias, or 0 */
-        bool condition_names_alias;
+        bool condition_names_alias, is_in_virtual_host;
 } Reader;
 
 const char *package_of_path(Pool *pool, const char *path) {
@@ -86,7 +98,7 @@ static bool names_alias(const Reader *reader, const char *pattern) {
 }
 
 static void note_guard(Reader *reader, bool is_for_alias) {
-        if (is_for_alias)
+        if (is_for_alias || reader->is_in_virtual_host)
                 reader->package->has_alias_guards = true;
         else
                 reader->package->has_other_guards = true;
@@ -99,7 +111,24 @@ static void add_folder(Pool *pool, Strings *folders, const char *folder) {
                 pool->failed |= strings_add(folders, real) < 0;
 }
 
-/* Who may visit the site as a whole is for the proxy to say, whatever its package has. */
+static bool access_restricts(unsigned access) {
+        if (access & ACCESS_ALLOWS_ALL)
+                access &= ~ACCESS_DENIES_BY_ORDER;
+        return (access & ~ACCESS_ALLOWS_ALL) != 0;
+}
+
+/* Packages admit only localhost until the user publishes the site, and that is now done in the proxy. A
+ * folder above the root is denied only for another block to open the root again. */
+static void close_block_of_whole_site(Reader *reader, bool is_root) {
+        const Block *block = &reader->block;
+        bool is_by_address = block->access & ACCESS_BY_ADDRESS;
+        if (block->stops_scripts || (block->access & ACCESS_BY_OTHER) ||
+            (is_root && !is_by_address && access_restricts(block->access)))
+                note_guard(reader, block->is_location);
+        else
+                reader->package->admits_by_address |= is_by_address;
+}
+
 static void close_block(Reader *reader) {
         Pool *pool = reader->pool;
         Block *block = &reader->block;
@@ -108,15 +137,15 @@ static void close_block(Reader *reader) {
                 block->lines.failed ||
                 htaccess_classify(buffer_data(&block->lines), buffer_size(&block->lines), false, &rules) < 0;
 
-        if (path_after_prefix(reader->root, pool_real_path(pool, block->folder))) {
-                if (block->stops_scripts)
-                        note_guard(reader, block->is_location);
+        const char *real = pool_real_path(pool, block->folder);
+        if (path_after_prefix(reader->root, real)) {
+                close_block_of_whole_site(reader, streq(reader->root, real));
         } else if (rules.guards_all) {
                 add_folder(pool, &reader->package->denied, block->folder);
         } else {
                 if (block->stops_scripts)
                         add_folder(pool, &reader->package->scriptless, block->folder);
-                if (block->restricts)
+                if (block->rewrites || access_restricts(block->access))
                         note_guard(reader, block->is_location);
         }
         buffer_release(&block->lines);
@@ -148,7 +177,9 @@ static bool picks_requests(const char *section) {
 }
 
 static void take_section(Reader *reader, const char *name, const char *rest) {
-        if (name[1] == '/' && picks_requests(name + 2) && reader->depth > 0) {
+        if (strcaseeq(name, "<VirtualHost") || strcaseeq(name, "</VirtualHost")) {
+                reader->is_in_virtual_host = name[1] != '/';
+        } else if (name[1] == '/' && picks_requests(name + 2) && reader->depth > 0) {
                 if (reader->depth-- == reader->alias_depth)
                         reader->alias_depth = 0;
         } else if (picks_requests(name + 1)) {
@@ -158,8 +189,20 @@ static void take_section(Reader *reader, const char *name, const char *rest) {
         }
 }
 
-static bool directive_restricts(const char *name, const char *rest) {
-        return strcaseeq(name, "Deny") || (strcaseeq(name, "Require") && !strcasestr(rest, "granted"));
+static unsigned directive_access(Pool *pool, const char *name, const char *rest) {
+        const char *first = word_take(pool, &rest), *second = word_take(pool, &rest);
+        if (strcaseeq(name, "Order"))
+                return starts_with(first, "deny") ? 0 : ACCESS_DENIES_BY_ORDER;
+        if (strcaseeq(name, "Allow"))
+                return strcaseeq(second, "all") ? ACCESS_ALLOWS_ALL : ACCESS_BY_ADDRESS;
+        if (strcaseeq(name, "Deny"))
+                return strcaseeq(second, "all") ? ACCESS_DENIES : ACCESS_BY_ADDRESS;
+        if (!strcaseeq(name, "Require"))
+                return 0;
+        if (strcaseeq(first, "all"))
+                return strcaseeq(second, "granted") ? ACCESS_ALLOWS_ALL : ACCESS_DENIES;
+        bool names_address = strcaseeq(first, "local") || strcaseeq(first, "ip") || strcaseeq(first, "host");
+        return names_address ? ACCESS_BY_ADDRESS : ACCESS_BY_OTHER;
 }
 
 /* Whichever <IfModule> is around it: packages still name the module of a PHP that is long gone. */
@@ -172,9 +215,18 @@ static bool directive_stops_scripts(Pool *pool, const char *name, const char *re
         return false;
 }
 
+static bool rewrite_flags_refuse(const char *flags) {
+        for (const char *flag = flags; *flag; flag += strcspn(flag, ",")) {
+                flag++;
+                if (is_one_of(*flag, "FfGg") || starts_with(flag, "R=4") || starts_with(flag, "redirect=4"))
+                        return true;
+        }
+        return false;
+}
+
 static bool directive_may_refuse(Pool *pool, const char *name, const char *rest) {
         if (strcaseeq(name, "RewriteRule"))
-                return strcasestr(rest, "[F") || strcasestr(rest, ",F") || strcasestr(rest, "R=4");
+                return strrchr(rest, '[') && rewrite_flags_refuse(strrchr(rest, '['));
         if (!starts_with(name, "Redirect"))
                 return false;
         const char *status = word_take(pool, &rest);
@@ -184,15 +236,17 @@ static bool directive_may_refuse(Pool *pool, const char *name, const char *rest)
 static void take_directive(Reader *reader, const char *name, const char *rest) {
         Block *block = &reader->block;
         bool is_for_alias = block->is_location || reader->alias_depth > 0;
-        bool restricts = directive_restricts(name, rest);
+        unsigned access = directive_access(reader->pool, name, rest);
         bool stops_scripts = directive_stops_scripts(reader->pool, name, rest);
         if (directive_may_refuse(reader->pool, name, rest)) {
                 note_guard(reader,
                            is_for_alias || reader->condition_names_alias || names_alias(reader, rest));
-        } else if (starts_with(name, "Include") || ((restricts || stops_scripts) && reader->depth > 0)) {
+        } else if (starts_with(name, "Include") ||
+                   ((access_restricts(access) || stops_scripts) && reader->depth > 0)) {
                 note_guard(reader, is_for_alias);
         } else if (block->folder) {
-                block->restricts |= restricts;
+                block->access |= access;
+                block->rewrites |= strcaseeq(name, "RewriteRule");
                 block->stops_scripts |= stops_scripts;
         }
 
@@ -234,35 +288,41 @@ static void read_lines(Reader *reader, const char *text, void (*take)(Reader *re
         }
 }
 
-static const char *find_config(Pool *pool, const char *name) {
+/* Returns the file, or a pattern for several, which Apache's Include takes too. */
+static const char *find_config(Pool *pool, const char *name, glob_t *found) {
         const char *places[] = {
                 pool_printf(pool, "/etc/%s/apache.conf", name),
                 pool_printf(pool, "/etc/%s/apache2.conf", name),
                 pool_printf(pool, "/etc/apache2/conf-available/%s.conf", name),
+                pool_printf(pool, "/etc/apache2/conf-available/%s-*.conf", name),
         };
         for (size_t i = 0; i < ELEMENTS(places); i++)
-                if (access(places[i], F_OK) == 0)
-                        return places[i];
+                if (glob(places[i], 0, NULL, found) == 0)
+                        return found->gl_pathc == 1 ? pool_printf(pool, "%s", found->gl_pathv[0]) : places[i];
         return NULL;
 }
 
 void package_read(Package *package, Pool *pool, const char *path) {
         Reader reader = { .package = package, .pool = pool, .root = pool_real_path(pool, path) };
+        CLEANUP(globfree) glob_t files = { 0 };
         package->name = package_of_path(pool, reader.root);
-        package->config = package->name ? find_config(pool, package->name) : NULL;
-        if (!package->config)
-                return;
+        package->config = package->name ? find_config(pool, package->name, &files) : NULL;
 
-        CLEANUP(buffer_release) Buffer bytes = { 0 }, text = { 0 };
-        Error unused;
-        if (file_read(package->config, HTACCESS_SIZE_MAX, &bytes, &unused) < 0 ||
-            text_decode(package->config, buffer_data(&bytes), buffer_size(&bytes), &text, &unused) < 0) {
-                package->has_other_guards = true;
-                return;
+        CLEANUP(buffer_release) Buffer all = { 0 };
+        for (size_t i = 0; i < files.gl_pathc; i++) {
+                CLEANUP(buffer_release) Buffer bytes = { 0 }, text = { 0 };
+                Error unused;
+                if (file_read(files.gl_pathv[i], HTACCESS_SIZE_MAX, &bytes, &unused) < 0 ||
+                    text_decode(files.gl_pathv[i], buffer_data(&bytes), buffer_size(&bytes), &text, &unused) <
+                            0)
+                        package->has_other_guards = true;
+                else
+                        buffer_printf(&all, "%s\n", buffer_data(&text));
         }
+        pool->failed |= all.failed;
 
-        read_lines(&reader, buffer_data(&text), take_alias);
-        read_lines(&reader, buffer_data(&text), take_line);
+        read_lines(&reader, buffer_data(&all), take_alias);
+        read_lines(&reader, buffer_data(&all), take_line);
         if (reader.block.folder)
                 close_block(&reader);
 }

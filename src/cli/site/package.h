@@ -10,8 +10,10 @@ typedef struct Package {
         const char *config; /* its file for Apache, or NULL */
         Strings denied;     /* the folders that this keeps visitors out of, with and without their links */
         Strings scriptless; /* likewise, those in which it lets no script run */
-        bool has_other_guards; /* which Apache can follow */
-        bool has_alias_guards; /* which hold only below an alias, where lull does not put the site */
+        bool has_other_guards;  /* which Apache can follow */
+        bool has_alias_guards;  /* which hold only below an alias or in a virtual host, where the site is not
+                                 */
+        bool admits_by_address; /* to the site as a whole */
         Strings alias_paths, alias_folders; /* of each Alias and ScriptAlias */
         Strings script_alias_paths;
 } Package;

@@ -110,8 +110,11 @@ static void take_package(Scanner *scanner, const char *root) {
         add_paths_below_root(scanner, &scan->scriptless_paths, &package->scriptless);
         if (package->has_alias_guards)
                 scan->lost_guards = pool_printf(
-                        pool, "%s guards addresses below its Alias, and lull serves the site at /",
+                        pool,
+                        "%s has guards below its Alias or in a <VirtualHost>, and lull serves the site at /",
                         package->config);
+        if (package->admits_by_address && !package->has_other_guards)
+                scan->address_guard = package->config;
         if (!package->has_other_guards)
                 return;
 

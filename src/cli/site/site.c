@@ -80,6 +80,9 @@ int site_decide(Site *site, Pool *pool, const SiteRequest *request, Error *error
                         site->root.lost_guards);
         if (site->root.lost_guards)
                 report_warning("%s, so those guards have no effect", site->root.lost_guards);
+        if (site->root.address_guard)
+                report_warning("%s admits only some addresses to the site; now that is for your proxy to say",
+                               site->root.address_guard);
 
         bool insists = request->htaccess && streq(request->htaccess, "apache");
         if (!insists && (request->htaccess || (!site->root.needs_apache && !site->content.needs_apache)))
