@@ -3,6 +3,7 @@ import contextlib
 import itertools
 import os
 import shutil
+import signal
 import tempfile
 import textwrap
 from pathlib import Path
@@ -14,6 +15,11 @@ pytest.register_assert_rewrite("harness")
 from harness import LULL, Nginx, Runner, Service, Upstream  # noqa: E402
 
 LOG_TAIL = 20_000
+
+# A shell starts a background job with these ignored, and what the tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture

@@ -12,8 +12,9 @@ UNCHANGED = 1.05  # noise may add this much
 
 def compare(lab: Lab, work: str, sections: str, load: Load) -> Row:
     config = servers.lull_config(lab, sections)
+    binaries = {"lull": lab.settings.lull, EARLIER: lab.settings.earlier}
     contenders = [lab.activate(name, [binary, "serve", "-c", config])
-                  for name, binary in [("lull", lab.settings.lull), (EARLIER, lab.settings.earlier)] if binary]
+                  for name, binary in binaries.items() if binary]
     runs = race(lab, contenders, load, rounds=21)
     for server in contenders:
         server.stop()

@@ -34,6 +34,7 @@ core_sources += files(
         'php-fpm.c',
         'pressure.c',
         'private-folder.c',
+        'proof.c',
         'queue.c',
         'readiness.c',
         'ticket.c',

@@ -19,7 +19,8 @@ void fuzz(Slice input) {
                 return;
         INVARIANT((size_t) size <= input.size);
         INVARIANT(container_request_parse(input.data, (size_t) size - 1, &again, &error) == 0);
-        INVARIANT(!strchr(request.app, '/') && !strchr(request.release, '/') && !streq(request.release, ".."));
+        INVARIANT(!strchr(request.app, '/') && !strchr(request.release, '/') &&
+                  !streq(request.release, ".."));
         INVARIANT(request.is_server || request.words[0]);
         for (const char **variable = request.variables; *variable; variable++)
                 INVARIANT((*variable)[strcspn(*variable, "=$\"' \n")] == '=');

@@ -1,8 +1,8 @@
 """The app of the mix: `python3 -m mix.app PROTOCOL LEDGER`. Each function in BEHAVIOURS is a way to answer.
 
 With HABIT=slow in its environment it listens before it is ready, with a small backlog. With HABIT=forking
-it has workers, and a helper that detaches. With HABIT=closing it closes kept connections at the worst moments.
-With HABIT=recycling its worker is replaced all the time, and exits on the connections that are idle.
+it has workers, and a helper that detaches. With HABIT=closing it closes kept connections at the worst
+moments. With HABIT=recycling its worker is replaced all the time, and exits on the connections that are idle.
 
 It notes in the ledger each request that it takes, and lets SIGTERM end it at once, so that a request is lost
 if lull sends that too early.

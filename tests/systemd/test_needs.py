@@ -30,7 +30,8 @@ def test_the_account_and_the_data_are_real_while_the_service_sleeps(new, contain
     site.systemctl("stop", site.service)
 
     assert container.run("getent", "passwd", account).stdout.split(":")[5] == state
-    assert container.run("sh", "-c", f"tar c /var/lib/lull | tar xO {state[1:]}/data").stdout == "written"
+    saved = container.run("sh", "-c", f"tar c --sparse /var/lib/lull | tar xO {state[1:]}/data")
+    assert saved.stdout == "written"
     locks = ["NoNewPrivileges", "PrivateTmp", "RemoveIPC", "RestrictSUIDSGID", "ProtectSystem"]
     assert [site.show(lock) for lock in locks] == ["yes"] * 4 + ["strict"]
 

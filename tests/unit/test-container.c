@@ -2,7 +2,8 @@
 #include "proto/container.h"
 #include "unit.h"
 
-#define REQUEST(fields) { "lull-container 1\0" fields "\0", sizeof("lull-container 1\0" fields "\0") }
+#define REQUEST(fields) \
+        { "lull-container 1\0" fields "\0", sizeof("lull-container 1\0" fields "\0") }
 
 static const struct {
         const char *data;
@@ -34,7 +35,8 @@ START_TEST(a_request_comes_back_once_it_is_whole) {
         Error error;
         for (size_t part = 0; part < size; part++)
                 ck_assert_int_eq(container_request_parse(buffer_data(&text), part, &request, &error), 0);
-        ck_assert_int_eq(container_request_parse(buffer_data(&text), buffer_size(&text), &request, &error), size);
+        ck_assert_int_eq(container_request_parse(buffer_data(&text), buffer_size(&text), &request, &error),
+                         size);
         ck_assert(!request.is_server);
         ck_assert_str_eq(request.release, "1.0");
         for (size_t i = 0; i < ELEMENTS(words); i++)
@@ -47,7 +49,8 @@ END_TEST
 START_TEST(a_malformed_request_is_refused) {
         ContainerRequest request;
         Error error;
-        ck_assert_int_eq(container_request_parse(malformed[_i].data, malformed[_i].size, &request, &error), -EBADMSG);
+        ck_assert_int_eq(container_request_parse(malformed[_i].data, malformed[_i].size, &request, &error),
+                         -EBADMSG);
 }
 END_TEST
 

@@ -199,9 +199,11 @@ int members_add(MemberSpool *spool, const Spooling *spooling, Error *error) {
         write_transform(spooling->prefix, &transform);
         CLEANUP(freep) Reader *reader = calloc(1, sizeof(Reader));
         if (!reader || names < 0 || complaints < 0 || buffer_error(&transform) < 0 ||
-            buffer_error(spooling->names) < 0 ||
-            write_at(names, buffer_data(spooling->names), buffer_size(spooling->names), 0) < 0)
+            buffer_error(spooling->names) < 0)
                 return error_set(error, -ENOMEM, "%m");
+        int r = write_at(names, buffer_data(spooling->names), buffer_size(spooling->names), 0);
+        if (r < 0)
+                return error_set(error, r, "cannot list the files for tar: %m");
 
         const char *const arguments[] = {
                 "--record-size=256K",
@@ -223,7 +225,6 @@ int members_add(MemberSpool *spool, const Spooling *spooling, Error *error) {
 
         reader->spool = spool;
         reader->input = output;
-        int r;
         do
                 r = reader_take_member(reader, spooling);
         while (r > 0);

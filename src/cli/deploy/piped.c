@@ -168,9 +168,9 @@ static int piped_build(Piped *piped) {
 
         const char *context = piped->has_selinux ? piped_label(piped, "system_r", "_t") : NULL;
         const char *arguments[] = { piped->store->path, NULL };
-        int status = transient_run(&(Transient){ target->name, target->user, "build", arguments,
-                                                 .units = UNITS_WANTED, .ending = UNIT_ENDING, .writable = piped->store->path,
-                                                 .context = context, .is_builder = has_build });
+        int status = transient_run(&(Transient){
+                target->name, target->user, "build", arguments, .units = UNITS_WANTED, .ending = UNIT_ENDING,
+                .writable = piped->store->path, .context = context, .is_builder = has_build });
         if (status != EXIT_SUCCESS)
                 return status;
         return piped_take_folder(piped, &error) < 0 ? report_failure("%s", error.text) : EXIT_SUCCESS;

@@ -203,7 +203,7 @@ def test_a_variable_that_the_user_has_set_wins_and_the_others_lead_into_a_privat
     ("{program} -X utf8 -SB server.py", "", False),
     ("{program} -S server.py -B", "PYTHONDONTWRITEBYTECODE=0", True),
     ("{program} -S -Wignore::BytesWarning -m server -B", "", True)])
-def test_a_python_that_may_write_nothing_keeps_the_pyc_files_of_its_packages(make_site, command, keys, writes):
+def test_a_python_that_may_write_nothing_keeps_its_packages_pyc_files(make_site, command, keys, writes):
     site = make_site(keys=f"Environment=LANG=C.UTF-8 {keys}\nExecStart=\nExecStart={command}")
     assert (site.visit("/PYTHONPYCACHEPREFIX") != "-", bool(site.entries())) == (writes, writes)
 

@@ -57,7 +57,8 @@ def test_only_a_site_with_rules_gets_apache(runner, site, files, flags, by_apach
 
 
 GUARDS = {
-    "one script": (".htaccess", REWRITE + "RewriteRule ^index\\.php$ - [L]\nRewriteRule \\.php$ index.php [L]",
+    "one script": (".htaccess",
+                   REWRITE + "RewriteRule ^index\\.php$ - [L]\nRewriteRule \\.php$ index.php [L]",
                    "GET", "/up/index.php"),
     "if": ("up/.htaccess", PASSWORD + "<If \"%{REQUEST_URI} =~ /txt/\">\nRequire valid-user\n</If>",
            "GET", "/up/a.txt"),
@@ -103,7 +104,8 @@ def test_without_apache_rules_at_the_root_are_refused_with_both_cures(runner, si
 def test_neither_the_text_nor_the_patterns_of_such_a_file_are_used(runner, site, folder, no_apache):
     write_files(folder, {"secret": "hunter2\n"})
     (site / "up/.htaccess").symlink_to(folder / "secret")
-    write_files(site, {"slow/.htaccess": "<FilesMatch ((a{1,200}){1,200}){1,200}>\n" + DENIED + "</FilesMatch>"})
+    pattern = "((a{1,200}){1,200}){1,200}"
+    write_files(site, {"slow/.htaccess": f"<FilesMatch {pattern}>\n{DENIED}</FilesMatch>"})
     server = runner("--php", site, env=no_apache)
     assert statuses(server, ["/up/a.txt", "/slow/a"]) == {"/up/a.txt": 404, "/slow/a": 404}
     assert "up/.htaccess:1" in server.log and "hunter2" not in server.log

@@ -8,7 +8,7 @@ import sqlite3
 import sys
 from pathlib import Path
 
-STATE = Path(os.environ.get("DATA") or os.environ.get("STATE_DIRECTORY", "."))
+STATE = Path(os.environ.get("DATA") or os.environ.get("STATE_DIRECTORY", ".").split(":")[0])
 
 
 def ask_ledger(order):

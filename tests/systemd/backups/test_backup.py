@@ -174,7 +174,7 @@ pages[:3] = b"old"; print(flush=True); input(); pages[:3] = b"new"
     assert len([name for name in spooled if "shop.db" not in name]) == 8
     assert len(set(members)) == len(members)
 
-    listing = f"find {site.state} -path '*/{site.name}/[ael]*' -printf '%p %u %m %T@\\n' | sort"
+    listing = f"find {site.state} -path '{site.state}/[ael]*' -printf '%p %u %m %T@\\n' | sort"
     before = site.sh(f"{listing} | cat -v")
     site.restore("--force")
     assert site.sh(f"{listing} | cat -v") == before

@@ -194,7 +194,7 @@ def test_a_folder_may_be_a_disk_of_its_own_and_must_have_room(shop, small_disk):
 
 
 @pytest.mark.parametrize("part", ["", pytest.param("/inner", marks=pytest.mark.full)])
-def test_another_service_that_writes_to_a_folder_keeps_still_and_then_finds_the_new_data(shop, container, part):
+def test_another_service_that_writes_to_a_folder_keeps_still_and_finds_the_new_data(shop, container, part):
     shared = f"/srv/shared{len(part)}"
     container.run("install", "-d", "-m", "777", shared, shared + part)
     site = shop("--writable", shared)
