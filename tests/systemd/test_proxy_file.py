@@ -81,6 +81,15 @@ def test_the_doctor_compares_the_names_and_its_fix_works(new, container, start_n
     container.run("sh", "-c", finding["fix"])
     assert site.doctor() == []
 
+    other = "/etc/nginx/sites-enabled/other"
+    container.write(other, "server { server_name a.example; return 301 https://$host$request_uri; }\n"
+                           "server { server_name B.example; root /srv; }\n")
+    assert site.doctor() == []
+    changed = site.lull("set", "--domain", "b.example")
+    assert f"another site in {other} has the name b.example" in changed.stderr
+    [finding] = site.doctor()
+    assert (finding["check"], finding["level"]) == ("names", "warning") and other in finding["message"]
+
 
 @pytest.mark.parametrize("kind, include", [("apache", "Include"), ("caddy", "import")])
 def test_the_other_proxies_read_their_parts(new, run_proxy, container, kind, include):

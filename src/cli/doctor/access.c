@@ -519,6 +519,17 @@ static void compare_names(Doctor *doctor, const ProxySetup *setup, const Strings
                                       join_words(doctor, hosts));
 }
 
+static void check_rivals(Doctor *doctor, const Layout *layout, const ProxySetup *setup) {
+        const char *name;
+        for (size_t i = 0; (name = proxy_site_name(layout, &setup->domains, i)); i++) {
+                const char *rival = proxy_files_find_rival(layout, setup->proxy, name);
+                if (rival)
+                        doctor_report(doctor, LEVEL_WARNING, "take the name from one of the two sites",
+                                      "another site in %s has the name %s too, and may get its requests",
+                                      rival, name);
+        }
+}
+
 void check_names(Doctor *doctor) {
         Layout layout = { .pool = &doctor->pool, .name = doctor->name, .user = doctor->user };
         CLEANUP(plan_release) Plan plan = plan_init(&layout);
@@ -533,6 +544,7 @@ void check_names(Doctor *doctor) {
         proxy_files_find(&layout, &setup, &paths, &hosts);
         if (paths.count > 0) {
                 compare_names(doctor, &setup, &paths, &hosts);
+                check_rivals(doctor, &layout, &setup);
                 check_reloaded(doctor, setup.proxy, &paths);
         } else if (setup.file && (access(setup.file, R_OK) == 0 || errno == ENOENT))
                 doctor_report(doctor, LEVEL_WARNING,

@@ -7,6 +7,7 @@
 #include "cli/common/stream.h"
 #include "cli/common/terminal.h"
 #include "cli/host/ports.h"
+#include "cli/service/proxy-file.h"
 #include "sys/paging.h"
 
 enum {
@@ -135,12 +136,19 @@ static void check_account(const Plan *plan) {
 
 static void check_site_names(const Plan *plan) {
         const char *name;
-        for (size_t i = 0; (name = proxy_site_name(plan->layout, &plan->flags.values[FLAG_DOMAIN], i)); i++)
+        for (size_t i = 0; (name = proxy_site_name(plan->layout, &plan->flags.values[FLAG_DOMAIN], i)); i++) {
+                const char *rival = proxy_files_find_rival(plan->layout, plan->proxy, name);
+                if (rival)
+                        report_warning(
+                                "another site in %s has the name %s too.\n"
+                                "On one port, %s serves only one of them, so take the name from the other.",
+                                rival, name, plan->proxy->name);
                 if (streq(plan->proxy->name, "nginx") && nginx_needs_pattern(name))
                         report_warning(
                                 "%s is too long for nginx's usual server_names_hash_bucket_size,\n"
                                 "so the snippet has a pattern for it. Another site's wildcard name would outrank that.",
                                 name);
+        }
 }
 
 /* An image will run on another host. */

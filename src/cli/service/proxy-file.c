@@ -229,6 +229,14 @@ int proxy_files_plan(const Layout *layout, const ProxySetup *former, const Proxy
         return pool_error(layout->pool, error);
 }
 
+static const struct {
+        const char *proxy, *pattern;
+} places[] = {
+        { "nginx", "/etc/nginx/conf.d/*.conf" },      { "nginx", "/etc/nginx/sites-enabled/*" },
+        { "apache", "/etc/apache2/sites-enabled/*" }, { "apache", "/etc/httpd/conf.d/*.conf" },
+        { "caddy", "/etc/caddy/Caddyfile" },
+};
+
 static void add_if_serving(const Layout *layout, const Proxy *proxy, const char *path, Strings *paths,
                            Strings *hosts) {
         const char *text, *real = layout->root ? path : pool_real_path(layout->pool, path);
@@ -239,13 +247,6 @@ static void add_if_serving(const Layout *layout, const Proxy *proxy, const char 
 }
 
 void proxy_files_find(const Layout *layout, const ProxySetup *setup, Strings *paths, Strings *hosts) {
-        static const struct {
-                const char *proxy, *pattern;
-        } places[] = {
-                { "nginx", "/etc/nginx/conf.d/*.conf" },      { "nginx", "/etc/nginx/sites-enabled/*" },
-                { "apache", "/etc/apache2/sites-enabled/*" }, { "apache", "/etc/httpd/conf.d/*.conf" },
-                { "caddy", "/etc/caddy/Caddyfile" },
-        };
         if (setup->file && setup->proxy)
                 add_if_serving(layout, setup->proxy, layout_on_disk(layout, setup->file), paths, hosts);
         for (size_t i = 0; i < ELEMENTS(places); i++) {
@@ -254,6 +255,22 @@ void proxy_files_find(const Layout *layout, const ProxySetup *setup, Strings *pa
                 for (size_t k = 0; k < found.gl_pathc; k++)
                         add_if_serving(layout, proxy_find(places[i].proxy), found.gl_pathv[k], paths, hosts);
         }
+}
+
+const char *proxy_files_find_rival(const Layout *layout, const Proxy *proxy, const char *host) {
+        for (size_t i = 0; i < ELEMENTS(places); i++) {
+                CLEANUP(globfree) glob_t found = { 0 };
+                if (proxy_find(places[i].proxy) == proxy)
+                        (void) glob(layout_on_disk(layout, places[i].pattern), 0, NULL, &found);
+                for (size_t k = 0; k < found.gl_pathc; k++) {
+                        const char *text;
+                        Error ignored;
+                        if (read_text(layout->pool, found.gl_pathv[k], &text, &ignored) >= 0 &&
+                            proxy_sites_have_rival(proxy, layout, text, host))
+                                return pool_printf(layout->pool, "%s", found.gl_pathv[k]);
+                }
+        }
+        return NULL;
 }
 
 void proxy_files_leave(const Layout *layout, const ProxySetup *setup) {

@@ -36,5 +36,8 @@ int proxy_files_plan(const Layout *layout, const ProxySetup *former, const Proxy
  * names of those sites. */
 void proxy_files_find(const Layout *layout, const ProxySetup *setup, Strings *paths, Strings *hosts);
 
+/* The file in the proxy's usual folders where another site has that name, or NULL. */
+const char *proxy_files_find_rival(const Layout *layout, const Proxy *proxy, const char *host);
+
 /* After a service is removed: says which files stay. Its parts do too, or the proxy could not start. */
 void proxy_files_leave(const Layout *layout, const ProxySetup *setup);

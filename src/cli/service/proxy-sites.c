@@ -154,7 +154,7 @@ typedef struct Site {
         Reader start;         /* ahead of the statement that opens it */
         Strings names, hosts; /* as they are written, and what they stand for */
         bool serves;          /* it passes requests to the service */
-        bool has_tls;
+        bool has_tls, leads_to_tls;
         const char *redirect; /* the first of certbot's, or NULL */
 } Site;
 
@@ -200,6 +200,19 @@ static bool mentions(const Statement *statement, const char *text) {
         return false;
 }
 
+static bool redirects_to_tls(const Statement *statement) {
+        static const char *const keywords[] = { "return",     "rewrite",       "redir",
+                                                "Redirect",   "RedirectMatch", "RedirectPermanent",
+                                                "RewriteRule" };
+        bool redirects = false;
+        for (size_t i = 0; i < ELEMENTS(keywords); i++)
+                redirects |= statement_is(statement, keywords[i]);
+        for (size_t i = 1; redirects && i < statement->words.count; i++)
+                if (strstr(statement->words.items[i], "https://"))
+                        return true;
+        return false;
+}
+
 static void site_add_names(Site *site, const Statement *statement) {
         Pool *pool = site->start.layout->pool;
         bool is_caddy = site->start.proxy->kind == PROXY_CADDY;
@@ -235,6 +248,7 @@ static bool reader_take_site(Reader *reader, Site *site) {
                                 mentions(&statement, layout->socket);
                 site->has_tls |= statement_is(&statement, "ssl_certificate") ||
                                  statement_is(&statement, "SSLCertificateFile");
+                site->leads_to_tls |= redirects_to_tls(&statement);
                 if (!site->redirect && mentions(&statement, REDIRECT_TARGET))
                         site->redirect = condition;
                 condition = depth == 1 && mentions(&statement, "($host") ? statement.start : NULL;
@@ -253,6 +267,14 @@ bool proxy_sites_list(const Proxy *proxy, const Layout *layout, const char *text
                                 layout->pool->failed |= strings_add(hosts, site.hosts.items[i]) < 0;
         }
         return found;
+}
+
+bool proxy_sites_have_rival(const Proxy *proxy, const Layout *layout, const char *text, const char *host) {
+        CLEANUP(site_release) Site site = { 0 };
+        for (Reader reader = reader_start(proxy, layout, text); reader_take_site(&reader, &site);)
+                if (!site.serves && (site.has_tls || !site.leads_to_tls) && hosts_contain(&site.hosts, host))
+                        return true;
+        return false;
 }
 
 /* Renaming. */

@@ -8,6 +8,9 @@
  */
 bool proxy_sites_list(const Proxy *proxy, const Layout *layout, const char *text, Strings *hosts);
 
+/* Whether a site has that name and passes nothing to the service. A redirect to HTTPS does not count. */
+bool proxy_sites_have_rival(const Proxy *proxy, const Layout *layout, const char *text, const char *host);
+
 typedef struct Renaming {
         /* Host names. Any others in the text are the user's, and stay. */
         const Strings *former, *dropped, *added;
