@@ -201,6 +201,7 @@ static bool learn_generation(RestartDetector *detector, const ProcessInfo *proce
                 return false;
         detector->control = control;
         detector->generation = status.generation;
+        detector->requests = status.requests;
         return true;
 }
 
@@ -225,6 +226,21 @@ void detector_end_scan(RestartDetector *detector) {
 
 bool detector_knows_generation(const RestartDetector *detector) {
         return detector->control.name[0] != '\0';
+}
+
+void detector_note_request_count(RestartDetector *detector, pid_t main_process) {
+        if (detector_begin_scan(detector, main_process, &(Progress){ 0 }) < 0)
+                return;
+        detector_end_scan(detector);
+        detector->counting = detector_knows_generation(detector) ? detector->server.items[0].pid : 0;
+        detector->requests_before = detector->requests;
+}
+
+bool detector_saw_no_traffic(const RestartDetector *detector) {
+        if (detector_knows_generation(detector) && detector->server.items[0].pid == detector->counting &&
+            detector->requests == detector->requests_before)
+                return true;
+        return detector->server.count > 0 && !detector->server_worked;
 }
 
 static bool saw_new_generation(const RestartDetector *detector, char evidence[NOTE_MAX]) {

@@ -23,7 +23,9 @@ typedef struct RestartDetector {
         bool outdated;      /* a process ended during the scan, or none was found */
 
         UnixListener control; /* without a name unless the server is lull and tells its generation */
-        uint64_t generation;
+        uint64_t generation, requests;
+        pid_t counting; /* the lull that ran before there was traffic, or 0 */
+        uint64_t requests_before;
 } RestartDetector;
 
 /* Needs detector_close() even after a failure. */
@@ -36,6 +38,12 @@ int detector_begin_scan(RestartDetector *detector, pid_t main_process, const Pro
 void detector_end_scan(RestartDetector *detector);
 
 bool detector_knows_generation(const RestartDetector *detector);
+
+/* Call before the first request. An app may use the processor without one, so lull's count tells more. */
+void detector_note_request_count(RestartDetector *detector, pid_t main_process);
+
+/* Whether the last scan found a server that the requests cannot have reached. */
+bool detector_saw_no_traffic(const RestartDetector *detector);
 
 /* If there is evidence of a change since the scan, describes it. */
 bool detector_saw_change(const RestartDetector *detector, char evidence[NOTE_MAX]);

@@ -225,11 +225,18 @@ static int scan(Drill *drill) {
         return r;
 }
 
+static bool service_sleeps_on(const Drill *drill) {
+        UnitState state;
+        Error ignored;
+        return drill->bus && drill->detector.server.count == 0 &&
+               unit_get_state(drill->bus, drill->options->name, "service", &state, &ignored) >= 0 &&
+               streq(state.active, "inactive");
+}
+
 static int check_traffic_arrives(Drill *drill) {
         const DrillOptions *options = drill->options;
-        const RestartDetector *detector = &drill->detector;
-        if (options->url && !drill_has_only_url(options) && detector->server.count > 0 &&
-            !detector->server_worked)
+        if (drill_has_proxy(options) &&
+            (detector_saw_no_traffic(&drill->detector) || service_sleeps_on(drill)))
                 return error_set(
                         drill->error, -ENXIO,
                         "no traffic reaches %s: something else answers %s; check the proxy's route and cache",
@@ -593,6 +600,8 @@ static void finish_requests(Drill *drill) {
 static void run_with_traffic(Drill *drill) {
         const DrillOptions *options = drill->options;
         const Address *address = options->url ? &options->url_address : &drill->listener;
+        if (drill_has_proxy(options) && !after_prefix(options->path, "/~/")) /* health is not counted */
+                detector_note_request_count(&drill->detector, main_process(drill));
         int r = traffic_start(&drill->traffic, options, address, drill->record);
         if (r < 0) {
                 error_format(drill->error, r, "cannot start the clients: %m");

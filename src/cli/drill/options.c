@@ -126,6 +126,10 @@ bool drill_has_only_url(const DrillOptions *options) {
         return !options->name && !options->socket;
 }
 
+bool drill_has_proxy(const DrillOptions *options) {
+        return options->url && !drill_has_only_url(options);
+}
+
 bool drill_sends_id_as_body(const DrillOptions *options) {
         const char *method = options->method;
         return !options->body_file &&

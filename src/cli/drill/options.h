@@ -56,5 +56,8 @@ const char *drill_target_name(const DrillOptions *options);
 /* Whether the URL is all that is known of the server. It may then lead to a proxy. */
 bool drill_has_only_url(const DrillOptions *options);
 
+/* Whether the requests go to a URL, and the server is known apart from it. */
+bool drill_has_proxy(const DrillOptions *options);
+
 /* Whether requests carry their id as their body. */
 bool drill_sends_id_as_body(const DrillOptions *options);

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import LULL, PATIENCE, run_lull, wait_for
+from harness import LULL, PATIENCE, require, run_lull, wait_for
 from harness.build import environment
 from harness.drills import SocketTarget, kinds
 from harness.process import is_alive
@@ -296,6 +296,24 @@ def test_a_proxy_that_leaves_the_server_asleep_is_no_pass(flawed, proxy):
 
     assert (result["verdict"], server.service.starts) == ("inconclusive", 0)
     assert re.search("no traffic reaches|changed nothing", result["reasons"][0])
+
+
+BUSY_APP = """
+[App busy]
+ExecStart=gunicorn wsgiref.simple_server:demo_app
+ExecWorker=sh -c 'while :; do sleep 0.01; done'
+[Route /app]
+App=busy
+"""
+
+
+def test_an_app_that_works_by_itself_does_not_pass_for_traffic(serve, proxy):
+    require("gunicorn")
+    service = serve(BUSY_APP)
+    assert service.get("/app").status == 200
+    result = SocketTarget(service).drill("--url", proxy(service, location="return 301 /a;"), cycles=1,
+                                         command=f"kill -HUP {service.pid}")
+    assert result["verdict"] == "inconclusive" and "no traffic reaches" in result["reasons"][0]
 
 
 def test_a_proxy_that_answers_in_place_of_a_running_server_is_no_pass(serve, proxy):
