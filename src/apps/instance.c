@@ -3,6 +3,7 @@
 
 #include <assert.h>
 #include <stdio.h>
+#include <sys/wait.h>
 
 #include "apps/apache.h"
 #include "apps/launch.h"
@@ -538,7 +539,9 @@ static void instance_exited_early(Instance *instance) {
                             instance->config->name, process_describe_exit(process).text);
                 compile_cache_suspect(&children->cache);
                 instance_handle(instance, INSTANCE_CRASHED);
-        } else
+        } else if (WIFEXITED(process->status) && WEXITSTATUS(process->status) == SPAWN_EXIT_FAILED)
+                instance_failf(instance, "%s before it answered", process_describe_exit(process).text);
+        else
                 instance_fail_start(instance, "%s before it answered", process_describe_exit(process).text);
 }
 

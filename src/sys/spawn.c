@@ -16,7 +16,6 @@
 #define LISTEN_PID_TEMPLATE "LISTEN_PID=0000000000"
 
 enum {
-        EXIT_CANNOT_EXECUTE = 127,
         CHILD_FDS = 4,
         SHEBANG_MAX = 256,
 };
@@ -90,7 +89,7 @@ static _Noreturn void child_fail(const char *what, const char *object) {
         for (size_t i = 0; i < ELEMENTS(words); i++)
                 line[i] = (struct iovec){ (void *) words[i], strlen(words[i]) };
         (void) !writev(STDERR_FILENO, line, ELEMENTS(line));
-        _exit(EXIT_CANNOT_EXECUTE);
+        _exit(SPAWN_EXIT_FAILED);
 }
 
 static void child_reset_signals(pid_t parent) {
@@ -100,7 +99,7 @@ static void child_reset_signals(pid_t parent) {
         sigemptyset(&none);
         (void) prctl(PR_SET_PDEATHSIG, SIGTERM);
         if (getppid() != parent)
-                _exit(EXIT_CANNOT_EXECUTE);
+                _exit(SPAWN_EXIT_FAILED);
         (void) sigprocmask(SIG_SETMASK, &none, NULL);
 }
 

@@ -5,6 +5,9 @@
 
 #include "base/error.h"
 
+/* The status of a child that could not execute, as in a shell. */
+#define SPAWN_EXIT_FAILED 127
+
 /* Everything is borrowed. */
 typedef struct Spawn {
         char *const *command;     /* a bare program name is looked up in the environment's PATH */

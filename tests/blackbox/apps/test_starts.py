@@ -64,7 +64,12 @@ def test_a_server_that_cannot_run_twice_is_told_to_stop_first(gunicorn):
     assert result.returncode == 1 and "Replace=stop-first" in result.stderr
     assert service.get("/").text == "hello"
 
-    service.config.write_text(service.config.read_text() + "Replace=stop-first\n")
+    config = service.config.read_text()
+    service.config.write_text(config.replace("ExecStart=", "ExecStart=env no-such-program "))
+    result = service.reload()
+    assert "status 127" in result.stderr and "stop-first" not in result.stderr
+
+    service.config.write_text(config + "Replace=stop-first\n")
     assert service.reload().returncode == 0
     assert service.get("/").text == "hello"
 
