@@ -330,7 +330,7 @@ def test_a_push_that_ends_during_its_build_leaves_nothing_for_long(reserve, cont
         subprocess.run(["kill", "-KILL", child_of(child_of(push.pid))], check=True)
     else:
         send(ending, push)
-        push.stdout.read()
+        assert b"the build was ended by SIG" in push.stdout.read()
     assert push.wait() != 0
     if ending == "crash":
         shop.push(app("failing", "exit 3"), status=1)
@@ -365,5 +365,7 @@ def test_what_cannot_work_is_refused_before_the_archive_is_read(reserve, contain
         site.override(site.service, f"[Service]\n{setting}")
         assert cause in shop.push(b"", status=1)
     site.override(site.service, "")
+    site.lull("pause")
+    assert "`lull resume` ends that" in shop.push(b"", status=1)
     site.systemctl("stop", site.socket_unit)
     assert f"systemctl start {site.socket_unit}" in shop.push(b"", status=1)

@@ -385,6 +385,9 @@ static int check_ready(const Target *target, Error *error) {
                 return error_set(error, -ENOTCONN,
                                  "%s.socket is not listening; `systemctl %sstart %s.socket` starts it",
                                  target->name, target->user ? "--user " : "", target->name);
+        if (r >= 0 && streq(found.status.state, "paused"))
+                return error_set(error, -EBUSY, "%s is paused, and no app may start; `lull resume` ends that",
+                                 target->name);
         return r;
 }
 

@@ -171,6 +171,9 @@ static int piped_build(Piped *piped) {
         int status = transient_run(&(Transient){
                 target->name, target->user, "build", arguments, .units = UNITS_WANTED, .ending = UNIT_ENDING,
                 .writable = piped->store->path, .context = context, .is_builder = has_build });
+        const char *signal_name = status > EXIT_SIGNAL_BASE ? sigabbrev_np(status - EXIT_SIGNAL_BASE) : NULL;
+        if (signal_name)
+                report_failure("the build was ended by SIG%s, so nothing was switched", signal_name);
         if (status != EXIT_SUCCESS)
                 return status;
         return piped_take_folder(piped, &error) < 0 ? report_failure("%s", error.text) : EXIT_SUCCESS;
