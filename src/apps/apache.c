@@ -67,8 +67,9 @@ static const char fixed_settings[] =
         "</FilesMatch>\n";
 
 /* As the distribution has it. The place matters: a folder's own SetHandler does not outweigh this one. */
-static const char php_settings[] = "<FilesMatch \".+\\.ph(?:ar|p|tml)$\">\n"
-                                   "SetHandler application/x-httpd-php\n"
+static const char php_settings[] = "Define " APACHE_PHP_DEFINE "\n"
+                                   "<FilesMatch \".+" APACHE_PHP_FILES "\">\n"
+                                   "SetHandler " APACHE_PHP_HANDLER "\n"
                                    "</FilesMatch>\n";
 
 const char *apache_key(void) {
@@ -196,6 +197,32 @@ static bool app_has_linked_root(const AppConfig *app) {
         return false;
 }
 
+/* An .htaccess can make a script of any file, but cannot undo php_admin_flag. A route without scripts is
+ * known by its prefix, since the root of one with them may lie inside its own. */
+static void write_scriptless_places(const RouteConfig *route, Buffer *text) {
+        if (!route->scripts[0]) {
+                buffer_append_text(text, "<If \"%{CONTEXT_PREFIX} == unescape('");
+                for (const char *c = streq(route->prefix, "/") ? "" : route->prefix; *c; c++)
+                        if (*c == '/')
+                                buffer_append_char(text, '/');
+                        else
+                                buffer_printf(text, "%%%02x", (unsigned char) *c);
+                buffer_append_text(text, "')\">\nphp_admin_flag engine off\n</If>\n");
+        }
+
+        for (char **pattern = route->scripts; *pattern; pattern++) {
+                const char *excepted = after_prefix(*pattern, "!");
+                if (!excepted)
+                        continue;
+                CLEANUP(buffer_release) Buffer folder = { 0 };
+                buffer_printf(&folder, "%s%s", route->root, excepted);
+                buffer_append_text(text, "<Directory");
+                write_word(text, buffer_data(&folder), true);
+                buffer_append_text(text, ">\nphp_admin_flag engine off\n</Directory>\n");
+                text->failed |= folder.failed;
+        }
+}
+
 static int write_php(const AppConfig *config, const Launch *launch, Buffer *text, Error *error) {
         const char *program = launch->command.items[0];
         CLEANUP(freep) char *module = apache_find_php(program);
@@ -225,7 +252,8 @@ static int write_config(const AppConfig *config, const Launch *launch, const End
                               modules[i], modules[i], folder, modules[i]);
         write_process(config, endpoint, text);
         buffer_append_text(text, fixed_settings);
-        int r = app_has_scripts(config) ? write_php(config, launch, text, error) : 0;
+        bool has_php = app_has_scripts(config);
+        int r = has_php ? write_php(config, launch, text, error) : 0;
         if (r < 0)
                 return r;
 
@@ -236,6 +264,8 @@ static int write_config(const AppConfig *config, const Launch *launch, const End
                 if (route->app != config || !route->root)
                         continue;
                 write_route(route, text);
+                if (has_php)
+                        write_scriptless_places(route, text);
                 if (buffer_error(text) < 0)
                         return error_set(
                                 error, -EINVAL,

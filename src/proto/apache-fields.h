@@ -10,3 +10,8 @@
 
 /* In a reply: the path, percent-encoded, that Apache has answered with after all rewriting. */
 #define APACHE_PATH_FIELD APACHE_FIELD_PREFIX "Path"
+
+/* What the config that lull writes and its module both know of PHP. The name is defined if PHP is loaded. */
+#define APACHE_PHP_DEFINE "LULL_PHP"
+#define APACHE_PHP_HANDLER "application/x-httpd-php"
+#define APACHE_PHP_FILES "\\.ph(?:ar|p|tml)$"

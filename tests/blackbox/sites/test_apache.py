@@ -210,10 +210,24 @@ def test_no_rule_makes_a_script_run_in_a_folder_that_is_excepted(apache, site):
                        ".htaccess": REWRITE + "RewriteRule ^get/(.*) up/$1"})
     (site / "up").chmod(0o777)
     service = apache(f"Scripts=*.php !/up\n[Route /tool]\nRoot={site}/up/tool\nApp=site")
-    expected = {"/up/a.php": 404, "/get/a.php": 404, "/up/a.txt": 200, "/tool/b.php": 403}
+    expected = {"/up/a.php": 404, "/get/a.php": 404, "/up/a.txt": 200, "/tool/b.php": 404}
     assert statuses(service, expected) == expected
     assert not (site / "up/ran").exists()
     assert [service.get("/").json()["sapi"] for _ in range(8)] == ["apache2handler"] * 8
+
+
+def test_no_rule_makes_it_send_a_script_as_a_file(apache, site):
+    rules = {"off": "php_flag engine off", "none": "<Files *>\nSetHandler none\n</Files>",
+             "fpm": "<Files *.php>\nSetHandler proxy:fcgi://php\n</Files>",
+             "cgi": "AddHandler cgi-script .pl",
+             "host": "<Files *.php>\nSetHandler application/x-lsphp74\n</Files>"}
+    for name, rule in rules.items():
+        write_files(site / name, {".htaccess": rule, "index.php": SHOW, "a.pl": "code", "a.txt": "text"})
+    service = apache()
+    expected = {"/off/": 404, "/off/index.php": 404, "/none/index.php": 404, "/fpm/": 500, "/fpm/no.php": 404,
+                "/host/index.php": 500, "/cgi/a.pl": 500, **{f"/{name}/a.txt": 200 for name in rules}}
+    assert statuses(service, expected) == expected
+    service.wait_log("host/index.php cannot run, as this Apache has no handler application/x-lsphp74")
 
 
 def test_a_route_without_scripts_runs_none_beside_one_with_them(apache, folder):
@@ -221,6 +235,16 @@ def test_a_route_without_scripts_runs_none_beside_one_with_them(apache, folder):
     service = apache("[Route /up]\nRoot=up\nApp=site\nScripts=")
     expected = {"/": 200, "/up/a.txt": 200, "/up/a.php": 404, "/up/": 404, "/up/a.phtml": 404}
     assert statuses(service, expected) == expected
+
+
+def test_a_route_without_scripts_may_hold_the_root_of_one_with_them(apache, site):
+    write_files(site, {"app/index.php": SHOW, "a.txt": SHOW,
+                       ".htaccess": "AddHandler application/x-httpd-php .txt"})
+    service = apache(f"Scripts=\n[Route /app]\nRoot={site}/app\nApp=site\n"
+                     f"[Route /it's$1]\nRoot={site}\nApp=site\nScripts=")
+    assert service.get("/app/").json()["sapi"] == "apache2handler"
+    for prefix in "", "/it's$1":
+        assert (service.get(f"{prefix}/index.php").status, service.get(f"{prefix}/a.txt").text) == (404, SHOW)
 
 
 def test_further_directives_come_from_the_command(apache):

@@ -109,7 +109,11 @@ def test_with_apache_as_the_app_the_answers_are_the_same(serve, stock, folder, s
     seen = set()
     for visit in sites.visits([*FILES, "", "missing", "run.php/more?q"]):
         expected = essence(ask(apache, *visit))
-        assert essence(ask(lull, *visit)) == expected, f"{visit}\n{sites.explain(visit[1])}"
+        actual = essence(ask(lull, *visit))
+        if expected[1] == SCRIPT.encode():  # lull hides a script that does not run
+            expected = 404 if expected[0] == 200 else expected[0], False
+            actual = actual[0], b"<?php" in actual[1]
+        assert actual == expected, f"{visit}\n{sites.explain(visit[1])}"
         seen.add(expected[0])
     assert seen >= {200, 401, 403, 404}
     assert {ask(lull, *visit).status for visit in sites.visits(HIDDEN)} == {404}

@@ -75,6 +75,8 @@ GUARDS = {
 def test_a_guard_holds_as_under_apache(runner, site, folder, cleanup, place, rules, method, target):
     stock = cleanup.enter_context(StockApache(folder / "stock", write_files(site, {place: rules})))
     expected, got = (server.request(method, target, STRANGER) for server in (stock, runner("--php", site)))
+    if expected.text.startswith("<?php"):  # lull hides a script that does not run
+        expected = stock.get("/missing")
     assert (got.status, got.text) == (expected.status, expected.text)
     assert got.text not in ("ran /up/index.php", "upload")
 
