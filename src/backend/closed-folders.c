@@ -169,6 +169,17 @@ int folders_check_path(const RouteConfig *route, Root *root, const char *path) {
         return strongest;
 }
 
+bool folder_is_closed(const RouteConfig *route, const char *folder, unsigned *line) {
+        CLEANUP(root_close) Root root = ROOT_CLOSED;
+        Htaccess htaccess = { 0 };
+        if (!route_heeds_htaccess(route) || file_rules_name(&route->file_rules, folder) ||
+            root_open(&root, route->root, true) < 0 ||
+            folder_read_htaccess(&root, folder, false, &htaccess) < 0)
+                return false;
+        *line = htaccess.line;
+        return htaccess.effect == HTACCESS_RULES;
+}
+
 static int route_check_root(const RouteConfig *route, const Root *root, Error *error) {
         Htaccess htaccess = { 0 };
         if (file_rules_name(&route->file_rules, "") || folder_read_htaccess(root, "", true, &htaccess) < 0 ||

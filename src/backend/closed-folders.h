@@ -12,6 +12,10 @@
  * It marks what it has looked at in the root's trail, and logs once which folder is closed and why. */
 int folders_check_path(const RouteConfig *route, Root *root, const char *path);
 
+/* Whether a folder below the root has rules of its own for which lull closes it. `line` is the first of them,
+ * or 0 if the file cannot be read. */
+bool folder_is_closed(const RouteConfig *route, const char *folder, unsigned *line);
+
 /* Fails if the route's root, which is at `path`, has rules that lull cannot follow. No release should bring
  * those. */
 int folders_check_root(const RouteConfig *route, const char *path, Error *error);

@@ -351,3 +351,14 @@ def test_a_writable_folder_that_is_gone(reserve, container):
     container.run("rmdir", f"{site.folder}/media")
     assert site.ask() == (200, "hello")
     cure(site, only(site.doctor(), "warning", "data", f"{site.folder}/media"))
+
+
+def test_it_names_a_folder_that_is_closed_for_its_rules(reserve):
+    site = reserve()
+    site.write("index.html", "home")
+    site.write("logs/.htaccess", "Require all denied")
+    site.lull("new", "--now", "--static", site.folder)
+    site.write("admin/.htaccess", "# Only we\nRequire ip 192.0.2.7")
+    (finding,) = site.doctor()
+    assert finding["message"].split("\n")[1:] == ["/admin: line 2 of its .htaccess"]
+    assert finding["fix"] == f"lull set {site.name} --htaccess apache"

@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include "backend/apache-screen.h"
+#include "backend/closed-folders.h"
 #include "backend/files.h"
 #include "backend/scripts.h"
 #include "base/clock.h"
@@ -44,7 +45,7 @@ typedef struct Listing {
 typedef struct Search {
         Doctor *doctor;
         const RouteConfig *route;
-        Listing private;
+        Listing private, closed;
         size_t n_asked; /* of Apache */
         bool is_incomplete;
         const char *cure; /* for the first private file */
@@ -106,8 +107,22 @@ static void listing_add(Doctor *doctor, Listing *listing, const char *address, c
                 listing->text = doctor_text(doctor, "%s\n...", listing->text);
 }
 
+static void note_if_closed(Search *search, const char *folder) {
+        const RouteConfig *route = search->route;
+        const char *address =
+                doctor_text(search->doctor, "%s%s", streq(route->prefix, "/") ? "" : route->prefix, folder);
+        unsigned line;
+        if (folder_is_closed(route, folder, &line) &&
+            config_find_route(search->doctor->config, address) == route)
+                listing_add(search->doctor, &search->closed, address,
+                            line > 0 ? doctor_text(search->doctor, "line %u of its .htaccess", line)
+                                     : "its .htaccess cannot be read as text");
+}
+
 static void visit(const SiteEntry *entry, void *userdata) {
         Search *search = userdata;
+        if (entry->kind == ENTRY_FOLDER && !streq(entry->path, "/"))
+                note_if_closed(search, entry->path);
         if (entry->kind != ENTRY_FILE)
                 return;
         const char *kind = private_kind(entry);
@@ -128,7 +143,7 @@ static void visit(const SiteEntry *entry, void *userdata) {
 }
 
 static void check_route(Doctor *doctor, const RouteConfig *route) {
-        Search search = { doctor, route, .private.text = "" };
+        Search search = { doctor, route, .private.text = "", .closed.text = "" };
         int r = site_walk(route->root, visit, &search);
         if (r < 0)
                 doctor_report(doctor, LEVEL_SKIPPED, NULL, "cannot look through all of %s: %s", route->root,
@@ -137,6 +152,11 @@ static void check_route(Doctor *doctor, const RouteConfig *route) {
                 doctor_report(doctor, LEVEL_SKIPPED, NULL,
                               "Apache was not asked about every file in %s that looks private", route->root);
 
+        if (search.closed.count > 0)
+                doctor_report(doctor, LEVEL_WARNING,
+                              doctor_text(doctor, "lull set %s --htaccess apache", doctor->name),
+                              "these folders answer 404, as only Apache can follow their rules:%s",
+                              search.closed.text);
         if (search.private.count > 0)
                 doctor_report(
                         doctor, LEVEL_WARNING,
