@@ -168,6 +168,16 @@ static _Noreturn void child_run(const Spawn *plan, const char *program, char **e
         child_write_own_pid(listen_pid);
         environment[0] = listen_pid;
         execve(program, plan->command, plan->listener >= 0 ? environment : environment + 1);
+
+        /* "No such file" would seem to be about the program, which is there. */
+        int cause = errno;
+        Error error;
+        if (cause == ENOENT && check_interpreter(program, &error) < 0) {
+                const struct iovec line[] = { { error.text, strlen(error.text) }, { (void *) "\n", 1 } };
+                (void) !writev(STDERR_FILENO, line, ELEMENTS(line));
+                _exit(SPAWN_EXIT_FAILED);
+        }
+        errno = cause;
         child_fail("cannot run ", program);
 }
 

@@ -226,3 +226,10 @@ def test_a_command_that_fails_before_the_start_fails_it(stage, puppet, command, 
     assert service.get("/").status == 503
     assert cause in service.app()["last_error"]
     assert service.reload().returncode == 1 and puppet.pids() == []
+
+
+def test_the_log_says_why_a_script_that_exists_cannot_run(serve, folder):
+    write_files(folder, {"dos": "#!/bin/sh\r\necho\r\n"})
+    service = serve("[Route /]\nApp=cgi\n[App cgi]\nProtocol=cgi\nExecStart=./dos")
+    assert service.get("/").status == 502
+    service.wait_log("dos: its #! line ends in CRLF")
