@@ -140,7 +140,9 @@ def test_commands_run_in_the_image_of_their_release(host, new):
     assert (result.stdout, result.stderr, result.returncode) == ("deploy 2 me\njob 2 me\ntyped", "1000\n", 7)
     assert site.lull("exec", "--", "absent", check=False).returncode == 127
 
-    command = host.command("lull", "exec", "tasks", "--", "sh", "-c", "tty; sleep 600")
+    # Not a shell, which sits on an interrupt that comes between two commands until the second ends.
+    waiter = "import os, signal; signal.signal(2, signal.SIG_DFL); print(os.ttyname(0)); signal.pause()"
+    command = host.command("lull", "exec", "tasks", "--", "python3", "-ISc", waiter)
     outer, inner = pty.openpty()
     with open(outer, "r+b", 0) as terminal, subprocess.Popen(command, stdin=inner, stdout=inner) as running:
         os.close(inner)
@@ -354,29 +356,6 @@ def test_root_mounts_no_link_and_takes_over_data_from_elsewhere(host, new):
     assert site.ask_app("notes") == ["old", "new"]
 
 
-@pytest.mark.cheap
-def test_the_good_image_outlasts_a_broken_one_pruning_and_a_power_cut(host, new):
-    """It is the last, since it prunes the others' images."""
-    site = new("lasting", "--image", "sqlite")
-    site.add("kept")
-    site.lull("deploy", "--image", "sqlite:2")
-    failed = site.lull("deploy", "--image", "sqlite:exits", check=False)
-    assert failed.returncode == 1 and "this image is broken" in failed.stderr
-
-    host.reboot()
-    host.podman("system", "prune", "--all", "--force", "--volumes")
-    assert "exits" not in host.podman("images")
-    assert (site.ask_app(""), site.ask_app("notes")) == ("2", ["kept"])
-    site.lull("rollback")
-    assert site.ask_app("") == "1"
-
-    assert "--image sqlite\n" in site.lull("remove").stdout
-    host.podman("image", "prune", "--all", "--force")
-    assert host.podman("images", "--quiet") == "" and (site.volumes / "var-lib-notes/notes.db").exists()
-    leftovers = host.shell("cat /proc/mounts; ls /run/lull /var/lib/lull-releases /etc/systemd/system")
-    assert "lasting" not in leftovers
-
-
 def test_a_restore_replaces_a_running_container_also_after_its_image_has_gone(host, new):
     def rebuild(*lines):
         host.podman("build", "--quiet", "--layers=false", "--network=host", "--tag", "kept", "--file", "-",
@@ -425,3 +404,26 @@ def test_a_restore_replaces_a_running_container_also_after_its_image_has_gone(ho
     site.add("new")
     assert (site.ask_app(""), site.ask_app("notes")) == ("again", ["saved", "new"])
     assert [finding for finding in site.doctor() if finding["level"] == "failure"] == []
+
+
+@pytest.mark.cheap
+def test_the_good_image_outlasts_a_broken_one_pruning_and_a_power_cut(host, new):
+    """It is the last, since it prunes the others' images."""
+    site = new("lasting", "--image", "sqlite")
+    site.add("kept")
+    site.lull("deploy", "--image", "sqlite:2")
+    failed = site.lull("deploy", "--image", "sqlite:exits", check=False)
+    assert failed.returncode == 1 and "this image is broken" in failed.stderr
+
+    host.reboot()
+    host.podman("system", "prune", "--all", "--force", "--volumes")
+    assert "exits" not in host.podman("images")
+    assert (site.ask_app(""), site.ask_app("notes")) == ("2", ["kept"])
+    site.lull("rollback")
+    assert site.ask_app("") == "1"
+
+    assert "--image sqlite\n" in site.lull("remove").stdout
+    host.podman("image", "prune", "--all", "--force")
+    assert host.podman("images", "--quiet") == "" and (site.volumes / "var-lib-notes/notes.db").exists()
+    leftovers = host.shell("cat /proc/mounts; ls /run/lull /var/lib/lull-releases /etc/systemd/system")
+    assert "lasting" not in leftovers
