@@ -392,6 +392,9 @@ static int check_container_flags(const Flags *flags, bool user, Error *error) {
 
 int flags_check(const Flags *flags, bool user, Error *error) {
         Flag app = flags_app(flags);
+        if (app == N_FLAGS && flag_value(flags, FLAG_UNIT))
+                return error_set(error, -EINVAL,
+                                 "--unit needs --connect ADDR, the address where that unit listens");
         if (app == N_FLAGS)
                 return error_set(error, -EINVAL, "give one of %s", list_apps(flags->pool, N_FLAGS));
         for (Flag flag = 0; flag < N_FLAGS; flag++) {

@@ -184,6 +184,7 @@ def test_a_drop_in_that_outranks_the_flag_is_named(root):
     (["--with", "a b"], 2, "name of a unit"),
     (["--with", "shop"], 1, "own name"),
     (["--with", "getty@"], 1, "is a template"),
+    (["--unset", "static", "--unit", "web"], 2, "--unit needs --connect"),
     (["--unit", "web"], 2, "--unit goes only with --connect"),
     (["--unit", "web", "--with", "web", "--connect", "127.0.0.1:81"], 1, "is the app"),
     (["--uses", "shop"], 1, "the service itself"),
