@@ -219,6 +219,7 @@ static int remove_service(Layout *layout, Error *error) {
         if (!layout->root)
                 switches_forget(layout->name, layout->user);
         list_what_stays(&plan);
+        uses_warn_of_callers(layout);
         return bus ? manager_call(bus, error, "Reload", "") : pool_error(layout->pool, error);
 }
 

@@ -209,18 +209,30 @@ static int check_room(Backup *backup, Error *error) {
         return claim_output(backup, &room, error);
 }
 
+/* Each archive would hold the one before, and the app could delete them. */
+static bool output_is_within(Backup *backup, const char *folder) {
+        const char *link = pool_printf(&backup->pool, "/proc/self/fd/%d", backup->output.fd);
+        return backup->output.is_file && path_is_within(pool_real_path(&backup->pool, link), folder);
+}
+
 static int prepare_service(Backup *backup, size_t index, Error *error) {
         const Inventory *inventory = &backup->snapshots[index].inventory;
         int r = snapshot_prepare(&backup->snapshots[index], &backup->pool, backup->bus,
                                  backup->names.items[index], backup->user, error);
         if (r >= 0 && swap_is_pending(&inventory->layout))
                 return error_set(error, -EBUSY, "it is being restored");
-        for (size_t i = 0; i < inventory->n_folders && r >= 0; i++)
+        for (size_t i = 0; i < inventory->n_folders && r >= 0; i++) {
                 if (path_is_within(pool_real_path(&backup->pool, backup->work.path),
                                    inventory->folders[i].real))
                         return error_set(error, -ELOOP,
                                          "its copy would lie within %s; set $TMPDIR to another place",
                                          inventory->folders[i].path);
+                if (output_is_within(backup, inventory->folders[i].real))
+                        return error_set(
+                                error, -ELOOP,
+                                "the archive would lie within %s, which it saves; give --output another place",
+                                inventory->folders[i].path);
+        }
         return r;
 }
 
@@ -370,15 +382,18 @@ static int write_archive(Backup *backup, Error *error) {
         return r < 0 ? r : output_finish(&backup->output, error);
 }
 
-static void report_service(Pool *pool, const Snapshot *snapshot, FILE *stream) {
+static void report_service(Backup *backup, const Snapshot *snapshot, FILE *stream) {
+        Pool *pool = &backup->pool;
         const Facts *facts = &snapshot->inventory.facts;
         const char *name = snapshot->inventory.layout.name;
         (void) fprintf(stream, "%s: its settings, and %s of data in %" PRIu64 " files\n", name,
                        describe_size(snapshot->size.room).text, snapshot->size.entries);
         FACTS_FOREACH (need, facts, "needs")
-                print_lines(
-                        stream, 4,
-                        pool_printf(pool, "  left out: the %s %s", fact_word(need, 0), fact_word(need, 1)));
+                if (!streq(fact_word(need, 0), "service") ||
+                    !strings_contain(&backup->names, fact_word(need, 1)))
+                        print_lines(stream, 4,
+                                    pool_printf(pool, "  left out: the %s %s", fact_word(need, 0),
+                                                fact_word(need, 1)));
         FACTS_FOREACH (omission, facts, "omits")
                 print_lines(stream, 4, pool_printf(pool, "  left out: %s", fact_word(omission, 0)));
         (void) fflush(stream);
@@ -386,14 +401,27 @@ static void report_service(Pool *pool, const Snapshot *snapshot, FILE *stream) {
                 report_warning("%s: %s", name, fact_word(warning, 0));
 }
 
+static bool promises_compression(const char *name) {
+        static const char *const endings[] = { ".bz2", ".gz", ".tgz", ".xz", ".zst" };
+        const char *ending = strrchr(name, '.');
+        for (size_t i = 0; ending && i < ELEMENTS(endings); i++)
+                if (streq(ending, endings[i]))
+                        return true;
+        return false;
+}
+
 static void report_archive(Backup *backup) {
         FILE *stream = backup->output.draft ? stdout : stderr;
         for (size_t i = 0; i < backup->names.count; i++)
-                report_service(&backup->pool, &backup->snapshots[i], stream);
+                report_service(backup, &backup->snapshots[i], stream);
         (void) fprintf(stream, "Also left out: " HOST_OMISSIONS ".\n");
         print_lines(stream, 0,
                     pool_printf(&backup->pool, "Wrote %s to %s.", describe_size(backup->output.size).text,
                                 backup->output.path));
+        (void) fflush(stream);
+        if (backup->output.draft && promises_compression(backup->output.name))
+                report_warning(
+                        "despite its name, it is not compressed; for that, pipe `--output -` into gzip or zstd");
 }
 
 static int back_up(Backup *backup, const char *output, Error *error) {

@@ -234,6 +234,13 @@ static int check_place(Restore *restore, const Service *service, Error *error) {
         return r < 0 || restore->force ? r : check_sharers(restore, service, error);
 }
 
+static const char *describe_absence(const Restore *restore, const Fact *need) {
+        if (streq(fact_word(need, 0), "service") &&
+            facts_find(&restore->manifest, "service", fact_word(need, 1)))
+                return "is in the archive but not here; name it too";
+        return "is not in the archive and not here";
+}
+
 /* It names all that is wrong at once, since each try costs the user a transfer. */
 static int check_host(Restore *restore, Error *error) {
         CLEANUP(buffer_release) Buffer problems = { 0 };
@@ -243,10 +250,9 @@ static int check_host(Restore *restore, Error *error) {
                         buffer_printf(&problems, "\n%s: %s", service->layout.name, error->text);
                 FACTS_FOREACH (need, &service->section, "needs")
                         if (!host_has(restore, need))
-                                buffer_printf(
-                                        &problems,
-                                        "\n%s: it needs the %s %s, which is not in the archive and not here",
-                                        service->layout.name, fact_word(need, 0), fact_word(need, 1));
+                                buffer_printf(&problems, "\n%s: it needs the %s %s, which %s",
+                                              service->layout.name, fact_word(need, 0), fact_word(need, 1),
+                                              describe_absence(restore, need));
         }
         if (buffer_size(&problems) > 0)
                 return error_set(error, -EINVAL, "this host cannot take the archive:%s",

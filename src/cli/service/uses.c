@@ -110,3 +110,15 @@ int uses_apply(const Layout *layout, const Rendering *rendering, Error *error) {
         }
         return r;
 }
+
+void uses_warn_of_callers(const Layout *layout) {
+        const char *start = layout_on_disk(
+                layout, pool_printf(layout->pool, "%s.d/lull.", layout->files[FILE_SOCKET_UNIT]));
+        CLEANUP(globfree) glob_t found = { 0 };
+        (void) glob(pool_printf(layout->pool, "%s*" DROP_IN_ENDING, start), 0, NULL, &found);
+        for (size_t i = 0; i < found.gl_pathc; i++) {
+                const char *caller = strrchr(found.gl_pathv[i], '/') + strlen("/lull.");
+                report_warning("%.*s has --uses %s, and its calls fail until that service is back",
+                               (int) (strlen(caller) - strlen(DROP_IN_ENDING)), caller, layout->name);
+        }
+}

@@ -12,3 +12,6 @@ void uses_render(const Plan *plan, Rendering *rendering);
 /* For each such drop-in of a rendering, old or new: gives or takes the right, as the files on disk now say.
  */
 int uses_apply(const Layout *layout, const Rendering *rendering, Error *error);
+
+/* Warns of each service that names this one, which has been removed. */
+void uses_warn_of_callers(const Layout *layout);

@@ -92,10 +92,11 @@ class Shop(Deployed):
         """, check=False), "the command's leftovers to go")
 
     def wipe(self):
-        """Leaves what a bare host has: the code, and an empty database."""
-        self.lull("remove")
+        """Leaves what a bare host has: the code, and an empty database. Returns the run of `lull remove`."""
+        removal = self.lull("remove")
         self.sh(f"rm -rf {self.state} {self.uploads} {Path(self.secrets).parent} {self.config}.d; "
                 f"userdel lull-{self.name}; useradd --system {self.name}-heir; : >/root/{self.name}.ledger")
+        return removal
 
 
 @pytest.fixture

@@ -260,6 +260,14 @@ def test_room_is_checked_first_and_watched(shop, small_disk):
     site.order("1")
 
 
+def test_an_archive_stays_out_of_what_it_saves_and_is_never_compressed(shop):
+    site = shop()
+    for output in [f"{site.state}/a.tar", f"- >{site.state}/b.tar"]:
+        assert "the archive would lie within" in site.sh(f"! lull backup {site.name} 2>&1 -o {output}")
+    assert site.sh(f"find {site.state}/ -name 'a.tar' -o -name '.lull-backup-*'") == ""
+    assert "not compressed" in site.lull("backup", "--output", f"{site.archive}.gz").stderr
+
+
 def test_progress_is_shown_only_on_a_terminal(shop):
     site = shop()
     assert site.backup().stderr == ""

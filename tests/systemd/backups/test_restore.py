@@ -330,11 +330,14 @@ def test_a_service_of_an_older_lull_comes_back_as_one_of_today(container, shop_o
 def test_a_service_comes_after_those_that_it_uses(shop):
     used = shop()
     user = shop("--uses", used.name)
-    user.lull("backup", used.name, "--output", user.archive)
+    omission = f"left out: the service {used.name}"
+    assert omission in user.backup().stdout
+    assert omission not in user.lull("backup", used.name, "--output", user.archive).stdout
     assert "uses.conf" not in user.sh(f"tar -tf {user.archive} {used.member}")
+    assert f"{user.name} has --uses {used.name}," in used.wipe().stderr
     user.wipe()
-    used.wipe()
-    assert f"needs the service {used.name}" in user.restore(user.name, check=False).stderr
+    refused = user.restore(user.name, check=False)
+    assert f"needs the service {used.name}, which is in the archive but not here" in refused.stderr
     user.restore()
     user.restore(used.name, "--force")
     user.lull("exec", "--", "curl", "--fail", "--unix-socket", used.socket, "http://localhost/")
