@@ -57,6 +57,11 @@ cd "$(mktemp -d)"; echo welcome >index.html; tar -c . | lull deploy pages -
 lull reload shop; lull reload blog; systemctl restart nginx
 """
 
+MIGRATE = """
+lull exec shop -- psql shop -c 'CREATE TABLE later (id bigint REFERENCES django_migrations)'
+lull exec blog -- mariadb --user=lull-blog wordpress -e 'CREATE TABLE later (id int)'
+"""
+
 
 def documented_keys(database):
     return re.search(rf"# {database}\n(.*?)```", (SOURCE / "docs/backups.md").read_text(), re.DOTALL)[1]
@@ -152,6 +157,9 @@ def test_a_host_moves_to_the_next_release_and_to_another_machine():
         traffic = Traffic(install_blog(Site(host, "blog")))
         traffic.during(host, "lull backup --output /root/lull.tar")
         archive, ids = host.path("/root/lull.tar").read_bytes(), account_ids(host)
+
+        # A migration would fail the second time if its tables outlived the restore.
+        host.shell(f"{MIGRATE}\nlull restore /root/lull.tar shop blog --force\n{MIGRATE}")
 
     with fresh_host("trixie", strangers=7) as host:
         host.path("/root/lull.tar").write_bytes(archive)
