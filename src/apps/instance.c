@@ -448,6 +448,10 @@ void instance_fail_unready(Instance *instance) {
         else if (!instance->child || (instance->state == INSTANCE_WARMING && instance->accepting_since != 0))
                 instance_failf(instance, "gave no answer at ReadyPath=%s within StartTimeoutSec=%s",
                                config->ready_path, limit.text);
+        else if (config->image && config->port != 0)
+                instance_failf(instance,
+                               "took no connection on port %u of its container within StartTimeoutSec=%s",
+                               config->port, limit.text);
         else
                 instance_fail_start(
                         instance,

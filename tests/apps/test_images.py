@@ -275,7 +275,8 @@ def test_requests_outwait_an_image_that_never_listens(new):
     site.lull("reload")
     with Visitors(lambda: site.add("note")) as visitors:
         visitors.wait_progress(3)
-        assert site.lull("deploy", "--image", "sqlite:silent", check=False).returncode == 1
+        failed = site.lull("deploy", "--image", "sqlite:silent", check=False)
+        assert failed.returncode == 1 and "no connection on port 3000 of its container" in failed.stderr
         visitors.wait_progress(3)
     assert visitors.failed == [] and len(site.ask_app("notes")) == len(visitors.served)
 
@@ -338,6 +339,11 @@ def test_a_mistake_is_named_and_leaves_nothing(host, flags, complaint):
     result = host.run("lull", "new", "mistake", "--now", *flags, check=False)
     assert result.returncode == 1 and complaint in result.stderr
     assert host.shell("find /etc /var/lib/lull* -name '*mistake*' || true") == ""
+
+
+def test_a_port_that_the_image_does_not_expose_is_questioned(new):
+    site = new("other-port", "--image", "sqlite", "--port", "8080", "--env", "LISTEN=8080")
+    assert "exposes 3000, and not 8080" in site.created.stderr and site.ask_app("") == "1"
 
 
 def test_root_mounts_no_link_and_takes_over_data_from_elsewhere(host, new):

@@ -184,7 +184,15 @@ static int fetch(Plan *plan, bool has_port, bool dry_run, Image *image, Error *e
                 report_warning(
                         "%s has no VOLUME %s. The data stays, but the app sees it only with --volume %s.",
                         reference, dropped, pool_shell_word(plan->pool, dropped));
-        return has_port ? 0 : choose_port(plan, &live, image, error);
+        if (!has_port)
+                return choose_port(plan, &live, image, error);
+
+        const char *port = plan_flag(plan, FLAG_PORT);
+        if (port && image->ports.count > 0 && !strings_contain(&image->ports, port))
+                report_warning(
+                        "%s exposes %s, and not %s. --port is where the app listens in the container; none is published.",
+                        reference, image_describe_list(plan->pool, &image->ports), port);
+        return 0;
 }
 
 int image_change_new(Plan *plan, bool has_port, bool dry_run, ImageChange **result, Error *error) {
