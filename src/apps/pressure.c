@@ -196,11 +196,15 @@ static void pressure_note_size(Pressure *pressure, uint64_t size) {
                 pressure->start_size = size;
 }
 
+/* The first answer ends it, since another instance may never get a request. */
 static bool app_is_starting(const App *app) {
-        INSTANCES_FOREACH (instance, &app->queue)
-                if (instance->state == INSTANCE_PREPARING || instance_is_starting(instance))
-                        return true;
-        return false;
+        bool is_starting = false;
+        INSTANCES_FOREACH (instance, &app->queue) {
+                if (instance_has_answered(instance))
+                        return false;
+                is_starting |= instance->state == INSTANCE_PREPARING || instance_is_starting(instance);
+        }
+        return is_starting;
 }
 
 static void app_look_while_starting(App *app) {

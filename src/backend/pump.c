@@ -174,6 +174,9 @@ static void pump_take_new_connection(Pump *pump) {
 
 /* The connection broke, or ended, before the reply did. `error` is 0 for a plain end. */
 static void pump_break(Pump *pump, int error) {
+        /* A hangup makes the instance suspect, so ask before that. */
+        bool was_running = pump->ticket.state == TICKET_GRANTED && ticket_instance_is_running(&pump->ticket);
+
         /* What is no head, on a kept connection, may be the late remains of the reply before. */
         if (!pump->reply.has_head && pump_link(pump)->reused && !pump->ticket.slot.has_effects) {
                 if (pump->heard)
@@ -181,7 +184,7 @@ static void pump_break(Pump *pump, int error) {
                 pump_take_new_connection(pump);
         } else if (!pump->heard &&
                    (pump->ticket.state != TICKET_GRANTED || ticket_note_hangup(&pump->ticket) ||
-                    (error == -ECONNRESET && !ticket_instance_is_running(&pump->ticket)))) {
+                    (error == -ECONNRESET && !was_running))) {
                 /* The instance has the better explanation. */
                 pump_fail(pump, -EAGAIN, 503, "The app has failed.");
         } else {
