@@ -382,7 +382,8 @@ static PRINTF(2, 3) void instance_fail_start(Instance *instance, const char *for
         instance_look_for_shell(instance);
         if (instance->behind_shell)
                 instance_failf(instance, "%s; " SHELL_CURE, problem);
-        else if (instance->children->unproven && children_have_older_copy(instance->children))
+        else if (instance->children->unproven && children_have_older_copy(instance->children) &&
+                 output_may_blame_other_copy(&instance->children->output))
                 instance_failf(instance, "%s; " OVERLAP_CURE, problem);
         else
                 instance_fail(instance, problem);

@@ -1,6 +1,7 @@
 /* What an app's processes print. */
 #include "apps/output.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 
 #include "base/log.h"
@@ -145,6 +146,36 @@ int output_open_pipe(Output *output) {
 void output_drain(Output *output) {
         LIST_FOREACH (Pipe, pipe, &output->pipes, link)
                 pipe_drain(pipe);
+}
+
+/* Only at the start of a word: Python's tracebacks have _load_unlocked, and its syntax errors "block". */
+static bool text_has_phrase(const char *text, const char *phrase) {
+        for (const char *at = text; (at = strcasestr(at, phrase)); at++)
+                if (at == text || !isalpha((unsigned char) at[-1]))
+                        return true;
+        return false;
+}
+
+bool output_may_blame_other_copy(Output *output) {
+        static const char *const phrases[] = { "lock",
+                                               "flock",
+                                               "already running",
+                                               "already started",
+                                               "another instance",
+                                               "another process",
+                                               "in use",
+                                               "EADDRINUSE",
+                                               "pid file",
+                                               "pidfile",
+                                               "file exists",
+                                               "EEXIST",
+                                               "busy",
+                                               "temporarily unavailable" };
+        output_drain(output);
+        for (size_t i = 0; i < ELEMENTS(phrases); i++)
+                if (text_has_phrase(buffer_data(&output->tail), phrases[i]))
+                        return true;
+        return buffer_size(&output->tail) == 0;
 }
 
 void output_quote(Output *output, Buffer *message) {

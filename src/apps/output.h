@@ -25,5 +25,9 @@ void output_take_lines(Output *output, Buffer *text, bool all);
 /* Reads what is waiting in the pipes. */
 void output_drain(Output *output);
 
-/* Does that, then appends the last lines to a message, indented. */
+/* Does that, and tells whether another copy can be why a start has failed: the last lines speak of something
+ * that is taken, or of nothing. */
+bool output_may_blame_other_copy(Output *output);
+
+/* Drains, then appends the last lines to a message, indented. */
 void output_quote(Output *output, Buffer *message);

@@ -69,6 +69,11 @@ def test_a_server_that_cannot_run_twice_is_told_to_stop_first(gunicorn):
     result = service.reload()
     assert "status 127" in result.stderr and "stop-first" not in result.stderr
 
+    (service.config.parent / "typo.py").write_text("def app():\n")
+    service.config.write_text(config.replace("--pid pid a:app", f"--chdir {service.config.parent} typo:app"))
+    result = service.reload()
+    assert "IndentationError" in result.stderr and "stop-first" not in result.stderr
+
     service.config.write_text(config + "Replace=stop-first\n")
     assert service.reload().returncode == 0
     assert service.get("/").text == "hello"
