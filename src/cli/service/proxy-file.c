@@ -177,21 +177,51 @@ static bool has_site(const Layout *layout, const Proxy *proxy, const char *text)
         return proxy_sites_list(proxy, layout, text, &hosts);
 }
 
+/* The file may be a link, as in sites-enabled. */
+static int read_setup(const Layout *layout, const ProxySetup *setup, const char **path, const char **text,
+                      Error *error) {
+        *path = layout_on_disk(layout, setup->file);
+        int r = layout->root ? 0 : untrusted_resolve(layout->pool, path, error);
+        return r < 0 ? r : read_text(layout->pool, *path, text, error);
+}
+
+/* A proxy that finds the site twice does not start. Nor does one with a link or an include that leads to
+ * nothing, so the file is only emptied. */
+static int plan_former_file(const Layout *layout, const ProxySetup *former, const ProxySetup *wanted,
+                            const char *new_path, ProxyFiles *files, Error *error) {
+        Pool *pool = layout->pool;
+        const char *path, *present;
+        if (!layout_has(layout, former->file))
+                return 0;
+        int r = read_setup(layout, former, &path, &present, error);
+        if (r < 0 || streq(pool_real_path(pool, path), pool_real_path(pool, new_path)))
+                return r;
+        const char *text = include_parts(former->proxy, layout, present);
+        if (!has_site(layout, former->proxy, text))
+                return 0;
+        if (former->proxy != wanted->proxy) {
+                report_warning("%s stays, so %s still has a site of the service.", path, former->proxy->name);
+                return 0;
+        }
+        if (!streq(text, render(layout, former)))
+                return error_set(
+                        error, -EEXIST,
+                        "%s has the site with lines of your own, and %s would find it twice.\n"
+                        "Move the site to %s first, or let lull forget the old file with `--unset proxy-file`.",
+                        path, former->proxy->name, new_path);
+        report_warning("the site leaves %s. Delete that empty file, and any link to it.", path);
+        files_add(files, path, present, "");
+        return 0;
+}
+
 int proxy_files_plan(const Layout *layout, const ProxySetup *former, const ProxySetup *wanted,
                      ProxyFiles *files, Error *error) {
         *files = (ProxyFiles){ 0 };
         if (!wanted->file)
                 return 0;
         bool is_known = former && former->file && streq(former->file, wanted->file);
-        if (former && former->file && !is_known && layout_has(layout, former->file))
-                report_warning("%s stays. Take the service out of it, or the proxy finds it twice.",
-                               layout_on_disk(layout, former->file));
-
-        /* It may be a link, as in sites-enabled. */
-        const char *path = layout_on_disk(layout, wanted->file), *present = "";
-        int r = layout->root ? 0 : untrusted_resolve(layout->pool, &path, error);
-        if (r >= 0)
-                r = read_text(layout->pool, path, &present, error);
+        const char *path, *present;
+        int r = read_setup(layout, wanted, &path, &present, error);
         if (r < 0)
                 return r;
 
@@ -217,6 +247,8 @@ int proxy_files_plan(const Layout *layout, const ProxySetup *former, const Proxy
         else
                 r = rename_sites(layout, proxy, &changes, path, &text, error);
 
+        if (r >= 0 && former && former->file && !is_known)
+                r = plan_former_file(layout, former, wanted, path, files, error);
         if (r >= 0 && wanted->proxy->kind == PROXY_APACHE)
                 r = plan_tls_copy(layout, wanted->proxy, &changes, path, files, error);
         for (ProxyPart part = 0; part < N_PROXY_PARTS && r >= 0; part++)

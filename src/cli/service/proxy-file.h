@@ -8,7 +8,7 @@
 #include "cli/host/batch.h"
 #include "cli/service/plan.h"
 
-#define PROXY_FILES_MAX (2 + N_PROXY_PARTS)
+#define PROXY_FILES_MAX (3 + N_PROXY_PARTS)
 
 /* What a service's flags say about its proxy. */
 typedef struct ProxySetup {

@@ -223,7 +223,32 @@ def test_a_file_that_cannot_be_read_is_not_taken_for_missing(site, make, complai
     assert site.file.stat().st_mtime_ns == before.st_mtime_ns and list(site.files()) in ([], [site.file])
 
 
-def test_the_file_that_is_left_behind_is_named(site):
+@pytest.mark.parametrize("proxy", PROXIES)
+def test_a_site_that_moves_to_another_file_is_never_in_both(site, proxy):
+    site.new("--proxy", proxy)
+    text, other = site.text, site.root / "other.conf"
+    assert f"leaves {site.file}" in site.lull("set", "--proxy-file", "/other.conf").stderr
+    assert (site.text, other.read_text()) == ("", text)
+    site.lull("set", "--proxy-file", "/site.conf")
+    assert (site.text, other.read_text()) == (text, "")
+
+    (site.root / "link.conf").symlink_to("site.conf")
+    for name in ["/link.conf", "/site.conf"]:
+        site.lull("set", "--proxy-file", name)
+        assert site.text == text
+
+    site.write(text + "# mine\n")
+    before = site.files()
+    assert "find it twice" in site.lull("set", "--proxy-file", "/other.conf", status=1).stderr
+    assert site.files() == before
+    site.file.rename(other)
+    site.lull("set", "--proxy-file", "/other.conf")
+    assert other.read_text() == text + "# mine\n"
+
+
+def test_the_file_of_another_proxy_stays_and_is_named(site):
     site.new()
-    assert "site.conf stays" in site.lull("set", "--proxy-file", "/new.conf").stderr
+    text = site.text
+    assert "site.conf stays" in site.lull("set", "--proxy", "caddy", "--proxy-file", "/new.conf").stderr
     assert "stays" not in site.lull("set", "--idle", "1h").stderr
+    assert site.text == text
