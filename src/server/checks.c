@@ -9,6 +9,8 @@
 #include "config/shell-syntax.h"
 #include "server/state.h"
 
+#define CLOSED_CURE ", so visitors would get 403; open the release to its account, as with `chmod -R a+rX`"
+
 int listeners_check_access(const Config *config, Error *error) {
         if (access_is_restricted(&config->server))
                 return 0;
@@ -85,14 +87,13 @@ static int check_readable(int folder, const char *root, const char *name, Error 
         name += strspn(name, "/");
         if (faccessat(folder, name, R_OK, 0) == 0 || errno != EACCES)
                 return 0;
-        return error_set(error, -EACCES,
-                         "the service may not read %s/%s, so visitors would get 403; "
-                         "open the release to its account, as with `chmod -R a+rX`",
-                         root, name);
+        return error_set(error, -EACCES, "the service may not read %s/%s" CLOSED_CURE, root, name);
 }
 
 /* The probe would take that 403 for an answer. */
 static int check_first_pages(const char *root, const RouteConfig *route, Error *error) {
+        if (access(root, X_OK) < 0 && errno == EACCES)
+                return error_set(error, -EACCES, "the service may not enter %s" CLOSED_CURE, root);
         CLEANUP(closep) int folder = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
         char **index = route->index;
         while (*index && !folder_has(folder, *index))
@@ -110,11 +111,6 @@ static int check_root(const Release *candidate, const Release *live, const Route
         CLEANUP(freep) char *root = release_root(candidate, route);
         if (!root)
                 return error_set(error, -ENOMEM, "%m");
-        Contents has = contents_find(root, route);
-        if (route->fallback && !has.has_fallback)
-                return error_set(error, -ENOENT, "%s%s is missing, which is the Fallback= of [Route %s]",
-                                 root, route->fallback, route->prefix);
-
         bool links_have_moved = !pins_equal(&candidate->pins, &live->pins) ||
                                 (candidate->folder && !release_has_folder(live, candidate->folder));
         if (links_have_moved && route_reads_its_pages(route)) {
@@ -122,6 +118,12 @@ static int check_root(const Release *candidate, const Release *live, const Route
                 if (r < 0)
                         return r;
         }
+
+        Contents has = contents_find(root, route);
+        if (route->fallback && !has.has_fallback)
+                return error_set(error, -ENOENT, "%s%s is missing, which is the Fallback= of [Route %s]",
+                                 root, route->fallback, route->prefix);
+
         if (!links_have_moved || !route_depends_on_root(before) || !streq(before->prefix, route->prefix))
                 return 0;
         CLEANUP(freep) char *old_root = release_root(live, before);

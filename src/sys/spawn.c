@@ -75,7 +75,7 @@ int spawn_check(const Spawn *plan, Error *error) {
         char program[PATH_MAX];
         int r = plan->directory ? folder_check(plan->directory) : 0;
         if (r < 0)
-                return error_set(error, r, "cannot enter the working directory %s: %m", plan->directory);
+                return error_set(error, r, SPAWN_CANNOT_ENTER "%s: %m", plan->directory);
         if (!plan->command)
                 return 0;
         r = find_program(plan, program, error);
@@ -162,7 +162,7 @@ static _Noreturn void child_run(const Spawn *plan, const char *program, char **e
         if (plan->cgroup)
                 child_enter_cgroup(plan->cgroup);
         if (plan->directory && chdir(plan->directory) < 0)
-                child_fail("cannot enter the working directory ", plan->directory);
+                child_fail(SPAWN_CANNOT_ENTER, plan->directory);
 
         char listen_pid[] = LISTEN_PID_TEMPLATE;
         child_write_own_pid(listen_pid);

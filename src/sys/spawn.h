@@ -8,6 +8,9 @@
 /* The status of a child that could not execute, as in a shell. */
 #define SPAWN_EXIT_FAILED 127
 
+/* The folder and the cause follow. The doctor knows this line in the log. */
+#define SPAWN_CANNOT_ENTER "cannot enter the working directory "
+
 /* Everything is borrowed. */
 typedef struct Spawn {
         char *const *command;     /* a bare program name is looked up in the environment's PATH */

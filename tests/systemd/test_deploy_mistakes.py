@@ -1,4 +1,6 @@
 """What a newcomer gets wrong in a deploy is refused, with its cause."""
+import re
+
 import pytest
 
 
@@ -7,6 +9,8 @@ def test_a_release_that_the_service_cannot_read_does_not_go_live(reserve, contai
     site = reserve()
     site.write(f"good/{page}", "good")
     site.write(f"closed/{page}", "closed", mode=0o600)
+    site.write(f"shut/{page}", "shut")
+    container.run("chmod", "700", f"{site.folder}/shut")
     site.lull("new", "--now", kind, f"{site.folder}/current")
 
     def refusal(folder):
@@ -16,13 +20,16 @@ def test_a_release_that_the_service_cannot_read_does_not_go_live(reserve, contai
 
     closed = f"{site.folder}/closed"
     assert f"may not read {closed}/{page}" in refusal(closed)
+    assert re.search(f"(may not|cannot) enter .*{site.folder}/shut", refusal(f"{site.folder}/shut"))
     site.lull("deploy", f"{site.folder}/good")
+    assert re.search(f"(may not|cannot) enter .*{site.folder}/shut", refusal(f"{site.folder}/shut"))
     assert f"may not read {closed}/{page}" in refusal(closed)
     container.write(f"/root/{site.name}/{page}", "hidden")
     assert "the sandbox hides it" in refusal(f"/root/{site.name}")
     assert "an archive goes to standard input" in refusal(f"{closed}/{page}")
     assert site.ask() == (200, "good")
-    assert [finding for finding in site.doctor() if finding["level"] == "failure"] == []
+    assert [finding for finding in site.doctor() if finding["level"] == "failure"
+            or "--writable" in str(finding)] == []
 
 
 def test_before_the_first_release_each_command_says_what_is_missing(reserve, container):

@@ -18,6 +18,7 @@
 #include "cli/site/package.h"
 #include "cli/site/walk.h"
 #include "cli/systemd/journal.h"
+#include "sys/spawn.h"
 
 enum {
         NAMED_MAX = 10,
@@ -211,12 +212,14 @@ static bool is_tried_in_passing(const char *path) {
 }
 
 /* A folder beside the linked release is another release, and no shared data, if the linked one has a file of
- * its own under the same name. */
-static bool is_of_other_release(Search *search, const char *path) {
+ * its own under the same name. So is any folder in which lull could not start a copy. */
+static bool is_of_other_release(Search *search, const char *path, const char *line) {
         const char *link = search->confinement->config->server.release_link;
         CLEANUP(freep) char *linked = link ? realpath(link, NULL) : NULL;
         if (!linked)
                 return false;
+        if (strstr(line, SPAWN_CANNOT_ENTER))
+                return !path_is_within(path, linked);
         size_t shared = (size_t) (filename_base(linked) - linked);
         const char *rest = strncmp(path, linked, shared) == 0 ? strchr(path + shared, '/') : NULL;
         if (!rest)
@@ -230,9 +233,13 @@ static bool is_of_other_release(Search *search, const char *path) {
 static Kind judge_complaint(Search *search, const HintContext *context, const char *line,
                             const char **named) {
         Pool *pool = search->pool;
+
+        /* lull's own line about a request names no file, and is about no write. */
+        if (strstr(line, " from Root="))
+                return N_KINDS;
         const char *written = output_names_read_only(pool, context, line);
         const char *path = written ? written : output_names_denied(pool, context, line);
-        if (!path || is_out_of_question(path) || is_of_other_release(search, path))
+        if (!path || is_out_of_question(path) || is_of_other_release(search, path, line))
                 return N_KINDS;
 
         struct stat status;
