@@ -81,6 +81,7 @@ typedef struct Status {
         char *storage;        /* owns the strings of a parsed Status */
         const char *degraded; /* why what is on disk does not serve, or NULL */
         const char *release, *previous_release, *release_link; /* paths, or NULL */
+        uint64_t monitor_requests; /* for health and metrics, which `requests` leaves out */
 } Status;
 
 /* Packed as lines of "key=value". A reader skips keys that it does not know, so versions can differ.

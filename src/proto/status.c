@@ -43,6 +43,7 @@ static const Key server_keys[] = {
         { "pid", KEY_PID, offsetof(Status, pid) },
         { "generation", KEY_NUMBER, offsetof(Status, generation) },
         { "requests", KEY_NUMBER, offsetof(Status, requests) },
+        { "monitor_requests", KEY_NUMBER, offsetof(Status, monitor_requests) },
         { "connections", KEY_NUMBER, offsetof(Status, connections) },
         { "uptime", KEY_NUMBER, offsetof(Status, uptime) },
         { "last_request", KEY_NUMBER, offsetof(Status, last_request) },

@@ -214,7 +214,8 @@ void router_screen(Exchange *exchange) {
         routing->is_screened = checked && (!is_undecided || is_for_monitor(&exchange->request));
         if (routing->is_screened)
                 screen_checked_request(exchange);
-        if (exchange->routing.monitoring)
+        router.counters.monitor_requests += routing->monitoring;
+        if (routing->monitoring)
                 return;
 
         router.counters.requests++;

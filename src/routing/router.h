@@ -23,9 +23,9 @@ typedef struct RouterHooks {
         void *userdata;
 } RouterHooks;
 
-/* Requests for health and metrics are not counted. */
+/* Requests for health and metrics count only as `monitor_requests`. */
 typedef struct RouterCounters {
-        uint64_t requests, responses[STATUS_CLASSES];
+        uint64_t requests, monitor_requests, responses[STATUS_CLASSES];
         Usec last_request; /* when it ended; 0 before the first */
 } RouterCounters;
 

@@ -141,6 +141,7 @@ void report_status(Buffer *text) {
                 .pid = getpid(),
                 .generation = server.generation->number,
                 .requests = counters->requests,
+                .monitor_requests = counters->monitor_requests,
                 .connections = http_count_connections(),
                 .uptime = loop_now() - server.started_at,
                 .last_request = counters->last_request ? loop_now() - counters->last_request : FOREVER,

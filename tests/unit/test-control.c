@@ -123,7 +123,7 @@ START_TEST(the_largest_status_fits_and_keeps_both_ends_of_an_error) {
                 apps[i] = (AppStatus){ text, text, text, text, INT_MAX, most, most, most, most,
                                        most, most, most, most, most,    most, text, text };
         const Status status = { text, text, text,           INT_MAX, most, most, most, most, most,
-                                most, apps, ELEMENTS(apps), NULL,    text, text, text, text };
+                                most, apps, ELEMENTS(apps), NULL,    text, text, text, text, most };
 
         CLEANUP(buffer_release) Buffer packed = { 0 };
         CLEANUP(status_release) Status parsed = { 0 };

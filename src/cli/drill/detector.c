@@ -201,7 +201,7 @@ static bool learn_generation(RestartDetector *detector, const ProcessInfo *proce
                 return false;
         detector->control = control;
         detector->generation = status.generation;
-        detector->requests = status.requests;
+        detector->requests = status.requests + status.monitor_requests;
         return true;
 }
 

@@ -316,6 +316,14 @@ def test_an_app_that_works_by_itself_does_not_pass_for_traffic(serve, proxy):
     assert result["verdict"] == "inconclusive" and "no traffic reaches" in result["reasons"][0]
 
 
+def test_requests_for_a_health_path_of_any_name_are_traffic(serve, proxy):
+    service = serve("[Server]\nHealthPath=/up\n[Route /]\nDeny=yes")
+    assert service.get("/up").status == 200
+    result = SocketTarget(service).drill("--url", proxy(service) + "up", cycles=1,
+                                         command=f"kill -HUP {service.pid}")
+    assert result["verdict"] == "passed", result["reasons"]
+
+
 def test_a_proxy_that_answers_in_place_of_a_running_server_is_no_pass(serve, proxy):
     service = serve("[Route /]\nDeny=yes")
     result = SocketTarget(service).drill("--url", proxy(service, location="return 200;"), cycles=10,
