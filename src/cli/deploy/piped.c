@@ -7,6 +7,7 @@
 
 #include "cli/common/terminal.h"
 #include "cli/common/tool.h"
+#include "cli/host/paths.h"
 #include "cli/host/sandbox.h"
 #include "cli/host/selinux.h"
 #include "cli/host/tree.h"
@@ -38,10 +39,9 @@ static bool config_has_build(const Config *config) {
         return false;
 }
 
-static int piped_find_account(Piped *piped, Error *error) {
-        const char *name = piped->target->name;
+static int piped_find_account(const Piped *piped, const char *name, Account *account, Error *error) {
         if (piped->target->user) {
-                piped->account = (Account){ .uid = geteuid(), .gid = getegid() };
+                *account = (Account){ .uid = geteuid(), .gid = getegid() };
                 return 0;
         }
 
@@ -60,9 +60,45 @@ static int piped_find_account(Piped *piped, Error *error) {
         if (r >= 0)
                 r = unit_get_text(piped->bus, name, "service", "Service", "Group", &group, error);
         if (r >= 0)
-                r = account_find(piped->pool, user[0] ? user : "root", &piped->account, error);
-        if (r >= 0 && group[0] && group_find(group, &piped->account.gid) < 0)
+                r = account_find(piped->pool, user[0] ? user : "root", account, error);
+        if (r >= 0 && group[0] && group_find(group, &account->gid) < 0)
                 return error_set(error, -ESRCH, "there is no group %s", group);
+        return r;
+}
+
+static bool service_follows_link(const char *name, const char *link) {
+        CLEANUP(freep) char *path = NULL;
+        CLEANUP(config_unrefp) Config *config = NULL;
+        Error ignored;
+        if (service_config_path(name, false, &path, &ignored) < 0 ||
+            config_load_without_roots(path, &config, &ignored) < 0)
+                return false;
+        for (size_t i = 0; i < config->n_routes; i++)
+                if (config->routes[i].root && path_is_within(config->routes[i].root, link))
+                        return true;
+        return config->server.release_link && streq(config->server.release_link, link);
+}
+
+/* The switch would take the files from any service that is not in the release's group. */
+static int piped_check_others(const Piped *piped, Error *error) {
+        const char *link = piped->config->server.release_link;
+        CLEANUP(strings_release) Strings names = { 0 };
+        int r = service_list(false, &names, error);
+        for (size_t i = 0; r >= 0 && i < names.count; i++) {
+                const char *name = names.items[i];
+                Account other;
+                if (streq(name, piped->target->name) || !service_follows_link(name, link))
+                        continue;
+                if (piped_find_account(piped, name, &other, error) < 0 ||
+                    !(other.uid == 0 || other.gid == piped->account.gid ||
+                      account_in_group(&other, piped->account.gid)))
+                        return error_set(
+                                error, -EACCES,
+                                "%s serves from %s too, and could not read a piped release, which is open only to the group %s. "
+                                "Deploy a folder, or give both one account: lull set %s --account %s",
+                                name, link, group_name(piped->pool, piped->account.gid), name,
+                                piped->account.name);
+        }
         return r;
 }
 
@@ -107,7 +143,9 @@ static int piped_prepare(Piped *piped, Error *error) {
         if (r >= 0)
                 r = manager_connect(piped->target->user, &piped->bus, error);
         if (r >= 0)
-                r = piped_find_account(piped, error);
+                r = piped_find_account(piped, piped->target->name, &piped->account, error);
+        if (r >= 0 && !piped->target->user)
+                r = piped_check_others(piped, error);
         if (r >= 0)
                 r = piped_check_writable(piped, error);
         if (r >= 0)
