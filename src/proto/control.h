@@ -16,6 +16,9 @@
 /* By a step that starts so, the command knows that ExecDeploy= has passed. */
 #define CONTROL_STEP_STARTING "starting app "
 
+/* In the verdict on a failed ExecDeploy=. Its last lines of output follow, indented. */
+#define CONTROL_NOT_DEPLOYED "was not deployed: "
+
 typedef enum ControlRequest {
         CONTROL_STATUS,
         CONTROL_RELOAD,

@@ -191,7 +191,7 @@ static void rollout_migrated(Commands *commands, const char *problem) {
         App *app = rollout.next->apps[rollout.migrating++];
         timer_stop(&timer);
         if (problem) {
-                app_set_error(app, "was not deployed: %s", problem);
+                app_set_error(app, CONTROL_NOT_DEPLOYED "%s", problem);
                 rollout.failed = app;
         }
         rollout_review();
@@ -471,7 +471,7 @@ static void rollout_advance(Task *task) {
 static void rollout_time_up(Timer *expired) {
         if (commands_are_running(&migration)) {
                 App *app = rollout.next->apps[rollout.migrating];
-                app_set_error(app, "was not deployed: ExecDeploy= took longer than DeployTimeoutSec=%s",
+                app_set_error(app, CONTROL_NOT_DEPLOYED "ExecDeploy= took longer than DeployTimeoutSec=%s",
                               format_span(app_config(app)->deploy_timeout).text);
                 rollout.failed = app;
         }

@@ -103,6 +103,8 @@ def test_from_the_first_release_on_only_good_pushes_go_live_and_no_request_fails
     site = shop.site
     assert f"| sudo lull deploy {site.name} -" in shop.created.stdout
     shop.push(app("failing", "exit 3"), status=1)
+    unmigrated = app("x", migrate="echo no table; exit 3")
+    assert shop.push(unmigrated, status=1).count("no table") == 1
     assert shop.everything() == f"{shop.home}\n"
 
     lines = shop.push(app("one", "echo compiling", "echo migrating")).splitlines()
@@ -118,11 +120,13 @@ def test_from_the_first_release_on_only_good_pushes_go_live_and_no_request_fails
         for data, cause in [
             (app("x", "echo no compiler; chmod 0 .; exit 3"), "no compiler"),
             (app("x")[:2048], "cut short"),
-            (app("x", migrate="echo no table; exit 3"), "no table"),
             (app("x", code="import no_such_module"), "no_such_module"),
         ]:
             assert cause in shop.push(data, status=1)
             assert (shop.everything(), shop.page()) == (before, (200, "one"))
+        printed = shop.push(unmigrated, status=1)
+        assert printed.count("no table") == 1 and "migrate exited with status 3" in printed
+        assert (shop.everything(), shop.page()) == (before, (200, "one"))
         shop.push(gzip.compress(app("two")))
         assert shop.page() == (200, "two")
         site.lull("rollback")
@@ -219,6 +223,17 @@ def test_the_releases_follow_a_change_of_account(reserve, container):
     shop.site.lull("rollback")
     assert shop.page() == (200, "one")
     assert container.run("stat", "-c", "%U:%G %a", shop.live).stdout == "root:alice 750\n"
+
+
+def test_a_push_takes_no_files_from_another_service_on_the_same_link(reserve):
+    shop, other = Shop(reserve(), kind="--static"), reserve()
+    other.lull("new", "--now", "--static", shop.link)
+    refusal = shop.push(archive({"index.html": "one"}), status=1)
+    assert f"{other.name} serves from {shop.link} too" in refusal and shop.releases == []
+    shop.container.run(*refusal.rpartition(": ")[2].split())
+    shop.push(archive({"index.html": "one"}))
+    other.lull("reload")
+    assert shop.page() == other.ask() == (200, "one")
 
 
 def test_a_program_that_comes_with_the_release_finds_its_siblings_in_the_same_one(reserve):

@@ -55,8 +55,10 @@ typedef struct Deploy {
         ReleaseLink link;
         char *folder, *linked_before;
         bool switched;
-        ReleaseStore store; /* its `path` is set if lull has made the folder */
-        int outcome;        /* of the last conversation */
+        bool has_shown_output; /* the steps have ended with what ExecDeploy= printed, so its end is not lost
+                                */
+        ReleaseStore store;    /* its `path` is set if lull has made the folder */
+        int outcome;           /* of the last conversation */
         Buffer answer;
 
         /* For a first release, which may take several tries. */
@@ -206,11 +208,26 @@ static bool steps_start_app(const char *text) {
         return after_prefix(text, CONTROL_STEP_STARTING) || strstr(text, "\n" CONTROL_STEP_STARTING);
 }
 
+static bool steps_end_with_output(const char *text) {
+        const char *end = memrchr(text, '\n', MAX(strlen(text), 1U) - 1);
+        return after_prefix(end ? end + 1 : text, "  ");
+}
+
+/* The verdict quotes that output again, for a reload and for `lull status`. */
+static int deploy_report_failure(const Deploy *deploy, const char *text) {
+        const char *verdict = deploy->has_shown_output ? strstr(text, CONTROL_NOT_DEPLOYED) : NULL;
+        const char *quote = strchrnul(verdict ? verdict : text, '\n'), *rest = quote;
+        while (verdict && (after_prefix(rest, "\n  ") || after_prefix(rest, "\n[...]")))
+                rest = strchrnul(rest + 1, '\n');
+        return report_failure("%.*s%s", (int) (quote - text), text, rest);
+}
+
 static int deploy_hear(Conversation *conversation, ControlVerdict verdict, const char *text, Error *error) {
         Deploy *deploy = CONTAINER_OF(conversation, Deploy, conversation);
         conversation->repeatable = false;
         if (verdict == CONTROL_STEP) {
                 print_lines(stdout, 0, text);
+                deploy->has_shown_output = steps_end_with_output(text);
                 if (deploy->probe && steps_start_app(text))
                         deploy->probe->began = clock_now(CLOCK_MONOTONIC);
                 return 0;
@@ -283,10 +300,12 @@ static int deploy_run(Deploy *deploy, ControlRequest request) {
                 catch_interruptions();
                 deploy->deployer.attempt = deploy_attempt;
                 if (first_release_deploy(&deploy->target, deploy->folder, &deploy->deployer, &error) < 0)
-                        return report_failure("%s", error.text);
+                        return deploy_report_failure(deploy, error.text);
         }
         if (!deploy->deployer.is_live)
                 deploy->outcome = deploy_ask(deploy, request, &error);
+        if (deploy->outcome == CONTROL_FAILED && deploy->has_shown_output)
+                return deploy_report_failure(deploy, buffer_data(&deploy->answer));
         return report_answer(deploy->outcome, &deploy->answer, &error);
 }
 
