@@ -49,7 +49,9 @@ def test_output_that_is_not_read_in_time_is_left_out_and_the_verdict_is_not(site
 def test_a_failed_deploy_leaves_link_and_traffic_where_they_were(site, replace, fault, words):
     service = site.start_linked(app=f"Replace={replace}")
     result = site.lull("deploy", site.release("two", **{fault: "broken"}))
-    assert result.returncode == 1 and words in result.stderr
+    assert result.returncode == 1
+    # A migration's lines are shown as they come, and only then.
+    assert (words in result.stdout, words in result.stderr) == (fault == "migration", fault == "code")
     assert_serves(site, "one")
     assert service.status()["degraded"] is None
     assert not list(site.folder.glob(".current*"))
