@@ -14,7 +14,6 @@
 #include "cli/host/paths.h"
 #include "cli/service/installed.h"
 #include "cli/service/target.h"
-#include "cli/systemd/bus.h"
 #include "cli/systemd/journal.h"
 #include "cli/verbs.h"
 
@@ -104,20 +103,6 @@ static bool journal_knows_service(const Target *target) {
         snprintf(match, sizeof(match), "%s=%s.socket", target->user ? "USER_UNIT" : "UNIT", target->name);
         return sd_journal_open(&journal, SD_JOURNAL_LOCAL_ONLY) >= 0 &&
                sd_journal_add_match(journal, match, 0) >= 0 && sd_journal_next(journal) > 0;
-}
-
-static int check_service(const Target *target, Error *error) {
-        if (journal_knows_service(target))
-                return 0;
-
-        CLEANUP(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
-        UnitState state;
-        int r = manager_connect(target->user, &bus, error);
-        if (r >= 0)
-                r = unit_get_state(bus, target->name, "service", &state, error);
-        if (r >= 0 && streq(state.load, "not-found"))
-                return service_refuse_unknown(target->name, target->user, error);
-        return r;
 }
 
 static const char *find_app_unit(Logs *logs) {
@@ -394,7 +379,7 @@ static int run(Logs *logs, int argc, char **argv) {
 
         Error error;
         logs->app_unit = find_app_unit(logs);
-        int r = check_service(&logs->target, &error);
+        int r = journal_knows_service(&logs->target) ? 0 : target_find_service(&logs->target, NULL, &error);
         if (r >= 0)
                 r = journal_check_access(logs->target.user, &error);
         if (r >= 0 && logs->lines && logs->since && lines > 0)

@@ -3,7 +3,6 @@
 #include "cli/history/forms.h"
 #include "cli/host/paths.h"
 #include "cli/service/target.h"
-#include "cli/systemd/bus.h"
 #include "cli/verbs.h"
 
 #define USUAL_SPAN (30 * DAY)
@@ -22,20 +21,6 @@ static const char help[] =
         "  --json                Print an object, with every wake\n"
         "  --user                NAME is a service of your own systemd\n";
 
-static int find_service(const Target *target, bool *is_running, Error *error) {
-        CLEANUP(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
-        UnitState state;
-        int r = manager_connect(target->user, &bus, error);
-        if (r >= 0)
-                r = unit_get_state(bus, target->name, "service", &state, error);
-        if (r < 0)
-                return r;
-        if (streq(state.load, "not-found"))
-                return service_refuse_unknown(target->name, target->user, error);
-        *is_running = !streq(state.active, "inactive") && !streq(state.active, "failed");
-        return 0;
-}
-
 static int report_gather(HistoryReport *report, Usec span, bool is_running, Error *error) {
         int r = history_read(&report->history, report->name, report->user, span, is_running, error);
         if (r < 0)
@@ -52,7 +37,7 @@ static int show_history(const Target *target, Usec span, bool as_json) {
         CLEANUP(buffer_release) Buffer out = { 0 };
         bool is_running = false;
         Error error;
-        if (find_service(target, &is_running, &error) < 0 ||
+        if (target_find_service(target, &is_running, &error) < 0 ||
             service_config_path(target->name, target->user, &config_path, &error) < 0)
                 return report_failure("%s", error.text);
 

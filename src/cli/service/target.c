@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "cli/host/paths.h"
+#include "cli/systemd/bus.h"
 #include "sys/listener.h"
 
 enum {
@@ -107,4 +108,19 @@ char *target_take_default(Target *target) {
         if (!target->name && !target->path)
                 target->name = SERVICE_DEFAULT;
         return path;
+}
+
+int target_find_service(const Target *target, bool *is_running, Error *error) {
+        CLEANUP(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
+        UnitState state;
+        int r = manager_connect(target->user, &bus, error);
+        if (r >= 0)
+                r = unit_get_state(bus, target->name, "service", &state, error);
+        if (r < 0)
+                return r;
+        if (streq(state.load, "not-found"))
+                return service_refuse_unknown(target->name, target->user, error);
+        if (is_running)
+                *is_running = !streq(state.active, "inactive") && !streq(state.active, "failed");
+        return 0;
 }

@@ -35,3 +35,6 @@ char *target_take_own_control(Target *target);
 
 /* The same, and if there is none it chooses the service that is installed with lull. */
 char *target_take_default(Target *target);
+
+/* Fails unless systemd knows the named service. `is_running` may be NULL. */
+int target_find_service(const Target *target, bool *is_running, Error *error);
