@@ -168,7 +168,8 @@ class Operator:
     def _broken_deploy(self, name, fault):
         linked = self.shop.linked
         result = self.site.lull("deploy", self.shop.release(name, fault), check=False)
-        assert result.returncode == 1 and REASONS[fault] in result.stderr, result.stderr
+        told = result.stdout if fault == "migration" else result.stderr
+        assert result.returncode == 1 and REASONS[fault] in told, result.stdout + result.stderr
         assert self.shop.linked == linked
 
     def import_error(self, name):
