@@ -208,6 +208,18 @@ const char *image_live_reference(Pool *pool, const char *service) {
                                                                                      : live.reference;
 }
 
+/* The folder may be the word of an app, which must not choose what root reads. */
+const char *image_describe_release(Pool *pool, const char *service, const char *folder) {
+        if (!service || !folder)
+                return NULL;
+        CLEANUP(image_release) Image image = { 0 };
+        Error ignored;
+        const char *own = image_release_path(pool, service, filename_base(folder));
+        if (!streq(pool_real_path(pool, own), folder) || image_read(pool, own, &image, &ignored) < 0)
+                return NULL;
+        return pool_printf(pool, "%s (%.*s)", image.reference, SHORT_ID_LENGTH, image.id);
+}
+
 void image_release(Image *image) {
         strings_release(&image->ports);
         strings_release(&image->volumes);

@@ -60,6 +60,10 @@ int image_read(Pool *pool, const char *folder, Image *image, Error *error);
 /* The value of --image has its home in the live release, which a deploy changes. */
 const char *image_live_reference(Pool *pool, const char *service);
 
+/* As in "nginx:1.27 (0123456789ab)". NULL unless `folder` is a release that lull has made for an image of the
+ * service. Either may be NULL. */
+const char *image_describe_release(Pool *pool, const char *service, const char *folder);
+
 /* Begins a release in the open store, and keeps Podman from pruning its image. */
 int image_begin_release(const char *service, const Image *image, ReleaseStore *store, Error *error);
 

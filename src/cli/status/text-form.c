@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "cli/common/terminal.h"
+#include "cli/service/image.h"
 #include "cli/status/forms.h"
 
 enum {
@@ -109,7 +110,9 @@ void survey_print(const Survey *survey) {
         print_field("Last request", last_request_cell(survey).text);
         print_field("Awake because", status->awake_because);
         print_field("Sleeps in", span_cell(status->sleeps_in).text);
-        print_field("Release", status->release);
+        CLEANUP(pool_release) Pool pool = { 0 };
+        const char *image = image_describe_release(&pool, survey->name, status->release);
+        print_field(image ? "Image" : "Release", image ? image : status->release);
         print_field("Degraded", status->degraded);
         if (!status->degraded || !status->last_error || !streq(status->degraded, status->last_error))
                 print_field("Last error", status->last_error);
