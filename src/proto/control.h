@@ -1,6 +1,7 @@
 /* Messages on the control socket: one request packet, then one answer packet.
  *
  * A deploy or rollback hears of its steps first. After CONTROL_PROVED it switches the link and says any word.
+ * If it shuts its side of the connection before that, the server gives up too.
  * A standstill hears CONTROL_PROVED once no app runs, and says any word when it is done. CONTROL_OK then
  * means that none has run in between.
  */

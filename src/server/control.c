@@ -310,6 +310,8 @@ char *control_begin_reload(ControlRequest *request) {
                 if (client == first ||
                     (client->state == CLIENT_NEXT_RELOAD && !first->folder && !client->folder))
                         client->state = CLIENT_THIS_RELOAD;
+        if (first->folder)
+                (void) watch_start(&first->watch, first->fd, EPOLLIN);
         *request = first->request;
         return TAKE(first->folder);
 }
@@ -328,7 +330,6 @@ void control_report(ControlVerdict verdict, const char *text) {
         }
         client_end_steps(client);
         client_send(client, verdict, text);
-        (void) watch_start(&client->watch, client->fd, EPOLLIN);
 }
 
 void control_end_reload(ControlVerdict verdict, const char *text) {

@@ -9,7 +9,7 @@ typedef struct ControlHooks {
         void (*reload)(bool keep_apps);
         void (*pause)(bool paused);
         void (*wake)(Usec span);
-        void (*link_switched)(void); /* or the client that was to do it has left */
+        void (*link_switched)(void); /* or the client that was to do it has given up */
         void (*changed)(void);       /* a client has left, or wants a standstill */
 } ControlHooks;
 

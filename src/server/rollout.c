@@ -32,7 +32,8 @@ typedef struct Rollout {
         RolloutState state;
         bool has_begun_phase;
         bool keeps_apps;
-        char *folder; /* of a deploy or rollback */
+        char *folder;      /* of a deploy or rollback */
+        bool is_abandoned; /* by the command that was to switch the link */
 
         Release candidate; /* until the switch */
         Generation *next;  /* likewise */
@@ -434,12 +435,21 @@ static void rollout_handle(RolloutEvent event, const char *problem) {
         hooks.done(before.cause, verdict_of(step.actions), problem);
 }
 
+/* Half a migration is worse than a whole one. */
+static bool rollout_may_give_up(void) {
+        RolloutPhase phase = rollout.state.phase;
+        return !rollout.has_begun_phase || (phase != ROLLOUT_MIGRATING && phase != ROLLOUT_MIGRATING_ALONE);
+}
+
 /* An app that has passed can still fail, while the rollout waits for something else. */
 static int rollout_work(Error *error) {
         if (!rollout.failed && rollout.state.phase <= ROLLOUT_COMMITTING)
                 rollout.failed = find_app_with(PROOF_FAILED);
         if (rollout.failed)
                 return fail_for(rollout.failed, error);
+        if (rollout.is_abandoned && rollout_may_give_up())
+                return error_set(error, -ECANCELED,
+                                 "the command was interrupted, so the release was not switched");
         int r = work_of_phase[rollout.state.phase](error);
         rollout.has_begun_phase = true;
         return r;
@@ -515,9 +525,10 @@ void rollout_begin_at(RolloutCause cause, char *folder) {
 }
 
 void rollout_check_link(void) {
-        if (rollout.state.phase != ROLLOUT_AWAITING_LINK)
-                return;
-        timer_stop(&timer);
+        if (rollout.state.phase == ROLLOUT_AWAITING_LINK)
+                timer_stop(&timer);
+        else if (rollout.folder && rollout.state.phase < ROLLOUT_AWAITING_LINK)
+                rollout.is_abandoned = true;
         rollout_review();
 }
 

@@ -29,7 +29,7 @@ bool rollout_is_under_way(void);
 /* To be called when an app may have come to rest, failed or answered. */
 void rollout_review(void);
 
-/* Whoever was to switch the link has done so, or has left. */
+/* Whoever was to switch the link has done so, or never will. */
 void rollout_check_link(void);
 
 /* Ends the rollout, if there is one, unless it is past the point of no return. */

@@ -269,7 +269,7 @@ def test_a_container_that_hangs_on_to_life_or_loses_its_keeper_is_gone_before_th
     assert len(site.ask_app("notes")) == 2 and not (site.volumes / "var-lib-notes/shared").exists()
 
 
-def test_requests_outwait_an_image_that_never_listens(new):
+def test_requests_outwait_an_image_that_never_listens(host, new):
     site = new("patient", "--image", "sqlite")
     site.configure("[App patient]\nStartTimeoutSec=6s\nResponseTimeoutSec=3s\nStopTimeoutSec=1h")
     site.lull("reload")
@@ -277,6 +277,15 @@ def test_requests_outwait_an_image_that_never_listens(new):
         visitors.wait_progress(3)
         failed = site.lull("deploy", "--image", "sqlite:silent", check=False)
         assert failed.returncode == 1 and "no connection on port 3000 of its container" in failed.stderr
+        visitors.wait_progress(3)
+
+        site.configure("[App patient]\nStartTimeoutSec=1h")
+        script = "echo $$; exec lull deploy patient --image sqlite:silent"
+        with subprocess.Popen(host.command("sh", "-c", script), stdout=subprocess.PIPE, text=True) as deploy:
+            pid = deploy.stdout.readline().strip()
+            wait_for(lambda: "silent" in host.podman("ps", "--format={{.Image}}"), "the new container")
+            host.run("kill", "-INT", pid)
+            assert deploy.wait(PATIENCE) == 1
         visitors.wait_progress(3)
     assert visitors.failed == [] and len(site.ask_app("notes")) == len(visitors.served)
 
@@ -425,7 +434,8 @@ def test_the_good_image_outlasts_a_broken_one_pruning_and_a_power_cut(host, new)
     host.podman("system", "prune", "--all", "--force", "--volumes")
     assert "exits" not in host.podman("images")
     assert (site.ask_app(""), site.ask_app("notes")) == ("2", ["kept"])
-    site.lull("rollback")
+    assert "Image: sqlite:2 (" in site.lull("status").stdout
+    assert "rolling back to sqlite (" in site.lull("rollback").stdout
     assert site.ask_app("") == "1"
 
     assert "--image sqlite\n" in site.lull("remove").stdout

@@ -71,14 +71,14 @@ static volatile sig_atomic_t interrupted;
 
 static void note_interruption(int number) {
         static const char notice[] =
-                "giving up after this step; interrupt again to leave without cleaning up\n";
+                "giving up, after a build or migration that runs; interrupt again to leave without cleaning up\n";
         int saved = errno;
         interrupted = true;
         (void) !write(STDERR_FILENO, notice, sizeof(notice) - 1);
         errno = saved;
 }
 
-/* The server goes on with its step, and a migration must not lose its folder half way. So the command stays,
+/* The server lets a migration end, which must not lose its folder half way. So the command stays,
  * refuses the switch, and cleans up. */
 static void catch_interruptions(void) {
         static const int numbers[] = { SIGHUP, SIGINT, SIGTERM };
@@ -243,19 +243,18 @@ static int deploy_hear(Conversation *conversation, ControlVerdict verdict, const
 }
 
 static int deploy_watch(Conversation *conversation, Error *error) {
-        const ServiceProbe *probe = CONTAINER_OF(conversation, Deploy, conversation)->probe;
-        return probe->began > 0 ? probe->watch(probe->userdata, error) : 0;
+        const Deploy *deploy = CONTAINER_OF(conversation, Deploy, conversation);
+        const ServiceProbe *probe = deploy->probe;
+        conversation->gives_up = interrupted && !deploy->switched;
+        return probe && probe->began > 0 ? probe->watch(probe->userdata, error) : 0;
 }
 
 static int deploy_ask(Deploy *deploy, ControlRequest request, Error *error) {
         if (interrupted)
                 return refuse_interrupted(error);
         Buffer *answer = &deploy->answer;
-        deploy->conversation = (Conversation){ request, deploy->folder, deploy_hear, .repeatable = true };
-        if (deploy->probe) {
-                deploy->conversation.watch = deploy_watch;
-                deploy->conversation.timeout = WATCH_INTERVAL;
-        }
+        deploy->conversation = (Conversation){ request,      deploy->folder,     deploy_hear,
+                                               deploy_watch, .repeatable = true, .timeout = WATCH_INTERVAL };
         int outcome = ask_service(&deploy->target, &deploy->conversation, answer, error);
 
         /* The server left at the last step. Its successor has to prove the code too, but not to migrate
@@ -376,7 +375,8 @@ static int switch_to_folder(Deploy *deploy, ControlRequest request) {
                 return report_failure("%s", error.text);
 
         printf(request == CONTROL_DEPLOY ? "deploying " : "rolling back to ");
-        print_lines(stdout, 0, deploy->folder);
+        const char *image = image_describe_release(&deploy->store.pool, deploy->target.name, deploy->folder);
+        print_lines(stdout, 0, image ? image : deploy->folder);
         deploy->linked_before = realpath(deploy->link_path, NULL);
         int status = deploy_run(deploy, request);
         if (!outcome_is_live(deploy->outcome))
@@ -468,7 +468,6 @@ static int make_image_release(Deploy *deploy, const Strings *volumes, Error *err
                                  image.reference, dropped, name, pool_shell_word(pool, dropped), name,
                                  image.reference);
 
-        printf("%s is the image %.12s\n", image.reference, image.id);
         r = release_store_open(&deploy->store, name, deploy->link_path, error);
         return r < 0 ? r : image_begin_release(name, &image, &deploy->store, error);
 }

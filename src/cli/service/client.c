@@ -123,6 +123,8 @@ static int conversation_hear(Conversation *conversation, int fd, const char *pat
                 int r = conversation->watch(conversation, error);
                 if (r < 0)
                         return r;
+                if (conversation->gives_up)
+                        (void) shutdown(fd, SHUT_WR);
                 verdict = client_hear(fd, path, NULL, conversation->timeout, text, error);
         }
         return verdict;

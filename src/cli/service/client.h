@@ -15,6 +15,7 @@ typedef struct Conversation {
 
         /* Called each time that `timeout` runs out. Unless it fails, the wait goes on. May be NULL. */
         int (*watch)(struct Conversation *conversation, Error *error);
+        bool gives_up;         /* set by `watch`: the server is told so, and its last answer is awaited */
         bool repeatable;       /* nothing has been done that another server must not do again */
         bool awaits_successor; /* a server has just left */
         Usec timeout;          /* for each answer; 0 for none */

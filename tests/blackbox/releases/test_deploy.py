@@ -120,7 +120,10 @@ def test_a_kill_before_the_switch_leaves_the_old_release(site, begin, victim, fa
     else:
         service.signal(signal.SIGKILL)
     assert command.wait() in (1, -signal.SIGKILL)
-    site.open(gate)
+
+    # The server lets a migration end, but waits for no start.
+    if (victim, fault) != ("command", "code"):
+        site.open(gate)
     if victim == "command":
         service.wait_log("was not switched")
     assert_serves(site, "one")
