@@ -381,6 +381,13 @@ int environment_parse(const EnvironmentFile *file, Strings *variables, Buffer *w
         return 0;
 }
 
+static const char *path_to_correct(const char *path) {
+        const char *name = after_prefix(path, ENVIRONMENT_COPY_HOME);
+        const char *original =
+                name ? after_prefix(name + strcspn(name, "./"), ENVIRONMENT_COPY_ENDING) : NULL;
+        return original && original[0] == '/' ? original : path;
+}
+
 static int read_files(char *const *entries, EnvironmentSyntax syntax, Strings *variables, Buffer *warnings,
                       Error *error) {
         for (; entries && *entries; entries++) {
@@ -390,7 +397,8 @@ static int read_files(char *const *entries, EnvironmentSyntax syntax, Strings *v
                 int r = file_read(path, CONFIG_SIZE_MAX, &contents, error);
                 if (r == -ENOENT && optional)
                         continue;
-                EnvironmentFile file = { path, syntax, buffer_data(&contents), buffer_size(&contents) };
+                EnvironmentFile file = { path_to_correct(path), syntax, buffer_data(&contents),
+                                         buffer_size(&contents) };
                 if (r >= 0)
                         r = environment_parse(&file, variables, warnings, error);
                 if (r < 0)

@@ -3,6 +3,10 @@
 
 #include "config/environment.h"
 
+/* Root's copy of a service's file lies at HOME NAME ENDING PATH. Messages about its lines name only PATH. */
+#define ENVIRONMENT_COPY_HOME "/run/lull/"
+#define ENVIRONMENT_COPY_ENDING ".env"
+
 typedef enum EnvironmentSyntax {
         SYNTAX_SYSTEMD,
         SYNTAX_DOTENV,

@@ -63,6 +63,9 @@ def test_a_secret_reaches_the_app_alone_and_a_reload_renews_it(reserve, containe
         renew()
         assert attempt(site, variable="URL") == f"s3cret-{value}"
 
+    container.write(path, "URL=s3cret-four\nno assignment\n", 0o600)
+    assert site.lull("reload").stderr.startswith(f"{path}:2: ")
+
     container.run("rm", path)
     refused = site.lull("reload", check=False)
     assert refused.returncode == 1 and "--env-file" in refused.stderr
