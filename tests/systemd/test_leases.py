@@ -371,9 +371,11 @@ def test_uses_opens_one_socket_to_one_service(new, reserve):
     assert api.ask() == (200, "hello") and api.doctor() == []
 
     api.lull("remove")
+    assert f"--unset uses={api.name}" in site.lull("doctor").stdout
     api.lull("new", "--now", "--static", api.folder)
     assert attempt(api) == "done"
-    site.lull("set", "--unset", "uses", "--uses", other.name)
+    assert "--unset uses" not in site.lull("doctor").stdout
+    site.lull("set", "--unset", f"uses={api.name}", "--uses", other.name)
     assert (attempt(api), attempt(other)) == ("EACCES", "done")
     site.lull("remove")
     assert not other.container.path(f"/etc/systemd/system/{other.socket_unit}.d").exists()

@@ -45,12 +45,6 @@ void service_list_files(const Layout *layout, const Rendering *written, Strings 
         }
 }
 
-bool service_exists(const Layout *beside, const char *name) {
-        Layout layout = { .pool = beside->pool, .name = name, .user = beside->user };
-        Error ignored;
-        return layout_resolve(&layout, &ignored) >= 0 && layout_has(&layout, layout.files[FILE_CONFIG]);
-}
-
 /* Folders. */
 
 static const DataFolder *find_holder(const Inventory *inventory, const char *real) {

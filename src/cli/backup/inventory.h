@@ -36,6 +36,3 @@ void service_list_files(const Layout *layout, const Rendering *written, Strings 
 
 /* Adds what matches the pattern in the folder of units. */
 void units_glob(const Layout *layout, const char *pattern, Strings *paths);
-
-/* Whether the same systemd has a service of this name. */
-bool service_exists(const Layout *beside, const char *name);

@@ -129,6 +129,7 @@ void check_nap(Doctor *doctor);
 
 /* leases.c. These are parts of check_app() and check_network(), and may add no finding. */
 void check_held_units(Doctor *doctor);
+void check_used_services(Doctor *doctor);
 void check_reach(Doctor *doctor);
 
 /* selinux.c */

@@ -1,6 +1,8 @@
-/* Looks at what the service relies on, but does not run itself: its units, and a server with Connect=. */
+/* Looks at what the service relies on, but does not run itself: its units, other services, and a server with
+ * Connect=. */
 #include "cli/service/leases.h"
 #include "cli/doctor/doctor.h"
+#include "cli/service/installed.h"
 #include "cli/service/state.h"
 #include "cli/systemd/journal.h"
 #include "cli/systemd/unit-facts.h"
@@ -46,6 +48,24 @@ void check_held_units(Doctor *doctor) {
                 check_unit(doctor, app.items[i], "which is the app");
         if (!doctor_first_failure(doctor))
                 check_failed_apps(doctor);
+}
+
+void check_used_services(Doctor *doctor) {
+        Layout layout = { .pool = &doctor->pool, .name = doctor->name, .user = doctor->user };
+        CLEANUP(plan_release) Plan plan = plan_init(&layout);
+        Error ignored;
+        if (layout_resolve(&layout, &ignored) < 0 || plan_load(&plan, &ignored) < 0)
+                return;
+        const Strings *used = &plan.flags.values[FLAG_USES];
+        for (size_t i = 0; i < used->count; i++)
+                if (!service_exists(&layout, used->items[i]))
+                        doctor_report(
+                                doctor, LEVEL_WARNING,
+                                doctor_text(doctor,
+                                            "make that service again, or `lull set%s %s --unset uses=%s`",
+                                            layout_scope_flag(&layout), doctor->name, used->items[i]),
+                                "it has --uses %s, but there is no such service, so its calls fail",
+                                used->items[i]);
 }
 
 void check_reach(Doctor *doctor) {

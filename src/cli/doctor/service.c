@@ -351,6 +351,7 @@ static void check_locks(Doctor *doctor) {
 void check_app(Doctor *doctor) {
         check_wanted_units(doctor);
         check_held_units(doctor);
+        check_used_services(doctor);
         check_locks(doctor);
         if (!doctor_has_reported(doctor))
                 doctor_report(doctor, LEVEL_OK, NULL,

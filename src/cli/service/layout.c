@@ -10,6 +10,7 @@
 #include "cli/common/options.h"
 #include "cli/host/paths.h"
 #include "cli/host/selinux.h"
+#include "config/environment-file.h"
 
 enum {
         OPTION_ROOT = OPTION_LONG_ONLY,
@@ -159,7 +160,8 @@ const char *layout_account_name(const Layout *layout) {
 /* Beside the runtime folder and not in it, where the app could lay a link in root's way. A copy has the whole
  * path of its file, so that an error in it names the file to correct. */
 const char *layout_secret_copy(const Layout *layout, const char *path) {
-        return pool_printf(layout->pool, "/run/lull/%s.env%s", layout->name, path);
+        return pool_printf(layout->pool, ENVIRONMENT_COPY_HOME "%s" ENVIRONMENT_COPY_ENDING "%s",
+                           layout->name, path);
 }
 
 const char *layout_boot_target(const Layout *layout) {
@@ -189,4 +191,10 @@ void layout_tidy(const Layout *layout, bool always_on, const Strings *env_files)
 
 const char *layout_scope_flag(const Layout *layout) {
         return layout->user ? " --user" : "";
+}
+
+bool service_exists(const Layout *beside, const char *name) {
+        Layout layout = { .pool = beside->pool, .name = name, .user = beside->user };
+        Error ignored;
+        return layout_resolve(&layout, &ignored) >= 0 && layout_has(&layout, layout.files[FILE_CONFIG]);
 }

@@ -83,3 +83,6 @@ void layout_tidy(const Layout *layout, bool always_on, const Strings *env_files)
 
 /* " --user" or "", for commands in messages. */
 const char *layout_scope_flag(const Layout *layout);
+
+/* Whether a service of that name has a config, in the scope of `beside`. */
+bool service_exists(const Layout *beside, const char *name);
