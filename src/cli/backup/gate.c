@@ -98,11 +98,9 @@ void guard_dismiss(const Layout *layout, sd_bus *bus) {
 }
 
 /* A restart keeps the connections that the server hands over. Its second half waits for the gate. */
-int gate_close(const Layout *layout, sd_bus *bus, Error *error) {
+int gate_send_behind(const Layout *layout, sd_bus *bus, Error *error) {
         UnitState state;
-        int r = manager_call(bus, error, "StartUnit", "ss", unit_name(layout, GATE_SUFFIX), "replace");
-        if (r >= 0)
-                r = unit_get_state(bus, layout->name, "service", &state, error);
+        int r = unit_get_state(bus, layout->name, "service", &state, error);
         if (r >= 0 && !unit_is_down(&state))
                 r = manager_call(bus, error, streq(state.load, "loaded") ? "RestartUnit" : "StopUnit", "ss",
                                  unit_name(layout, "service"), "replace");
@@ -116,6 +114,11 @@ int gate_close(const Layout *layout, sd_bus *bus, Error *error) {
                 r = unit_get_state(bus, layout->name, "service", &state, error);
         }
         return r;
+}
+
+int gate_close(const Layout *layout, sd_bus *bus, Error *error) {
+        int r = manager_call(bus, error, "StartUnit", "ss", unit_name(layout, GATE_SUFFIX), "replace");
+        return r < 0 ? r : gate_send_behind(layout, bus, error);
 }
 
 int gate_open(const Layout *layout, sd_bus *bus, Error *error) {

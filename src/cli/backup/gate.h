@@ -14,6 +14,10 @@ int guard_post(const Layout *layout, sd_bus *bus, Error *error);
 /* Opens the gate, and deletes both. */
 void guard_dismiss(const Layout *layout, sd_bus *bus);
 
-/* Returns once the server has finished its requests and has gone. */
+/* For a service that some gate is ordered before. Returns once the server has finished its requests and has
+ * gone. */
+int gate_send_behind(const Layout *layout, sd_bus *bus, Error *error);
+
+/* The first does the same, with the service's own gate. */
 int gate_close(const Layout *layout, sd_bus *bus, Error *error);
 int gate_open(const Layout *layout, sd_bus *bus, Error *error);

@@ -1,6 +1,9 @@
 /* Asks systemd who else can write to a folder, and holds those services back one within another. */
 #include "cli/backup/sharers.h"
 
+#include <signal.h>
+
+#include "cli/backup/gate.h"
 #include "cli/backup/stillness.h"
 #include "cli/host/paths.h"
 #include "cli/host/sandbox.h"
@@ -51,11 +54,12 @@ typedef struct Holding {
         sd_bus *bus;
         int (*action)(void *userdata, Error *error);
         void *userdata;
+        bool spares_apps;
 } Holding;
 
 static int hold_apps(void *userdata, Error *error) {
         const Holding *holding = userdata;
-        if (holding->count == 0)
+        if (holding->count == 0 || holding->spares_apps)
                 return holding->action(holding->userdata, error);
         Holding rest = *holding;
         rest.layouts++;
@@ -72,32 +76,71 @@ static int hold_jobs(Holding *holding, size_t index, Error *error) {
         return r < 0 ? r : hold_jobs(holding, index + 1, error);
 }
 
-int services_hold_back(const Layout *beside, sd_bus *bus, const Strings *names,
-                       int (*action)(void *userdata, Error *error), void *userdata, Error *error) {
+static int hold_back(const Layout *beside, const Strings *names, Holding *holding, Error *error) {
         Layout *layouts = pool_allocate(beside->pool, (names->count + 1) * sizeof(Layout));
         int r = pool_error(beside->pool, error);
         for (size_t i = 0; i < names->count && r >= 0; i++) {
                 layouts[i] = (Layout){ .pool = beside->pool, .name = names->items[i], .user = beside->user };
                 r = layout_resolve(&layouts[i], error);
         }
-        return r < 0 ? r : hold_jobs(&(Holding){ layouts, names->count, bus, action, userdata }, 0, error);
+        holding->layouts = layouts;
+        holding->count = names->count;
+        return r < 0 ? r : hold_jobs(holding, 0, error);
 }
 
-typedef struct Step {
-        int (*take)(Swap *swap, Error *error);
-        Swap *swap;
-        bool is_taken;
-        int result;
-        Error *error;
-} Step;
+int services_hold_back(const Layout *beside, sd_bus *bus, const Strings *names,
+                       int (*action)(void *userdata, Error *error), void *userdata, Error *error) {
+        return hold_back(beside, names, &(Holding){ .bus = bus, .action = action, .userdata = userdata },
+                         error);
+}
 
-static int step_take_once(void *userdata, Error *unused) {
-        Step *step = userdata;
-        (void) unused;
-        if (!step->is_taken)
-                step->result = step->take(step->swap, step->error);
-        step->is_taken = true;
-        return 0;
+/* A pause is not enough for an exchange. A folder that is mounted in a sandbox moves away with the old data,
+ * and the requests that have waited in that server would write there. So each is stopped, behind a gate that
+ * lasts no longer than this process. */
+typedef struct Exchange {
+        Swap *swap;
+        sd_bus *bus;
+        const Strings *names;
+        int (*take)(Swap *swap, Error *error);
+        bool is_taken;
+} Exchange;
+
+static int close_passing_gate(const Layout *other, sd_bus *bus, const char *gate, Error *error) {
+        Pool *pool = other->pool;
+        /* clang-format off */
+        int r = manager_call(bus, error, "StartTransientUnit", "ssa(sv)a(sa(sv))", gate, "fail", 7,
+                "Description", "s", pool_printf(pool, "Gate that keeps %s from starting during a restore", other->name),
+                "DefaultDependencies", "b", false,
+                "CollectMode", "s", "inactive-or-failed",
+                "Before", "as", 1, pool_printf(pool, "%s.service", other->name),
+                "Type", "s", "oneshot",
+                "SuccessExitStatus", "(aiai)", 0, 1, SIGTERM,
+                "ExecStart", "a(sasb)", 1, "tail", 4, "tail", pool_printf(pool, "--pid=%d", getpid()), "-f", "/dev/null", false,
+                0);
+        /* clang-format on */
+        return r < 0 ? r : gate_send_behind(other, bus, error);
+}
+
+static int exchange_behind_gates(Exchange *exchange, size_t index, Error *error) {
+        if (index == exchange->names->count) {
+                exchange->is_taken = true;
+                return exchange->take(exchange->swap, error);
+        }
+        const Layout *layout = exchange->swap->layout;
+        Layout other = { .pool = layout->pool, .name = exchange->names->items[index], .user = layout->user };
+        const char *gate = pool_printf(layout->pool, "%s.gate.%d.service", other.name, getpid());
+        int r = layout_resolve(&other, error);
+        if (r >= 0)
+                r = close_passing_gate(&other, exchange->bus, gate, error);
+        if (r >= 0)
+                r = exchange_behind_gates(exchange, index + 1, error);
+        Error ignored;
+        (void) unit_run_job(exchange->bus, "StopUnit", gate, NULL, &ignored);
+        return r;
+}
+
+static int exchange_without_jobs(void *userdata, Error *error) {
+        return exchange_behind_gates(userdata, 0, error);
 }
 
 int sharers_await_step(Swap *swap, sd_bus *bus, int (*take)(Swap *swap, Error *error), bool insists,
@@ -107,19 +150,24 @@ int sharers_await_step(Swap *swap, sd_bus *bus, int (*take)(Swap *swap, Error *e
         FACTS_FOREACH (folder, &swap->journal, "folder")
                 pool->failed |= strings_add(&folders, fact_word(folder, 0)) < 0;
 
-        Step step = { take, swap, .error = error };
-        Error problem;
-        int r = sharers_find(swap->layout, bus, &folders, &names, &problem);
+        Exchange exchange = { swap, bus, &names, take, .is_taken = false };
+        int r = sharers_find(swap->layout, bus, &folders, &names, error);
         if (r >= 0)
-                r = services_hold_back(swap->layout, bus, &names, step_take_once, &step, &problem);
-        if (!step.is_taken && !insists)
-                return error_set(error, r, "another service that writes to its folders cannot be paused: %s",
-                                 problem.text);
-        (void) step_take_once(&step, NULL);
+                r = hold_back(swap->layout, &names,
+                              &(Holding){ .spares_apps = true,
+                                          .action = exchange_without_jobs,
+                                          .userdata = &exchange },
+                              error);
+        if (exchange.is_taken)
+                return r;
+        if (!insists)
+                return error_set(error, r, "another service that writes to its folders cannot be stopped: %s",
+                                 error->text);
 
-        /* A folder that is mounted in a sandbox has moved away with the old data. */
+        r = take(swap, error);
+        Error ignored;
         for (size_t i = 0; i < names.count; i++)
-                (void) manager_call(bus, &problem, "TryRestartUnit", "ss",
+                (void) manager_call(bus, &ignored, "TryRestartUnit", "ss",
                                     pool_printf(pool, "%s.service", names.items[i]), "replace");
-        return step.result;
+        return r;
 }

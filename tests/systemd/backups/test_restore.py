@@ -193,7 +193,7 @@ def test_a_folder_may_be_a_disk_of_its_own_and_must_have_room(shop, small_disk):
     assert "lull-replaced" not in site.sh(f"tar -tf {site.archive}")
 
 
-@pytest.mark.parametrize("part", ["", pytest.param("/inner", marks=pytest.mark.full)])
+@pytest.mark.parametrize("part", [pytest.param("", marks=pytest.mark.full), "/inner"])
 def test_another_service_that_writes_to_a_folder_keeps_still_and_finds_the_new_data(shop, container, part):
     shared = f"/srv/shared{len(part)}"
     container.run("install", "-d", "-m", "777", shared, shared + part)
@@ -212,6 +212,11 @@ def test_another_service_that_writes_to_a_folder_keeps_still_and_finds_the_new_d
         traffic.wait_progress()
     other.order("new")
     assert traffic.failed == [] and other.orders() - set(traffic.answered) == {"saved", "new"}
+
+    # No request that has waited for the exchange has gone to the old data.
+    entered = shared if part else f"{shared}/order-saved"
+    kept = f"/var/lib/lull/.lull-replaced/{site.name}/*/data{shared}"
+    assert site.sh(f"find {kept} -name 'order-*' -newermc {entered}") == ""
 
 
 def test_a_disk_within_a_folder_is_not_moved_away_with_the_old_data(shop, small_disk):
