@@ -8,6 +8,7 @@
 #include <time.h>
 
 #include "base/filesystem.h"
+#include "cli/backup/farewell.h"
 #include "cli/backup/files.h"
 #include "cli/backup/manifest.h"
 #include "cli/backup/snapshot.h"
@@ -23,6 +24,7 @@
 
 #define HOST_OMISSIONS \
         "packages, the proxy's main config and certificates, roles in databases, the journal, and files that only an app knows of"
+#define NONE_PAUSED "No service stays paused for the backup. "
 #define CHUNK_SIZE (256 * KIB)
 #define WRITE_BACK_PERIOD (16 * MIB)
 
@@ -156,6 +158,7 @@ static int output_finish(Output *output, Error *error) {
         if ((output->is_file && fsync(output->fd) < 0) ||
             (output->draft && renameat(output->folder, output->draft, output->folder, output->name) < 0))
                 return error_set(error, negative_errno(), "cannot write to %s: %m", output->path);
+        farewell_set(NONE_PAUSED "The archive is whole.");
         if (output->draft)
                 (void) fsync(output->folder);
         closep(&output->fd);
@@ -369,6 +372,8 @@ static int write_archive(Backup *backup, Error *error) {
         };
 
         (void) signal(SIGPIPE, SIG_IGN);
+        if (!backup->output.draft)
+                farewell_set(NONE_PAUSED "The archive is cut short.");
         progress_begin(tally_all(backup).room, "writing the archive");
         int r = claim_output(backup, &(Room){ 0 }, error);
         if (r >= 0)
@@ -490,6 +495,7 @@ int verb_backup(int argc, char **argv) {
                         return report_failure("out of memory");
         }
 
+        farewell_set(NONE_PAUSED "No archive was written.");
         int r = back_up(&backup, output, &error);
         progress_end();
         if (r < 0)

@@ -4,6 +4,7 @@ cli_sources += files(
         'copy.c',
         'dump.c',
         'facts.c',
+        'farewell.c',
         'files.c',
         'gate.c',
         'inventory.c',

@@ -4,6 +4,7 @@
 #include <mntent.h>
 
 #include "base/filesystem.h"
+#include "cli/backup/farewell.h"
 #include "cli/backup/files.h"
 #include "cli/backup/inventory.h"
 #include "cli/backup/manifest.h"
@@ -470,6 +471,7 @@ static bool revive(Restore *restore, Service *service) {
 
 static int restore_archive(Restore *restore, const char *path) {
         Error error;
+        farewell_set("Nothing was restored.");
         int r = state_home_provide(&restore->pool, restore->user, &restore->home, &error);
         if (r >= 0)
                 r = work_open(&restore->work, &restore->pool, restore->home, &error);
@@ -533,6 +535,10 @@ int verb_restore(int argc, char **argv) {
 
         Error error;
         for (int i = optind + 1; i < argc; i++) {
+                if (!service_name_is_valid(argv[i]) && service_name_is_valid(argv[optind]) &&
+                    access(argv[optind], F_OK) < 0)
+                        return usage_error("restore", "the archive comes first: lull restore %s %s",
+                                           pool_shell_word(&restore.pool, argv[i]), argv[optind]);
                 if (service_check_name(argv[i], &error) < 0)
                         return usage_error("restore", "%s", error.text);
                 if (!strings_contain(&restore.names, argv[i]) && strings_add(&restore.names, argv[i]) < 0)

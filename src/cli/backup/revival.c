@@ -5,6 +5,7 @@
 
 #include "base/filesystem.h"
 #include "cli/backup/dump.h"
+#include "cli/backup/farewell.h"
 #include "cli/backup/files.h"
 #include "cli/backup/gate.h"
 #include "cli/backup/inventory.h"
@@ -27,6 +28,7 @@
 #include "records/records.h"
 
 #define PART_UNLOADED "unloaded" /* dumps from the archive for which there is no ExecRestore= */
+#define OTHERS_STAY "\nServices that were reported as restored stay so, and the rest are untouched."
 #define USUAL_FOLDER_MODE 0755
 
 typedef struct Revival {
@@ -494,7 +496,12 @@ int service_revive(const Layout *layout, sd_bus *bus, const Facts *section, int 
 
         CLEANUP(strings_release) Strings kept = { 0 };
         Error second;
+        farewell_set(
+                "systemd now takes back the restore of %s; `journalctl%s -u %s.restore` tells how that ends." OTHERS_STAY,
+                layout->name, layout_scope_flag(layout), layout->name);
         r = take_steps(&revival, error);
+        if (r >= 0)
+                farewell_set("%s is restored." OTHERS_STAY, layout->name);
         if (r >= 0 && revival.was_paused)
                 pause_again(&revival);
         if (recovery_finish(&revival.swap, bus, &kept, &second) < 0)
@@ -503,11 +510,13 @@ int service_revive(const Layout *layout, sd_bus *bus, const Facts *section, int 
                         "%s\nThe way back failed too: %s\nThe service stays closed, and %s.restore.service "
                         "goes on trying.",
                         error->text, second.text, layout->name);
-        if (r < 0)
+        if (r < 0) {
+                farewell_set("%s was not restored." OTHERS_STAY, layout->name);
                 return error_set(error, r, "%s\n%s%s", error->text,
                                  revival.existed ? "The service is back as it was."
                                                  : "The service was not made.",
                                  describe_kept(layout->pool, "What the restore had brought", &kept));
+        }
         report_revival(&revival, &kept);
         return 0;
 }

@@ -34,6 +34,8 @@ RUN = ["run", "--listen", "a.sock"]
     (["wake", "shop", "--for", "1h", "--", "true"], "not both"),
     (["wake", "shop", "--"], "give a command after --"),
     (["lease", "shop"], "did you mean `lull wake`?"),
+    (["restore", "shop", "b.tar"], "lull restore b.tar shop"),
+    (["restore", "a.tar", "b.tar"], "not a service name"),
     (["job"], "give the name of a service"),
     (["job", "shop", "--foreground"], "needs the name of a job"),
     (["history", "shop.conf"], "not a service name"),

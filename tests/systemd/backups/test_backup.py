@@ -83,7 +83,8 @@ def test_a_slow_reader_keeps_nothing_paused(shop, undo):
     site.wait_tidy()
 
 
-def test_a_killed_backup_leaves_nothing_paused_and_the_last_archive_whole(shop, undo):
+@pytest.mark.parametrize("ending", ["KILL", "INT"])
+def test_a_killed_backup_leaves_nothing_paused_and_the_last_archive_whole(shop, undo, ending):
     site = shop()
     site.backup()
     last = site.sh(f"sha1sum {site.archive}")
@@ -92,8 +93,9 @@ def test_a_killed_backup_leaves_nothing_paused_and_the_last_archive_whole(shop, 
     wait_for(site.container.path(f"{site.state}/waiting").exists, "the pause")
     assert state(site) == "paused"
 
-    site.container.run("kill", "-KILL", pid_of_backup(site))
+    site.container.run("kill", f"-{ending}", pid_of_backup(site))
     site.order("1")
+    assert ending == "KILL" or b"No archive was written" in backup.stderr.readline()
     assert backup.wait() != 0 and site.sh(f"sha1sum {site.archive}") == last
     site.wait_tidy()
     wait_for(lambda: site.sh(f"systemctl list-units --state=activating --no-legend '{site.name}.*'") == "",

@@ -130,6 +130,18 @@ def test_a_new_service_is_whole_or_not_there(shop, fault, patterns):
     site.wait_tidy()
 
 
+def test_an_interrupted_restore_says_that_it_is_taken_back(shop):
+    site = shop()
+    site.backup()
+    site.order("later")
+    require("strace")
+    result = site.container.run("strace", "-o", "/dev/null", "-e", "inject=syncfs:signal=INT:when=1",
+                                "lull", "restore", site.archive, "--force", check=False)
+    assert result.returncode != 0 and f"takes back the restore of {site.name}" in result.stderr
+    site.wait_tidy()
+    assert site.orders() == {"later"}
+
+
 def test_after_a_power_cut_no_half_of_a_restore_serves(container, shop_on):
     with Container() as host:
         site = shop_on(host).create()
