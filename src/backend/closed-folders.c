@@ -10,7 +10,7 @@
 #include "backend/warn-once.h"
 
 #define CURES \
-        "let Apache serve the site with `lull set NAME --htaccess apache`, or set Htaccess=ignore in [Route %s]"
+        "let Apache serve the site with `lull set %s --htaccess apache`, or set Htaccess=ignore in [Route %s]"
 
 enum {
         VERDICTS = 128,
@@ -135,7 +135,7 @@ static int folder_check_one(const RouteConfig *route, const Root *root, const ch
         Error cause;
         describe_rules(&cause, root, folder, &htaccess);
         warn_once("%s, %s; " CURES, cause.text, closes ? "so its folder is closed" : "and it has no effect",
-                  route->prefix);
+                  route->owner->service, route->prefix);
         return closes ? HTACCESS_RULES : HTACCESS_HARMLESS;
 }
 
@@ -186,7 +186,7 @@ static int route_check_root(const RouteConfig *route, const Root *root, Error *e
             htaccess.effect != HTACCESS_RULES)
                 return 0;
         describe_rules(error, root, "", &htaccess);
-        return error_set(error, -EINVAL, "%s; " CURES, error->text, route->prefix);
+        return error_set(error, -EINVAL, "%s; " CURES, error->text, route->owner->service, route->prefix);
 }
 
 static int route_check_named(const RouteConfig *route, const Root *root, Error *error) {
@@ -199,9 +199,9 @@ static int route_check_named(const RouteConfig *route, const Root *root, Error *
                         return error_set(
                                 error, -EINVAL,
                                 "%s%s/.htaccess is left to the FileAccess= lines for its folder, which "
-                                "may let more through. If lull wrote those, `lull set NAME` replaces "
+                                "may let more through. If lull wrote those, `lull set %s` replaces "
                                 "them; if they are yours, remove them or set Htaccess=ignore in [Route %s]",
-                                route->root, folder, route->prefix);
+                                route->root, folder, route->owner->service, route->prefix);
         }
         return 0;
 }

@@ -154,6 +154,7 @@ typedef struct RouteConfig {
         Usec waiting_page_after; /* FOREVER if browsers wait like all others */
         char *waiting_page;      /* a file, or NULL */
         const struct RouteConfig *next_with_scripts;
+        const struct Config *owner;
 } RouteConfig;
 
 /* Else it only sets Wake= for some paths of the route around it. */
@@ -181,6 +182,7 @@ typedef struct Config {
         size_t n_routes;
         const RouteConfig *first_with_scripts; /* starts a chain of the routes that have any */
         char *release_folder; /* what ReleaseLink= stands for, once it is pinned; else NULL */
+        char service[64];     /* for a command in a message: "shop", "--user shop", or "NAME" if unknown */
 } Config;
 
 /* Reads the file and its drop-ins; with a NULL path it gives the defaults and no route. Each Root= must be a

@@ -1,6 +1,7 @@
 /* Turns a file and its drop-ins into a Config. */
 #include <dirent.h>
 #include <fnmatch.h>
+#include <stdio.h>
 
 #include "base/filesystem.h"
 #include "base/value.h"
@@ -98,6 +99,7 @@ static void config_link_routes(Config *config) {
                 config->apps[i].owner = config;
         qsort(config->routes, config->n_routes, sizeof(RouteConfig), compare_routes);
         for (RouteConfig *route = config->routes; route < config->routes + config->n_routes; route++) {
+                route->owner = config;
                 route->app = route->app_name ? config_find_app(config, route->app_name) : NULL;
                 if (route->root && route->scripts[0]) {
                         route->next_with_scripts = config->first_with_scripts;
@@ -128,6 +130,7 @@ static int config_from_draft(Draft *draft, Config **result, Error *error) {
         if (!config)
                 return error_set(error, -ENOMEM, "%m");
         config->references = 1;
+        strcpy(config->service, "NAME");
         config->apps = calloc(draft->n_apps + 1, sizeof(AppConfig));
         config->jobs = calloc(draft->n_jobs + 1, sizeof(JobConfig));
         config->routes = calloc(draft->n_routes + 1, sizeof(RouteConfig));
@@ -139,6 +142,16 @@ static int config_from_draft(Draft *draft, Config **result, Error *error) {
         config_link_jobs(config);
         *result = TAKE(config);
         return 0;
+}
+
+/* A service's file is named after it. */
+static void config_name_service(Config *config, const char *path) {
+        bool is_users = fnmatch("*/.config/lull/*.conf", path, 0) == 0;
+        if (!is_users && fnmatch(LULL_SYSCONFDIR "/lull/*.conf", path, FNM_PATHNAME) != 0)
+                return;
+        const char *name = filename_base(path);
+        (void) snprintf(config->service, sizeof(config->service), "%s%.*s", is_users ? "--user " : "",
+                        (int) (strlen(name) - strlen(".conf")), name);
 }
 
 static int config_read(const char *path, Scrutiny scrutiny, Config **config, Error *error) {
@@ -153,7 +166,11 @@ static int config_read(const char *path, Scrutiny scrutiny, Config **config, Err
                 r = list_drop_ins(path, &drop_ins, error);
         for (size_t i = 0; r >= 0 && i < drop_ins.count; i++)
                 r = read_into(&draft, drop_ins.items[i], &total, error);
-        return r < 0 ? r : config_from_draft(&draft, config, error);
+        if (r >= 0)
+                r = config_from_draft(&draft, config, error);
+        if (r >= 0 && path)
+                config_name_service(*config, path);
+        return r;
 }
 
 int config_load(const char *path, Config **config, Error *error) {
@@ -181,5 +198,8 @@ int config_copy(const Config *config, Config **copy, Error *error) {
         config_print(config, &text);
         if (buffer_error(&text) < 0)
                 return error_set(error, -ENOMEM, "%m");
-        return config_parse("/the loaded config", buffer_data(&text), buffer_size(&text), copy, error);
+        int r = config_parse("/the loaded config", buffer_data(&text), buffer_size(&text), copy, error);
+        if (r >= 0)
+                memcpy((*copy)->service, config->service, sizeof(config->service));
+        return r;
 }

@@ -27,7 +27,7 @@ const PagingWords *paging_words(PagingObstacle obstacle) {
                                            "vm.swappiness is 0, which keeps apps out of swap",
                                            "Run sysctl vm.swappiness=10, and keep that in /etc/sysctl.d." },
                 [PAGING_NOT_DELEGATED] = { "no delegated cgroup", "lull has been given no cgroup to divide",
-                                           "`lull set NAME --nap SPAN` adds that to the unit of a service." },
+                                           "Look for a drop-in that overrides Delegate= or Environment= in the unit." },
                 [PAGING_CGROUP_REFUSED] = { "cgroup not usable", "lull cannot use its cgroup",
                                             "With Slice=, add the service's folder in /sys/fs/cgroup to ReadWritePaths=." },
                 [PAGING_STAYED] = { "memory stayed", "most of the app's memory stayed when it was paged out",

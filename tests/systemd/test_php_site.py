@@ -1,4 +1,6 @@
 """A PHP site as it is unpacked, in the real sandbox."""
+import re
+
 import pytest
 
 from harness import wait_for
@@ -44,9 +46,10 @@ def test_rules_at_the_root_degrade_a_plain_site_until_set_gives_it_apache(reserv
     assert site.get("/index.php").text == "fpm-fcgi 1" and check(site).returncode == 0
 
     site.write(".htaccess", SOME_FILES)
-    assert ".htaccess:2" in check(site).stderr
+    complaint = rf"\.htaccess:2 .*`lull set {site.name} --htaccess apache`"
+    assert re.search(complaint, check(site).stderr)
     site.systemctl("stop", site.service)
-    assert ".htaccess:2" in check(site).stderr
+    assert re.search(complaint, check(site).stderr)
 
     site.lull("set")
     first = site.get("/index.php")
