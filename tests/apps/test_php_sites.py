@@ -188,6 +188,10 @@ def test_dokuwiki(install_site, live_a_day):
     served = request_every_file(site, "/usr/share/dokuwiki", "^/(bin|inc|vendor)/|/(README|VERSION|COPYING)$")
     assert "/lib/tpl/dokuwiki/images/logo.png" in served
 
+    site.container.run("chown", "-R", "www-data", "/var/lib/dokuwiki/data")
+    bare = site.container.run("lull", "new", "bare", "--now", "--php", "/usr/share/dokuwiki", check=False)
+    assert bare.returncode == 1 and "--writable /var/lib/dokuwiki/data" in bare.stderr
+
 
 def test_adminer(install_site, live_a_day):
     database = PACKAGE_DATABASE.format(name="phpmyadmin", settings="/etc/phpmyadmin/config-db.php",

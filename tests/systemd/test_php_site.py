@@ -207,6 +207,25 @@ def test_what_a_package_denies_is_denied(reserve, more, sapi, status):
     assert "text" != site.get("/app/index.php.bak").text
 
 
+def test_a_package_without_its_data_is_no_success(reserve):
+    site = reserve()
+    root = write_package(site, "", folder="/www")
+    data, spool = (f"/var/lib/{site.name}/{name}" for name in ("data", "spool"))
+    site.container.run("install", "-d", "-o", "www-data", "-m", "700", data, f"{data}/pages", spool)
+    refusal = site.lull("new", "--now", "--php", root, check=False)
+    assert refusal.returncode == 1 and f"keeps its data:\n{data}\n" in refusal.stderr
+
+    def findings():
+        return {found["level"]: found["message"].split("\n")[1:] for found in site.doctor()
+                if found["check"] == "refusals"}
+
+    assert findings() == {"failure": [data], "warning": [spool]}
+    site.container.run("chown", "-R", f"lull-{site.name}:", data)
+    assert findings()["failure"] == [data]
+    site.lull("set", "--writable", data)
+    assert findings() == {"warning": [spool]}
+
+
 def test_no_guard_of_a_package_is_passed_over(reserve):
     site = reserve()
 

@@ -29,6 +29,7 @@ typedef enum Kind {
         KIND_CLOSED,     /* another file that it was refused */
         KIND_UNWRITABLE, /* a folder that it has tried to write to */
         KIND_DATABASE,   /* a folder with a database that its command names */
+        KIND_WEB_DATA,   /* a folder in which a package keeps its app's data, closed to other accounts */
 
         /* The app may well do without the rest. */
         KIND_WEB_FOLDER, /* that a package has made for www-data to write to */
@@ -44,6 +45,7 @@ typedef struct Search {
         const Confinement *confinement;
         int sandbox; /* the root folder, as the service sees it */
         const char *complaints, *earlier_complaints;
+        Strings data_folders; /* of the sites' packages */
         Strings paths[N_KINDS];
 } Search;
 
@@ -58,6 +60,7 @@ bool file_is_sqlite(const char *path) {
 
 static void search_release(Search *search) {
         closep(&search->sandbox);
+        strings_release(&search->data_folders);
         for (Kind kind = 0; kind < N_KINDS; kind++)
                 strings_release(&search->paths[kind]);
 }
@@ -127,6 +130,12 @@ static bool web_account_writes_to(const struct stat *status) {
                (status->st_uid != 0 || (status->st_mode & S_IWGRP));
 }
 
+/* One that is open to everybody may be all that an app needs to show its pages. */
+static bool is_private_data(const Search *search, const char *path, const struct stat *status) {
+        return strings_contain(&search->data_folders, path) && !(status->st_mode & S_IROTH) &&
+               (web_account_writes_to(status) || status->st_uid == search->confinement->account->uid);
+}
+
 static void search_package(Search *search, const char *name) {
         Pool *pool = search->pool;
         const char *patterns[] = { pool_printf(pool, "/etc/%s/*", name),
@@ -142,7 +151,9 @@ static void search_package(Search *search, const char *name) {
                                 continue;
                         if (is_code_or_settings(*path) && !is_another_sites(*path))
                                 search_take_file(search, *path, &status);
-                        if (web_account_writes_to(&status) && !is_mounted_writable(search, *path))
+                        if (is_private_data(search, *path, &status) && !may_write(search, *path))
+                                search_note(search, KIND_WEB_DATA, *path);
+                        else if (web_account_writes_to(&status) && !is_mounted_writable(search, *path))
                                 search_note(search, KIND_WEB_FOLDER, *path);
                 }
                 globfree(&found);
@@ -283,11 +294,35 @@ static void search_log(Search *search, const char *lines, bool is_earlier) {
         }
 }
 
+static bool route_runs_site(const RouteConfig *route) {
+        return route->root && route->app && route->scripts[0] && route->app->connect.length == 0;
+}
+
+/* Those with folders or settings in them, unlike one that only awaits uploads. Root looks, since the account
+ * may not. */
+static void find_data_folders(Search *search, const char *root) {
+        Pool *pool = search->pool;
+        const char *package = package_of_path(pool, pool_real_path(pool, root));
+        CLEANUP(globfree) glob_t found = { 0 };
+        if (!package || glob(pool_printf(pool, "/var/lib/%s/*/*", package), GLOB_MARK, NULL, &found) != 0)
+                return;
+        for (char **entry = found.gl_pathv; *entry; entry++) {
+                char *last = *entry + strlen(*entry) - 1;
+                if (*last == '/')
+                        *last = '\0';
+                else if (!is_code_or_settings(*entry))
+                        continue;
+                *strrchr(*entry, '/') = '\0';
+                if (!strings_contain(&search->data_folders, *entry))
+                        pool->failed |= strings_add(&search->data_folders, *entry) < 0;
+        }
+}
+
 static int search_all(const void *userdata) {
         Search *search = (Search *) userdata;
         const Config *config = search->confinement->config;
         for (const RouteConfig *route = config->routes; route < config->routes + config->n_routes; route++)
-                if (route->root && route->app && route->scripts[0] && route->app->connect.length == 0)
+                if (route_runs_site(route))
                         search_site(search, route->root);
         for (const AppConfig *app = config->apps; app < config->apps + config->n_apps; app++)
                 search_command(search, app);
@@ -309,6 +344,11 @@ static int search_prepare(Search *search) {
                 open(pool_printf(pool, "/proc/%" PRIu64 "/root", pid), O_PATH | O_DIRECTORY | O_CLOEXEC);
         if (search->sandbox < 0)
                 return -ESRCH;
+
+        const Config *config = confinement->config;
+        for (const RouteConfig *route = config->routes; route < config->routes + config->n_routes; route++)
+                if (route_runs_site(route))
+                        find_data_folders(search, route->root);
 
         const char *unit = pool_printf(pool, "%s.service", confinement->name);
         (void) tool_run((const char *[]){ "journalctl", "--sync", NULL }, NULL, &unused);
@@ -354,6 +394,7 @@ int refusals_find(Pool *pool, const Confinement *confinement, Refusal refusals[R
                 [KIND_CLOSED] = "was refused these files",
                 [KIND_UNWRITABLE] = "could not write to these folders",
                 [KIND_DATABASE] = "may not write to the database that its command names, in these folders",
+                [KIND_WEB_DATA] = "may not write to these folders, in which its app keeps its data",
                 [KIND_WEB_FOLDER] = "may not write to these folders, which the package has made for its app",
                 [KIND_INCIDENTAL] = "was refused these caches or settings, which its app may not need",
                 [KIND_EARLIER] =

@@ -23,7 +23,7 @@ typedef struct Refusal {
 } Refusal;
 
 enum {
-        REFUSALS_MAX = 7,
+        REFUSALS_MAX = 8,
 };
 
 /* Returns how many there are, or -ESRCH while the service sleeps. The strings belong to the pool. It takes
