@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from harness import wait_for
+from harness import require, wait_for
 
 
 def site_findings(site):
@@ -266,12 +266,28 @@ def test_a_packaged_cgi_program_gets_only_the_files_that_are_public(reserve):
     program = f"/var/lib/{site.name}/cgi/show.cgi"
     site.container.write(program, '#!/bin/sh\nprintf "Status: 410\\n\\n"', 0o755)
     for guard in (f"<Directory /var/lib/{site.name}/cgi>\n{PASSWORD}\n</Directory>",
+                  f"<Directory /var/lib/{site.name}/cgi>\n{DENIED}\n</Directory>",
                   f"<Files a.txt>\n{DENIED}\n</Files>"):
         write_package(site, guard, folder="/www")
         assert "only Apache can follow" in site.lull("new", "--cgi", program, check=False).stderr
+    shared = f"/usr/lib/cgi-bin/{site.name}.cgi"
+    site.container.run("mount", "-t", "tmpfs", "none", "/usr/lib/cgi-bin")
+    site.container.write(shared, "#!/bin/sh", 0o755)
+    refusal = site.lull("new", "--cgi", shared, check=False)
+    site.container.run("umount", "/usr/lib/cgi-bin")
+    assert "only Apache can follow" in refusal.stderr
 
     write_package(site, f"<Directory {{root}}/lib>\n{DENIED}\n</Directory>\n"
+                        f"<Directory /var/lib/{site.name}/cgi>\nRequire local\n</Directory>\n"
                         "Alias /own {root}/lib\nScriptAlias /bin {root}/form", folder="/www")
-    site.lull("new", "--now", "--cgi", program)
+    assert site.lull("new", "--now", "--cgi", program).stderr.count("only some addresses") == 1
     expected = {"/app/up/a.png": 200, "/app/lib/a.txt": 404, "/own/a.txt": 410, "/bin/a.txt": 410}
     assert {target: site.get(target).status for target in expected} == expected
+
+
+def test_gitweb_gets_its_styles_and_keeps_its_source(reserve):
+    site = reserve()
+    site.lull("new", "--cgi", require("/usr/share/gitweb/gitweb.cgi"))
+    site.systemctl("start", f"{site.name}.socket")
+    assert "div.page_header" in site.get("/static/gitweb.css").text
+    assert "#!/usr/bin/perl" not in site.get("/gitweb.cgi").text

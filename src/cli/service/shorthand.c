@@ -5,6 +5,7 @@
 #include <sched.h>
 
 #include "base/filesystem.h"
+#include "cli/common/terminal.h"
 #include "cli/site/programs.h"
 #include "config/config.h"
 #include "config/environment.h"
@@ -204,6 +205,8 @@ int shorthand_check_package(const Shorthand *shorthand, Error *error) {
                         error, -ENOTSUP,
                         "%s has guards that only Apache can follow.\nTo serve the program without them, guard it in your proxy, and give --cgi a script of your own that runs it.",
                         package.config);
+        if (package.admits_by_address)
+                report_warning(ADDRESS_GUARD_IS_LOST, package.config);
         return pool_error(&pool, error);
 }
 
@@ -413,6 +416,13 @@ static void write_package_aliases(const char *program, Buffer *config) {
                         continue;
                 write_alias(&pool, &package, prefix, folder, config);
         }
+
+        /* Or beside itself, as gitweb does. Nothing else there is served, since it may be code. */
+        const char *beside =
+                pool_printf(&pool, "%s/static", pool_parent(&pool, pool_real_path(&pool, program)));
+        if (after_prefix(beside, "/usr/share/") && folder_check(beside) == 0 &&
+            !strings_contain(&package.alias_paths, "/static"))
+                write_alias(&pool, &package, "/static", beside, config);
         config->failed |= pool.failed;
 }
 

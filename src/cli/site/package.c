@@ -40,6 +40,9 @@ typedef struct Reader {
 
 const char *package_of_path(Pool *pool, const char *path) {
         static const char *const homes[] = { "/usr/share/", "/usr/lib/", "/var/lib/" };
+        const char *program = after_prefix(path, "/usr/lib/cgi-bin/");
+        if (program)
+                return pool_printf(pool, "%.*s", (int) strcspn(program, "/."), program);
         for (size_t i = 0; i < ELEMENTS(homes); i++) {
                 const char *name = after_prefix(path, homes[i]);
                 if (name && !after_prefix(name, "lull/"))
@@ -139,7 +142,9 @@ static void close_block(Reader *reader) {
 
         const char *real = pool_real_path(pool, block->folder);
         if (path_after_prefix(reader->root, real)) {
-                close_block_of_whole_site(reader, streq(reader->root, real));
+                bool holds_program = folder_check(reader->root) == -ENOTDIR &&
+                                     streq(pool_parent(pool, reader->root), real);
+                close_block_of_whole_site(reader, holds_program || streq(reader->root, real));
         } else if (rules.guards_all) {
                 add_folder(pool, &reader->package->denied, block->folder);
         } else {

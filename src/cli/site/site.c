@@ -81,8 +81,7 @@ int site_decide(Site *site, Pool *pool, const SiteRequest *request, Error *error
         if (site->root.lost_guards)
                 report_warning("%s, so those guards have no effect", site->root.lost_guards);
         if (site->root.address_guard)
-                report_warning("%s admits only some addresses to the site; now that is for your proxy to say",
-                               site->root.address_guard);
+                report_warning(ADDRESS_GUARD_IS_LOST, site->root.address_guard);
 
         bool insists = request->htaccess && streq(request->htaccess, "apache");
         if (!insists && (request->htaccess || (!site->root.needs_apache && !site->content.needs_apache)))
