@@ -13,12 +13,12 @@ class Traffic:
     failed    (id, what happened) for all others
     """
 
-    def __init__(self, address, target="/", *, clients=4, status=200, pause=0.002, keep_alive=True):
+    def __init__(self, address, target="/", *, clients=4, status=200, pause=0.002, keep_alive=True, first=0):
         self.answered = []
         self.failed = []
         self._address, self._target, self._status = address, target, status
         self._pause, self._keep_alive = pause, keep_alive
-        self._ids = map(str, itertools.count())
+        self._ids = map(str, itertools.count(first))
         self._done = threading.Event()
         self._threads = [threading.Thread(target=self._run, daemon=True) for _ in range(clients)]
 

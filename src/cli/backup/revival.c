@@ -39,7 +39,7 @@ typedef struct Revival {
 
         Swap swap;
         Owners owners;
-        bool existed, was_paused;
+        bool existed, was_paused, is_finished;
         const char *listener; /* the settings of the socket before */
 
         Plan plan;
@@ -416,7 +416,7 @@ static int prove(Revival *revival, Error *error) {
         return 0;
 }
 
-static int take_steps(Revival *revival, Error *error) {
+static int make_ready(Revival *revival, Error *error) {
         const Layout *layout = revival->layout;
         int r = unpacked_find_owners(layout->name, revival->section, &revival->owners, error);
         if (r >= 0)
@@ -428,8 +428,11 @@ static int take_steps(Revival *revival, Error *error) {
         if (r >= 0)
                 r = close_service(revival, error);
         progress_end();
-        if (r >= 0)
-                r = sharers_await_step(&revival->swap, revival->bus, swap_enter_folders, false, error);
+        return r;
+}
+
+static int exchange_and_prove(Revival *revival, Error *error) {
+        int r = sharers_await_step(&revival->swap, revival->bus, swap_enter_folders, false, error);
         if (r >= 0)
                 r = put_files(revival, error);
         if (r >= 0)
@@ -478,6 +481,37 @@ int service_refuse_existing(const Layout *layout, Error *error) {
         return error_set(error, -EEXIST, "the service exists; --force replaces it, and keeps what it has");
 }
 
+/* `r` is the result of the steps. After a failure, this takes them back. */
+static int finish(Revival *revival, int r, Error *error) {
+        const Layout *layout = revival->layout;
+        revival->is_finished = true;
+        CLEANUP(strings_release) Strings kept = { 0 };
+        Error second;
+        if (r >= 0)
+                farewell_set("%s is restored." OTHERS_STAY, layout->name);
+        if (r >= 0 && revival->was_paused)
+                pause_again(revival);
+        if (recovery_finish(&revival->swap, revival->bus, &kept, &second) < 0)
+                return error_set(
+                        error, -EIO,
+                        "%s\nThe way back failed too: %s\nThe service stays closed, and %s.restore.service "
+                        "goes on trying.",
+                        error->text, second.text, layout->name);
+        if (r < 0) {
+                farewell_set("%s was not restored." OTHERS_STAY, layout->name);
+                return error_set(error, r, "%s\n%s%s", error->text,
+                                 revival->existed ? "The service is back as it was."
+                                                  : "The service was not made.",
+                                 describe_kept(layout->pool, "What the restore had brought", &kept));
+        }
+        report_revival(revival, &kept);
+        return 0;
+}
+
+static int exchange_and_finish(void *userdata, Error *error) {
+        return finish(userdata, exchange_and_prove(userdata, error), error);
+}
+
 int service_revive(const Layout *layout, sd_bus *bus, const Facts *section, int folder, bool force,
                    Error *error) {
         CLEANUP(revival_release)
@@ -494,29 +528,18 @@ int service_revive(const Layout *layout, sd_bus *bus, const Facts *section, int 
                 return r;
         revival.existed = layout_has_units(layout);
 
-        CLEANUP(strings_release) Strings kept = { 0 };
-        Error second;
         farewell_set(
                 "systemd now takes back the restore of %s; `journalctl%s -u %s.restore` tells how that ends." OTHERS_STAY,
                 layout->name, layout_scope_flag(layout), layout->name);
-        r = take_steps(&revival, error);
+        CLEANUP(strings_release) Strings used = { 0 };
+        FACTS_FOREACH (need, section, "needs")
+                if (streq(fact_word(need, 0), "service"))
+                        layout->pool->failed |= strings_add(&used, fact_word(need, 1)) < 0;
+
+        /* What a sharer wrote before the verdict would be taken back with the rest. The proof may need those
+         * that the service uses. */
+        r = make_ready(&revival, error);
         if (r >= 0)
-                farewell_set("%s is restored." OTHERS_STAY, layout->name);
-        if (r >= 0 && revival.was_paused)
-                pause_again(&revival);
-        if (recovery_finish(&revival.swap, bus, &kept, &second) < 0)
-                return error_set(
-                        error, -EIO,
-                        "%s\nThe way back failed too: %s\nThe service stays closed, and %s.restore.service "
-                        "goes on trying.",
-                        error->text, second.text, layout->name);
-        if (r < 0) {
-                farewell_set("%s was not restored." OTHERS_STAY, layout->name);
-                return error_set(error, r, "%s\n%s%s", error->text,
-                                 revival.existed ? "The service is back as it was."
-                                                 : "The service was not made.",
-                                 describe_kept(layout->pool, "What the restore had brought", &kept));
-        }
-        report_revival(&revival, &kept);
-        return 0;
+                r = sharers_keep_out(&revival.swap, bus, &used, exchange_and_finish, &revival, error);
+        return revival.is_finished ? r : finish(&revival, r, error);
 }

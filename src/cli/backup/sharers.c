@@ -101,7 +101,8 @@ typedef struct Exchange {
         Swap *swap;
         sd_bus *bus;
         const Strings *names;
-        int (*take)(Swap *swap, Error *error);
+        int (*action)(void *userdata, Error *error);
+        void *userdata;
         bool is_taken;
 } Exchange;
 
@@ -124,7 +125,7 @@ static int close_passing_gate(const Layout *other, sd_bus *bus, const char *gate
 static int exchange_behind_gates(Exchange *exchange, size_t index, Error *error) {
         if (index == exchange->names->count) {
                 exchange->is_taken = true;
-                return exchange->take(exchange->swap, error);
+                return exchange->action(exchange->userdata, error);
         }
         const Layout *layout = exchange->swap->layout;
         Layout other = { .pool = layout->pool, .name = exchange->names->items[index], .user = layout->user };
@@ -143,31 +144,62 @@ static int exchange_without_jobs(void *userdata, Error *error) {
         return exchange_behind_gates(userdata, 0, error);
 }
 
-int sharers_await_step(Swap *swap, sd_bus *bus, int (*take)(Swap *swap, Error *error), bool insists,
-                       Error *error) {
+static int exchange_find(const Exchange *exchange, const Strings *spared, Strings *names, Error *error) {
+        const Swap *swap = exchange->swap;
         Pool *pool = swap->layout->pool;
-        CLEANUP(strings_release) Strings folders = { 0 }, names = { 0 };
+        CLEANUP(strings_release) Strings folders = { 0 }, all = { 0 };
         FACTS_FOREACH (folder, &swap->journal, "folder")
                 pool->failed |= strings_add(&folders, fact_word(folder, 0)) < 0;
+        int r = sharers_find(swap->layout, exchange->bus, &folders, &all, error);
+        for (size_t i = 0; i < all.count; i++)
+                if (!(spared && strings_contain(spared, all.items[i])))
+                        pool->failed |= strings_add(names, all.items[i]) < 0;
+        return r < 0 ? r : pool_error(pool, error);
+}
 
-        Exchange exchange = { swap, bus, &names, take, .is_taken = false };
-        int r = sharers_find(swap->layout, bus, &folders, &names, error);
+static int exchange_run(Exchange *exchange, const Strings *spared, Strings *names, Error *error) {
+        Holding holding = { .spares_apps = true, .action = exchange_without_jobs, .userdata = exchange };
+        exchange->names = names;
+        int r = exchange_find(exchange, spared, names, error);
         if (r >= 0)
-                r = hold_back(swap->layout, &names,
-                              &(Holding){ .spares_apps = true,
-                                          .action = exchange_without_jobs,
-                                          .userdata = &exchange },
-                              error);
-        if (exchange.is_taken)
+                r = hold_back(exchange->swap->layout, names, &holding, error);
+        if (exchange->is_taken)
                 return r;
-        if (!insists)
-                return error_set(error, r, "another service that writes to its folders cannot be stopped: %s",
-                                 error->text);
+        return error_set(error, r, "another service that writes to its folders cannot be stopped: %s",
+                         error->text);
+}
+
+int sharers_keep_out(Swap *swap, sd_bus *bus, const Strings *spared,
+                     int (*action)(void *userdata, Error *error), void *userdata, Error *error) {
+        CLEANUP(strings_release) Strings names = { 0 };
+        swap->kept_out = &names;
+        int r = exchange_run(&(Exchange){ swap, bus, .action = action, userdata }, spared, &names, error);
+        swap->kept_out = NULL;
+        return r;
+}
+
+typedef struct Step {
+        Swap *swap;
+        int (*take)(Swap *swap, Error *error);
+} Step;
+
+static int step_take(void *userdata, Error *error) {
+        const Step *step = userdata;
+        return step->take(step->swap, error);
+}
+
+int sharers_await_step(Swap *swap, sd_bus *bus, int (*take)(Swap *swap, Error *error), bool insists,
+                       Error *error) {
+        CLEANUP(strings_release) Strings names = { 0 };
+        Exchange exchange = { swap, bus, .action = step_take, &(Step){ swap, take } };
+        int r = exchange_run(&exchange, swap->kept_out, &names, error);
+        if (exchange.is_taken || !insists)
+                return r;
 
         r = take(swap, error);
         Error ignored;
         for (size_t i = 0; i < names.count; i++)
                 (void) manager_call(bus, &ignored, "TryRestartUnit", "ss",
-                                    pool_printf(pool, "%s.service", names.items[i]), "replace");
+                                    pool_printf(swap->layout->pool, "%s.service", names.items[i]), "replace");
         return r;
 }

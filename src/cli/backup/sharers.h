@@ -12,7 +12,12 @@ int sharers_find(const Layout *layout, sd_bus *bus, const Strings *folders, Stri
 int services_hold_back(const Layout *beside, sd_bus *bus, const Strings *names,
                        int (*action)(void *userdata, Error *error), void *userdata, Error *error);
 
-/* Takes a step that exchanges the swap's folders while their sharers are stopped, and their clients wait. One
- * that cannot be stopped is an error, unless this `insists`. */
+/* Runs the action while the sharers of the swap's folders are stopped, but for the `spared`. Their clients
+ * wait. */
+int sharers_keep_out(Swap *swap, sd_bus *bus, const Strings *spared,
+                     int (*action)(void *userdata, Error *error), void *userdata, Error *error);
+
+/* Takes a step that exchanges those folders, while all of their sharers are stopped. One that cannot be
+ * stopped is an error, unless this `insists`. */
 int sharers_await_step(Swap *swap, sd_bus *bus, int (*take)(Swap *swap, Error *error), bool insists,
                        Error *error);

@@ -218,6 +218,14 @@ def test_another_service_that_writes_to_a_folder_keeps_still_and_finds_the_new_d
     kept = f"/var/lib/lull/.lull-replaced/{site.name}/*/data{shared}"
     assert site.sh(f"find {kept} -name 'order-*' -newermc {entered}") == ""
 
+    site.set_app("ExecBackup=true\nExecRestore=false")
+    site.backup()
+    with Traffic(other.address, clients=2, pause=0.02, first=100_000) as traffic:
+        traffic.wait_progress()
+        assert "back as it was" in site.restore("--force", check=False).stderr
+        traffic.wait_progress()
+    assert traffic.failed == [] and set(traffic.answered) <= other.orders()
+
 
 def test_a_disk_within_a_folder_is_not_moved_away_with_the_old_data(shop, small_disk):
     site = shop()
