@@ -27,8 +27,8 @@ def files_route(root: Path) -> str:
     return f"[Route /]\nRoot={root}\n"
 
 
-def proxy_route(behind: Address) -> str:
-    return f"[App behind]\nConnect={spelled(behind)}\n[Route /]\nApp=behind\n"
+def proxy_route(behind: Address, app_keys: str = "") -> str:
+    return f"[App behind]\nConnect={spelled(behind)}\n{app_keys}\n[Route /]\nApp=behind\n"
 
 
 def upstream(lab: Lab) -> Server:

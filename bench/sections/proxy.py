@@ -25,7 +25,7 @@ def compare(lab: Lab, contenders: list[Server], work: str, load: Load, target: f
 def measure(lab: Lab) -> list[Table]:
     # Each has an upstream of its own, which then holds no more connections than any other.
     proxies = [
-        servers.lull(lab, servers.proxy_route(servers.upstream(lab).address) + "KeepPostConnections=yes\n"),
+        servers.lull(lab, servers.proxy_route(servers.upstream(lab).address, "KeepPostConnections=yes")),
         servers.nginx_proxy(lab, servers.upstream(lab)),
         servers.haproxy(lab, servers.upstream(lab)),
     ]
