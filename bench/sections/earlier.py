@@ -8,6 +8,7 @@ from ..lab import Command, Lab
 from ..load import Load, cpu_per_request, figures, race
 from ..results import Row, Table
 from ..stopwatch import first_byte
+from .proxy import REPLIES
 
 EARLIER = "the earlier lull"
 UNCHANGED = 1.05  # noise may add this much
@@ -43,8 +44,9 @@ def measure(lab: Lab) -> list[Table]:
     return [Table("Connect to first byte from cold", "ms", [
         compare_cold(lab, "A file", files, "/deep/down/1k.txt"),
         compare_cold(lab, "An app that is running", proxy, "/1k.txt"),
-    ]), Table("1 KiB, 16 connections", "µs of CPU a request", [
-        compare(lab, "A file, two folders deep", files, Load(16, 50_000, ("/deep/down/1k.txt",))),
-        compare(lab, "A proxied reply", proxy, Load(16, 30_000)),
+    ]), Table("Under load", "µs of CPU a request", [
+        *(compare(lab, f"A 1 KiB file, two folders deep, {count} connections", files,
+                  Load(count, 50_000, ("/deep/down/1k.txt",))) for count in (16, 256)),
+        *(compare(lab, f"A proxied reply: {reply}", proxy, load) for reply, load, _ in REPLIES),
         compare(lab, "PHP, its workers included", php, pools.LOAD),
     ])]
