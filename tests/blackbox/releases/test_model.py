@@ -8,6 +8,8 @@ import pytest
 
 from harness import LULL, SOURCE
 
+pytestmark = pytest.mark.plain  # it starts lull thousands of times
+
 SCRIPT = SOURCE / "scripts/release-model"
 
 

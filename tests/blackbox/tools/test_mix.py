@@ -43,6 +43,7 @@ FAULTS = {
 }
 
 
+@pytest.mark.plain
 @pytest.mark.parametrize("finding", FAULTS)
 def test_a_fault_is_found_and_comes_with_the_command_that_repeats_it(faulty, finding):
     flags = ["--binary", faulty(FAULTS[finding]), "--seed", 5, "--requests", 200, "--without", CALM]

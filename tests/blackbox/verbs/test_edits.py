@@ -12,6 +12,8 @@ from harness import LULL, SOURCE, require, run_lull
 from harness.formats import CASES
 from harness.image import CONFIG, COPY, EDITS, LISTS, SOCKET, UNIT, Image
 
+pytestmark = pytest.mark.plain  # it starts lull thousands of times
+
 APP = ["--chdir", "/usr", "--app-listen", "fds", "--", "/bin/sh", "-c", "exit"]
 SITE = str(SOURCE / "site")
 JOB = "\n[Job clean]\nOnCalendar=daily\nExecStart=/bin/true\n"
