@@ -5,6 +5,7 @@ from urllib.parse import quote, urlencode
 
 import pytest
 
+from harness.host import documented_commands
 from harness.software import PHP_SITES
 
 PACKAGES = [*PHP_SITES, "libapache2-mod-php", "roundcube", "roundcube-sqlite3", "dovecot-imapd", "phpmyadmin",
@@ -175,6 +176,15 @@ def test_mediawiki(install_site, live_a_day, prepare):
 
 def test_dokuwiki(install_site, live_a_day):
     site = install_site("notes", "DokuWiki", r"printf '*\t@ALL\t8\n' >/var/lib/dokuwiki/acl/acl.auth.php")
+
+    def status_for_a_stranger():
+        return site.container.curl("http://localhost/doku.php", "--header", "X-Forwarded-For: 192.0.2.7",
+                                   socket="/run/notes/notes.sock", user="www-data")[0]
+
+    assert status_for_a_stranger() == 403
+    site.container.shell(documented_commands("php-cgi.md", "Publishing DokuWiki"))
+    assert status_for_a_stranger() == 200
+
     visitor = Session(site)
     form = visitor.get("/doku.php?id=shopping&do=edit")
     saved = visitor.post("/doku.php?id=shopping", wikitext="buy milk", **{"do[save]": "1"},

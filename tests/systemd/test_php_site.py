@@ -207,6 +207,23 @@ def test_what_a_package_denies_is_denied(reserve, more, sapi, status):
     assert "text" != site.get("/app/index.php.bak").text
 
 
+@pytest.mark.parametrize("guard", ["Require local", "Order allow,deny\nAllow from 127.0.0.1 ::1"])
+def test_a_package_for_localhost_stays_so_until_it_is_published(reserve, guard):
+    site = reserve()
+    root = write_package(site, f"<Directory {{root}}>\n{guard}\n</Directory>")
+    assert "only some addresses" in site.lull("new", "--now", "--php", root).stderr
+
+    def status(visitor, target):
+        return site.container.curl(f"http://localhost{target}", "--header", f"X-Forwarded-For: {visitor}",
+                                   socket=f"/run/{site.name}/{site.name}.sock", user="www-data")[0]
+
+    for target in "/", "/up/a.png":
+        assert (status("127.0.0.1", target), status("192.0.2.7", target)) == (200, 403)
+    write_package(site, "<Directory {root}>\nRequire all granted\n</Directory>")
+    site.lull("reload")
+    assert status("192.0.2.7", "/") == 200
+
+
 def test_a_package_without_its_data_is_no_success(reserve):
     site = reserve()
     root = write_package(site, "", folder="/www")
@@ -240,7 +257,7 @@ def test_no_guard_of_a_package_is_passed_over(reserve):
                   "RewriteRule ^lib - [redirect=403]"):
         assert new(f"<Directory {{root}}>\n{lines}\n</Directory>") == (True, False), lines
     assert new("<Directory {root}/up>\nRewriteRule . /login.php\n</Directory>") == (True, False)
-    assert new("<Directory {root}>\nRequire local\n</Directory>") == (False, True)
+    assert new("<Directory {root}>\nRequire local\n</Directory>") == (True, True)
     assert new(f"<Directory /var/lib>\n{DENIED}\n</Directory>\n"
                "<Directory {root}>\nOrder allow,deny\nAllow from all\n</Directory>") == (False, False)
 
@@ -267,6 +284,7 @@ def test_a_packaged_cgi_program_gets_only_the_files_that_are_public(reserve):
     site.container.write(program, '#!/bin/sh\nprintf "Status: 410\\n\\n"', 0o755)
     for guard in (f"<Directory /var/lib/{site.name}/cgi>\n{PASSWORD}\n</Directory>",
                   f"<Directory /var/lib/{site.name}/cgi>\n{DENIED}\n</Directory>",
+                  f"<Directory /var/lib/{site.name}/cgi>\nRequire local\n</Directory>",
                   f"<Files a.txt>\n{DENIED}\n</Files>"):
         write_package(site, guard, folder="/www")
         assert "only Apache can follow" in site.lull("new", "--cgi", program, check=False).stderr
@@ -278,9 +296,8 @@ def test_a_packaged_cgi_program_gets_only_the_files_that_are_public(reserve):
     assert "only Apache can follow" in refusal.stderr
 
     write_package(site, f"<Directory {{root}}/lib>\n{DENIED}\n</Directory>\n"
-                        f"<Directory /var/lib/{site.name}/cgi>\nRequire local\n</Directory>\n"
                         "Alias /own {root}/lib\nScriptAlias /bin {root}/form", folder="/www")
-    assert site.lull("new", "--now", "--cgi", program).stderr.count("only some addresses") == 1
+    site.lull("new", "--now", "--cgi", program)
     expected = {"/app/up/a.png": 200, "/app/lib/a.txt": 404, "/own/a.txt": 410, "/bin/a.txt": 410}
     assert {target: site.get(target).status for target in expected} == expected
 

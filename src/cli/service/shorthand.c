@@ -205,8 +205,6 @@ int shorthand_check_package(const Shorthand *shorthand, Error *error) {
                         error, -ENOTSUP,
                         "%s has guards that only Apache can follow.\nTo serve the program without them, guard it in your proxy, and give --cgi a script of your own that runs it.",
                         package.config);
-        if (package.admits_by_address)
-                report_warning(ADDRESS_GUARD_IS_LOST, package.config);
         return pool_error(&pool, error);
 }
 

@@ -120,16 +120,13 @@ static bool access_restricts(unsigned access) {
         return (access & ~ACCESS_ALLOWS_ALL) != 0;
 }
 
-/* Packages admit only localhost until the user publishes the site, and that is now done in the proxy. A
- * folder above the root is denied only for another block to open the root again. */
+/* A folder above the root is denied only for another block to open the root again. */
 static void close_block_of_whole_site(Reader *reader, bool is_root) {
         const Block *block = &reader->block;
-        bool is_by_address = block->access & ACCESS_BY_ADDRESS;
-        if (block->stops_scripts || (block->access & ACCESS_BY_OTHER) ||
-            (is_root && !is_by_address && access_restricts(block->access)))
+        if (block->stops_scripts || (block->access & (ACCESS_BY_ADDRESS | ACCESS_BY_OTHER)) ||
+            (is_root && access_restricts(block->access)))
                 note_guard(reader, block->is_location);
-        else
-                reader->package->admits_by_address |= is_by_address;
+        reader->package->admits_by_address |= (block->access & ACCESS_BY_ADDRESS) != 0;
 }
 
 static void close_block(Reader *reader) {

@@ -4,8 +4,6 @@
 #include "cli/common/pool.h"
 #include "config/environment.h"
 
-#define ADDRESS_GUARD_IS_LOST "%s admits only some addresses to the site; now that is for your proxy to say"
-
 /* Starts zeroed. */
 typedef struct Package {
         const char *name;      /* what follows /usr/share, /usr/lib, /usr/lib/cgi-bin or /var/lib; or NULL */

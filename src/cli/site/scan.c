@@ -113,12 +113,11 @@ static void take_package(Scanner *scanner, const char *root) {
                         pool,
                         "%s has guards below its Alias or in a <VirtualHost>, and lull serves the site at /",
                         package->config);
-        if (package->admits_by_address && !package->has_other_guards)
-                scan->address_guard = package->config;
         if (!package->has_other_guards)
                 return;
 
         scan->package_config = scan->needs_apache = scan->root_rules = package->config;
+        scan->admits_by_address = package->admits_by_address;
         if (!package_of_path(pool, root))
                 scan->lost_guards = pool_printf(
                         pool, "%s guards files in %s, and Apache does not know them through the link %s",

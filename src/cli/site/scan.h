@@ -11,8 +11,7 @@ typedef struct SiteScan {
         Strings scriptless_paths;   /* where that lets no script run */
         const char *package_config; /* if that has guards which only Apache can follow; else NULL */
         const char *lost_guards;    /* why some of its guards would hold under no server; or NULL */
-        const char *
-                address_guard; /* that config, if it admits only some addresses and Apache will not read it */
+        bool admits_by_address;     /* that config does, to the site as a whole */
 
         const char *needs_apache; /* the first file that Apache must follow, or NULL */
         const char *root_rules;   /* the root's own .htaccess, if lull cannot serve the site with it */

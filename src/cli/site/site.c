@@ -80,8 +80,6 @@ int site_decide(Site *site, Pool *pool, const SiteRequest *request, Error *error
                         site->root.lost_guards);
         if (site->root.lost_guards)
                 report_warning("%s, so those guards have no effect", site->root.lost_guards);
-        if (site->root.address_guard)
-                report_warning(ADDRESS_GUARD_IS_LOST, site->root.address_guard);
 
         bool insists = request->htaccess && streq(request->htaccess, "apache");
         if (!insists && (request->htaccess || (!site->root.needs_apache && !site->content.needs_apache)))
@@ -95,6 +93,10 @@ int site_decide(Site *site, Pool *pool, const SiteRequest *request, Error *error
         if (r < 0)
                 return serve_without_apache(site, &lack, error);
         site->apache = pool_adopt(pool, program);
+        if (site->root.admits_by_address)
+                report_warning("%s admits only some addresses to the site, and other visitors get 403.\n"
+                               "To publish the site, change that file and run `lull reload`.",
+                               site->root.package_config);
         return pool_error(pool, error);
 }
 
