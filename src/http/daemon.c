@@ -380,6 +380,7 @@ void http_configure(Config *config) {
         http.config = config_ref(config);
         config_unref(previous);
         daemons_update_gates();
+        http.crowded &= daemons_are_full();
 }
 
 int http_open(const Listener *listeners, size_t count, Config *config, const HttpHooks *hooks, Error *error) {
