@@ -110,11 +110,13 @@ def test_readable_opens_what_is_www_datas_and_nothing_else(reserve, new):
     assert site.container.run("stat", "-c", "%a", folder, f"{folder}/key").stdout.split() == ["750", "640"]
 
 
-def test_a_page_that_lacks_its_settings_is_no_success(reserve):
+@pytest.mark.parametrize("include", ["@include", "include"], ids=["silent", "logged"])
+def test_a_page_that_lacks_its_settings_is_no_success(reserve, include):
     site = reserve()
-    site.write("index.php", "<?php echo (@include 'settings.php') ? 'well' : 'an error page';")
+    site.write("index.php", f"<?php echo ({include} __DIR__ . '/settings.php') ? 'well' : 'an error page';")
     settings = f"{site.folder}/settings.php"
     give_to_web(site, settings, "<?php return true;")
+    site.container.path(f"{site.folder}/index.html").unlink()
     refusal = site.lull("new", "--now", "--php", site.folder, check=False)
     assert refusal.returncode == 1 and f"lull set {site.name} --readable {settings}" in refusal.stderr
     (finding,) = [finding for finding in site.doctor() if finding["level"] == "failure"]

@@ -241,7 +241,7 @@ static bool is_of_other_release(Search *search, const char *path, const char *li
 }
 
 /* A complaint counts only while its cause lasts. Returns N_KINDS if it does not, and else sets the path. */
-static Kind judge_complaint(Search *search, const HintContext *context, const char *line,
+static Kind judge_complaint(Search *search, const HintContext *context, const char *line, bool is_earlier,
                             const char **named) {
         Pool *pool = search->pool;
 
@@ -262,6 +262,10 @@ static Kind judge_complaint(Search *search, const HintContext *context, const ch
                 return r >= 0 && file_is_web_accounts(&status) ? KIND_WEB_FILE : KIND_CLOSED;
         }
         if (r >= 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
+                return N_KINDS;
+
+        /* It may have wanted only to read, and a flag may have allowed that since. */
+        if (r >= 0 && !written && is_earlier)
                 return N_KINDS;
         *named = folder_to_make_writable(pool, path);
         if (may_write(search, r >= 0 ? path : *named))
@@ -286,8 +290,9 @@ static void search_log(Search *search, const char *lines, bool is_earlier) {
                 lines += strspn(lines, "\n");
                 int length = (int) strcspn(lines, "\n");
                 const char *path = NULL;
-                Kind kind = judge_complaint(search, &context,
-                                            pool_printf(search->pool, "%.*s", length, lines), &path);
+                Kind kind =
+                        judge_complaint(search, &context, pool_printf(search->pool, "%.*s", length, lines),
+                                        is_earlier, &path);
                 if (kind != N_KINDS)
                         search_note(search, is_earlier ? KIND_EARLIER : kind, path);
                 lines += length;
