@@ -109,16 +109,19 @@ static void client_steps_due(Timer *timer) {
         client_send_steps(CONTAINER_OF(timer, Client, steps_timer));
 }
 
+/* The first goes out at once: a command that has heard nothing takes it that no migration has begun, and
+ * repeats its order if this server dies. */
 static void client_add_step(Client *client, const char *text) {
         if (buffer_size(&client->steps) > STEPS_WAITING_MAX) {
                 client->has_lost_steps = true;
                 return;
         }
         buffer_printf(&client->steps, "%s\n", text);
-        if (buffer_size(&client->steps) >= STEPS_BATCH_MAX)
+        if (!client->has_heard_step || buffer_size(&client->steps) >= STEPS_BATCH_MAX)
                 client_send_steps(client);
         else if (timer_remaining(&client->steps_timer) == FOREVER)
                 timer_start(&client->steps_timer, STEPS_PAUSE);
+        client->has_heard_step = true;
 }
 
 /* A verdict does not wait for a client that lags behind. */

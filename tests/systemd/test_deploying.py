@@ -313,6 +313,17 @@ def test_a_kill_at_any_step_leaves_one_whole_release(reserve, undo, victim, surv
     assert shop.ledger("migrate") == [["second"], ["third"]]
 
 
+def test_a_migration_whose_server_dies_at_once_is_not_repeated(reserve):
+    shop = Shop(reserve()).create()
+    shop.assert_serves("first")
+    folder = shop.release("second")
+    shop.container.write(f"{folder}/migrate", 'echo "migrate second" >>"$STATE_DIRECTORY/ledger"\n'
+                                              f"kill -KILL {shop.site.pid} || true\n")
+    assert shop.site.lull("deploy", folder, check=False).returncode == 1
+    assert (shop.linked, shop.ledger("migrate")) == ("first", [["second"]])
+    shop.assert_serves("first")
+
+
 def test_a_reboot_at_any_step_leaves_one_whole_release_and_keeps_refusals_and_pauses(container, undo):
     """It takes a container of its own. The shared one only says whether any can run."""
     machine = undo.enter_context(Container())
