@@ -129,7 +129,7 @@ static int release_pin_link(const Capture *capture, Release *release, Pins *pin,
         int r = real ? folder_check(real) : negative_errno();
         if (r < 0 && capture->is_tolerant)
                 return 0;
-        if (r == -ENOENT && folder)
+        if (folder && (r == -ENOENT || (r == -EACCES && after_prefix(folder, "/root/"))))
                 return error_set(
                         error, r,
                         "the service cannot reach %s: it is gone, or the sandbox hides it, as it does "

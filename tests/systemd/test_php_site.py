@@ -147,7 +147,8 @@ def test_a_cache_that_a_library_tries_is_only_a_warning(reserve):
     site.container.run("mkdir", f"{site.folder}/.cache")
     warnings = site.lull("new", "--now", "--php", site.folder).stderr
     assert f"may not need:\n  {site.folder}/.cache/a\n" in warnings
-    assert ".netrc" not in warnings, "the sandbox has no such file, so none was refused"
+    # The sandbox's /root is empty under systemd 252, and closed under 257.
+    assert (".netrc" in warnings) == (".netrc): Failed to open stream: Permission denied" in site.log)
     assert [finding["level"] for finding in site.doctor()] == ["warning"]
 
 
