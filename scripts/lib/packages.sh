@@ -74,7 +74,6 @@ blackbox  bzip2                     bzip2                    bzip2
 blackbox  xz-utils                  xz                       xz
 blackbox  zstd                      zstd                     zstd
 
-systemd   ruby                      ruby                     ruby
 browser   chromium                  chromium                 chromium
 browser   chromium-driver           chromedriver             chromedriver
 browser   python3-selenium          python3-selenium
@@ -94,6 +93,8 @@ systemd   curl                      curl                     curl
 systemd   nginx-light               nginx                    nginx
 systemd   python3-certbot-nginx     python3-certbot-nginx
 systemd   openssl                   openssl                  openssl
+systemd   strace                    strace                   strace
+systemd   ruby                      ruby                     ruby
 systemd   acl                       acl                      setfacl
 systemd   gunicorn                  python3-gunicorn
 systemd   python3-flask             python3-flask

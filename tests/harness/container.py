@@ -36,7 +36,7 @@ MASKED_UNITS = [
 DEBIAN_13_PACKAGES = [
     "dbus-user-session", "libpam-systemd", "libnss-systemd", "iproute2", "procps", "libmicrohttpd12t64",
     "apache2", "caddy", "gunicorn", "python3-flask", "nodejs", "php-cgi", "php-fpm", "acl", "python3-django",
-    "node-express", "node-ws", "python3-certbot-nginx", "openssl", "ruby",
+    "node-express", "node-ws", "python3-certbot-nginx", "openssl", "ruby", "strace",
 ]
 
 

@@ -44,6 +44,8 @@ def test_a_new_domain_takes_effect_after_certbot(new, container, start_nginx, re
     container.run("openssl", "req", "-x509", "-config", "/dev/null", "-newkey", "ec", "-pkeyopt",
                   "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=test", "-out", CERTIFICATE,
                   "-keyout", KEY, "-addext", "subjectAltName=DNS:a.example,DNS:b.example")
+    # Debian 13's certbot does not start without some list of authorities.
+    container.write("/etc/ssl/certs/ca-certificates.crt", container.path(CERTIFICATE).read_text())
 
     def certbot(domain):
         container.run("certbot", "install", "--nginx", "--non-interactive", "--redirect", "--domain", domain,
