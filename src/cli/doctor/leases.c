@@ -18,7 +18,7 @@ static void check_unit(Doctor *doctor, const char *unit, const char *role) {
         else if (streq(facts.active, "failed") || unit_awaits_restart(&facts))
                 doctor_report(doctor, LEVEL_FAILURE, fix, "%s, %s, has failed (%s)%s", unit, role,
                               unit_service_word(doctor->bus, unit, "Result").text,
-                              journal_tail(&doctor->pool, unit, doctor->user, JOURNAL_SPAN));
+                              journal_tail(&doctor->pool, unit, doctor->user, journal_ago(JOURNAL_SPAN)));
 }
 
 /* Between two tries a unit looks sound, and one that was stopped always does. The server knows better. */

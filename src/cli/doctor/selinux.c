@@ -194,7 +194,7 @@ static const char *search_audit_log(Doctor *doctor, const char *text) {
 }
 
 static const char *search(Doctor *doctor, const char *text) {
-        const char *lines = journal_kernel_tail(&doctor->pool, DENIAL, text, RECENT);
+        const char *lines = journal_kernel_tail(&doctor->pool, DENIAL, text, journal_ago(RECENT));
         return lines[0] ? lines : search_audit_log(doctor, text);
 }
 

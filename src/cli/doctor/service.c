@@ -324,10 +324,10 @@ static void check_wanted_units(Doctor *doctor) {
                 const char *fix =
                         doctor_text(doctor, "%s status %s", doctor->systemctl, doctor_quote(doctor, unit));
                 if (streq(state.active, "failed") || after_prefix(state.sub, "auto-restart"))
-                        doctor_report(doctor, LEVEL_WARNING, fix,
-                                      "%s, which wakes with the service, has failed (%s)%s", unit,
-                                      state.result,
-                                      journal_tail(&doctor->pool, unit, doctor->user, JOURNAL_SPAN));
+                        doctor_report(
+                                doctor, LEVEL_WARNING, fix,
+                                "%s, which wakes with the service, has failed (%s)%s", unit, state.result,
+                                journal_tail(&doctor->pool, unit, doctor->user, journal_ago(JOURNAL_SPAN)));
                 else if (!streq(state.load, "loaded") && !after_prefix(unit, "systemd-"))
                         doctor_report(doctor, LEVEL_WARNING, fix,
                                       "%s should wake with the service, but is %s", unit, state.load);

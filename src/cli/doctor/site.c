@@ -13,6 +13,7 @@
 #include "cli/doctor/doctor.h"
 #include "cli/site/refusals.h"
 #include "cli/site/walk.h"
+#include "cli/systemd/journal.h"
 #include "config/keys.h"
 #include "proto/mime.h"
 #include "proto/target.h"
@@ -186,12 +187,13 @@ void check_site(Doctor *doctor) {
 }
 
 /* What was logged under an older config says nothing of this one. */
-static Usec choose_log_span(const Doctor *doctor) {
+static Usec choose_log_start(const Doctor *doctor) {
         struct stat status;
-        Usec now = clock_now(CLOCK_REALTIME);
-        if (stat(doctor->config_path, &status) < 0 || usec_from_timespec(status.st_mtim) > now)
-                return COMPLAINT_SPAN;
-        return MIN(now - usec_from_timespec(status.st_mtim), COMPLAINT_SPAN);
+        Usec earliest = journal_ago(COMPLAINT_SPAN);
+        if (stat(doctor->config_path, &status) < 0 ||
+            usec_from_timespec(status.st_mtim) > clock_now(CLOCK_REALTIME))
+                return earliest;
+        return MAX(usec_from_timespec(status.st_mtim), earliest);
 }
 
 void check_refusals(Doctor *doctor) {
@@ -204,7 +206,7 @@ void check_refusals(Doctor *doctor) {
         Account account;
         doctor_read_account(doctor, &account);
         const Confinement confinement = { doctor->bus, doctor->name, &account, doctor->config,
-                                          choose_log_span(doctor) };
+                                          choose_log_start(doctor) };
         Refusal refusals[REFUSALS_MAX];
         int count = refusals_find(&doctor->pool, &confinement, refusals);
         if (count < 0)

@@ -43,7 +43,7 @@ static bool check_loaded(Doctor *doctor, Part part) {
                         doctor, LEVEL_FAILURE,
                         doctor_text(doctor, "correct the unit, then `%s daemon-reload`", doctor->systemctl),
                         "systemd cannot load %s (%s)%s", unit, state,
-                        journal_tail(&doctor->pool, unit, doctor->user, JOURNAL_SPAN));
+                        journal_tail(&doctor->pool, unit, doctor->user, journal_ago(JOURNAL_SPAN)));
         return false;
 }
 
@@ -104,7 +104,7 @@ static void report_closed_socket(Doctor *doctor) {
                                           doctor_suggest_restart(doctor, "socket")),
                               "%s.socket has failed (%s)%s", name, result,
                               journal_tail(&doctor->pool, doctor_text(doctor, "%s.socket", name),
-                                           doctor->user, JOURNAL_SPAN));
+                                           doctor->user, journal_ago(JOURNAL_SPAN)));
 }
 
 void check_units(Doctor *doctor) {

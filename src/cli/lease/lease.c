@@ -191,10 +191,10 @@ static int holder_review_app(Holder *holder, Error *error) {
 
         usleep(JOURNAL_DELAY);
         Pool *pool = &holder->holding.pool;
-        Usec span = clock_now(CLOCK_MONOTONIC) - holder->began_at;
-        holder_say(
-                holder, LEASE_DOWN,
-                pool_printf(pool, "%s%s", unit->problem, journal_tail(pool, unit->name, holder->user, span)));
+        Usec since = journal_time_of(holder->began_at);
+        holder_say(holder, LEASE_DOWN,
+                   pool_printf(pool, "%s%s", unit->problem,
+                               journal_tail(pool, unit->name, holder->user, since)));
         return r < 0 ? r : holding_advance(&holder->holding, error);
 }
 

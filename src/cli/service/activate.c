@@ -11,6 +11,7 @@
 #include "cli/service/inspect.h"
 #include "cli/service/secrets.h"
 #include "cli/site/refusals.h"
+#include "cli/systemd/journal.h"
 
 /* An app may open a side port, for metrics perhaps, a moment before it takes the listener that it was given.
  */
@@ -333,7 +334,7 @@ static const char *find_refusals(const Installation *installation, Usec began) {
                 return NULL;
 
         const Confinement confinement = { installation->bus, plan->layout->name, &account, config,
-                                          clock_now(CLOCK_MONOTONIC) - began };
+                                          journal_time_of(began) };
         Refusal refusals[REFUSALS_MAX];
         int count = refusals_find(plan->pool, &confinement, refusals);
         const char *certain = NULL;

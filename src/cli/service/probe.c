@@ -99,8 +99,8 @@ static const char *find_reason(ServiceProbe *probe) {
                                                    text_keep_end(probe->pool, status.apps[i].last_error));
                         }
         const char *unit = pool_printf(probe->pool, "%s.service", probe->name);
-        return text_keep_end(probe->pool, journal_tail(probe->pool, unit, probe->user,
-                                                       clock_now(CLOCK_MONOTONIC) - probe->began));
+        return text_keep_end(probe->pool,
+                             journal_tail(probe->pool, unit, probe->user, journal_time_of(probe->began)));
 }
 
 static uint64_t get_number(const ServiceProbe *probe, const char *property, char type) {

@@ -8,7 +8,6 @@
 #include <inttypes.h>
 #include <sys/statvfs.h>
 
-#include "base/clock.h"
 #include "base/filesystem.h"
 #include "cli/common/tool.h"
 #include "cli/host/hints.h"
@@ -357,10 +356,10 @@ static int search_prepare(Search *search) {
 
         const char *unit = pool_printf(pool, "%s.service", confinement->name);
         (void) tool_run((const char *[]){ "journalctl", "--sync", NULL }, NULL, &unused);
-        Usec awake_for = clock_now(CLOCK_MONOTONIC) - woke;
-        search->complaints =
-                journal_tail_of(pool, unit, MIN(awake_for, confinement->log_span), says_file_is_refused);
-        search->earlier_complaints = journal_tail_of(pool, unit, confinement->log_span, says_file_is_refused);
+        Usec since_wake = MAX(journal_time_of(woke), confinement->log_since);
+        search->complaints = journal_tail_of(pool, unit, since_wake, says_file_is_refused);
+        search->earlier_complaints =
+                journal_tail_of(pool, unit, confinement->log_since, says_file_is_refused);
         return 0;
 }
 

@@ -13,7 +13,7 @@ typedef struct Confinement {
         const char *name; /* of a system service */
         const Account *account;
         const Config *config;
-        Usec log_span; /* how far back its app's complaints count */
+        Usec log_since; /* from when its app's complaints count, on the real-time clock */
 } Confinement;
 
 typedef struct Refusal {

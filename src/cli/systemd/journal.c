@@ -18,13 +18,22 @@ typedef struct Search {
         const char *sender;              /* a further match for the second, or NULL */
         const char *texts[2];            /* both must occur */
         bool (*wants)(const char *line); /* or NULL */
-        Usec span;
+        Usec since;
 } Search;
 
-static bool is_recent(sd_journal *journal, Usec span) {
+Usec journal_ago(Usec span) {
+        Usec now = clock_now(CLOCK_REALTIME);
+        return now - MIN(now, span);
+}
+
+Usec journal_time_of(Usec monotonic) {
+        Usec now = clock_now(CLOCK_REALTIME);
+        return now - (clock_now(CLOCK_MONOTONIC) - monotonic);
+}
+
+static bool is_recent(sd_journal *journal, Usec since) {
         Usec logged;
-        return sd_journal_get_realtime_usec(journal, &logged) >= 0 &&
-               usec_add(logged, span) >= clock_now(CLOCK_REALTIME);
+        return sd_journal_get_realtime_usec(journal, &logged) >= 0 && logged >= since;
 }
 
 static const char *search_backwards(Pool *pool, const Search *search) {
@@ -41,7 +50,7 @@ static const char *search_backwards(Pool *pool, const Search *search) {
         for (int n_entries = 0, n_lines = 0; n_entries < ENTRIES_MAX && n_lines < LINES_MAX; n_entries++) {
                 const void *field;
                 size_t size, skip = strlen("MESSAGE=");
-                if (sd_journal_previous(journal) <= 0 || !is_recent(journal, search->span))
+                if (sd_journal_previous(journal) <= 0 || !is_recent(journal, search->since))
                         break;
                 if (sd_journal_get_data(journal, "MESSAGE", &field, &size) < 0)
                         continue;
@@ -57,29 +66,29 @@ static const char *search_backwards(Pool *pool, const Search *search) {
 }
 
 /* Any process can write UNIT=, so that counts only if systemd has sent it. */
-const char *journal_tail(Pool *pool, const char *unit, bool user, Usec span) {
+const char *journal_tail(Pool *pool, const char *unit, bool user, Usec since) {
         const char *scope = user ? "USER_" : "";
         Search search = {
                 .matches = { pool_printf(pool, "_SYSTEMD_%sUNIT=%s", scope, unit),
                              pool_printf(pool, "%sUNIT=%s", scope, unit) },
                 .sender = user ? pool_printf(pool, "_UID=%u", getuid()) : "_PID=1",
                 .texts = { "", "" },
-                .span = span,
+                .since = since,
         };
         return search_backwards(pool, &search);
 }
 
-const char *journal_tail_of(Pool *pool, const char *unit, Usec span, bool (*wants)(const char *line)) {
+const char *journal_tail_of(Pool *pool, const char *unit, Usec since, bool (*wants)(const char *line)) {
         const char *match = pool_printf(pool, "_SYSTEMD_UNIT=%s", unit);
-        Search search = { .matches = { match, match }, .texts = { "", "" }, .wants = wants, .span = span };
+        Search search = { .matches = { match, match }, .texts = { "", "" }, .wants = wants, .since = since };
         return search_backwards(pool, &search);
 }
 
-const char *journal_kernel_tail(Pool *pool, const char *text, const char *other_text, Usec span) {
+const char *journal_kernel_tail(Pool *pool, const char *text, const char *other_text, Usec since) {
         Search search = {
                 .matches = { "_TRANSPORT=audit", "_TRANSPORT=kernel" },
                 .texts = { text, other_text },
-                .span = span,
+                .since = since,
         };
         return search_backwards(pool, &search);
 }
