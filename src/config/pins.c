@@ -186,6 +186,10 @@ static int search_look_for_link(Search *search, const char *path, Error *error) 
                 return 0;
         if (!folder && S_ISLNK(status.st_mode) && realpath(path, real) && folder_check(real) == 0)
                 folder = real;
+
+        /* /proc/self and /dev/fd lead elsewhere for each process. */
+        if (folder && after_prefix(folder, "/proc/"))
+                return 0;
         int r = folder ? pins_add(&search->found, path, folder, error) : 0;
         return r < 0 ? r : 1;
 }

@@ -158,6 +158,15 @@ def test_a_respawn_a_worker_and_a_job_run_from_the_live_release(site, folder, ch
     assert job_output(site) == "one"
 
 
+@pytest.mark.parametrize("path", ["/proc/self/fd/1", "/proc/thread-self/fd/1", "/dev/fd/1", "/dev/stdout",
+                                  "/proc/self/root/dev/stdout"])
+def test_a_path_that_names_the_process_itself_stays_as_written(site, path):
+    site.start_linked(app=f"ExecStartPre=test -e {path}\n[Job say]\nOnCalendar=daily\nExecStart=echo {path}")
+    site.sleep()
+    assert site.served() == "one" and not site.degraded()
+    assert site.command("job", "say").communicate()[0] == f"{path}\n"
+
+
 def test_a_job_of_a_sleeping_service_gets_a_rotated_secret_but_no_new_folder(site):
     service = site.start(app=NO_MIGRATION + "IdleTimeoutSec=50ms\n" + JOB)
     site.env_file.write_text("GREETING=!")
