@@ -65,10 +65,17 @@ def test_what_is_restored_has_the_labels_of_its_service(guest):
         lull exec probe -- sh -c 'echo saved | tee $STATE_DIRECTORY/saved >/srv/uploads/saved'
         {labels}
     """)
-    guest.run("lull backup probe --output /root/probe.tar; rm /srv/uploads/saved; "
-              "lull restore /root/probe.tar --force")
+    guest.run("""
+        printf '%s\\n' '[App probe]' ExecBackup=true >>/etc/lull/probe.conf
+        lull backup probe --output /root/probe.tar
+        rm /srv/uploads/saved
+        lull restore /root/probe.tar --force
+    """)
     assert guest.run(labels) == before
     assert guest.run("lull exec probe -- cat /srv/uploads/saved") == "saved\n"
+
+    # The distribution's policy keeps load_policy from this shell's serial port and pipe.
+    assert [line for line in guest.denials() if 'comm="load_policy"' not in line] == []
 
 
 def test_an_image_is_refused_with_the_reason(guest):
