@@ -13,7 +13,8 @@ def new(folder):
     (folder / "etc/selinux/config").write_text("SELINUX=enforcing\n")
 
     def new(name, *arguments):
-        result = run_lull("new", name, "--root", folder, "--proxy-group", "root", *arguments)
+        # It looks through a site, which for a folder of this machine may mean up to a million files.
+        result = run_lull("new", name, "--root", folder, "--proxy-group", "root", *arguments, timeout=170)
         assert result.returncode == 0, result.stderr
         return result.stderr, {path.stem: path.read_text() for path in folder.glob("etc/lull/selinux/*.fc")}
 
@@ -30,7 +31,8 @@ def test_no_two_services_share_a_name_in_the_policy(new):
     assert all(re.fullmatch(r"\w+", module) for module in modules)
 
 
-@pytest.mark.parametrize("shared", ["/", "/srv", "/var/lib", "/etc", "/home", "/var/tmp", "/srv/../etc"])
+@pytest.mark.parametrize("shared", [pytest.param("/", marks=pytest.mark.full), "/srv", "/var/lib", "/etc",
+                                    "/home", "/var/tmp", "/srv/../etc"])
 def test_a_folder_that_others_use_keeps_its_label(new, shared):
     diagnostics, modules = new("shop", "--static", shared)
     assert "content_t" not in modules["lull_shop"]
