@@ -748,6 +748,7 @@ void apps_stop(void) {
         stopping = true;
         kept_awake = false;
         LIST_FOREACH (App, app, &all_apps, link) {
+                pressure_end_start(app);
                 app_handle(app, APP_RETIRE);
                 app_handle(app, APP_OUT_OF_TIME);
                 children_hurry(&app->children, app->config->stop_timeout);

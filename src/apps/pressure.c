@@ -348,6 +348,11 @@ void pressure_reconsider(App *app) {
                 app_watch(app);
 }
 
+void pressure_end_start(App *app) {
+        if (app->pressure.phase == PRESSURE_STARTING)
+                app_look_while_starting(app);
+}
+
 void pressure_init(App *app, void (*must_rest)(App *app)) {
         app->pressure = (Pressure){ .must_rest = must_rest, .timer.expired = pressure_look, .board = -1 };
 }

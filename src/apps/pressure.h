@@ -21,3 +21,6 @@ void pressure_follow(App *app);
 
 /* After pressure_configure(), for an app that may be awake already. */
 void pressure_reconsider(App *app);
+
+/* Before a stop: measures an app that has only just given its first answer. */
+void pressure_end_start(App *app);

@@ -132,14 +132,8 @@ def test_an_unchanged_wake_writes_nothing(site):
     def stamps():
         return {path: path.stat().st_ctime_ns for path in [site.state, *site.state.iterdir()]}
 
-    def has_measured_its_app():
-        """That follows the first answer, and a stop may come before."""
-        assert site.served() == "one"
-        site.sleep()
-        return (site.state / "sizes").exists()
-
     site.start()
-    wait_for(has_measured_its_app, "the app's size to be on record")
+    site.sleep()
     before = stamps()
     assert site.served() == "one"
     site.sleep()
