@@ -98,6 +98,11 @@ class Shop(Deployed):
                 f"userdel lull-{self.name}; useradd --system {self.name}-heir; : >/root/{self.name}.ledger")
         return removal
 
+    def remove_heir(self):
+        """userdel keeps a group whose id an account that another test has left still names."""
+        heir = f"{self.name}-heir"
+        self.sh(f"userdel {heir}; ! getent group {heir} || groupdel --force {heir}")
+
 
 @pytest.fixture
 def shop(container, undo):

@@ -112,7 +112,7 @@ def test_a_new_service_is_whole_or_not_there(shop, fault, patterns):
     site.wipe()
 
     def clear():
-        site.sh(f"userdel {site.name}-heir")
+        site.remove_heir()
         site.wipe()
         return site.describe()
 

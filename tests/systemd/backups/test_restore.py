@@ -337,7 +337,7 @@ def test_a_service_of_an_older_lull_comes_back_as_one_of_today(container, shop_o
         assert site.orders() == {"saved", "new"} and "Format=3" in site.systemctl("cat", site.service).stdout
         assert site.sh(f"find {site.state}/ ! -user lull-{site.name} -o ! -group lull-{site.name}") == ""
         site.wipe()
-        site.sh(f"userdel {site.name}-heir")
+        site.remove_heir()
 
 
 def test_a_service_comes_after_those_that_it_uses(shop):
