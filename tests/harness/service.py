@@ -190,8 +190,10 @@ class Service(Endpoint):
         for connection in self._connections:
             connection.close()
         try:
-            if self.pid:
-                self.signal(signal.SIGCONT)
+            if pid := self.pid:
+                # In a process that is exiting, SIGCONT would cancel the stop that LeakSanitizer waits for.
+                if process.state(pid) == "T":
+                    self.signal(signal.SIGCONT)
                 status = self.stop()
                 assert status == 0 or self._killed, f"the final stop ended with status {status}"
         finally:
