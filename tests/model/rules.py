@@ -312,6 +312,8 @@ class Model:
             yield state._replace(paused=False)
         elif self.beside(step, *STOPS):
             yield from (state, state._replace(paused=False))
+        elif self.beside(step, "pause"):
+            yield state._replace(paused=False)  # and that pause came before its answer
 
     def stop(self, state: State, step: Step) -> Iterator[State]:
         """However the server ends, what is live stays live."""
@@ -399,7 +401,8 @@ class Model:
 
     def is_fair(self, state: State, step: Step, complains: bool) -> bool:
         if flaw(state.live.folder) == "worker":
-            return complains or not state.worker_fails
+            # The workers of a release that has just gone live have yet to fail, and its command to say so.
+            return complains or not state.worker_fails or bool(self.beside(step, *RELOADS, *DEPLOYS))
         return complains in self.verdicts(state, step)
 
     def status(self, state: State, step: Step) -> bool:
