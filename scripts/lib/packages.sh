@@ -94,6 +94,7 @@ systemd   nginx-light               nginx                    nginx
 systemd   python3-certbot-nginx     python3-certbot-nginx
 systemd   openssl                   openssl                  openssl
 systemd   strace                    strace                   strace
+systemd   git                       git-core                 git
 systemd   ruby                      ruby                     ruby
 systemd   acl                       acl                      setfacl
 systemd   gunicorn                  python3-gunicorn
