@@ -132,26 +132,28 @@ static void live_take_comparison(const Comparison *comparison, bool acts) {
                 live_hold_roots();
 }
 
-static void live_compare(Comparison *comparison, bool acts) {
+static void live_compare(Comparison *comparison) {
         comparison_make(comparison, &live.releases, NULL);
-        live_take_comparison(comparison, acts);
+        live_take_comparison(comparison, true);
 }
 
 bool live_find_change(Release *change) {
         if (!server.config_path)
                 return false;
         CLEANUP(comparison_clear) Comparison comparison;
-        live_compare(&comparison, true);
+        live_compare(&comparison);
         if (comparison.difference != DISK_CHANGED)
                 return false;
         release_move(change, &comparison.disk);
         return true;
 }
 
-const char *live_degraded(bool may_look) {
-        if (may_look && (live.degraded || releases_have_moved_link(&live.releases))) {
+const char *live_degraded(bool may_worsen) {
+        if (live.degraded || (may_worsen && releases_have_moved_link(&live.releases))) {
                 CLEANUP(comparison_clear) Comparison comparison;
-                live_compare(&comparison, false);
+                comparison_make(&comparison, &live.releases, NULL);
+                if (may_worsen || !comparison.degraded)
+                        live_take_comparison(&comparison, false);
         }
         return live.degraded;
 }
@@ -163,7 +165,7 @@ void live_refuse(const Release *candidate, const char *reason) {
                 live_note_refusal(release_fingerprint(candidate), reason);
 
         CLEANUP(comparison_clear) Comparison comparison;
-        live_compare(&comparison, true);
+        live_compare(&comparison);
 }
 
 void live_replace(Release *candidate, Generation *generation) {

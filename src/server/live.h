@@ -33,8 +33,9 @@ void live_note_apps(bool awake);
 /* Looks at the disk for a wake. Returns true and a candidate if there is one to try. */
 bool live_find_change(Release *change);
 
-/* Why what is on disk does not serve, or NULL. Unless a rollout is under way, it looks whether that is so. */
-const char *live_degraded(bool may_look);
+/* Why what is on disk does not serve, or NULL. It always looks whether an old cause is gone. A new one is for
+ * the rollout to find, while one is under way. */
+const char *live_degraded(bool may_worsen);
 
 /* For rollout.c alone. The first takes both over. For the second, `candidate` may be none. */
 void live_replace(Release *candidate, Generation *generation);
