@@ -33,6 +33,11 @@ const char *app_last_error(const App *app) {
         return app->last_error;
 }
 
+void app_walk_processes(const App *app, ProcessVisitor visit, void *userdata) {
+        LIST_FOREACH (Child, child, &app->children.all, link)
+                process_walk(&child->process, visit, userdata);
+}
+
 const char *app_probe_host(const App *app) {
         if (app->config->ready_host)
                 return app->config->ready_host;

@@ -3,6 +3,7 @@
 
 #include "config/config.h"
 #include "proto/control.h"
+#include "sys/process-tree.h"
 
 typedef struct App App;
 
@@ -20,6 +21,8 @@ const char *app_probe_host(const App *app);
 
 /* The strings are borrowed from the app. Its state stays "failed" after it has been given up. */
 void app_get_status(const App *app, AppStatus *status);
+
+void app_walk_processes(const App *app, ProcessVisitor visit, void *userdata);
 
 /* The memory that it had at its first answer, which its next wake claims; 0 if that is not known. */
 uint64_t app_start_size(const App *app);

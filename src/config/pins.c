@@ -168,15 +168,17 @@ typedef struct Search Search;
 struct Search {
         Pins found;
         int (*look_at)(Search *search, const char *path, Error *error); /* 1 to go further down the path */
+        bool reads_variables;
         const Pins *known;
         const char *link_path; /* ReleaseLink= */
         struct stat link;
         const char *folder; /* of that link; or where relative paths start */
 };
 
-/* A link to a file stays, as a virtual environment knows itself by the name of its python. */
+/* A link to a file stays, as a virtual environment knows itself by the name of its python. So do the links in
+ * "/", such as /bin, which are the system's. */
 static int search_look_for_link(Search *search, const char *path, Error *error) {
-        if (pins_get(&search->found, path))
+        if (!strchr(path + 1, '/') || pins_get(&search->found, path))
                 return 1;
 
         char real[PATH_MAX];
@@ -206,22 +208,34 @@ static int search_look_for_alias(Search *search, const char *path, Error *error)
         return target ? pins_add(&search->found, path, target, error) : error_set(error, -ENOMEM, "%m");
 }
 
-/* Links in "/", such as /bin, are the system's, and stay. */
-static int find_links(Pins *pins, char **text, TextKind kind, Error *error) {
-        const char *path = strchr(*text, '/');
-        if (kind == TEXT_VARIABLE || !path || (path > *text && !is_one_of(path[-1], BEFORE_PATH)))
-                return 0;
+static bool path_starts_at(const char *text, const char *at) {
+        return *at == '/' && (at == text || is_one_of(at[-1], BEFORE_PATH));
+}
 
-        Search *search = CONTAINER_OF(pins, Search, found);
-        int r = 1;
-        for (const char *end = strchrnul(path + 1, '/'); *end && r > 0;) {
-                end = strchrnul(end + 1, '/');
-                CLEANUP(freep) char *start = strndup(path, (size_t) (end - path));
-                if (!start)
-                        return error_set(error, -ENOMEM, "%m");
-                r = search->look_at(search, start, error);
+/* Any of the `ends` may end the path, but all except a slash may also be part of a name. */
+static int search_along(Search *search, const char *path, const char *ends, Error *error) {
+        char start[PATH_MAX];
+        for (size_t length = 0; path[length];) {
+                length += 1 + strcspn(path + length + 1, ends);
+                if (length >= sizeof(start))
+                        return 0;
+                *(char *) mempcpy(start, path, length) = '\0';
+                int r = search->look_at(search, start, error);
+                if (r < 0 || (r == 0 && path[length] == '/'))
+                        return r;
         }
-        return MIN(r, 0);
+        return 0;
+}
+
+static int find_links(Pins *pins, char **text, TextKind kind, Error *error) {
+        Search *search = CONTAINER_OF(pins, Search, found);
+        if (kind == TEXT_VARIABLE && !search->reads_variables)
+                return 0;
+        int r = 0;
+        for (const char *at = *text; *at && r >= 0; at++)
+                if (path_starts_at(*text, at))
+                        r = search_along(search, at, kind == TEXT_PATH ? "/" : AFTER_LINK, error);
+        return r;
 }
 
 int pins_find(Pins *pins, const Config *config, const Pins *known, Error *error) {
@@ -238,12 +252,22 @@ static bool search_knows_release_link(Search *search, const Config *config) {
 }
 
 int pins_find_aliases(Pins *pins, const Config *config, Error *error) {
-        Search search = { *pins, search_look_for_alias, .folder = config->release_folder };
-        if (!search_knows_release_link(&search, config))
+        Search search = { *pins, search_look_for_alias, true, .folder = config->release_folder };
+        if (!search.folder || !search_knows_release_link(&search, config))
                 return 0;
         int r = visit_config(&search.found, config, SCOPE_ALL, find_links, error);
         *pins = search.found;
         return r;
+}
+
+bool text_reaches_release_link(const char *text, const Config *config) {
+        Search search = { .look_at = search_look_for_alias, .folder = "/" };
+        Error unused;
+        if (search_knows_release_link(&search, config))
+                (void) find_links(&search.found, (char **) &text, TEXT_WORD, &unused);
+        bool reaches = search.found.links.count > 0;
+        pins_release(&search.found);
+        return reaches;
 }
 
 static int refuse_relative_path(Pins *pins, char **text, TextKind kind, Error *error) {
@@ -308,8 +332,7 @@ static bool is_plain_to_a_shell(const char *folder) {
 
 /* The pin of the link with which a path starts at this place in the text, or -ENOENT. */
 static int match_link_at(const Pins *pins, const char *text, const char *at) {
-        bool starts_path = *at == '/' && (at == text || is_one_of(at[-1], BEFORE_PATH));
-        return starts_path ? match_link(pins, at) : -ENOENT;
+        return path_starts_at(text, at) ? match_link(pins, at) : -ENOENT;
 }
 
 static int replace_links(Pins *pins, char **text, TextKind kind, Error *error) {
@@ -367,6 +390,11 @@ static int find_mention(Pins *pins, char **text, TextKind kind, Error *error) {
                 if (match_link_at(pins, *text, at) >= 0)
                         return -EEXIST;
         return 0;
+}
+
+bool text_names_folder(const char *text, const char *folder) {
+        char *names[] = { (char *) folder, NULL };
+        return find_mention(&(Pins){ .links = { names, 1 } }, (char **) &text, TEXT_WORD, NULL) < 0;
 }
 
 bool app_config_uses_folder(const Config *config, const AppConfig *app, const char *folder) {

@@ -22,9 +22,14 @@ bool pins_equal(const Pins *a, const Pins *b);
  * gets its folder from there. */
 int pins_find(Pins *pins, const Config *config, const Pins *known, Error *error);
 
-/* Adds the other names by which the config's paths reach ReleaseLink=, such as a link to it. Each gets its
- * place in the config's release folder. */
+/* Adds the other names by which the config's paths and variables reach ReleaseLink=, such as a link to it.
+ * Each gets its place in the config's release folder. */
 int pins_find_aliases(Pins *pins, const Config *config, Error *error);
+
+/* Whether a path in the text leads through that link, by whatever name; and whether one starts with a folder.
+ */
+bool text_reaches_release_link(const char *text, const Config *config);
+bool text_names_folder(const char *text, const char *folder);
 
 /* Fails if a command reaches ReleaseLink= from its working directory. Such a word may be no path at all, so
  * it cannot be pinned. */

@@ -117,6 +117,14 @@ static int release_begin(const Capture *capture, Release *release, Error *error)
         return r < 0 ? r : release_note_sections(release, error);
 }
 
+/* `pins` has ReleaseLink=, if the release has a folder for it. */
+static int release_apply_link(Release *release, Pins *pins, Error *error) {
+        int r = pins_apply(pins, release->config, error);
+        if (r >= 0)
+                r = pins_find_aliases(pins, release->config, error);
+        return r < 0 ? r : pins_apply(pins, release->config, error);
+}
+
 static int release_pin_link(const Capture *capture, Release *release, Pins *pin, Error *error) {
         const char *link = release->config->server.release_link;
         if (!link)
@@ -144,11 +152,7 @@ static int release_pin_link(const Capture *capture, Release *release, Pins *pin,
         r = set_text(&release->config->release_folder, release->folder, error);
         if (r >= 0)
                 r = pins_add(pin, link, release->folder, error);
-        if (r >= 0)
-                r = pins_apply(pin, release->config, error);
-        if (r >= 0)
-                r = pins_find_aliases(pin, release->config, error);
-        return r < 0 ? r : pins_apply(pin, release->config, error);
+        return r < 0 ? r : release_apply_link(release, pin, error);
 }
 
 static int release_pin_others(const Capture *capture, Release *release, Error *error) {
@@ -198,7 +202,7 @@ static int release_finish(const Capture *capture, Release *release, Error *error
 
         /* The values of those may lead through the links too. */
         if (r >= 0)
-                r = pins_apply(&link, release->config, error);
+                r = release_apply_link(release, &link, error);
         if (r >= 0)
                 r = pins_apply_to_code(&release->pins, release->config, error);
         if (r >= 0)

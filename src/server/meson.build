@@ -4,6 +4,7 @@ core_sources += files(
         'control.c',
         'drain.c',
         'driver.c',
+        'followers.c',
         'generation.c',
         'lifecycle.c',
         'live.c',

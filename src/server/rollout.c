@@ -9,6 +9,7 @@
 #include "base/value.h"
 #include "routing/router.h"
 #include "server/checks.h"
+#include "server/followers.h"
 #include "server/live.h"
 #include "server/pause.h"
 #include "server/state.h"
@@ -178,6 +179,9 @@ static int work_migrate(Error *error) {
                 const AppConfig *config = app_config(app);
                 if (!config->exec_deploy || !app_takes_turn(app, phase_is_alone()))
                         continue;
+                int r = migration_check_scripts(&rollout.candidate, config, error);
+                if (r < 0)
+                        return r;
                 if (!app_prepare_for_commands(app))
                         return WORK_GOES_ON;
                 report_step("running ExecDeploy= of app %s", config->name);
@@ -240,6 +244,9 @@ static int work_stop_old(Error *error) {
 
 static int work_inspect(Error *error) {
         int r = rollout_check(release_check_folders, error);
+        for (size_t i = 0; i < rollout.next->config->n_apps && r >= 0; i++)
+                if (predecessor_of(rollout.next->apps[i]) != rollout.next->apps[i])
+                        r = app_check_processes(&rollout.candidate, rollout.next->apps[i], error);
         return r < 0 ? r : WORK_DONE;
 }
 

@@ -157,6 +157,19 @@ int process_has_socket(pid_t pid, uint64_t inode) {
         return found;
 }
 
+void process_read_paths(pid_t pid, Buffer *text) {
+        char path[PATH_SIZE];
+        char folder[PATH_MAX] = "";
+        (void) snprintf(path, sizeof(path), "/proc/%d/cwd", pid);
+        if (readlink(path, folder, sizeof(folder) - 1) > 0)
+                buffer_printf(text, "%s ", folder);
+
+        CLEANUP(buffer_release) Buffer arguments = { 0 };
+        (void) proc_read(&arguments, "/proc/%d/cmdline", pid);
+        for (size_t at = 0; at < buffer_size(&arguments); at += strlen(buffer_data(&arguments) + at) + 1)
+                buffer_printf(text, "%s ", buffer_data(&arguments) + at);
+}
+
 bool process_is_shell(pid_t pid) {
         static const char *const shells[] = { "sh", "dash", "bash", "zsh", "ksh", "busybox" };
         char path[PATH_SIZE];

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "base/macro.h"
+#include "base/buffer.h"
 
 typedef struct ProcessStat {
         pid_t pid, group;
@@ -35,6 +35,9 @@ uint64_t process_read_lock_limit(pid_t pid);
 
 /* Returns 1 if the process has the socket with this inode open, 0 if not, or an error. */
 int process_has_socket(pid_t pid, uint64_t inode);
+
+/* Appends its working directory and its arguments, with a space after each. */
+void process_read_paths(pid_t pid, Buffer *text);
 
 /* Whether it runs a shell, by name or for a script. */
 bool process_is_shell(pid_t pid);

@@ -354,6 +354,68 @@ def test_a_deploy_proves_the_new_folder_by_whatever_name_a_path_reaches_the_link
     assert site.served() == "two"
 
 
+@pytest.mark.parametrize("home", ["config", "file", "shell"])
+def test_another_name_for_the_link_is_pinned_in_a_variable_and_in_a_shells_command(site, home):
+    (site.folder / "www").symlink_to("current")
+    variable = f"PYTHONPATH=/none:{site.folder}/www:/none"
+    run = f"{sys.executable} -S -m app"
+    site.env_file.write_text(variable if home == "file" else "")
+    site.start_linked(app=f"{NO_MIGRATION}WorkingDirectory=/\n" + {
+        "config": f"ExecStart={run}\nEnvironment={variable}",
+        "file": f"ExecStart={run}",
+        "shell": f"ExecStart=/bin/sh -c 'test -d /tmp && cd {site.folder}/www && exec {run}'",
+    }[home])
+    assert site.lull("deploy", site.release("bad", code="broken")).returncode == 1
+    assert site.lull("deploy", site.release("two")).returncode == 0
+    assert (site.served(), site.degraded()) == ("two", None)
+
+
+@pytest.mark.parametrize("script", [
+    "cd {folder}/current; exec {python} app.py", "exec {python} {folder}/current/app.py",
+    "cd /; top={folder}; {python} $top/www/app.py", "exec {python} $(realpath {folder}/current)/app.py",
+])
+def test_a_wrapper_that_follows_the_link_by_itself_fails_a_deploy_but_no_reload(site, script):
+    (site.folder / "www").symlink_to("current")
+    (site.folder / "start").write_text(script.format(folder=site.folder, python=f"{sys.executable} -S"))
+    site.start_linked(app=f"ExecStart=/bin/sh {site.folder}/start")
+    result = site.lull("deploy", site.release("bad", code="broken"))
+    assert result.returncode == 1 and f"from {site.folder}/one, so its answer proves nothing" in result.stderr
+    assert (site.link.resolve().name, site.served(), site.degraded()) == ("one", "one", None)
+
+    site.switch("two")
+    assert site.service.reload().returncode == 0 and site.served() == "two"
+    (site.folder / "start").write_text(f"exec {sys.executable} -S app.py")
+    assert site.lull("deploy", site.release("three")).returncode == 0 and site.served() == "three"
+
+
+@pytest.mark.parametrize("command, script, line", [
+    ("/bin/sh -e prepare", "set -u\n\tcd {link}\nsh migrate", 2),
+    ("/usr/bin/env ./prepare", "#!{link}/venv/bin/sh\n. ./migrate", 1),
+    ("/bin/sh prepare", "  # Not in {link}\n[ -e {link}-before ] || . ./migrate", None),
+])
+def test_a_migration_that_follows_the_link_by_itself_is_not_run(site, command, script, line):
+    site.start_linked(app=f"{NO_MIGRATION}ExecDeploy={command}")
+    (site.release("two") / "prepare").write_text(script.format(link=site.link))
+    result = site.lull("deploy", site.folder / "two")
+    assert (site.served(), site.events("migrate")) == (("one", []) if line else ("two", ["two"]))
+    assert (f"two/prepare:{line} follows ReleaseLink=" in result.stderr) == bool(line)
+
+
+def test_health_sees_during_a_reload_that_the_cause_of_a_refusal_is_undone(site, begin):
+    service = site.start_linked(server="HealthPath=/health")
+    site.switch("bad", migration="broken")
+    assert service.reload().returncode == 1
+    site.switch("two", migration="slow")
+    reload = begin("reload")
+    site.wait_event("two", "migrate")
+    assert "degraded" in service.get("/health").json()
+
+    switch_link(site.link, site.folder / "one")
+    assert "degraded" not in service.get("/health").json() and site.degraded() is None
+    site.open("migrate")
+    assert reload.wait() == 0 and site.served() == "two" and "waits for a reload" in site.degraded()
+
+
 @pytest.mark.parametrize("lines", [
     f"ExecStart={sys.executable} -S current/app.py", "ExecWorker=/bin/sh -c 'cd ./current; sleep 1000'",
     "[Job a]\nOnCalendar=daily\nExecStart=/bin/true --chdir=current",
