@@ -206,7 +206,7 @@ def test_a_false_record_does_not_steer_a_rollback(site, link, container):
 
     # Root has switched nothing yet, so it goes by where the folder is, and who can write there.
     container.run("chown", "root", f"{releases}/uploads")
-    for lie in "/etc", state(site), f"{releases}/uploads":
+    for lie in "/etc", state(site), f"{releases}/uploads", f"{releases}/3":
         name, error = roll_back_to_a_lie(site, link, lie)
         assert name == "1" and "an app can forge" in error
 
@@ -219,6 +219,18 @@ def test_a_false_record_does_not_steer_a_rollback(site, link, container):
     site.lull("reload")
     assert roll_back_to_a_lie(site, link, f"{releases}/1")[0] == "3"
     assert roll_back_to_a_lie(site, link, f"{releases}/2") == ("2", "")
+
+
+def test_without_roots_note_a_rollback_takes_only_the_folder_that_was_made_before(site, link, container):
+    releases = f"{site.folder}/releases"
+    site.write("releases/0-newest/index.html", "4")
+    container.run("chown", "root", f"{releases}/uploads")
+    container.run("ln", "-sfn", f"{releases}/0-newest", link)
+    site.systemctl("reload", site.service)
+    for lie in "1", "2", "uploads":
+        name, error = roll_back_to_a_lie(site, link, f"{releases}/{lie}")
+        assert name == "0-newest" and "an app can forge" in error
+    assert roll_back_to_a_lie(site, link, f"{releases}/3") == ("3", "")
 
 
 def test_a_server_that_names_its_own_link_gets_none_of_roots_rights(site, link):

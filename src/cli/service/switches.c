@@ -1,9 +1,11 @@
 /* Keeps root's note of a service's last switch, and judges the target of a rollback by it. */
 #include "cli/service/switches.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/filesystem.h"
+#include "cli/common/stream.h"
 #include "cli/common/terminal.h"
 #include "cli/host/batch.h"
 #include "cli/host/paths.h"
@@ -84,29 +86,70 @@ void switches_forget(const char *name, bool user) {
                 (void) unlink(note_path(&pool, name));
 }
 
-/* True also if systemd cannot tell. */
-static bool service_may_write(Pool *pool, const char *name, const char *folder) {
+static int list_writable_folders(Pool *pool, const char *name, Strings *folders) {
         CLEANUP(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
-        CLEANUP(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
         Error ignored;
-        if (path_is_within(folder, pool_real_path(pool, state_folder(pool, name))) ||
-            manager_connect(false, &bus, &ignored) < 0 ||
-            unit_get_value(bus, name, "service", "Service", "ReadWritePaths", "as", &reply, &ignored) < 0 ||
-            sd_bus_message_enter_container(reply, 'a', "s") < 0)
-                return true;
-        for (const char *path; sd_bus_message_read(reply, "s", &path) > 0;)
-                if (path_is_within(folder, pool_real_path(pool, path + strspn(path, "-+"))))
+        int r = manager_connect(false, &bus, &ignored);
+        if (r >= 0)
+                r = unit_get_strings(bus, name, "service", "Service", "ReadWritePaths", "as", folders,
+                                     &ignored);
+        return r < 0 ? r : strings_add(folders, state_folder(pool, name));
+}
+
+static bool is_within_any(Pool *pool, const char *path, const Strings *folders) {
+        for (size_t i = 0; i < folders->count; i++)
+                if (path_is_within(path,
+                                   pool_real_path(pool, folders->items[i] + strspn(folders->items[i], "-+"))))
                         return true;
         return false;
 }
 
-/* Whether it is a neighbour of the linked folder that the app can neither have made nor filled. */
-static bool passes_for_release(Pool *pool, const char *name, const char *folder, const char *linked) {
-        struct stat status, like;
-        return linked && stat(folder, &status) == 0 && stat(linked, &like) == 0 &&
-               (status.st_uid == like.st_uid || status.st_uid == 0) &&
-               streq(pool_parent(pool, folder), pool_parent(pool, linked)) &&
-               !service_may_write(pool, name, folder);
+typedef struct Folder {
+        const char *path;
+        uid_t owner;
+        struct statx_timestamp born; /* 0 where the disk does not keep it */
+} Folder;
+
+static bool folder_look(const char *path, Folder *folder) {
+        struct statx status = { 0 };
+        if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS | STATX_BTIME, &status) < 0 ||
+            !S_ISDIR(status.stx_mode))
+                return false;
+        *folder = (Folder){ path, status.stx_uid, status.stx_btime };
+        return true;
+}
+
+static bool folder_is_older(const Folder *a, const Folder *b) {
+        if (a->born.tv_sec != b->born.tv_sec)
+                return a->born.tv_sec < b->born.tv_sec;
+        if (a->born.tv_nsec != b->born.tv_nsec)
+                return a->born.tv_nsec < b->born.tv_nsec;
+        return strverscmp(a->path, b->path) < 0;
+}
+
+/* Root's own guess, or "". Of the neighbours of the linked folder that the app can neither have made nor
+ * filled, it is the last that was made before it; or with none, the first after it. */
+static const char *guess_previous(Pool *pool, const char *name, const char *linked) {
+        CLEANUP(strings_release) Strings writable = { 0 };
+        Folder live, before = { 0 }, after = { 0 }, other;
+        if (!linked || !folder_look(linked, &live) || list_writable_folders(pool, name, &writable) < 0)
+                return "";
+
+        const char *parent = pool_parent(pool, linked);
+        CLEANUP(closedirp) DIR *listing = opendir(parent);
+        for (const char *entry; listing && (entry = folder_next_name(listing));) {
+                const char *path = pool_printf(pool, "%s/%s", streq(parent, "/") ? "" : parent, entry);
+                if (entry[0] == '.' || !folder_look(path, &other) ||
+                    (other.owner != live.owner && other.owner != 0) || is_within_any(pool, path, &writable))
+                        continue;
+                if (folder_is_older(&other, &live) && (!before.path || folder_is_older(&before, &other)))
+                        before = other;
+                if (folder_is_older(&live, &other) && (!after.path || folder_is_older(&other, &after)))
+                        after = other;
+        }
+        if (before.path)
+                return before.path;
+        return after.path ? after.path : "";
 }
 
 int switches_find_previous(Pool *pool, const char *name, bool user, const char *linked, const char *claimed,
@@ -131,7 +174,7 @@ int switches_find_previous(Pool *pool, const char *name, bool user, const char *
         if (is_current && (note.seen[0] != '\0' || note.noted[0] != '\0'))
                 is_believed = streq(folder, note.seen) || streq(folder, note.noted);
         else
-                is_believed = streq(folder, note.now) || passes_for_release(pool, name, folder, linked);
+                is_believed = streq(folder, note.now) || streq(folder, guess_previous(pool, name, linked));
         if (!is_believed)
                 return error_set(error, -EPERM,
                                  "the service names %s as the release before, but root has not seen the link "
