@@ -8,7 +8,7 @@ lull - run a web application on demand behind a systemd socket
 
 *lull serve* [*-c* _FILE_] [*--listen* _ADDR_]... [*--control* _PATH_]++
 *lull copy-env* _ACCOUNT_ _FILE_ _COPY_++
-*lull grant* [*--socket*] _ACCOUNT_ _PATH_...++
+*lull grant* [*--socket* | *--watch*] _ACCOUNT_ _PATH_...++
 *lull lease* _NAME_ [*--with* _UNIT_]... [*--unit* _UNIT_]++
 *lull close-ports* _NAME_++
 *lull container* _STEP_ _ARGUMENT_...++
@@ -579,8 +579,8 @@ If it does not exist yet, the first *deploy* makes it, and *--now* tries nothing
 *--readable* _PATH_
 	Let the app read the files at or below _PATH_ that are open to _www-data_,
 	such as a package's settings; may be repeated. Each gets an entry in its
-	access control list, which *lull grant* renews at every wake and whenever
-	the file is replaced. Up to 100,000 files and 32 levels for each _PATH_.
+	access control list, which *lull grant --watch* renews while the service
+	is awake. Up to 100,000 files and 32 levels for each _PATH_.
 
 *--allow-call* _CALL_
 	A system call, or a group such as _@resources_, that the filter lets

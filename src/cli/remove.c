@@ -211,7 +211,7 @@ static int remove_service(Layout *layout, Error *error) {
         if (r < 0)
                 return r;
 
-        grants_withdraw(layout, written, NULL);
+        grants_update(layout, bus, written, NULL);
         delete_build_cache(layout);
         CLEANUP(freep) char *state = NULL;
         if (!layout->root && service_state_folder(layout->name, layout->user, &state, error) >= 0)

@@ -7,7 +7,7 @@ MAY_READ = "setpriv --reuid=lull-my-site --regid=lull-my-site --clear-groups tes
 
 
 def test_a_replaced_file_is_opened_at_a_wake_and_while_awake(guest):
-    guest.run("systemctl stop my-site.service my-site.readable.path my-site.readable.service")
+    guest.run("systemctl stop my-site.service my-site.readable.service")
     guest.run(REPLACE.format("one"))
     assert guest.attempt(MAY_READ)[0] == 1
     assert guest.get("my-site")[0] == 200

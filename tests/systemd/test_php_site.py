@@ -92,21 +92,32 @@ def test_readable_opens_what_is_www_datas_and_nothing_else(reserve, new):
     assert site.get("/index.php").text == "one"
     assert [may_read(path) for path in (f"{folder}/roots", f"{folder}/link", other.socket)] == [False] * 3
     assert site.doctor() == []
-    assert f"{site.name}.readable.path" in site.show("Wants", "paths.target")
 
-    give_to_web(site, f"{folder}/key", "two")
-    wait_for(lambda: may_read(f"{folder}/key"), "the new file to be opened")
+    site.container.run("mkdir", "-p", f"{folder}/plugins/new")
+    for path in f"{folder}/key", f"{folder}/plugins/new/key", f"{folder}/plugins/new/key":
+        give_to_web(site, path, "two")
+        wait_for(lambda: may_read(path), "the new file to be opened")
     assert site.get("/index.php").text == "two"
 
-    site.systemctl("stop", site.service, f"{site.name}.readable.path", f"{site.name}.readable.service")
-    give_to_web(site, f"{folder}/key", "three")
+    def sleep_and_replace(text):
+        site.systemctl("stop", site.service)
+        watch = f"{site.name}.readable.service"
+        wait_for(lambda: site.show("ActiveState", watch) == "inactive", "the watch to end")
+        give_to_web(site, f"{folder}/key", text)
+
+    sleep_and_replace("for a command")
+    assert site.lull("exec", "--", "cat", f"{folder}/key").stdout == "for a command"
+    sleep_and_replace("three")
     assert site.get("/index.php").text == "three"
 
     site.lull("set", "--readable", f"{folder}/key", "--unset", f"readable={folder}")
     assert site.get("/index.php").text == "three" and not may_read(folder)
+    give_to_web(site, f"{folder}/plugins/new/key", "closed")
+    give_to_web(site, f"{folder}/key", "four")
+    wait_for(lambda: may_read(f"{folder}/key"), "the new file to be opened")
+    assert not may_read(f"{folder}/plugins/new/key")
     site.lull("remove")
     assert not may_read(f"{folder}/key")
-    assert not site.container.path("/etc/systemd/system/paths.target.d").exists()
     assert site.container.run("stat", "-c", "%a", folder, f"{folder}/key").stdout.split() == ["750", "640"]
 
 

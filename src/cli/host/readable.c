@@ -6,6 +6,7 @@
 #include <linux/posix_acl.h>
 #include <linux/posix_acl_xattr.h>
 #include <pwd.h>
+#include <sys/inotify.h>
 #include <sys/xattr.h>
 
 #include "base/filesystem.h"
@@ -34,6 +35,8 @@ typedef struct Job {
         uid_t uid;
         bool grants;
         const Strings *kept; /* for a revocation: the paths that stay readable */
+        int inotify;         /* that is to watch each folder; or -1 */
+        int watch_error;
         size_t n_files;
 } Job;
 
@@ -125,7 +128,7 @@ static bool acl_opens_to_web_account(const Acl *acl, const struct stat *status) 
         return file_is_web_accounts(&exact);
 }
 
-/* It writes only what differs, since a path unit watches these files for changes. */
+/* It writes only what differs, since these files are watched for changes. */
 static int job_take_file(const Job *job, int fd, const struct stat *status, unsigned wanted) {
         if (job->grants && !file_is_web_accounts(status))
                 return 0;
@@ -143,6 +146,13 @@ static int job_take_file(const Job *job, int fd, const struct stat *status, unsi
         return fsetxattr(fd, ACL_ATTRIBUTE, &acl, acl_size(&acl), 0) < 0 ? negative_errno() : 0;
 }
 
+/* A package writes a file, renames it and gives it away, in any order. */
+static void job_watch(Job *job, int folder) {
+        if (job->inotify >= 0 && inotify_add_watch(job->inotify, descriptor_path(folder).text,
+                                                   IN_CREATE | IN_MOVED_TO | IN_ATTRIB) < 0)
+                job->watch_error = negative_errno();
+}
+
 /* Takes the descriptor over. */
 static int job_take_tree(Job *job, int descriptor, unsigned depth) { /* NOLINT(misc-no-recursion) */
         CLEANUP(closep) int fd = descriptor;
@@ -154,6 +164,7 @@ static int job_take_tree(Job *job, int descriptor, unsigned depth) { /* NOLINT(m
         if (!S_ISDIR(status.st_mode))
                 return S_ISREG(status.st_mode) ? job_take_file(job, fd, &status, ACL_READ) : 0;
 
+        job_watch(job, fd);
         int r = job_take_file(job, fd, &status, ACL_READ | ACL_EXECUTE);
         CLEANUP(closedirp) DIR *folder = fdopendir(fd);
         if (!folder)
@@ -186,39 +197,48 @@ static int open_top(const char *path, Error *error) {
 }
 
 static int job_run(Job *job, const char *path, Error *error) {
-        int r = open_top(path, error);
-        if (r < 0)
-                return r == -ENOENT ? 0 : r;
-        r = job_take_tree(job, r, 0);
-
         CLEANUP(pool_release) Pool pool = { 0 };
+        int r = 0;
         for (const char *above = pool_parent(&pool, path); r >= 0 && strlen(above) > 1;
              above = pool_parent(&pool, above)) {
                 struct stat status;
                 CLEANUP(closep) int fd = open_top(above, error);
+                if (fd >= 0)
+                        job_watch(job, fd);
                 if (fd >= 0 && fstat(fd, &status) == 0 && file_is_web_accounts(&status) &&
                     !job_keeps_way_through(job, above))
                         r = job_take_file(job, fd, &status, ACL_EXECUTE);
+        }
+
+        if (r >= 0) {
+                int top = open_top(path, error);
+                if (top < 0)
+                        return top == -ENOENT ? 0 : top;
+                r = job_take_tree(job, top, 0);
         }
         if (r == -E2BIG)
                 return error_set(error, r, "%s holds more than %d files or %d levels; name a smaller folder",
                                  path, FILES_MAX, DEPTH_MAX);
         if (r < 0)
                 return error_set(error, r, "cannot change the access control lists of %s: %m", path);
+        if (job->watch_error < 0)
+                return error_set(error, job->watch_error,
+                                 "cannot watch all folders of %s: %m; raise fs.inotify.max_user_watches",
+                                 path);
         return pool_error(&pool, error);
 }
 
-int readable_grant(const char *path, uid_t uid, Error *error) {
-        return job_run(&(Job){ uid, .grants = true }, path, error);
+int readable_grant(const char *path, uid_t uid, int inotify, Error *error) {
+        return job_run(&(Job){ uid, .grants = true, .inotify = inotify }, path, error);
 }
 
 int readable_revoke(const char *path, uid_t uid, const Strings *kept, Error *error) {
         for (size_t i = 0; i < kept->count; i++)
                 if (path_is_within(path, kept->items[i]))
                         return 0;
-        int r = job_run(&(Job){ uid, .grants = false, .kept = kept }, path, error);
+        int r = job_run(&(Job){ uid, .grants = false, .kept = kept, .inotify = -1 }, path, error);
         for (size_t i = 0; r >= 0 && i < kept->count; i++)
-                r = readable_grant(kept->items[i], uid, error);
+                r = readable_grant(kept->items[i], uid, -1, error);
         return r;
 }
 

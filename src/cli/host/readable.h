@@ -15,8 +15,9 @@
 bool file_is_web_accounts(const struct stat *status);
 
 /* These take root, and cover the file or folder, what lies below it, and the way to it. They follow no link
- * below it. A path that does not exist is no error. */
-int readable_grant(const char *path, uid_t uid, Error *error);
+ * below it. A path that does not exist is no error. Unless `inotify` is -1, it then hears of each change that
+ * calls for another grant. */
+int readable_grant(const char *path, uid_t uid, int inotify, Error *error);
 
 /* What the paths in `kept` cover stays readable. */
 int readable_revoke(const char *path, uid_t uid, const Strings *kept, Error *error);

@@ -1,4 +1,4 @@
-/* Has `lull grant` run at each wake, and whenever a --readable path changes. */
+/* Has `lull grant` run for as long as the service, a job or a command of it does. */
 #include "cli/service/grants.h"
 
 #include "cli/common/template.h"
@@ -7,14 +7,13 @@
 #include "cli/systemd/unit-text.h"
 #include "cli/templates.h"
 
-#define WATCH_SUFFIX "readable.path"
 #define GRANT_SUFFIX "readable.service"
 
 /* Without the shell, SELinux would confine lull as a server. */
 static const char *grant_command(const Plan *plan) {
         const Strings *paths = &plan->flags.values[FLAG_READABLE];
         Buffer out = { 0 };
-        buffer_printf(&out, "/bin/sh -c 'exec \"$$0\" \"$$@\"' %s grant %s",
+        buffer_printf(&out, "/bin/sh -c 'exec \"$$0\" \"$$@\"' %s grant --watch %s",
                       unit_word(plan->pool, plan->lull, "%$"), plan->sandbox.account.name);
         for (size_t i = 0; i < paths->count; i++)
                 buffer_printf(&out, " %s", unit_word(plan->pool, paths->items[i], "%$"));
@@ -24,43 +23,21 @@ static const char *grant_command(const Plan *plan) {
 const char *grants_unit_lines(const Plan *plan) {
         if (!plan_flag(plan, FLAG_READABLE))
                 return "";
-        return pool_printf(plan->pool, "Wants=%s." WATCH_SUFFIX "\n", plan->layout->name);
-}
-
-/* The path unit sees only one level of a folder, and a wake must not wait for it. */
-const char *grants_service_lines(const Plan *plan) {
-        if (!plan_flag(plan, FLAG_READABLE))
-                return "";
-        return pool_printf(plan->pool, "ExecStartPre=-+%s\n", grant_command(plan));
+        return pool_printf(plan->pool, "Wants=%s." GRANT_SUFFIX "\nAfter=%s." GRANT_SUFFIX "\n",
+                           plan->layout->name, plan->layout->name);
 }
 
 void grants_render(const Plan *plan, Rendering *rendering) {
-        const Strings *paths = &plan->flags.values[FLAG_READABLE];
-        if (paths->count == 0)
+        if (!plan_flag(plan, FLAG_READABLE))
                 return;
-
-        const char *watched = "";
-        for (size_t i = 0; i < paths->count; i++)
-                watched = pool_printf(plan->pool, "%s\nPathChanged=%s", watched,
-                                      unit_text(plan->pool, paths->items[i], "%"));
         const Placeholder values[] = {
                 { "NAME", plan->layout->name },
-                { "WATCHED", watched },
                 { "GRANT", grant_command(plan) },
                 { NULL, NULL },
         };
         rendering_add(rendering,
                       (RenderedFile){ .path = layout_unit(plan->layout, GRANT_SUFFIX),
                                       .text = template_fill(plan->pool, TEMPLATE_READABLE, values) });
-        rendering_add(rendering,
-                      (RenderedFile){ .path = layout_unit(plan->layout, WATCH_SUFFIX),
-                                      .text = template_fill(plan->pool, TEMPLATE_READABLE_WATCH, values),
-                                      .starts = true });
-        const char *drop_in = pool_printf(plan->pool, "%s/paths.target.d/%s.readable.conf",
-                                          plan->layout->unit_folder, plan->layout->name);
-        rendering_add(rendering,
-                      (RenderedFile){ .path = drop_in,
-                                      .text = template_fill(plan->pool, TEMPLATE_READABLE_BOOT, values) });
 }
 
 int grants_apply(const Plan *plan, Error *error) {
@@ -70,7 +47,7 @@ int grants_apply(const Plan *plan, Error *error) {
         Account account;
         int r = account_find(plan->pool, plan->sandbox.account.name, &account, error);
         for (size_t i = 0; i < paths->count && r >= 0; i++)
-                r = readable_grant(paths->items[i], account.uid, error);
+                r = readable_grant(paths->items[i], account.uid, -1, error);
         return r;
 }
 
@@ -85,12 +62,16 @@ static const char *read_grants(const Layout *layout, const Rendering *rendering,
         return settings_get(&unit, "Service", "User");
 }
 
-void grants_withdraw(const Layout *layout, const Rendering *before, const Rendering *after) {
+void grants_update(const Layout *layout, sd_bus *bus, const Rendering *before, const Rendering *after) {
+        Error error;
+        if (bus && after && rendering_find(after, layout_unit(layout, GRANT_SUFFIX)) &&
+            unit_run_job(bus, "TryRestartUnit", layout->name, GRANT_SUFFIX, &error) < 0)
+                report_warning("%s", error.text);
+
         CLEANUP(strings_release) Strings paths = { 0 }, kept = { 0 };
         const char *name = read_grants(layout, before, &paths),
                    *next_name = read_grants(layout, after, &kept);
         Account account;
-        Error error;
         if (layout->root || paths.count == 0 || !name ||
             account_find(layout->pool, name, &account, &error) < 0)
                 return;

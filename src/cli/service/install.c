@@ -599,7 +599,7 @@ void installation_finish(Installation *installation) {
         const Plan *plan = installation->plan;
         const Layout *layout = plan->layout;
         stop_dropped_units(installation, &installation->first, &installation->rendered);
-        grants_withdraw(layout, &installation->first, &installation->rendered);
+        grants_update(layout, installation->bus, &installation->first, &installation->rendered);
         layout_tidy(layout, plan_flag(plan, FLAG_ALWAYS_ON), &plan->flags.values[FLAG_ENV_FILE]);
 
         Error error;
@@ -649,7 +649,6 @@ int installation_undo(Installation *installation, Error *error) {
         const char *config = pool_real_path(layout->pool, layout->files[FILE_CONFIG]);
         (void) handover_end(&installation->handover, installation->plan, true);
         stop_dropped_units(installation, &installation->rendered, &installation->first);
-        grants_withdraw(layout, &installation->rendered, &installation->first);
 
         BatchFile batch[2 * CHANGES_MAX];
         size_t count = 0;
@@ -677,8 +676,11 @@ int installation_undo(Installation *installation, Error *error) {
                 r = uses_apply(layout, &installation->rendered, error);
         if (r >= 0)
                 r = image_change_undo(installation->image, error);
+        if (r >= 0 && !layout->root)
+                r = tell_system(installation, installation->has_built_module, error);
+        grants_update(layout, installation->bus, &installation->rendered, &installation->first);
         installation->rendered = installation->first;
-        return r < 0 || layout->root ? r : tell_system(installation, installation->has_built_module, error);
+        return r;
 }
 
 void installation_release(Installation *installation) {

@@ -324,7 +324,6 @@ int plan_render(const Plan *plan, Rendering *rendering, Error *error) {
                                             layout->name)
                               : "" },
                 { "COPIES", copies },
-                { "GRANTS", grants_service_lines(plan) },
                 { "SANDBOX", render_sandbox(plan) },
                 { "SYSTEM_CALLS", TEMPLATE_SYSTEM_CALLS },
                 { "NETWORK", render_network(plan) },

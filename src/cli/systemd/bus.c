@@ -151,9 +151,7 @@ int unit_get_number(sd_bus *bus, const char *name, const char *suffix, const cha
 static const char *interface_of(const char *suffix) {
         const char *dot = strrchr(suffix, '.');
         const char *type = dot ? dot + 1 : suffix;
-        if (streq(type, "socket"))
-                return "Socket";
-        return streq(type, "path") ? "Path" : "Service";
+        return streq(type, "socket") ? "Socket" : "Service";
 }
 
 int unit_get_state(sd_bus *bus, const char *name, const char *suffix, UnitState *state, Error *error) {

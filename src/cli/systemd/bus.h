@@ -42,7 +42,7 @@ typedef struct UnitState {
         char result[32]; /* success, exit-code, signal, ... */
 } UnitState;
 
-/* `suffix` ends in "service", "socket" or "path". An unknown unit is no error: its `load` is "not-found". */
+/* `suffix` ends in "service" or "socket". An unknown unit is no error: its `load` is "not-found". */
 int unit_get_state(sd_bus *bus, const char *name, const char *suffix, UnitState *state, Error *error);
 
 /* Calls StartUnit, StopUnit, RestartUnit or ReloadUnit and waits for the job, whose length systemd limits by
