@@ -32,8 +32,9 @@ enum {
 /* What follows "NAME." in the names of a service's units. No NAME has a dot, so these match no other
  * service's. A bare "*" would take in system.slice for a service called system, or app.slice for app. */
 static const char *const unit_endings[] = {
-        "service",         "socket",     "env.*",      "job.*",           "exec.*",       "build[.@]*",
-        "container[-.@]*", "lease[.@]*", "readable.*", "restore.service", "gate.service",
+        "service",          "socket",          "env.*",           "job.*",
+        "exec.*",           "build[.@]*",      "container[-.@]*", "lease[.@]*",
+        "readable.service", "restore.service", "gate.service",    "*.gate.service",
 };
 
 /* The ways in which an entry names its unit, as in `journalctl --unit`. Any process can write a field without
@@ -336,8 +337,7 @@ static const char *since_flag(Pool *pool, const char *time) {
         Usec span;
         if (parse_span(time, &span) < 0)
                 return pool_printf(pool, "--since=%s", time);
-        Usec present = clock_now(CLOCK_REALTIME);
-        Usec since = present - MIN(span, present);
+        Usec since = journal_ago(span);
         return pool_printf(pool, "--since=@%" PRIu64 ".%06" PRIu64, since / SECOND, since % SECOND);
 }
 

@@ -1,23 +1,32 @@
-/* The two units that see a restore through, whatever becomes of its command.
+/* The units that see a restore through, whatever becomes of its command.
  *
- * NAME.restore.service waits for the command to end, and takes back what that has left unfinished.
- * NAME.gate.service is ordered before the service and never finishes starting. While it runs, the service
- * cannot start, and its clients wait in the socket. Both come back after a power cut. */
+ * NAME.restore.service waits for the command to end, and takes back what that has left unfinished. A gate is
+ * ordered before some units and never finishes starting. While it runs, those cannot start, and their clients
+ * wait in the socket. All come back after a power cut. */
 #pragma once
 
 #include "cli/service/layout.h"
 #include "cli/systemd/bus.h"
 
-/* Writes both, and starts the first. */
-int guard_post(const Layout *layout, sd_bus *bus, Error *error);
+/* A sharer is another service that can write to one of the folders. A pause would not do for it: a folder
+ * that is mounted in its sandbox moves away with the old data. */
+typedef enum Gate {
+        GATE_JOBS, /* of all sharers */
+        GATE_OWN,
+        GATE_SHARERS,
+        GATE_USED, /* the sharers that the service --uses, which its proof may need */
+        N_GATES,
+} Gate;
 
-/* Opens the gate, and deletes both. */
+/* Writes the guard and the gates, and starts the guard. Both lists have names of services. */
+int guard_post(const Layout *layout, sd_bus *bus, const Strings *sharers, const Strings *used, Error *error);
+
+/* Opens the gates, and deletes all. */
 void guard_dismiss(const Layout *layout, sd_bus *bus);
 
-/* For a service that some gate is ordered before. Returns once the server has finished its requests and has
- * gone. */
-int gate_send_behind(const Layout *layout, sd_bus *bus, Error *error);
+/* Adds the units behind a gate. There may be none, and then the gate is always open. */
+int gate_list(const Layout *layout, sd_bus *bus, Gate gate, Strings *units, Error *error);
 
-/* The first does the same, with the service's own gate. */
-int gate_close(const Layout *layout, sd_bus *bus, Error *error);
-int gate_open(const Layout *layout, sd_bus *bus, Error *error);
+/* Returns once those units are down: a server has finished its requests, and a job its run. */
+int gate_close(const Layout *layout, sd_bus *bus, Gate gate, Error *error);
+int gate_open(const Layout *layout, sd_bus *bus, Gate gate, Error *error);

@@ -8,7 +8,6 @@
 #include "cli/backup/gate.h"
 #include "cli/backup/inventory.h"
 #include "cli/backup/manifest.h"
-#include "cli/backup/sharers.h"
 #include "cli/common/progress.h"
 #include "cli/common/terminal.h"
 #include "cli/host/selinux.h"
@@ -36,7 +35,7 @@ void rendering_load(const Layout *layout, Rendering *written) {
 /* What visitors have added since the gate was opened is kept, as far as it can be. */
 static void dump_refused(Swap *swap) {
         Error ignored;
-        if (!facts_find(&swap->journal, "opened", NULL) ||
+        if (!facts_find(&swap->journal, "opened", "own") ||
             access(swap_part_path(swap, PART_REFUSED_DUMPS), F_OK) == 0)
                 return;
         FACTS_FOREACH (dumped, &swap->journal, "dumped") {
@@ -114,6 +113,30 @@ static int start_former_units(Swap *swap, sd_bus *bus, Error *error) {
         return r;
 }
 
+static void warn_of_used_sharers(Swap *swap, sd_bus *bus) {
+        CLEANUP(strings_release) Strings units = { 0 };
+        Error ignored;
+        if (facts_find(&swap->journal, "opened", "used"))
+                (void) gate_list(swap->layout, bus, GATE_USED, &units, &ignored);
+        for (size_t i = 0; i < units.count; i++)
+                report_warning(
+                        "%s had to run during the proof, since %s uses it. What it has written to their "
+                        "common folders meanwhile is kept with what the restore had brought",
+                        units.items[i], swap->layout->name);
+}
+
+static int revert_behind_gates(Swap *swap, sd_bus *bus, Error *error) {
+        int r = 0;
+        for (Gate gate = 0; gate < N_GATES && r >= 0; gate++)
+                r = gate_close(swap->layout, bus, gate, error);
+        if (r >= 0)
+                r = swap_revert(swap, error);
+        if (r < 0)
+                return r;
+        warn_of_used_sharers(swap, bus);
+        return manager_call(bus, error, "Reload", "");
+}
+
 /* A dump is loaded while the restored folders are still there, so that the old ones stay as they were. Only
  * if the restored ExecRestore= fails does the old one get its turn. */
 static int put_service_back(Swap *swap, sd_bus *bus, Error *error) {
@@ -121,23 +144,25 @@ static int put_service_back(Swap *swap, sd_bus *bus, Error *error) {
         Pool *pool = layout->pool;
         Error problem;
         unit_stop(bus, pool_printf(pool, "%s.service", transient_stem(pool, layout->name, RESTORE_LABEL)));
-        int r = gate_close(layout, bus, error);
+        int r = gate_close(layout, bus, GATE_OWN, error);
         if (r < 0)
                 return r;
 
+        /* A dump may need them, and a power cut closes their gate again. */
+        if (facts_find(&swap->journal, "dumped", NULL))
+                (void) gate_open(layout, bus, GATE_USED, &problem);
         stop_jobs(layout, bus);
         dump_refused(swap);
         int loaded = load_former_dumps(swap, &problem);
         stop_new_units(swap, bus);
         Rendering restored, former;
         rendering_load(layout, &restored);
-        r = sharers_await_step(swap, bus, swap_revert, true, error);
-        if (r >= 0)
-                r = manager_call(bus, error, "Reload", "");
+        r = revert_behind_gates(swap, bus, error);
         if (r < 0)
                 return r;
 
         Error ignored;
+        (void) gate_open(layout, bus, GATE_USED, &ignored);
         rendering_load(layout, &former);
         (void) uses_apply(layout, &restored, &ignored);
         (void) uses_apply(layout, &former, &ignored);
@@ -168,7 +193,8 @@ int recovery_finish(Swap *swap, sd_bus *bus, Strings *kept, Error *error) {
         }
         if (swap->state != SWAP_NONE) {
                 Error ignored;
-                (void) gate_open(layout, bus, &ignored);
+                for (Gate gate = 0; gate < N_GATES; gate++)
+                        (void) gate_open(layout, bus, gate, &ignored);
                 swap_tidy(swap, kept);
         }
         guard_dismiss(layout, bus);

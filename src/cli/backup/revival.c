@@ -39,7 +39,7 @@ typedef struct Revival {
 
         Swap swap;
         Owners owners;
-        bool existed, was_paused, is_finished;
+        bool existed, was_paused;
         const char *listener; /* the settings of the socket before */
 
         Plan plan;
@@ -118,12 +118,15 @@ static const char *read_listener(const Layout *layout) {
         return pool_adopt(layout->pool, buffer_steal(&text));
 }
 
-/* From here on, no job or app of the old service runs. */
+/* From here on, no job or app of the old service runs, or of a sharer. What one wrote before the verdict
+ * would be taken back with the rest. All jobs come first, so that no visitor waits for one. */
 static int close_service(Revival *revival, Error *error) {
         const Layout *layout = revival->layout;
         CLEANUP(closep) int jobs_lock = -1;
         UnitState socket;
-        int r = revival->existed ? jobs_hold_back(layout, &jobs_lock, error) : 0;
+        int r = gate_close(layout, revival->bus, GATE_JOBS, error);
+        if (r >= 0 && revival->existed)
+                r = jobs_hold_back(layout, &jobs_lock, error);
         if (r >= 0)
                 r = unit_get_state(revival->bus, layout->name, "socket", &socket, error);
         if (r < 0)
@@ -142,11 +145,10 @@ static int close_service(Revival *revival, Error *error) {
                 r = swap_protect_file(&revival->swap, paths.items[i], error);
 
         const char *before = unit_is_down(&socket) ? "stopped" : "started";
-        progress_begin(0, "%s: waiting for it to stop", layout->name);
         if (r >= 0)
                 r = swap_note(&revival->swap, "closed", revival->existed ? before : "missing", error);
-        if (r >= 0)
-                r = gate_close(layout, revival->bus, error);
+        for (Gate gate = GATE_OWN; gate < N_GATES && r >= 0; gate++)
+                r = gate_close(layout, revival->bus, gate, error);
         CLEANUP(strings_release) Strings removed = { 0 };
         return r < 0 ? r : timers_remove(layout->name, layout->user, NULL, revival->bus, &removed, error);
 }
@@ -352,6 +354,15 @@ static int protect_timers(Revival *revival, Error *error) {
         return r;
 }
 
+static int open_gate(Revival *revival, Gate gate, Error *error) {
+        CLEANUP(strings_release) Strings units = { 0 };
+        int r = gate_list(revival->layout, revival->bus, gate, &units, error);
+        if (r < 0 || units.count == 0)
+                return r;
+        r = swap_note(&revival->swap, "opened", gate == GATE_OWN ? "own" : "used", error);
+        return r < 0 ? r : gate_open(revival->layout, revival->bus, gate, error);
+}
+
 static int prepare_start(Revival *revival, Error *error) {
         const Layout *layout = revival->layout;
         int r = timers_check(revival->config, error);
@@ -366,6 +377,8 @@ static int prepare_start(Revival *revival, Error *error) {
                 r = service_refresh_secrets(layout->name, layout->user, error);
         if (r >= 0)
                 r = installation_start_units(&revival->installation, error);
+        if (r >= 0)
+                r = open_gate(revival, GATE_USED, error);
 
         for (size_t i = 0; i < revival->section->count && r >= 0; i++) {
                 const Fact *fact = &revival->section->items[i];
@@ -395,9 +408,7 @@ static int prove(Revival *revival, Error *error) {
         Installation *installation = &revival->installation;
         Activation activation = { .installation = installation, .enable = true };
         progress_begin(0, "%s: waiting for its first answer", layout->name);
-        int r = swap_note(&revival->swap, "opened", "gate", error);
-        if (r >= 0)
-                r = gate_open(layout, revival->bus, error);
+        int r = open_gate(revival, GATE_OWN, error);
         if (r >= 0)
                 r = activate(&activation, error);
         progress_end();
@@ -416,11 +427,23 @@ static int prove(Revival *revival, Error *error) {
         return 0;
 }
 
-static int make_ready(Revival *revival, Error *error) {
+static int post_guard(Revival *revival, Error *error) {
         const Layout *layout = revival->layout;
-        int r = unpacked_find_owners(layout->name, revival->section, &revival->owners, error);
+        CLEANUP(strings_release) Strings folders = { 0 }, sharers = { 0 }, used = { 0 };
+        layout->pool->failed |= strings_add(&folders, layout->state_folder) < 0;
+        FACTS_FOREACH (folder, revival->section, "folder")
+                layout->pool->failed |= strings_add(&folders, fact_word(folder, FOLDER_PATH)) < 0;
+        FACTS_FOREACH (need, revival->section, "needs")
+                if (streq(fact_word(need, 0), "service"))
+                        layout->pool->failed |= strings_add(&used, fact_word(need, 1)) < 0;
+        int r = sharers_find(layout, revival->bus, &folders, &sharers, error);
+        return r < 0 ? r : guard_post(layout, revival->bus, &sharers, &used, error);
+}
+
+static int make_ready(Revival *revival, Error *error) {
+        int r = unpacked_find_owners(revival->layout->name, revival->section, &revival->owners, error);
         if (r >= 0)
-                r = guard_post(layout, revival->bus, error);
+                r = post_guard(revival, error);
         if (r >= 0)
                 r = swap_begin(&revival->swap, error);
         if (r >= 0)
@@ -432,7 +455,7 @@ static int make_ready(Revival *revival, Error *error) {
 }
 
 static int exchange_and_prove(Revival *revival, Error *error) {
-        int r = sharers_await_step(&revival->swap, revival->bus, swap_enter_folders, false, error);
+        int r = swap_enter_folders(&revival->swap, error);
         if (r >= 0)
                 r = put_files(revival, error);
         if (r >= 0)
@@ -484,7 +507,6 @@ int service_refuse_existing(const Layout *layout, Error *error) {
 /* `r` is the result of the steps. After a failure, this takes them back. */
 static int finish(Revival *revival, int r, Error *error) {
         const Layout *layout = revival->layout;
-        revival->is_finished = true;
         CLEANUP(strings_release) Strings kept = { 0 };
         Error second;
         if (r >= 0)
@@ -508,10 +530,6 @@ static int finish(Revival *revival, int r, Error *error) {
         return 0;
 }
 
-static int exchange_and_finish(void *userdata, Error *error) {
-        return finish(userdata, exchange_and_prove(userdata, error), error);
-}
-
 int service_revive(const Layout *layout, sd_bus *bus, const Facts *section, int folder, bool force,
                    Error *error) {
         CLEANUP(revival_release)
@@ -531,15 +549,8 @@ int service_revive(const Layout *layout, sd_bus *bus, const Facts *section, int 
         farewell_set(
                 "systemd now takes back the restore of %s; `journalctl%s -u %s.restore` tells how that ends." OTHERS_STAY,
                 layout->name, layout_scope_flag(layout), layout->name);
-        CLEANUP(strings_release) Strings used = { 0 };
-        FACTS_FOREACH (need, section, "needs")
-                if (streq(fact_word(need, 0), "service"))
-                        layout->pool->failed |= strings_add(&used, fact_word(need, 1)) < 0;
-
-        /* What a sharer wrote before the verdict would be taken back with the rest. The proof may need those
-         * that the service uses. */
         r = make_ready(&revival, error);
         if (r >= 0)
-                r = sharers_keep_out(&revival.swap, bus, &used, exchange_and_finish, &revival, error);
-        return revival.is_finished ? r : finish(&revival, r, error);
+                r = exchange_and_prove(&revival, error);
+        return finish(&revival, r, error);
 }

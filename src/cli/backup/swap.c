@@ -36,7 +36,7 @@ static const FactType types[] = {
         { "closed", "w" }, /* the gate; the socket was started, stopped or missing */
         { "rebound", "w" },
         { "dumped", "f" }, /* an app whose ExecRestore= may have run since */
-        { "opened", "w" }, /* so visitors may have changed the new data */
+        { "opened", "w" }, /* a gate, own or used; so visitors may have changed the new data */
         { NULL, NULL },
 };
 

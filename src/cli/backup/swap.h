@@ -23,7 +23,6 @@ typedef struct Swap {
         int folder;       /* of the journal; it is locked */
         SwapState state;
         Facts journal;
-        const Strings *kept_out; /* the services that sharers_keep_out() has stopped, or NULL */
 } Swap;
 
 #define SWAP_CLOSED ((Swap){ .folder = -1 })

@@ -85,10 +85,11 @@ class Shop(Deployed):
         """Until nothing of a backup or restore is left, or only units that it has never started."""
         units = "none" if idle_units else self.name
         wait_for(lambda: not self.sh(f"""
-            find /etc/systemd/system -name '{units}.gate.*' -o -name '{units}.restore.*'
+            find /etc/systemd/system -name '{units}.*gate.*' -o -name '{units}.restore.*'
             find /var/lib/lull -maxdepth 3 -path '*/.lull-work/*' -o -path '*/{self.name}/journal*'
             find /root -maxdepth 1 -name '.lull-backup-*'
-            systemctl list-units --plain --no-legend --state=active,activating '{self.name}.[gr]*'
+            systemctl list-units --plain --no-legend --state=active,activating '{self.name}.*gate.*' \\
+                '{self.name}.restore.*'
         """, check=False), "the command's leftovers to go")
 
     def wipe(self):

@@ -5,10 +5,11 @@ the fault about at one of them. The default set takes a few, and --full all that
 """
 import collections
 import re
+from pathlib import Path
 
 import pytest
 
-from harness import require, wait_for
+from harness import Traffic, require, wait_for
 from harness.container import Container
 
 WRITING = ["mkdirat", "pwrite64", "linkat", "symlinkat", "fsync", "syncfs", "renameat", "rename", "write"]
@@ -140,6 +141,35 @@ def test_an_interrupted_restore_says_that_it_is_taken_back(shop):
     assert result.returncode != 0 and f"takes back the restore of {site.name}" in result.stderr
     site.wait_tidy()
     assert site.orders() == {"later"}
+
+
+def test_a_killed_restore_keeps_a_sharer_and_its_job_out_until_it_is_taken_back(shop, container):
+    shared = "/srv/shared-at-a-kill/inner"
+    container.run("install", "-d", "-m", "777", Path(shared).parent, shared)
+    site = shop("--writable", Path(shared).parent)
+    other = shop("--writable", shared, "--env", f"DATA={shared}")
+    other.set_app(f"[Job note]\nOnCalendar=2099-01-01\nExecStart=touch {shared}/noted")
+    other.lull("reload")
+
+    # The first load hangs, and so does that of the way back.
+    site.set_app("ExecBackup=true\nExecRestore=sh -c 'cd; echo >>loads; "
+                 f"until [ -e {site.folder}/go ]; do sleep 0.02; done'")
+    site.backup()
+    loads = container.path(f"{site.state}/loads")
+    with Traffic(other.address, clients=2, pause=0.02) as traffic:
+        traffic.wait_progress()
+        container.run("systemd-run", "--collect", "-pKillMode=process", f"--unit={site.name}-restoring",
+                      "lull", "restore", site.archive, "--force")
+        wait_for(loads.exists, "ExecRestore= to run")
+        site.systemctl("start", "--no-block", f"{other.name}.job.note.service")
+        container.run("sh", "-c", f"kill -KILL {site.show('MainPID', f'{site.name}-restoring')}")
+        wait_for(lambda: loads.read_text() == "\n\n", "the way back to begin")
+        assert other.show("ActiveState") == "inactive" and not container.path(f"{shared}/noted").exists()
+        site.write("go", "")
+        site.wait_tidy()
+        traffic.wait_progress()
+    assert traffic.failed == [] and set(traffic.answered) == other.orders()
+    wait_for(container.path(f"{shared}/noted").exists, "the job to run on the old data")
 
 
 def test_after_a_power_cut_no_half_of_a_restore_serves(container, shop_on):

@@ -227,6 +227,21 @@ def test_another_service_that_writes_to_a_folder_keeps_still_and_finds_the_new_d
     assert traffic.failed == [] and set(traffic.answered) <= other.orders()
 
 
+def test_what_a_used_sharer_writes_during_a_failed_restore_is_kept_and_named(shop, container):
+    shared = "/srv/shared-with-used"
+    container.run("install", "-d", "-m", "777", shared)
+    used = shop("--writable", shared, "--env", f"DATA={shared}")
+    site = shop("--writable", shared, "--uses", used.name)
+    order = f"curl -sf --unix-socket {used.socket} -d loaded http://localhost/"
+    site.set_app(f"ExecBackup=echo dump\nExecRestore=sh -c '{order}; [ -e {shared}/order-later ]'")
+    site.backup()
+    used.order("later")
+    report = " ".join(site.restore("--force", check=False).stderr.split())
+    assert f"{used.service} had to run during the proof" in report and "back as it was" in report
+    assert site.sh(f"cat /var/lib/lull/.lull-replaced/{site.name}/*/refused{shared}/order-loaded") == "loaded"
+    assert "later" in used.orders()
+
+
 def test_a_disk_within_a_folder_is_not_moved_away_with_the_old_data(shop, small_disk):
     site = shop()
     disk = f"{site.state}/media/my photos"
