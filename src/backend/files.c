@@ -308,7 +308,8 @@ int files_search(Exchange *exchange, const RouteConfig *route, Script *script, F
                 return r;
 
         trail_spoil(&findings->trail);
-        log_format(LOG_WARNING, r, "cannot read %s from Root=%s: %m", exchange->request.path, route->root);
+        log_format(LOG_WARNING, r, "cannot read %s" FILES_FROM_ROOT "%s: %m", exchange->request.path,
+                   route->root);
         return answer(exchange, r == -EACCES ? 403 : 500);
 }
 

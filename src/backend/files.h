@@ -4,6 +4,9 @@
 
 #include "backend/file-response.h"
 
+/* In the log, after the path of a request whose file cannot be read. */
+#define FILES_FROM_ROOT " from Root="
+
 typedef enum FilesOutcome {
         FILES_ANSWERED, /* the exchange has its response: a file, a redirect or an error */
         FILES_SCRIPT,   /* *script is filled in, for the route's FastCGI or CGI app */

@@ -600,7 +600,7 @@ static void finish_requests(Drill *drill) {
 static void run_with_traffic(Drill *drill) {
         const DrillOptions *options = drill->options;
         const Address *address = options->url ? &options->url_address : &drill->listener;
-        if (drill_has_proxy(options) && !after_prefix(options->path, "/~/")) /* 0.1 counts no health */
+        if (drill_has_proxy(options))
                 detector_note_request_count(&drill->detector, main_process(drill));
         int r = traffic_start(&drill->traffic, options, address, drill->record);
         if (r < 0) {

@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <sys/statvfs.h>
 
+#include "backend/files.h"
 #include "base/filesystem.h"
 #include "cli/common/tool.h"
 #include "cli/host/hints.h"
@@ -245,7 +246,7 @@ static Kind judge_complaint(Search *search, const HintContext *context, const ch
         Pool *pool = search->pool;
 
         /* lull's own line about a request names no file, and is about no write. */
-        if (strstr(line, " from Root="))
+        if (strstr(line, FILES_FROM_ROOT))
                 return N_KINDS;
         const char *written = output_names_read_only(pool, context, line);
         const char *path = written ? written : output_names_denied(pool, context, line);
