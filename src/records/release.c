@@ -1,4 +1,4 @@
-/* Captures releases, and writes and reads their records. docs/deploying.md has the format. */
+/* Captures releases, and writes and reads their records. docs/architecture.md has the format. */
 #include "records/release.h"
 
 #include <assert.h>
