@@ -9,8 +9,8 @@
 #include "proto/syntax.h"
 
 /* What may stand around a path inside a word, as in --config=PATH, PATH:PATH, -PATH and a shell's command. */
-#define BEFORE_PATH "=:,- \"'"
-#define AFTER_LINK "/:,; \"'"
+#define BEFORE_PATH "=:,- \"'\t<>"
+#define AFTER_LINK "/:,; \"'\t)&|<>"
 #define BETWEEN_PATHS "=:,; \"'"
 
 enum {
@@ -208,8 +208,14 @@ static int search_look_for_alias(Search *search, const char *path, Error *error)
         return target ? pins_add(&search->found, path, target, error) : error_set(error, -ENOMEM, "%m");
 }
 
+/* Of several slashes, as in file:///PATH, the last starts the path. Just two after a colon start a host. */
 static bool path_starts_at(const char *text, const char *at) {
-        return *at == '/' && (at == text || is_one_of(at[-1], BEFORE_PATH));
+        if (at[0] != '/' || at[1] == '/')
+                return false;
+        const char *first = at;
+        while (first > text && first[-1] == '/')
+                first--;
+        return first == text || (is_one_of(first[-1], BEFORE_PATH) && !(first[-1] == ':' && at == first + 1));
 }
 
 /* Any of the `ends` may end the path, but all except a slash may also be part of a name. */

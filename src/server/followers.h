@@ -5,8 +5,9 @@
 #include "apps/app-info.h"
 #include "records/release.h"
 
-/* By the text of the scripts, since no process of ExecDeploy= stays to be looked at. */
-int migration_check_scripts(const Release *candidate, const AppConfig *app, Error *error);
+/* Whether the link leads to another folder than the candidate's, as it does in a deploy or rollback. */
+bool release_awaits_link(const Release *candidate);
 
-/* By where the processes of a new app stand, and what their arguments name. */
-int app_check_processes(const Release *candidate, const App *app, Error *error);
+/* Looks at the processes that a new app has now: where they stand, and what their arguments and variables
+ * name. */
+int app_check_followers(const Release *candidate, const App *app, Error *error);

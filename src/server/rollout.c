@@ -16,6 +16,7 @@
 
 #define SWITCH_LINK_TIMEOUT (10 * SECOND)
 #define WORKER_POLL (50 * MSEC)
+#define MIGRATION_POLL (10 * MSEC)
 
 /* What the work of a phase returns, besides a negative errno. */
 enum {
@@ -25,6 +26,7 @@ enum {
 
 static void rollout_advance(Task *task);
 static void rollout_time_up(Timer *expired);
+static void rollout_look_at_migration(Timer *look);
 static void rollout_migrated(Commands *commands, const char *problem);
 static void rollout_echo(const char *line, size_t size);
 static void rollout_synced(Background *background, int result);
@@ -42,6 +44,7 @@ typedef struct Rollout {
         Usec began_proof, proof_took;
 
         size_t migrating; /* the index of the app whose ExecDeploy= runs, or is next */
+        char *stray;      /* how that has been seen to run the old code; or NULL */
         App *failed;      /* of `next`; borrowed */
         int sync_result;
 } Rollout;
@@ -50,6 +53,7 @@ static Rollout rollout;
 static RolloutHooks hooks;
 static Task advance = { .run = rollout_advance };
 static Timer timer = { .expired = rollout_time_up }; /* of the phase */
+static Timer migration_look = { .expired = rollout_look_at_migration };
 static Commands migration = { .done = rollout_migrated, .echo = rollout_echo };
 static Background sync_of_records = { .done = rollout_synced };
 
@@ -174,26 +178,38 @@ static int work_migrate(Error *error) {
                 rollout.migrating = 0;
         if (commands_are_running(&migration))
                 return WORK_GOES_ON;
+        if (rollout.stray)
+                return error_set(error, -EINVAL, "%s", rollout.stray);
         for (; rollout.migrating < rollout.next->config->n_apps; rollout.migrating++) {
                 App *app = rollout.next->apps[rollout.migrating];
                 const AppConfig *config = app_config(app);
                 if (!config->exec_deploy || !app_takes_turn(app, phase_is_alone()))
                         continue;
-                int r = migration_check_scripts(&rollout.candidate, config, error);
-                if (r < 0)
-                        return r;
                 if (!app_prepare_for_commands(app))
                         return WORK_GOES_ON;
                 report_step("running ExecDeploy= of app %s", config->name);
                 app_run_commands(app, &migration, "ExecDeploy", config->exec_deploy);
                 timer_start(&timer, config->deploy_timeout);
+                if (release_awaits_link(&rollout.candidate))
+                        timer_start(&migration_look, MIGRATION_POLL);
                 return WORK_GOES_ON;
         }
         return WORK_DONE;
 }
 
+/* No process of a migration stays to be inspected. One that strays may still end, as half would be worse. */
+static void rollout_look_at_migration(Timer *look) {
+        Error error;
+        if (app_check_followers(&rollout.candidate, rollout.next->apps[rollout.migrating], &error) < 0 &&
+            (rollout.stray = strdup(error.text)))
+                report_step("ExecDeploy= runs the old code, so the deploy fails once it has ended");
+        else
+                timer_start(look, MIGRATION_POLL);
+}
+
 static void rollout_migrated(Commands *commands, const char *problem) {
         App *app = rollout.next->apps[rollout.migrating++];
+        timer_stop(&migration_look);
         timer_stop(&timer);
         if (problem) {
                 app_set_error(app, CONTROL_NOT_DEPLOYED "%s", problem);
@@ -246,7 +262,7 @@ static int work_inspect(Error *error) {
         int r = rollout_check(release_check_folders, error);
         for (size_t i = 0; i < rollout.next->config->n_apps && r >= 0; i++)
                 if (predecessor_of(rollout.next->apps[i]) != rollout.next->apps[i])
-                        r = app_check_processes(&rollout.candidate, rollout.next->apps[i], error);
+                        r = app_check_followers(&rollout.candidate, rollout.next->apps[i], error);
         return r < 0 ? r : WORK_DONE;
 }
 
@@ -381,6 +397,7 @@ static void explain_what_is_left(RolloutPhase phase, Buffer *message) {
 static void rollout_end_phase(void) {
         rollout.has_begun_phase = false;
         timer_stop(&timer);
+        timer_stop(&migration_look);
         commands_cancel(&migration);
         background_release(&sync_of_records);
         for (size_t i = 0; server.generation && i < server.generation->config->n_apps; i++)
@@ -397,6 +414,7 @@ static void rollout_clear(void) {
         task_cancel(&advance);
         release_clear(&rollout.candidate);
         free(rollout.folder);
+        free(rollout.stray);
         rollout = (Rollout){ 0 };
 }
 

@@ -157,26 +157,21 @@ int process_has_socket(pid_t pid, uint64_t inode) {
         return found;
 }
 
-void process_read_paths(pid_t pid, Buffer *text) {
+void process_read_link(pid_t pid, const char *name, char target[PATH_MAX]) {
         char path[PATH_SIZE];
-        char folder[PATH_MAX] = "";
-        (void) snprintf(path, sizeof(path), "/proc/%d/cwd", pid);
-        if (readlink(path, folder, sizeof(folder) - 1) > 0)
-                buffer_printf(text, "%s ", folder);
+        (void) snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+        ssize_t length = readlink(path, target, PATH_MAX - 1);
+        target[MAX(length, 0)] = '\0';
+}
 
-        CLEANUP(buffer_release) Buffer arguments = { 0 };
-        (void) proc_read(&arguments, "/proc/%d/cmdline", pid);
-        for (size_t at = 0; at < buffer_size(&arguments); at += strlen(buffer_data(&arguments) + at) + 1)
-                buffer_printf(text, "%s ", buffer_data(&arguments) + at);
+void process_read_words(pid_t pid, const char *name, Buffer *words) {
+        (void) proc_read(words, "/proc/%d/%s", pid, name);
 }
 
 bool process_is_shell(pid_t pid) {
         static const char *const shells[] = { "sh", "dash", "bash", "zsh", "ksh", "busybox" };
-        char path[PATH_SIZE];
-        char program[PATH_MAX] = "";
-        (void) snprintf(path, sizeof(path), "/proc/%d/exe", pid);
-        if (readlink(path, program, sizeof(program) - 1) < 0)
-                return false;
+        char program[PATH_MAX];
+        process_read_link(pid, "exe", program);
         for (size_t i = 0; i < ELEMENTS(shells); i++)
                 if (streq(filename_base(program), shells[i]))
                         return true;

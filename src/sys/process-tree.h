@@ -1,6 +1,7 @@
 /* What /proc says about this process's descendants. One that cannot be read is taken to be gone. */
 #pragma once
 
+#include <limits.h>
 #include <sys/types.h>
 
 #include "base/buffer.h"
@@ -36,8 +37,11 @@ uint64_t process_read_lock_limit(pid_t pid);
 /* Returns 1 if the process has the socket with this inode open, 0 if not, or an error. */
 int process_has_socket(pid_t pid, uint64_t inode);
 
-/* Appends its working directory and its arguments, with a space after each. */
-void process_read_paths(pid_t pid, Buffer *text);
+/* Its "cwd" or "exe", or an empty text. */
+void process_read_link(pid_t pid, const char *name, char target[PATH_MAX]);
+
+/* Appends its "cmdline" or "environ", in which a NUL ends each word. */
+void process_read_words(pid_t pid, const char *name, Buffer *words);
 
 /* Whether it runs a shell, by name or for a script. */
 bool process_is_shell(pid_t pid);

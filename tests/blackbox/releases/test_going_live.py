@@ -373,13 +373,14 @@ def test_another_name_for_the_link_is_pinned_in_a_variable_and_in_a_shells_comma
 @pytest.mark.parametrize("script", [
     "cd {folder}/current; exec {python} app.py", "exec {python} {folder}/current/app.py",
     "cd /; top={folder}; {python} $top/www/app.py", "exec {python} $(realpath {folder}/current)/app.py",
+    "cd /; export PYTHONPATH={folder}/current; exec {python} -m app",
 ])
 def test_a_wrapper_that_follows_the_link_by_itself_fails_a_deploy_but_no_reload(site, script):
     (site.folder / "www").symlink_to("current")
     (site.folder / "start").write_text(script.format(folder=site.folder, python=f"{sys.executable} -S"))
     site.start_linked(app=f"ExecStart=/bin/sh {site.folder}/start")
     result = site.lull("deploy", site.release("bad", code="broken"))
-    assert result.returncode == 1 and f"from {site.folder}/one, so its answer proves nothing" in result.stderr
+    assert result.returncode == 1 and f"leads to {site.folder}/one." in result.stderr
     assert (site.link.resolve().name, site.served(), site.degraded()) == ("one", "one", None)
 
     site.switch("two")
@@ -388,17 +389,41 @@ def test_a_wrapper_that_follows_the_link_by_itself_fails_a_deploy_but_no_reload(
     assert site.lull("deploy", site.release("three")).returncode == 0 and site.served() == "three"
 
 
-@pytest.mark.parametrize("command, script, line", [
-    ("/bin/sh -e prepare", "set -u\n\tcd {link}\nsh migrate", 2),
-    ("/usr/bin/env ./prepare", "#!{link}/venv/bin/sh\n. ./migrate", 1),
-    ("/bin/sh prepare", "  # Not in {link}\n[ -e {link}-before ] || . ./migrate", None),
+@pytest.mark.parametrize("script", [
+    'cd "$(dirname "$0")/current" && sh migrate', "top={folder}; /usr/bin/env bash $top/current/migrate",
+    "export CODE={folder}/current; sh -c '. $CODE/migrate'",
 ])
-def test_a_migration_that_follows_the_link_by_itself_is_not_run(site, command, script, line):
-    site.start_linked(app=f"{NO_MIGRATION}ExecDeploy={command}")
-    (site.release("two") / "prepare").write_text(script.format(link=site.link))
+def test_a_migration_that_follows_the_link_by_itself_may_end_and_fails_the_deploy(site, begin, script):
+    site.release("one", migration="slow")
+    script = script.format(folder=site.folder)
+    (site.folder / "prepare").write_text(f'{script} && echo one ended >>"$JOURNAL"')
+    site.start_linked(app=f"{NO_MIGRATION}ExecDeploy=/bin/sh {site.folder}/prepare")
+    deploy = begin("deploy", site.release("two"))
+    assert any("ExecDeploy= runs the old code" in line for line in deploy.stdout)
+    site.open("migrate")
+    assert f"leads to {site.folder}/one." in deploy.stdout.read() and deploy.wait() == 1
+    assert (site.served(), site.events("ended"), site.events("start")) == ("one", ["one"], ["one"])
+
+
+def test_a_migration_may_read_the_old_release_and_a_copy_may_have_its_interpreter(site):
+    site.start_linked()
+    (site.folder / "one/python").symlink_to(sys.executable)
+    site.configure(f"[App site]\nExecStart=/bin/sh start\n{NO_MIGRATION}ExecDeploy=/bin/sh prepare")
+    write_files(site.release("two"), {
+        "start": f"exec {site.folder}/one/python -S app.py",
+        "prepare": f"echo from {site.link}; sleep 0.1 | cat {site.link}/public/name - >before; . ./migrate",
+    })
     result = site.lull("deploy", site.folder / "two")
-    assert (site.served(), site.events("migrate")) == (("one", []) if line else ("two", ["two"]))
-    assert (f"two/prepare:{line} follows ReleaseLink=" in result.stderr) == bool(line)
+    assert result.returncode == 0, result.stderr
+    assert (site.served(), (site.folder / "two/before").read_text()) == ("two", "one")
+
+
+@pytest.mark.parametrize("before, is_path", [("sqlite:///", True), ("file://", True), ("http:/", False)])
+def test_a_url_that_leads_through_the_link_keeps_its_slashes(site, before, is_path):
+    site.start_linked()
+    site.env_file.write_text(f"GREETING={before}{site.link}/db")
+    site.sleep()
+    assert site.served() == f"one{before}{site.folder / 'one' if is_path else site.link}/db"
 
 
 def test_health_sees_during_a_reload_that_the_cause_of_a_refusal_is_undone(site, begin):
