@@ -121,6 +121,23 @@ def test_readable_opens_what_is_www_datas_and_nothing_else(reserve, new):
     assert site.container.run("stat", "-c", "%a", folder, f"{folder}/key").stdout.split() == ["750", "640"]
 
 
+@pytest.mark.parametrize("unset", ["readable={folder}/needed", "readable"])
+def test_taking_away_a_readable_path_that_the_app_needs_is_undone(reserve, unset):
+    site = reserve()
+    folder = f"/etc/{site.name}-settings"
+    site.container.run("mkdir", folder)
+    for name in "needed", "spare":
+        give_to_web(site, f"{folder}/{name}", name)
+    site.container.path(f"{site.folder}/index.html").unlink()
+    site.write("index.php", f"<?php if (!@readfile('{folder}/needed')) http_response_code(500);")
+    site.lull("new", "--now", "--readable", f"{folder}/needed", "--readable", f"{folder}/spare",
+              "--php", site.folder)
+    assert site.lull("set", "--unset", unset.format(folder=folder), check=False).returncode == 1
+    assert site.get("/").text == "needed"
+    give_to_web(site, f"{folder}/needed", "anew")
+    wait_for(lambda: site.get("/").text == "anew", "the new file to be opened")
+
+
 @pytest.mark.parametrize("include", ["@include", "include"], ids=["silent", "logged"])
 def test_a_page_that_lacks_its_settings_is_no_success(reserve, include):
     site = reserve()

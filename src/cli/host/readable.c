@@ -199,8 +199,8 @@ static int open_top(const char *path, Error *error) {
 static int job_run(Job *job, const char *path, Error *error) {
         CLEANUP(pool_release) Pool pool = { 0 };
         int r = 0;
-        for (const char *above = pool_parent(&pool, path); r >= 0 && strlen(above) > 1;
-             above = pool_parent(&pool, above)) {
+        for (const char *end = strchr(path + 1, '/'); end && r >= 0; end = strchr(end + 1, '/')) {
+                const char *above = pool_printf(&pool, "%.*s", (int) (end - path), path);
                 struct stat status;
                 CLEANUP(closep) int fd = open_top(above, error);
                 if (fd >= 0)

@@ -35,9 +35,9 @@ void grants_render(const Plan *plan, Rendering *rendering) {
                 { "GRANT", grant_command(plan) },
                 { NULL, NULL },
         };
-        rendering_add(rendering,
-                      (RenderedFile){ .path = layout_unit(plan->layout, GRANT_SUFFIX),
-                                      .text = template_fill(plan->pool, TEMPLATE_READABLE, values) });
+        rendering_add(rendering, (RenderedFile){ .path = layout_unit(plan->layout, GRANT_SUFFIX),
+                                                 .text = template_fill(plan->pool, TEMPLATE_READABLE, values),
+                                                 .effect = EFFECT_RELOAD });
 }
 
 int grants_apply(const Plan *plan, Error *error) {
@@ -62,18 +62,28 @@ static const char *read_grants(const Layout *layout, const Rendering *rendering,
         return settings_get(&unit, "Service", "User");
 }
 
+static const char *unit_text_in(const Layout *layout, const Rendering *rendering) {
+        const RenderedFile *file =
+                rendering ? rendering_find(rendering, layout_unit(layout, GRANT_SUFFIX)) : NULL;
+        return file && file->text ? file->text : "";
+}
+
 void grants_update(const Layout *layout, sd_bus *bus, const Rendering *before, const Rendering *after) {
+        const char *old_unit = unit_text_in(layout, before), *new_unit = unit_text_in(layout, after);
+        if (layout->root || streq(old_unit, new_unit))
+                return;
+
+        /* The old watcher would open at once what is closed here. */
         Error error;
-        if (bus && after && rendering_find(after, layout_unit(layout, GRANT_SUFFIX)) &&
-            unit_run_job(bus, "TryRestartUnit", layout->name, GRANT_SUFFIX, &error) < 0)
-                report_warning("%s", error.text);
+        if (bus)
+                (void) unit_run_job(bus, new_unit[0] ? "TryRestartUnit" : "StopUnit", layout->name,
+                                    GRANT_SUFFIX, &error);
 
         CLEANUP(strings_release) Strings paths = { 0 }, kept = { 0 };
         const char *name = read_grants(layout, before, &paths),
                    *next_name = read_grants(layout, after, &kept);
         Account account;
-        if (layout->root || paths.count == 0 || !name ||
-            account_find(layout->pool, name, &account, &error) < 0)
+        if (paths.count == 0 || !name || account_find(layout->pool, name, &account, &error) < 0)
                 return;
         if (!next_name || !streq(name, next_name))
                 strings_release(&kept);

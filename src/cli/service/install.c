@@ -541,6 +541,7 @@ int installation_write(Installation *installation, WriteMode mode, Error *error)
         if (r < 0)
                 return r;
 
+        const Rendering before = installation->rendered;
         installation->rendered = wanted;
         if (installation->dry_run) {
                 print_changes(installation, &changes, mode);
@@ -568,7 +569,10 @@ int installation_write(Installation *installation, WriteMode mode, Error *error)
                 mode != WRITE_UPDATE || installation->builds_module || changes_module(layout, &changes);
         installation->has_built_module |= builds_module;
         r = tell_system(installation, builds_module, error);
-        return r < 0 ? r : grants_apply(plan, error);
+        if (r < 0)
+                return r;
+        grants_update(layout, installation->bus, &before, &wanted);
+        return grants_apply(plan, error);
 }
 
 int installation_start_units(Installation *installation, Error *error) {
@@ -599,7 +603,6 @@ void installation_finish(Installation *installation) {
         const Plan *plan = installation->plan;
         const Layout *layout = plan->layout;
         stop_dropped_units(installation, &installation->first, &installation->rendered);
-        grants_update(layout, installation->bus, &installation->first, &installation->rendered);
         layout_tidy(layout, plan_flag(plan, FLAG_ALWAYS_ON), &plan->flags.values[FLAG_ENV_FILE]);
 
         Error error;
