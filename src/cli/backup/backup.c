@@ -239,19 +239,9 @@ static int prepare_service(Backup *backup, size_t index, Error *error) {
         return r;
 }
 
-static int take_service(Backup *backup, size_t index, Error *error) {
-        CLEANUP(closep)
-        int folder = folder_provide(backup->work.fd, pool_printf(&backup->pool, ARCHIVE_SERVICES "/%s",
-                                                                 backup->names.items[index]));
-        if (folder < 0)
-                return error_set(error, folder, "cannot write in %s: %m", backup->work.path);
-        return snapshot_take(&backup->snapshots[index], backup->bus, folder, &backup->spool, error);
-}
-
-static int for_each_service(Backup *backup, int (*step)(Backup *backup, size_t index, Error *error),
-                            Error *error) {
+static int prepare_services(Backup *backup, Error *error) {
         for (size_t i = 0; i < backup->names.count; i++) {
-                int r = step(backup, i, error);
+                int r = prepare_service(backup, i, error);
                 if (r < 0)
                         return error_set(error, r, "%s: %s", backup->names.items[i], error->text);
         }
@@ -452,11 +442,12 @@ static int back_up(Backup *backup, const char *output, Error *error) {
         backup->snapshots = pool_allocate(&backup->pool, backup->names.count * sizeof(Snapshot));
         r = pool_error(&backup->pool, error);
         if (r >= 0)
-                r = for_each_service(backup, prepare_service, error);
+                r = prepare_services(backup, error);
         if (r >= 0)
                 r = check_room(backup, error);
         if (r >= 0)
-                r = for_each_service(backup, take_service, error);
+                r = snapshots_take(backup->snapshots, backup->names.count, backup->bus, backup->work.fd,
+                                   &backup->spool, error);
         if (r >= 0)
                 r = write_manifest(backup, error);
         return r < 0 ? r : write_archive(backup, error);

@@ -8,6 +8,7 @@ cli_sources += files(
         'files.c',
         'gate.c',
         'inventory.c',
+        'lineup.c',
         'manifest.c',
         'members.c',
         'owners.c',

@@ -11,6 +11,7 @@
 #include "cli/common/progress.h"
 #include "cli/common/terminal.h"
 #include "cli/host/selinux.h"
+#include "cli/service/grants.h"
 #include "cli/service/image.h"
 #include "cli/service/installed.h"
 #include "cli/service/secrets.h"
@@ -120,7 +121,7 @@ static void warn_of_used_sharers(Swap *swap, sd_bus *bus) {
                 (void) gate_list(swap->layout, bus, GATE_USED, &units, &ignored);
         for (size_t i = 0; i < units.count; i++)
                 report_warning(
-                        "%s had to run during the proof, since %s uses it. What it has written to their "
+                        "%s was free to run before the verdict, since %s uses it. Anything that it has written to their "
                         "common folders meanwhile is kept with what the restore had brought",
                         units.items[i], swap->layout->name);
 }
@@ -166,6 +167,7 @@ static int put_service_back(Swap *swap, sd_bus *bus, Error *error) {
         rendering_load(layout, &former);
         (void) uses_apply(layout, &restored, &ignored);
         (void) uses_apply(layout, &former, &ignored);
+        grants_update(layout, bus, &restored, &former);
         if (facts_find(&swap->journal, "closed", "missing")) {
                 forget_service(layout);
         } else {
@@ -174,6 +176,7 @@ static int put_service_back(Swap *swap, sd_bus *bus, Error *error) {
                 if (loaded < 0)
                         loaded = load_former_dumps(swap, &problem);
         }
+        swap->has_stranded_dump = loaded < 0;
         if (loaded < 0)
                 report_warning(
                         "%s: its database is not back as it was, since %s.\nLoad the dump in %s yourself.",

@@ -54,12 +54,6 @@ static const char help[] =
         "  -c, --config FILE     Only run ExecRestore= of this file's APP, as yourself\n"
         "  --user                The services are those of your own systemd\n";
 
-typedef struct Service {
-        Layout layout;
-        Facts section;
-        bool is_tried;
-} Service;
-
 typedef struct Restore {
         Pool pool;
         bool user, force;
@@ -70,11 +64,12 @@ typedef struct Restore {
 
         uint64_t size; /* so far */
         Facts manifest;
-        Service *services; /* NULL until the manifest has come */
+        ArchivedService *services; /* NULL until the manifest has come */
         size_t n_services;
 } Restore;
 
 static void restore_release(Restore *restore) {
+        lineup_release(restore->services, restore->n_services);
         facts_release(&restore->manifest);
         sd_bus_flush_close_unref(restore->bus);
         work_close(&restore->work);
@@ -82,7 +77,7 @@ static void restore_release(Restore *restore) {
         pool_release(&restore->pool);
 }
 
-static Service *find_service(const Restore *restore, const char *name) {
+static ArchivedService *find_service(const Restore *restore, const char *name) {
         for (size_t i = 0; i < restore->n_services; i++)
                 if (streq(restore->services[i].layout.name, name))
                         return &restore->services[i];
@@ -94,7 +89,7 @@ static int choose_services(Restore *restore, Error *error) {
         if (!facts_find(&restore->manifest, "scope", restore->user ? "user" : "system"))
                 return error_set(error, -EINVAL, "the archive was made %s --user, so restore it likewise",
                                  restore->user ? "without" : "with");
-        restore->services = pool_allocate(pool, (restore->manifest.count + 1) * sizeof(Service));
+        restore->services = pool_allocate(pool, (restore->manifest.count + 1) * sizeof(ArchivedService));
         if (!restore->services)
                 return pool_error(pool, error);
 
@@ -104,7 +99,7 @@ static int choose_services(Restore *restore, Error *error) {
                 all = pool_printf(pool, "%s%s%s", all, all[0] != '\0' ? ", " : "", name);
                 if (restore->names.count > 0 && !strings_contain(&restore->names, name))
                         continue;
-                Service *service = &restore->services[restore->n_services++];
+                ArchivedService *service = &restore->services[restore->n_services++];
                 service->layout = (Layout){ .pool = pool, .name = name, .user = restore->user };
                 service->section = manifest_section(&restore->manifest, fact);
                 int r = layout_resolve(&service->layout, error);
@@ -184,10 +179,10 @@ static bool host_has(Restore *restore, const Fact *need) {
 }
 
 /* Its data would be taken from under it. */
-static int check_sharers(Restore *restore, const Service *service, Error *error) {
+static int check_sharers(Restore *restore, const ArchivedService *service, Error *error) {
         FACTS_FOREACH (folder, &service->section, "folder") {
                 CLEANUP(strings_release) Strings names = { 0 };
-                char *path = folder->words.items[FOLDER_PATH];
+                char *path = (char *) pool_real_path(&restore->pool, fact_word(folder, FOLDER_PATH));
                 int r = sharers_find(&service->layout, restore->bus, &(Strings){ &path, 1 }, &names, error);
                 if (r < 0)
                         return r;
@@ -217,7 +212,7 @@ static int check_mounts(Pool *pool, const char *folder, Error *error) {
         return 0;
 }
 
-static int check_place(Restore *restore, const Service *service, Error *error) {
+static int check_place(Restore *restore, const ArchivedService *service, Error *error) {
         const Layout *layout = &service->layout;
         if (!facts_find(&service->section, "file", layout->files[FILE_CONFIG]))
                 return error_set(error, -EINVAL, "its config was not at %s, where this lull looks for it",
@@ -245,8 +240,8 @@ static const char *describe_absence(const Restore *restore, const Fact *need) {
 /* It names all that is wrong at once, since each try costs the user a transfer. */
 static int check_host(Restore *restore, Error *error) {
         CLEANUP(buffer_release) Buffer problems = { 0 };
-        for (const Service *service = restore->services; service < restore->services + restore->n_services;
-             service++) {
+        for (const ArchivedService *service = restore->services;
+             service < restore->services + restore->n_services; service++) {
                 if (check_place(restore, service, error) < 0)
                         buffer_printf(&problems, "\n%s: %s", service->layout.name, error->text);
                 FACTS_FOREACH (need, &service->section, "needs")
@@ -407,16 +402,10 @@ static int unpack(Restore *restore, const char *path, Error *error) {
         return r;
 }
 
-static int open_service(Restore *restore, const Service *service, Error *error) {
-        int fd = folder_open(restore->work.fd,
-                             pool_printf(&restore->pool, ARCHIVE_SERVICES "/%s", service->layout.name));
-        return fd < 0 ? error_set(error, -EBADMSG, "the archive lacks its files") : fd;
-}
-
 static int verify_services(Restore *restore, Error *error) {
-        for (const Service *service = restore->services; service < restore->services + restore->n_services;
-             service++) {
-                CLEANUP(closep) int folder = open_service(restore, service, error);
+        for (const ArchivedService *service = restore->services;
+             service < restore->services + restore->n_services; service++) {
+                CLEANUP(closep) int folder = service_open_unpacked(service, restore->work.fd, error);
                 int r = folder < 0 ? folder : unpacked_verify(folder, &service->section, error);
                 if (r < 0)
                         return error_set(error, r, "%s: %s", service->layout.name, error->text);
@@ -428,7 +417,7 @@ static int verify_services(Restore *restore, Error *error) {
 
 /* All come before any service, as one may own files in another's folder. A running service with DynamicUser=
  * has an account of the same name, which sysusers must not see. */
-static int create_account(const Service *service, Error *error) {
+static int create_account(const ArchivedService *service, Error *error) {
         const Layout *layout = &service->layout;
         if (!facts_find(&service->section, "account", NULL))
                 return 0;
@@ -449,26 +438,6 @@ static int create_account(const Service *service, Error *error) {
         return r;
 }
 
-/* A service comes after those that it uses. Returns whether all were restored. */
-static bool revive(Restore *restore, Service *service) {
-        if (service->is_tried)
-                return true;
-        service->is_tried = true;
-        bool has_passed = true;
-        FACTS_FOREACH (need, &service->section, "needs")
-                if (streq(fact_word(need, 0), "service") && find_service(restore, fact_word(need, 1)))
-                        has_passed &= revive(restore, find_service(restore, fact_word(need, 1)));
-
-        Error error;
-        CLEANUP(closep) int folder = open_service(restore, service, &error);
-        if (folder >= 0 && service_revive(&service->layout, restore->bus, &service->section, folder,
-                                          restore->force, &error) >= 0)
-                return has_passed;
-        progress_end();
-        report_failure("%s: %s", service->layout.name, error.text);
-        return false;
-}
-
 static int restore_archive(Restore *restore, const char *path) {
         Error error;
         farewell_set("Nothing was restored.");
@@ -483,14 +452,16 @@ static int restore_archive(Restore *restore, const char *path) {
                 r = verify_services(restore, &error);
         for (size_t i = 0; i < restore->n_services && r >= 0; i++)
                 r = create_account(&restore->services[i], &error);
+        if (r >= 0)
+                r = lineup_arrange(restore->services, restore->n_services, &error);
+        progress_end();
+        if (r >= 0)
+                r = services_revive(restore->services, restore->n_services, restore->bus, restore->work.fd,
+                                    restore->force, &error);
         progress_end();
         if (r < 0)
                 return report_failure("%s\nNothing was restored.", error.text);
-
-        bool has_passed = true;
-        for (size_t i = 0; i < restore->n_services; i++)
-                has_passed &= revive(restore, &restore->services[i]);
-        return has_passed ? EXIT_SUCCESS : EXIT_FAILURE;
+        return r == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static int undo(Restore *restore, const char *name) {

@@ -1,4 +1,4 @@
-/* The steps of a service's restore. */
+/* The steps of a service's restore, and their order in a group. */
 #include "cli/backup/revival.h"
 
 #include <limits.h>
@@ -19,6 +19,7 @@
 #include "cli/service/activate.h"
 #include "cli/service/ask.h"
 #include "cli/service/edits.h"
+#include "cli/service/grants.h"
 #include "cli/service/installed.h"
 #include "cli/service/release-store.h"
 #include "cli/service/secrets.h"
@@ -31,78 +32,117 @@
 #define OTHERS_STAY "\nServices that were reported as restored stay so, and the rest are untouched."
 #define USUAL_FOLDER_MODE 0755
 
-typedef struct Revival {
+typedef struct Revival Revival;
+
+typedef struct Revivals {
+        const ArchivedService *services;
+        Revival *items;
+        size_t count;
+        int archive;
+} Revivals;
+
+struct Revival {
         const Layout *layout;
         sd_bus *bus;
         const Facts *section;
+        const Revivals *all;
+        Revival *leader; /* of its group */
         int unpacked;
 
         Swap swap;
         Owners owners;
-        bool existed, was_paused;
+        Strings sharers;
+        JobLocks sharers_jobs;
+        bool existed, was_paused, is_restored;
         const char *listener; /* the settings of the socket before */
+        Rendering former;
 
         Plan plan;
         Flags given; /* --image, if the archive's own is not to be had */
         Installation installation;
         Config *config;
-} Revival;
+};
 
-static void revival_release(Revival *revival) {
+#define GROUP_FOREACH(member, revival)                                                                    \
+        for (Revival *member = (revival)->leader; member < (revival)->all->items + (revival)->all->count; \
+             member++)                                                                                    \
+                if (member->leader == (revival)->leader)
+
+static void revival_close(Revival *revival) {
+        closep(&revival->unpacked);
         swap_close(&revival->swap);
-        owners_release(&revival->owners);
-        installation_release(&revival->installation);
-        plan_release(&revival->plan);
-        flags_release(&revival->given);
-        config_unref(revival->config);
+        job_locks_release(&revival->sharers_jobs);
 }
 
-static int provide_folder(Revival *revival, const char *path, Error *error) {
+static void revivals_release(Revivals *all) {
+        for (Revival *revival = all->items; revival < all->items + all->count; revival++) {
+                revival_close(revival);
+                owners_release(&revival->owners);
+                strings_release(&revival->sharers);
+                installation_release(&revival->installation);
+                plan_release(&revival->plan);
+                flags_release(&revival->given);
+                config_unref(revival->config);
+        }
+}
+
+static bool revival_brings(const Revival *revival, const Revival *owner, const Fact *folder) {
+        const Revivals *all = revival->all;
+        return revival == all->items + lineup_find_bringer(all->services, all->count,
+                                                           (size_t) (owner - all->items), folder);
+}
+
+/* Here and below, `owner` is the service in whose part of the archive the folder is. */
+static int provide_folder(Swap *swap, const Revival *owner, const char *path, Error *error) {
         if (folder_check(path) != -ENOENT)
                 return 0;
         struct stat like = { .st_mode = S_IFDIR | USUAL_FOLDER_MODE, .st_mtim.tv_nsec = UTIME_OMIT };
-        const Fact *parent = facts_find(revival->section, "parent", path);
+        const Fact *parent = facts_find(owner->section, "parent", path);
         if (parent) {
                 like.st_mode = S_IFDIR | ((mode_t) strtoul(fact_word(parent, 1), NULL, 8) & ALLPERMS);
-                like.st_uid = id_map_apply(&revival->owners.users, (uint32_t) fact_number(parent, 2));
-                like.st_gid = id_map_apply(&revival->owners.groups, (uint32_t) fact_number(parent, 3));
+                like.st_uid = id_map_apply(&owner->owners.users, (uint32_t) fact_number(parent, 2));
+                like.st_gid = id_map_apply(&owner->owners.groups, (uint32_t) fact_number(parent, 3));
         }
-        int r = provide_folder(revival, pool_parent(revival->layout->pool, path), error);
-        return r < 0 ? r : swap_make_folder(&revival->swap, path, &like, error);
+        int r = provide_folder(swap, owner, pool_parent(owner->layout->pool, path), error);
+        return r < 0 ? r : swap_make_folder(swap, path, &like, error);
 }
 
-static int stage_folder(Revival *revival, const Fact *folder, Error *error) {
-        Pool *pool = revival->layout->pool;
+static int stage_folder(Swap *swap, Revival *owner, const Fact *folder, Error *error) {
+        Pool *pool = owner->layout->pool;
         const char *path = fact_word(folder, FOLDER_PATH), *name = filename_base(path);
         CLEANUP(closep)
-        int parent =
-                folder_open(revival->unpacked, pool_printf(pool, PART_DATA "%s", pool_parent(pool, path)));
+        int parent = folder_open(owner->unpacked, pool_printf(pool, PART_DATA "%s", pool_parent(pool, path)));
         CLEANUP(closep) int top = parent < 0 ? parent : folder_open(parent, name);
         if (top < 0)
                 return error_set(error, top, "cannot use %s from the archive: %m", path);
 
-        progress_begin(0, "%s: preparing its data", revival->layout->name);
-        int r = geteuid() == 0 ? unpacked_adopt(top, path, &revival->owners, error) : 0;
+        progress_begin(0, "%s: preparing its data", owner->layout->name);
+        int r = geteuid() == 0 ? unpacked_adopt(top, path, &owner->owners, error) : 0;
         if (r >= 0)
-                r = provide_folder(revival, path, error);
-        return r < 0 ? r : swap_stage_folder(&revival->swap, path, parent, name, error);
+                r = provide_folder(swap, owner, path, error);
+        return r < 0 ? r : swap_stage_folder(swap, path, parent, name, error);
+}
+
+static bool archive_has_state(const Revival *revival) {
+        FACTS_FOREACH (folder, revival->section, "folder")
+                if (path_is_within(revival->layout->state_folder, fact_word(folder, FOLDER_PATH)))
+                        return true;
+        return false;
 }
 
 /* A state folder that the archive does not have must not keep the records or the data of another time. */
 static int stage_folders(Revival *revival, Error *error) {
-        const char *state = revival->layout->state_folder;
-        bool has_state = false;
-        FACTS_FOREACH (folder, revival->section, "folder") {
-                int r = stage_folder(revival, folder, error);
-                if (r < 0)
-                        return r;
-                has_state |= path_is_within(state, fact_word(folder, FOLDER_PATH));
-        }
-        if (has_state)
-                return 0;
+        int r = swap_begin(&revival->swap, error);
+        GROUP_FOREACH (owner, revival)
+                FACTS_FOREACH (folder, owner->section, "folder")
+                        if (r >= 0 && revival_brings(revival, owner, folder))
+                                r = stage_folder(&revival->swap, owner, folder, error);
+        if (r < 0 || archive_has_state(revival))
+                return r;
 
+        const char *state = revival->layout->state_folder;
         CLEANUP(closep) int empty = folder_provide(revival->unpacked, "empty");
-        int r = provide_folder(revival, state, error);
+        r = provide_folder(&revival->swap, revival, state, error);
         return r < 0 ? r : swap_stage_folder(&revival->swap, state, revival->unpacked, "empty", error);
 }
 
@@ -118,15 +158,19 @@ static const char *read_listener(const Layout *layout) {
         return pool_adopt(layout->pool, buffer_steal(&text));
 }
 
-/* From here on, no job or app of the old service runs, or of a sharer. What one wrote before the verdict
- * would be taken back with the rest. All jobs come first, so that no visitor waits for one. */
+/* The gate keeps back the timers, and the locks a job that someone runs in the foreground. */
+static int close_sharers_jobs(Revival *revival, Error *error) {
+        int r = gate_close(revival->layout, revival->bus, GATE_JOBS, error);
+        return r < 0 ? r
+                     : services_hold_jobs(revival->layout, &revival->sharers, &revival->sharers_jobs, error);
+}
+
+/* From here on, no job or app of the old service runs. */
 static int close_service(Revival *revival, Error *error) {
         const Layout *layout = revival->layout;
         CLEANUP(closep) int jobs_lock = -1;
         UnitState socket;
-        int r = gate_close(layout, revival->bus, GATE_JOBS, error);
-        if (r >= 0 && revival->existed)
-                r = jobs_hold_back(layout, &jobs_lock, error);
+        int r = revival->existed ? jobs_hold_back(layout, &jobs_lock, error) : 0;
         if (r >= 0)
                 r = unit_get_state(revival->bus, layout->name, "socket", &socket, error);
         if (r < 0)
@@ -147,8 +191,8 @@ static int close_service(Revival *revival, Error *error) {
         const char *before = unit_is_down(&socket) ? "stopped" : "started";
         if (r >= 0)
                 r = swap_note(&revival->swap, "closed", revival->existed ? before : "missing", error);
-        for (Gate gate = GATE_OWN; gate < N_GATES && r >= 0; gate++)
-                r = gate_close(layout, revival->bus, gate, error);
+        if (r >= 0)
+                r = gate_close(layout, revival->bus, GATE_OWN, error);
         CLEANUP(strings_release) Strings removed = { 0 };
         return r < 0 ? r : timers_remove(layout->name, layout->user, NULL, revival->bus, &removed, error);
 }
@@ -156,8 +200,8 @@ static int close_service(Revival *revival, Error *error) {
 /* Also the drop-ins that `lull remove` has left. Files that cannot be read any more go by their names. */
 static int delete_former_files(Revival *revival, Error *error) {
         const Layout *layout = revival->layout;
-        Rendering written;
-        rendering_load(layout, &written);
+        rendering_load(layout, &revival->former);
+        Rendering written = revival->former;
         for (FileRole role = 0; role < N_FILE_ROLES; role++)
                 if (layout->files[role] && !rendering_find(&written, layout->files[role]))
                         rendering_add(&written, (RenderedFile){ .path = layout->files[role] });
@@ -185,7 +229,7 @@ static int put_file(Revival *revival, const char *path, Error *error) {
                 return error_set(error, r, "cannot use %s from the archive: %m", path);
         like.st_uid = id_map_apply(&revival->owners.users, like.st_uid);
         like.st_gid = id_map_apply(&revival->owners.groups, like.st_gid);
-        r = provide_folder(revival, pool_parent(pool, path), error);
+        r = provide_folder(&revival->swap, revival, pool_parent(pool, path), error);
         return r < 0 ? r : swap_put_file(&revival->swap, path, &contents, &like, error);
 }
 
@@ -207,7 +251,7 @@ static int list_release(Revival *revival, const char *link, const char *path, Er
 }
 
 static int put_link(Revival *revival, const char *path, const char *target, Error *error) {
-        int r = provide_folder(revival, pool_parent(revival->layout->pool, path), error);
+        int r = provide_folder(&revival->swap, revival, pool_parent(revival->layout->pool, path), error);
         if (r >= 0)
                 r = swap_put_link(&revival->swap, path, target, error);
         const Fact *folder = facts_find(revival->section, "folder", target);
@@ -291,6 +335,8 @@ static int render_units(Revival *revival, Error *error) {
                 r = manager_call(revival->bus, error, "Reload", "");
         else if (r >= 0)
                 r = installation_write(installation, WRITE_UPDATE, error);
+        if (r >= 0)
+                grants_update(plan->layout, revival->bus, &revival->former, &installation->rendered);
         buffer_clear(&installation->report);
         installation->pending = EFFECT_NONE;
         return r < 0 ? r
@@ -427,35 +473,57 @@ static int prove(Revival *revival, Error *error) {
         return 0;
 }
 
+static int find_owners(Revival *revival, Error *error) {
+        const Revivals *all = revival->all;
+        revival->unpacked = service_open_unpacked(&all->services[revival - all->items], all->archive, error);
+        if (revival->unpacked < 0)
+                return revival->unpacked;
+        return unpacked_find_owners(revival->layout->name, revival->section, &revival->owners, error);
+}
+
 static int post_guard(Revival *revival, Error *error) {
         const Layout *layout = revival->layout;
-        CLEANUP(strings_release) Strings folders = { 0 }, sharers = { 0 }, used = { 0 };
-        layout->pool->failed |= strings_add(&folders, layout->state_folder) < 0;
-        FACTS_FOREACH (folder, revival->section, "folder")
-                layout->pool->failed |= strings_add(&folders, fact_word(folder, FOLDER_PATH)) < 0;
-        FACTS_FOREACH (need, revival->section, "needs")
-                if (streq(fact_word(need, 0), "service"))
-                        layout->pool->failed |= strings_add(&used, fact_word(need, 1)) < 0;
-        int r = sharers_find(layout, revival->bus, &folders, &sharers, error);
-        return r < 0 ? r : guard_post(layout, revival->bus, &sharers, &used, error);
+        Pool *pool = layout->pool;
+        CLEANUP(strings_release) Strings folders = { 0 }, used = { 0 };
+        if (!archive_has_state(revival))
+                pool->failed |= strings_add(&folders, pool_real_path(pool, layout->state_folder)) < 0;
+        GROUP_FOREACH (owner, revival)
+                FACTS_FOREACH (folder, owner->section, "folder")
+                        if (revival_brings(revival, owner, folder))
+                                pool->failed |=
+                                        strings_add(&folders,
+                                                    pool_real_path(pool, fact_word(folder, FOLDER_PATH))) < 0;
+        service_list_used(&revival->all->services[revival - revival->all->items], &used);
+        int r = sharers_find(layout, revival->bus, &folders, &revival->sharers, error);
+        return r < 0 ? r : guard_post(layout, revival->bus, &revival->sharers, &used, error);
 }
 
-static int make_ready(Revival *revival, Error *error) {
-        int r = unpacked_find_owners(revival->layout->name, revival->section, &revival->owners, error);
-        if (r >= 0)
-                r = post_guard(revival, error);
-        if (r >= 0)
-                r = swap_begin(&revival->swap, error);
-        if (r >= 0)
-                r = stage_folders(revival, error);
-        if (r >= 0)
-                r = close_service(revival, error);
-        progress_end();
-        return r;
+/* The whole group closes before its leader's exchange, so that none runs with its old data beside the new
+ * that they share. All jobs come first, so that no visitor waits for one. */
+static int make_group_ready(Revival *leader, Error *error) {
+        static int (*const steps[])(Revival * revival, Error * error) = {
+                find_owners, post_guard, stage_folders, close_sharers_jobs, close_service,
+        };
+        for (size_t i = 0; i < ELEMENTS(steps); i++)
+                GROUP_FOREACH (member, leader) {
+                        int r = steps[i](member, error);
+                        if (r < 0 && member != leader)
+                                return error_set(error, r, "it shares a folder with %s: %s",
+                                                 member->layout->name, error->text);
+                        if (r < 0)
+                                return r;
+                }
+        return 0;
 }
 
+/* What a sharer wrote before the verdict would be taken back with the rest. */
 static int exchange_and_prove(Revival *revival, Error *error) {
-        int r = swap_enter_folders(&revival->swap, error);
+        int r = gate_close(revival->layout, revival->bus, GATE_SHARERS, error);
+        if (r >= 0)
+                r = gate_close(revival->layout, revival->bus, GATE_USED, error);
+        progress_end();
+        if (r >= 0)
+                r = swap_enter_folders(&revival->swap, error);
         if (r >= 0)
                 r = put_files(revival, error);
         if (r >= 0)
@@ -484,6 +552,10 @@ static void pause_again(Revival *revival) {
 static void report_revival(Revival *revival, const Strings *kept) {
         const Layout *layout = revival->layout;
         Installation *installation = &revival->installation;
+        for (size_t i = 0; i < revival->sharers.count; i++)
+                installation_tell(installation,
+                                  "The service %s writes to one of these folders too, and finds it restored.",
+                                  revival->sharers.items[i]);
         for (size_t i = 0; i < kept->count; i++)
                 installation_tell(installation, "What was there before is kept in %s", kept->items[i]);
         if (plan_flag(&revival->plan, FLAG_PROXY_FILE))
@@ -504,6 +576,16 @@ int service_refuse_existing(const Layout *layout, Error *error) {
         return error_set(error, -EEXIST, "the service exists; --force replaces it, and keeps what it has");
 }
 
+static const char *describe_way_back(const Revival *revival) {
+        const char *text = revival->existed ? "The service is back as it was" : "The service was not made";
+        if (revival->existed && revival->swap.has_stranded_dump)
+                text = "The service's files are back as they were";
+        if (!revival->leader->is_restored)
+                return text;
+        return pool_printf(revival->layout->pool, "%s, but the folders that it shares stay restored, with %s",
+                           text, revival->leader->layout->name);
+}
+
 /* `r` is the result of the steps. After a failure, this takes them back. */
 static int finish(Revival *revival, int r, Error *error) {
         const Layout *layout = revival->layout;
@@ -521,36 +603,80 @@ static int finish(Revival *revival, int r, Error *error) {
                         error->text, second.text, layout->name);
         if (r < 0) {
                 farewell_set("%s was not restored." OTHERS_STAY, layout->name);
-                return error_set(error, r, "%s\n%s%s", error->text,
-                                 revival->existed ? "The service is back as it was."
-                                                  : "The service was not made.",
+                return error_set(error, r, "%s\n%s.%s", error->text, describe_way_back(revival),
                                  describe_kept(layout->pool, "What the restore had brought", &kept));
         }
         report_revival(revival, &kept);
         return 0;
 }
 
-int service_revive(const Layout *layout, sd_bus *bus, const Facts *section, int folder, bool force,
-                   Error *error) {
-        CLEANUP(revival_release)
-        Revival revival = { layout, bus, section, folder, SWAP_CLOSED, .plan = plan_init(layout) };
-        revival.installation =
-                (Installation){ .plan = &revival.plan, .bus = bus, .builds_module = true, .prefix = "  " };
-        CLEANUP(folder_unlock) FolderLock lock = FOLDER_UNLOCKED;
-        int r = recovery_run(&revival.swap, layout, bus, error);
-        if (r >= 0)
-                r = layout_lock(layout, &lock, error);
-        if (r >= 0 && !force)
-                r = service_refuse_existing(layout, error);
-        if (r < 0)
-                return r;
-        revival.existed = layout_has_units(layout);
-
+static int revive(Revival *revival, Error *error) {
+        const Layout *layout = revival->layout;
         farewell_set(
                 "systemd now takes back the restore of %s; `journalctl%s -u %s.restore` tells how that ends." OTHERS_STAY,
                 layout->name, layout_scope_flag(layout), layout->name);
-        r = make_ready(&revival, error);
+        int r = revival->leader == revival ? make_group_ready(revival, error) : 0;
+        if (revival->leader != revival && !revival->leader->is_restored)
+                r = error_set(error, -ECANCELED, "it shares a folder with %s, which was not restored",
+                              revival->leader->layout->name);
         if (r >= 0)
-                r = exchange_and_prove(&revival, error);
-        return finish(&revival, r, error);
+                r = exchange_and_prove(revival, error);
+        progress_end();
+        r = finish(revival, r, error);
+        revival->is_restored = r >= 0;
+        return r;
+}
+
+/* Like the guard of a killed restore, it takes the lock of a swap before that of all services. */
+static int revivals_open(Revivals *all, size_t count, sd_bus *bus, bool force, FolderLock *lock,
+                         Error *error) {
+        int r = 0;
+        while (all->count < count && r >= 0) {
+                const ArchivedService *service = &all->services[all->count];
+                Revival *revival = &all->items[all->count++];
+                *revival = (Revival){ &service->layout,
+                                      bus,
+                                      &service->section,
+                                      all,
+                                      &all->items[service->leader],
+                                      .unpacked = -1,
+                                      .swap = SWAP_CLOSED,
+                                      .plan = plan_init(&service->layout) };
+                revival->installation = (Installation){
+                        .plan = &revival->plan, .bus = bus, .builds_module = true, .prefix = "  "
+                };
+                r = recovery_run(&revival->swap, revival->layout, bus, error);
+        }
+        if (r >= 0)
+                r = layout_lock(all->items[0].layout, lock, error);
+        for (Revival *revival = all->items; revival < all->items + count && r >= 0; revival++) {
+                revival->existed = layout_has_units(revival->layout);
+                if (!force && (r = service_refuse_existing(revival->layout, error)) < 0)
+                        return error_set(error, r, "%s: %s", revival->layout->name, error->text);
+        }
+        return r;
+}
+
+int services_revive(ArchivedService *services, size_t count, sd_bus *bus, int archive, bool force,
+                    Error *error) {
+        if (count == 0)
+                return 0;
+        Pool *pool = services[0].layout.pool;
+        CLEANUP(revivals_release)
+        Revivals all = { services, pool_allocate(pool, count * sizeof(Revival)), 0, archive };
+        CLEANUP(folder_unlock) FolderLock lock = FOLDER_UNLOCKED;
+        int r = all.items ? revivals_open(&all, count, bus, force, &lock, error) : pool_error(pool, error);
+        if (r < 0)
+                return r;
+
+        int n_failed = 0;
+        for (Revival *revival = all.items; revival < all.items + count; revival++) {
+                if (revive(revival, error) < 0) {
+                        progress_end();
+                        report_failure("%s: %s", revival->layout->name, error->text);
+                        n_failed++;
+                }
+                revival_close(revival);
+        }
+        return n_failed;
 }

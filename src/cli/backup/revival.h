@@ -1,12 +1,12 @@
-/* The restore of one service: it ends either proved, or with all as it was before. */
+/* The restore of services: each ends either proved, or with all as it was before. */
 #pragma once
 
-#include "cli/backup/facts.h"
-#include "cli/service/layout.h"
+#include "cli/backup/lineup.h"
 #include "cli/systemd/bus.h"
 
-/* `folder` is the service's in the unpacked archive, which has been verified. It prints what it has done. */
-int service_revive(const Layout *layout, sd_bus *bus, const Facts *section, int folder, bool force,
-                   Error *error);
+/* Takes them in their order, from an unpacked archive that has been verified, and prints what it has done.
+ * Returns how many have failed, or an error if it has begun with none. */
+int services_revive(ArchivedService *services, size_t count, sd_bus *bus, int archive, bool force,
+                    Error *error);
 
 int service_refuse_existing(const Layout *layout, Error *error);

@@ -5,13 +5,17 @@
 #include "cli/host/paths.h"
 #include "cli/host/sandbox.h"
 
-static bool overlaps_any(Pool *pool, const char *path, const Strings *folders) {
-        path = pool_real_path(pool, path);
-        for (size_t i = 0; i < folders->count; i++) {
-                const char *folder = pool_real_path(pool, folders->items[i]);
-                if (path_is_within(path, folder) || path_is_within(folder, path))
+bool folder_overlaps_any(const char *folder, const Strings *others) {
+        for (size_t i = 0; i < others->count; i++)
+                if (path_is_within(folder, others->items[i]) || path_is_within(others->items[i], folder))
                         return true;
-        }
+        return false;
+}
+
+bool folders_overlap(const Strings *a, const Strings *b) {
+        for (size_t i = 0; i < a->count; i++)
+                if (folder_overlaps_any(a->items[i], b))
+                        return true;
         return false;
 }
 
@@ -23,9 +27,11 @@ static int service_shares(const Layout *other, sd_bus *bus, const Strings *folde
         if (r < 0)
                 return r;
         for (size_t i = 0; i < paths.count; i++)
-                if (overlaps_any(other->pool, paths.items[i] + strspn(paths.items[i], "-+"), folders))
+                if (folder_overlaps_any(
+                            pool_real_path(other->pool, paths.items[i] + strspn(paths.items[i], "-+")),
+                            folders))
                         return 1;
-        return overlaps_any(other->pool, other->state_folder, folders);
+        return folder_overlaps_any(pool_real_path(other->pool, other->state_folder), folders);
 }
 
 int sharers_find(const Layout *layout, sd_bus *bus, const Strings *folders, Strings *names, Error *error) {
@@ -44,41 +50,47 @@ int sharers_find(const Layout *layout, sd_bus *bus, const Strings *folders, Stri
         return MIN(r, 0);
 }
 
-/* Those of the services that are not held yet. */
+static int resolve(const Layout *beside, const char *name, Layout *layout, Error *error) {
+        *layout = (Layout){ .pool = beside->pool, .name = name, .user = beside->user };
+        return layout_resolve(layout, error);
+}
+
+void job_locks_release(JobLocks *locks) {
+        while (locks->count > 0)
+                closep(&locks->fds[--locks->count]);
+}
+
+int services_hold_jobs(const Layout *beside, const Strings *names, JobLocks *locks, Error *error) {
+        locks->fds = pool_allocate(beside->pool, (names->count + 1) * sizeof(int));
+        int r = pool_error(beside->pool, error);
+        for (size_t i = 0; i < names->count && r >= 0; i++) {
+                Layout layout;
+                locks->fds[locks->count++] = -1;
+                r = resolve(beside, names->items[i], &layout, error);
+                if (r >= 0)
+                        r = jobs_hold_back(&layout, &locks->fds[i], error);
+        }
+        return r;
+}
+
 typedef struct Holding {
-        const Layout *layouts;
-        size_t count;
+        const Layout *beside;
+        char *const *names; /* of those that are not held yet */
         sd_bus *bus;
         int (*action)(void *userdata, Error *error);
         void *userdata;
 } Holding;
 
 static int hold_apps(void *userdata, Error *error) {
-        const Holding *holding = userdata;
-        if (holding->count == 0)
-                return holding->action(holding->userdata, error);
-        Holding rest = *holding;
-        rest.layouts++;
-        rest.count--;
-        return apps_hold_back(holding->layouts, holding->bus, hold_apps, &rest, error);
+        Holding rest = *(const Holding *) userdata;
+        if (!rest.names || !rest.names[0])
+                return rest.action(rest.userdata, error);
+        Layout layout;
+        int r = resolve(rest.beside, *rest.names++, &layout, error);
+        return r < 0 ? r : apps_hold_back(&layout, rest.bus, hold_apps, &rest, error);
 }
 
-/* All jobs come first, so that no visitor waits for one. */
-static int hold_jobs(Holding *holding, size_t index, Error *error) {
-        if (index == holding->count)
-                return hold_apps(holding, error);
-        CLEANUP(closep) int lock = -1;
-        int r = jobs_hold_back(&holding->layouts[index], &lock, error);
-        return r < 0 ? r : hold_jobs(holding, index + 1, error);
-}
-
-int services_hold_back(const Layout *beside, sd_bus *bus, const Strings *names,
+int services_hold_apps(const Layout *beside, sd_bus *bus, const Strings *names,
                        int (*action)(void *userdata, Error *error), void *userdata, Error *error) {
-        Layout *layouts = pool_allocate(beside->pool, (names->count + 1) * sizeof(Layout));
-        int r = pool_error(beside->pool, error);
-        for (size_t i = 0; i < names->count && r >= 0; i++) {
-                layouts[i] = (Layout){ .pool = beside->pool, .name = names->items[i], .user = beside->user };
-                r = layout_resolve(&layouts[i], error);
-        }
-        return r < 0 ? r : hold_jobs(&(Holding){ layouts, names->count, bus, action, userdata }, 0, error);
+        return hold_apps(&(Holding){ beside, names->items, bus, action, userdata }, error);
 }

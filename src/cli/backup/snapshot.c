@@ -32,17 +32,36 @@ typedef struct Taking {
         const Layout *layout;
         const Config *config;
         int dumps; /* their folder */
-        int lease, jobs_lock;
+        int lease;
 
         Usec pass_began_at;
         Usec dumps_took;     /* 0 if there are none */
         Tally data_at_dumps; /* as the pass before them found it */
 } Taking;
 
-static void taking_release(Taking *taking) {
-        closep(&taking->dumps);
-        closep(&taking->lease);
-        closep(&taking->jobs_lock);
+/* The services that share folders, directly or through one another. */
+typedef struct Group {
+        Taking *takings;
+        size_t count;
+        const char *failed; /* the name of the one that an error is about */
+} Group;
+
+static void group_release(Group *group) {
+        for (size_t i = 0; i < group->count; i++) {
+                closep(&group->takings[i].dumps);
+                closep(&group->takings[i].lease);
+        }
+}
+
+static int group_each(Group *group, int (*step)(Taking *taking, Error *error), Error *error) {
+        for (size_t i = 0; i < group->count; i++) {
+                int r = step(&group->takings[i], error);
+                if (r < 0) {
+                        group->failed = group->takings[i].layout->name;
+                        return r;
+                }
+        }
+        return 0;
 }
 
 static void tally_join(Tally *sum, const Tally *part) {
@@ -94,6 +113,7 @@ int snapshot_prepare(Snapshot *snapshot, Pool *pool, sd_bus *bus, const char *na
 
                 /* A host may have more folders than a process has descriptors. */
                 closep(&copy->from);
+                pool->failed |= strings_add(&snapshot->folders, inventory->folders[i].real) < 0;
         }
         return r;
 }
@@ -161,13 +181,16 @@ static bool dumps_are_quick(const Taking *taking) {
         return taking->dumps_took <= limit;
 }
 
-static int copy_in_pause(void *userdata, Error *error) {
-        Taking *taking = userdata;
+static int copy_changes(Taking *taking, Error *error) {
         progress_begin(0, "%s: paused, and copying what has changed", taking->layout->name);
         int r = run_pass(taking, true, error);
         if (r >= 0 && dumps_are_behind(taking) && dumps_are_quick(taking))
                 r = make_dumps(taking, error);
         return r;
+}
+
+static int copy_in_pause(void *userdata, Error *error) {
+        return group_each(userdata, copy_changes, error);
 }
 
 /* Without it, the database would stop with the app, and its start would be part of the pause. */
@@ -179,47 +202,67 @@ static int take_lease(Taking *taking, Error *error) {
         return 0;
 }
 
-/* A service is paused before those that it uses, since it needs them to finish its requests. */
-static int pause_and_copy(Taking *taking, sd_bus *bus, Error *error) {
-        const Inventory *inventory = &taking->snapshot->inventory;
-        const Strings *used = &inventory->plan.flags.values[FLAG_USES];
-        Pool *pool = taking->layout->pool;
-        CLEANUP(strings_release) Strings folders = { 0 }, sharers = { 0 }, writers = { 0 };
-        for (size_t i = 0; i < inventory->n_folders; i++)
-                pool->failed |= strings_add(&folders, inventory->folders[i].real) < 0;
-        int r = sharers_find(taking->layout, bus, &folders, &sharers, error);
-        if (r < 0)
-                return r;
-
-        for (size_t i = 0; i < sharers.count; i++)
-                if (!strings_contain(used, sharers.items[i]))
-                        pool->failed |= strings_add(&writers, sharers.items[i]) < 0;
-        pool->failed |= strings_add(&writers, taking->layout->name) < 0;
-        for (size_t i = 0; i < sharers.count; i++)
-                if (strings_contain(used, sharers.items[i]))
-                        pool->failed |= strings_add(&writers, sharers.items[i]) < 0;
-        return services_hold_back(taking->layout, bus, &writers, copy_in_pause, taking, error);
+static bool group_has(const Group *group, const char *name) {
+        for (size_t i = 0; i < group->count; i++)
+                if (streq(group->takings[i].layout->name, name))
+                        return true;
+        return false;
 }
 
-static int copy_data(Taking *taking, sd_bus *bus, Error *error) {
-        const char *name = taking->layout->name;
-        progress_begin(taking->snapshot->size.room, "%s: copying", name);
+/* A service is paused before those that it uses, since it needs them to finish its requests. */
+static void add_after_its_users(const Group *group, const char *name, Strings *seen, Strings *writers) {
+        Pool *pool = group->takings[0].layout->pool;
+        if (strings_contain(seen, name) || (pool->failed |= strings_add(seen, name) < 0))
+                return;
+        for (const Taking *taking = group->takings; taking < group->takings + group->count; taking++)
+                if (strings_contain(&taking->snapshot->inventory.plan.flags.values[FLAG_USES], name))
+                        add_after_its_users(group, taking->layout->name, seen, writers);
+        pool->failed |= strings_add(writers, name) < 0;
+}
+
+static int find_writers(const Group *group, sd_bus *bus, Strings *writers, Error *error) {
+        CLEANUP(strings_release) Strings sharers = { 0 }, seen = { 0 };
+        for (const Taking *taking = group->takings; taking < group->takings + group->count; taking++) {
+                int r = sharers_find(taking->layout, bus, &taking->snapshot->folders, &sharers, error);
+                if (r < 0)
+                        return r;
+        }
+        for (size_t i = 0; i < sharers.count; i++)
+                if (!group_has(group, sharers.items[i]))
+                        add_after_its_users(group, sharers.items[i], &seen, writers);
+        for (size_t i = 0; i < group->count; i++)
+                add_after_its_users(group, group->takings[i].layout->name, &seen, writers);
+        return pool_error(group->takings[0].layout->pool, error);
+}
+
+static int copy_while_serving(Taking *taking, Error *error) {
+        progress_begin(taking->snapshot->size.room, "%s: copying", taking->layout->name);
         int r = run_pass(taking, false, error);
         if (r >= 0)
                 r = take_lease(taking, error);
+        return r < 0 ? r : make_dumps(taking, error);
+}
+
+static int catch_up(Taking *taking, Error *error) {
+        if (clock_now(CLOCK_MONOTONIC) - taking->pass_began_at <= CATCH_UP_AFTER)
+                return 0;
+        progress_begin(0, "%s: catching up", taking->layout->name);
+        return run_pass(taking, false, error);
+}
+
+/* All jobs come first, so that no visitor waits for one. */
+static int copy_data(Group *group, sd_bus *bus, Error *error) {
+        const Layout *layout = group->takings[0].layout;
+        CLEANUP(strings_release) Strings writers = { 0 };
+        CLEANUP(job_locks_release) JobLocks locks = { 0 };
+        int r = group_each(group, copy_while_serving, error);
         if (r >= 0)
-                r = make_dumps(taking, error);
+                r = find_writers(group, bus, &writers, error);
         if (r >= 0)
-                r = jobs_hold_back(taking->layout, &taking->jobs_lock, error);
-        if (r >= 0 && clock_now(CLOCK_MONOTONIC) - taking->pass_began_at > CATCH_UP_AFTER) {
-                progress_begin(0, "%s: catching up", name);
-                r = run_pass(taking, false, error);
-        }
+                r = services_hold_jobs(layout, &writers, &locks, error);
         if (r >= 0)
-                r = pause_and_copy(taking, bus, error);
-        closep(&taking->jobs_lock);
-        closep(&taking->lease);
-        return r;
+                r = group_each(group, catch_up, error);
+        return r < 0 ? r : services_hold_apps(layout, bus, &writers, copy_in_pause, group, error);
 }
 
 /* The manifest. */
@@ -372,36 +415,76 @@ static int check_release(const Inventory *inventory, Error *error) {
         return 0;
 }
 
-int snapshot_take(Snapshot *snapshot, sd_bus *bus, int folder, MemberSpool *spool, Error *error) {
-        Inventory *inventory = &snapshot->inventory;
-        CLEANUP(taking_release)
-        Taking taking = { snapshot,          &inventory->layout,
-                          inventory->config, folder_provide(folder, PART_DUMPS),
-                          .lease = -1,       .jobs_lock = -1 };
-        if (taking.dumps < 0)
-                return error_set(error, taking.dumps, "cannot make a folder for its copy: %m");
+static int taking_begin(Taking *taking, sd_bus *bus, int work, MemberSpool *spool, Error *error) {
+        Inventory *inventory = &taking->snapshot->inventory;
+        CLEANUP(closep)
+        int folder = folder_provide(
+                work, pool_printf(taking->layout->pool, ARCHIVE_SERVICES "/%s", taking->layout->name));
+        taking->dumps = folder < 0 ? folder : folder_provide(folder, PART_DUMPS);
+        if (taking->dumps < 0)
+                return error_set(error, taking->dumps, "cannot make a folder for its copy: %m");
 
         int r = note_state(inventory, bus, error);
         for (size_t i = 0; i < inventory->files.count && r >= 0; i++)
                 r = copy_settings_file(inventory, inventory->files.items[i], folder, error);
-        if (r >= 0)
-                r = open_copies(snapshot, folder, spool, error);
-        if (r >= 0)
-                r = copy_data(&taking, bus, error);
-        if (r >= 0)
-                r = check_release(inventory, error);
+        return r < 0 ? r : open_copies(taking->snapshot, folder, spool, error);
+}
+
+static int taking_finish(Taking *taking, Error *error) {
+        Snapshot *snapshot = taking->snapshot;
+        closep(&taking->lease);
+        int r = check_release(&snapshot->inventory, error);
         if (r < 0)
                 return r;
 
         snapshot->size = tally_data(snapshot);
-        r = note_dumps(&taking, error);
+        r = note_dumps(taking, error);
         if (r >= 0)
                 r = note_folders(snapshot, error);
-        return r < 0 ? r : pool_error(inventory->layout.pool, error);
+        return r < 0 ? r : pool_error(taking->layout->pool, error);
+}
+
+static void group_gather(Group *group, Snapshot *member, Snapshot *all, size_t count) {
+        member->is_taken = true;
+        group->takings[group->count++] = (Taking){ member, &member->inventory.layout,
+                                                   member->inventory.config, .dumps = -1, .lease = -1 };
+        for (Snapshot *other = all; other < all + count; other++)
+                if (!other->is_taken && folders_overlap(&member->folders, &other->folders))
+                        group_gather(group, other, all, count);
+}
+
+static int group_take(Group *group, sd_bus *bus, int work, MemberSpool *spool, Error *error) {
+        for (size_t i = group->count; i-- > 0;) {
+                group->failed = group->takings[i].layout->name;
+                int r = taking_begin(&group->takings[i], bus, work, spool, error);
+                if (r < 0)
+                        return r;
+        }
+        int r = copy_data(group, bus, error);
+        return r < 0 ? r : group_each(group, taking_finish, error);
+}
+
+int snapshots_take(Snapshot *snapshots, size_t count, sd_bus *bus, int work, MemberSpool *spool,
+                   Error *error) {
+        Pool *pool = snapshots[0].inventory.layout.pool;
+        Taking *takings = pool_allocate(pool, count * sizeof(Taking));
+        if (!takings)
+                return pool_error(pool, error);
+        for (Snapshot *first = snapshots; first < snapshots + count; first++) {
+                if (first->is_taken)
+                        continue;
+                CLEANUP(group_release) Group group = { .takings = takings };
+                group_gather(&group, first, snapshots, count);
+                int r = group_take(&group, bus, work, spool, error);
+                if (r < 0)
+                        return error_set(error, r, "%s: %s", group.failed, error->text);
+        }
+        return 0;
 }
 
 void snapshot_release(Snapshot *snapshot) {
         for (size_t i = 0; i < snapshot->n_copies; i++)
                 copy_release(&snapshot->copies[i]);
+        strings_release(&snapshot->folders);
         inventory_release(&snapshot->inventory);
 }

@@ -10,6 +10,8 @@ typedef struct Snapshot {
         Inventory inventory; /* its facts are complete once the snapshot is taken */
         Copy *copies;        /* one for each of its folders */
         size_t n_copies;
+        Strings folders; /* their paths without links */
+        bool is_taken;
 
         Tally size; /* foreseen at first, without the dumps; then as it is */
         bool has_attributes;
@@ -18,7 +20,9 @@ typedef struct Snapshot {
 /* Finds out what there is to copy, and changes nothing. */
 int snapshot_prepare(Snapshot *snapshot, Pool *pool, sd_bus *bus, const char *name, bool user, Error *error);
 
-/* Fills an empty folder that nobody else can reach, and keeps members of the spool. */
-int snapshot_take(Snapshot *snapshot, sd_bus *bus, int folder, MemberSpool *spool, Error *error);
+/* Fills the work folder, and keeps members of the spool. Services that share a folder are taken at one
+ * moment. The error starts with a service's name. */
+int snapshots_take(Snapshot *snapshots, size_t count, sd_bus *bus, int work, MemberSpool *spool,
+                   Error *error);
 
 void snapshot_release(Snapshot *snapshot);

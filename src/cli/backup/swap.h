@@ -23,6 +23,7 @@ typedef struct Swap {
         int folder;       /* of the journal; it is locked */
         SwapState state;
         Facts journal;
+        bool has_stranded_dump; /* the way back could not load it */
 } Swap;
 
 #define SWAP_CLOSED ((Swap){ .folder = -1 })

@@ -172,6 +172,27 @@ def test_a_killed_restore_keeps_a_sharer_and_its_job_out_until_it_is_taken_back(
     wait_for(container.path(f"{shared}/noted").exists, "the job to run on the old data")
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("hanging", [0, 1])
+def test_a_kill_between_services_that_share_a_folder_leaves_each_whole(shop, container, hanging):
+    shared = f"/srv/shared-at-kill-{hanging}"
+    container.run("install", "-d", "-m", "777", shared)
+    first, second = sites = [shop("--writable", shared, "--env", f"UPLOADS={shared}") for _ in range(2)]
+    sites[hanging].set_app("ExecBackup=true\n"
+                           "ExecRestore=sh -c 'cd; [ -e loading ] || { touch loading; sleep 1000; }'")
+    first.lull("backup", second.name, "--output", first.archive)
+    first.order("one")
+    second.order("two")
+    container.run("systemd-run", "--collect", "-pKillMode=process", f"--unit={first.name}-restoring",
+                  "lull", "restore", first.archive, "--force")
+    wait_for(container.path(f"{sites[hanging].state}/loading").exists, "ExecRestore= to run")
+    container.run("sh", "-c", f"kill -KILL {first.show('MainPID', f'{first.name}-restoring')}")
+    for site in sites:
+        site.wait_tidy()
+    assert (first.orders(), second.orders()) == (set() if hanging else {"one"}, {"two"})
+    assert first.sh(f"ls {shared}").split() == ([] if hanging else ["order-one", "order-two"])
+
+
 def test_after_a_power_cut_no_half_of_a_restore_serves(container, shop_on):
     with Container() as host:
         site = shop_on(host).create()

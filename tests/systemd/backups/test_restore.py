@@ -1,9 +1,10 @@
 """lull restore on another host, over a service that exists, and from archives that are not whole."""
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from harness import Traffic
+from harness import Traffic, wait_for
 from harness.container import Container
 from harness.formats import released_service
 
@@ -222,22 +223,100 @@ def test_another_service_that_writes_to_a_folder_keeps_still_and_finds_the_new_d
     site.backup()
     with Traffic(other.address, clients=2, pause=0.02, first=100_000) as traffic:
         traffic.wait_progress()
-        assert "back as it was" in site.restore("--force", check=False).stderr
+        assert "files are back as they were" in site.restore("--force", check=False).stderr
         traffic.wait_progress()
     assert traffic.failed == [] and set(traffic.answered) <= other.orders()
+
+
+@pytest.mark.parametrize("parts", [("/inner", ""), pytest.param(("", ""), marks=pytest.mark.full)])
+def test_services_that_share_a_folder_are_saved_at_one_moment_and_lose_no_later_write(shop, container, parts):
+    shared = f"/srv/shared-by-both{len(parts[0])}"
+    container.run("install", "-d", "-m", "777", shared, shared + parts[0])
+    sites = [shop("--writable", shared + part, "--env", f"UPLOADS={shared}{part}") for part in parts]
+    first, second = sites
+
+    def under_traffic(start, action):
+        with Traffic(first.address, clients=2, pause=0.01, first=start) as one, \
+                Traffic(second.address, clients=2, pause=0.01, first=start + 100_000) as other:
+            for step in action, lambda: None:
+                one.wait_progress()
+                other.wait_progress()
+                step()
+        assert one.failed == other.failed == []
+
+    def assert_consistent():
+        uploads = first.sh(f"find {shared} -name 'order-*' -printf '%f\\n'").replace("order-", "").split()
+        assert set(uploads) == first.orders() | second.orders()
+
+    under_traffic(1, lambda: first.lull("backup", second.name, "--output", first.archive))
+    under_traffic(200_000, lambda: first.restore("--force"))
+    assert_consistent()
+
+    second.order("later")
+    first.write("refuse", "shop.db")
+    report = " ".join(first.restore("--force", check=False).stderr.split())
+    (container.path(first.folder) / "refuse").unlink()
+    assert f"{second.name}: it shares a folder with {first.name}, which was not restored" in report
+    assert "later" in second.orders()
+    assert_consistent()
+
+
+def test_a_restore_waits_for_a_sharers_job_in_the_foreground(shop, container):
+    shared = "/srv/shared-with-a-job"
+    container.run("install", "-d", "-m", "777", shared)
+    site, other = shop("--writable", shared), shop("--writable", shared)
+    other.set_app(f"[Job note]\nOnCalendar=2099-01-01\nExecStart=sh -c 'touch {shared}/began; "
+                  f"until [ -e {other.folder}/go ]; do sleep 0.02; done; touch {shared}/ended'")
+    other.lull("reload")
+    site.backup()
+    with ThreadPoolExecutor() as pool:
+        job = pool.submit(other.lull, "job", "note", "--foreground")
+        wait_for(container.path(f"{shared}/began").exists, "the job to run")
+        restore = pool.submit(site.restore, "--force")
+        lock = f":{container.path(f'{other.state}/.lull').stat().st_ino} 2 2\n"
+        try:
+            wait_for(lambda: restore.done() or lock in site.sh("cat /proc/locks"), "the jobs to be held back")
+        finally:
+            other.write("go", "")
+    assert job.result() and f"The service {other.name} writes to" in restore.result().stdout
+    assert site.sh(f"ls {shared}") == ""
+
+
+def test_readable_paths_follow_a_restore_and_its_way_back(shop, container):
+    site = shop()
+    old, new = f"/etc/{site.name}-old", f"/etc/{site.name}-new"
+    site.sh(f"install -m 640 -g www-data /dev/null {old}; install -m 640 -g www-data /dev/null {new}")
+
+    def readable():
+        return site.as_app(f"for f in {old} {new}; do [ ! -r $f ] || echo $f; done").split()
+
+    site.lull("set", "--readable", old)
+    site.order("saved")
+    site.backup()
+    site.lull("set", "--unset", f"readable={old}", "--readable", new)
+    site.sh(f"rm {site.state}/order-saved")
+    site.write("refuse", "order-saved")
+    assert site.restore("--force", check=False).returncode == 1
+    assert site.orders() == {"saved"} and readable() == [new]
+    site.write("refuse", "nothing")
+    site.restore("--force")
+    assert readable() == [old]
 
 
 def test_what_a_used_sharer_writes_during_a_failed_restore_is_kept_and_named(shop, container):
     shared = "/srv/shared-with-used"
     container.run("install", "-d", "-m", "777", shared)
     used = shop("--writable", shared, "--env", f"DATA={shared}")
-    site = shop("--writable", shared, "--uses", used.name)
-    order = f"curl -sf --unix-socket {used.socket} -d loaded http://localhost/"
-    site.set_app(f"ExecBackup=echo dump\nExecRestore=sh -c '{order}; [ -e {shared}/order-later ]'")
+    between = shop("--writable", shared, "--uses", used.name)
+    site = shop("--writable", shared, "--uses", between.name)
+    between.set_app(f"ExecStartPre=curl -sf --unix-socket {used.socket} -d loaded http://localhost/")
+    ask = f"curl -sf --unix-socket {between.socket} http://localhost/"
+    site.set_app(f"ExecBackup=echo dump\nExecRestore=sh -c '{ask}; [ -e {shared}/order-later ]'")
     site.backup()
     used.order("later")
     report = " ".join(site.restore("--force", check=False).stderr.split())
-    assert f"{used.service} had to run during the proof" in report and "back as it was" in report
+    assert f"{used.service} was free to run before the verdict" in report
+    assert "The service is back as it was" in report
     assert site.sh(f"cat /var/lib/lull/.lull-replaced/{site.name}/*/refused{shared}/order-loaded") == "loaded"
     assert "later" in used.orders()
 
