@@ -11,6 +11,7 @@ typedef struct Search {
         const Config *config;
         char old[PATH_MAX];
         bool may_use_old; /* the config itself names it */
+        bool is_migration;
         Buffer found;
 } Search;
 
@@ -29,7 +30,6 @@ static bool leads_to_old(const Search *search, const char *text) {
                (!search->may_use_old && text_names_folder(text, search->old));
 }
 
-/* Another program's arguments are data, as when cp carries a file over from the old release. */
 static bool process_is_interpreter(pid_t pid) {
         static const char *const names[] = { "bun",  "deno", "dotnet", "java", "node",
                                              "perl", "php",  "python", "ruby" };
@@ -42,56 +42,52 @@ static bool process_is_interpreter(pid_t pid) {
 }
 
 /* An interpreter itself may lie in the old folder, where a copy of a virtual environment still names it. */
-static bool arguments_lead_to_old(const Search *search, pid_t pid) {
-        CLEANUP(buffer_release) Buffer arguments = { 0 };
-        process_read_words(pid, "cmdline", &arguments);
-        const char *program = buffer_data(&arguments);
-        if (!process_is_interpreter(pid))
-                return leads_to_old(search, program);
-        WORDS_FOREACH (word, &arguments)
-                if (word == program ? text_reaches_release_link(word, search->config)
-                                    : leads_to_old(search, word))
+static bool arguments_lead_to_old(const Search *search, const Buffer *arguments, bool is_interpreter) {
+        WORDS_FOREACH (word, arguments)
+                if (is_interpreter && word == buffer_data(arguments)
+                            ? text_reaches_release_link(word, search->config)
+                            : leads_to_old(search, word))
                         return true;
         return false;
 }
 
-static bool variable_is_inherited(const char *variable) {
+/* Neither one that a shell keeps for itself, nor one that lull has inherited. */
+static bool variable_is_chosen(const char *variable) {
         for (char **own = environ; *own; own++)
                 if (streq(*own, variable))
-                        return true;
-        return false;
+                        return false;
+        return !after_prefix(variable, "OLDPWD=") && !after_prefix(variable, "_=");
 }
 
+/* The arguments are read first, since the process may be a shell that is about to become another program. */
 static void search_process(const ProcessStat *process, const ProcessStat *parent, void *userdata) {
         Search *search = userdata;
         if (buffer_size(&search->found) > 0)
                 return;
-
+        CLEANUP(buffer_release) Buffer arguments = { 0 }, variables = { 0 };
         char folder[PATH_MAX];
-        process_read_link(process->pid, "cwd", folder);
-        if (leads_to_old(search, folder)) {
-                buffer_printf(&search->found, "the working directory of %s", process->name);
-                return;
-        }
-        if (arguments_lead_to_old(search, process->pid)) {
-                buffer_printf(&search->found, "the command line of %s", process->name);
-                return;
-        }
-
-        CLEANUP(buffer_release) Buffer variables = { 0 };
+        process_read_words(process->pid, "cmdline", &arguments);
         process_read_words(process->pid, "environ", &variables);
+        process_read_link(process->pid, "cwd", folder);
+        bool is_interpreter = process_is_interpreter(process->pid);
+
+        /* A migration may have cp or rsync carry files over from the old release. */
+        if (search->is_migration && !is_interpreter && !leads_to_old(search, buffer_data(&arguments)))
+                return;
+        if (leads_to_old(search, folder))
+                buffer_printf(&search->found, "the working directory of %s", process->name);
+        else if (arguments_lead_to_old(search, &arguments, is_interpreter))
+                buffer_printf(&search->found, "the command line of %s", process->name);
         WORDS_FOREACH (variable, &variables)
-                if (!after_prefix(variable, "OLDPWD=") && !variable_is_inherited(variable) &&
-                    leads_to_old(search, variable)) {
+                if (buffer_size(&search->found) == 0 && variable_is_chosen(variable) &&
+                    leads_to_old(search, variable))
                         buffer_printf(&search->found, "$%.*s of %s", (int) strcspn(variable, "= /"), variable,
                                       process->name);
-                        return;
-                }
 }
 
-int app_check_followers(const Release *candidate, const App *app, Error *error) {
+int app_check_followers(const Release *candidate, const App *app, bool is_migration, Error *error) {
         const AppConfig *config = app_config(app);
-        Search search = { .config = candidate->config };
+        Search search = { .config = candidate->config, .is_migration = is_migration };
         if (config->image || !find_linked_folder(candidate, search.old))
                 return 0;
 

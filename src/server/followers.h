@@ -9,5 +9,5 @@
 bool release_awaits_link(const Release *candidate);
 
 /* Looks at the processes that a new app has now: where they stand, and what their arguments and variables
- * name. */
-int app_check_followers(const Release *candidate, const App *app, Error *error);
+ * name. Of a migration, only interpreters and the old release's own programs count. */
+int app_check_followers(const Release *candidate, const App *app, bool is_migration, Error *error);

@@ -200,7 +200,8 @@ static int work_migrate(Error *error) {
 /* No process of a migration stays to be inspected. One that strays may still end, as half would be worse. */
 static void rollout_look_at_migration(Timer *look) {
         Error error;
-        if (app_check_followers(&rollout.candidate, rollout.next->apps[rollout.migrating], &error) < 0 &&
+        if (app_check_followers(&rollout.candidate, rollout.next->apps[rollout.migrating], true, &error) <
+                    0 &&
             (rollout.stray = strdup(error.text)))
                 report_step("ExecDeploy= runs the old code, so the deploy fails once it has ended");
         else
@@ -262,7 +263,7 @@ static int work_inspect(Error *error) {
         int r = rollout_check(release_check_folders, error);
         for (size_t i = 0; i < rollout.next->config->n_apps && r >= 0; i++)
                 if (predecessor_of(rollout.next->apps[i]) != rollout.next->apps[i])
-                        r = app_check_followers(&rollout.candidate, rollout.next->apps[i], error);
+                        r = app_check_followers(&rollout.candidate, rollout.next->apps[i], false, error);
         return r < 0 ? r : WORK_DONE;
 }
 

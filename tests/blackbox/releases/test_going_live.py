@@ -374,10 +374,12 @@ def test_another_name_for_the_link_is_pinned_in_a_variable_and_in_a_shells_comma
     "cd {folder}/current; exec {python} app.py", "exec {python} {folder}/current/app.py",
     "cd /; top={folder}; {python} $top/www/app.py", "exec {python} $(realpath {folder}/current)/app.py",
     "cd /; export PYTHONPATH={folder}/current; exec {python} -m app",
+    "cp -n {program} {folder}/odd; PYTHONHOME={home} exec {folder}/odd -S {folder}/www/app.py",
 ])
 def test_a_wrapper_that_follows_the_link_by_itself_fails_a_deploy_but_no_reload(site, script):
     (site.folder / "www").symlink_to("current")
-    (site.folder / "start").write_text(script.format(folder=site.folder, python=f"{sys.executable} -S"))
+    (site.folder / "start").write_text(script.format(folder=site.folder, python=f"{sys.executable} -S",
+                                                     program=sys.executable, home=sys.prefix))
     site.start_linked(app=f"ExecStart=/bin/sh {site.folder}/start")
     result = site.lull("deploy", site.release("bad", code="broken"))
     assert result.returncode == 1 and f"leads to {site.folder}/one." in result.stderr
@@ -408,10 +410,11 @@ def test_a_migration_that_follows_the_link_by_itself_may_end_and_fails_the_deplo
 def test_a_migration_may_read_the_old_release_and_a_copy_may_have_its_interpreter(site):
     site.start_linked()
     (site.folder / "one/python").symlink_to(sys.executable)
-    site.configure(f"[App site]\nExecStart=/bin/sh start\n{NO_MIGRATION}ExecDeploy=/bin/sh prepare")
+    site.configure(f"[App site]\nExecStart=/bin/bash start\n{NO_MIGRATION}ExecDeploy=/bin/sh prepare")
     write_files(site.release("two"), {
-        "start": f"exec {site.folder}/one/python -S app.py",
-        "prepare": f"echo from {site.link}; sleep 0.1 | cat {site.link}/public/name - >before; . ./migrate",
+        "start": f"{site.folder}/one/python -S app.py; true",
+        "prepare": f"echo from {site.link}; sleep 0.1 | cat {site.link}/public/name - >before\n"
+                   f"env -C {site.link} sleep 0.1; . ./migrate",
     })
     result = site.lull("deploy", site.folder / "two")
     assert result.returncode == 0, result.stderr
