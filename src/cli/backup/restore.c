@@ -453,7 +453,7 @@ static int restore_archive(Restore *restore, const char *path) {
         for (size_t i = 0; i < restore->n_services && r >= 0; i++)
                 r = create_account(&restore->services[i], &error);
         if (r >= 0)
-                r = lineup_arrange(restore->services, restore->n_services, &error);
+                r = lineup_arrange(restore->services, restore->n_services, restore->work.fd, &error);
         progress_end();
         if (r >= 0)
                 r = services_revive(restore->services, restore->n_services, restore->bus, restore->work.fd,

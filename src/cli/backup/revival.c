@@ -29,7 +29,8 @@
 #include "records/records.h"
 
 #define PART_UNLOADED "unloaded" /* dumps from the archive for which there is no ExecRestore= */
-#define OTHERS_STAY "\nServices that were reported as restored stay so, and the rest are untouched."
+#define OTHERS_STAY \
+        "\nServices that were reported as restored stay so, with the folders that they share. The rest is untouched."
 #define USUAL_FOLDER_MODE 0755
 
 typedef struct Revival Revival;
@@ -42,9 +43,10 @@ typedef struct Revivals {
 } Revivals;
 
 struct Revival {
+        const ArchivedService *service; /* of which the next two are parts */
         const Layout *layout;
-        sd_bus *bus;
         const Facts *section;
+        sd_bus *bus;
         const Revivals *all;
         Revival *leader; /* of its group */
         int unpacked;
@@ -474,8 +476,7 @@ static int prove(Revival *revival, Error *error) {
 }
 
 static int find_owners(Revival *revival, Error *error) {
-        const Revivals *all = revival->all;
-        revival->unpacked = service_open_unpacked(&all->services[revival - all->items], all->archive, error);
+        revival->unpacked = service_open_unpacked(revival->service, revival->all->archive, error);
         if (revival->unpacked < 0)
                 return revival->unpacked;
         return unpacked_find_owners(revival->layout->name, revival->section, &revival->owners, error);
@@ -484,7 +485,7 @@ static int find_owners(Revival *revival, Error *error) {
 static int post_guard(Revival *revival, Error *error) {
         const Layout *layout = revival->layout;
         Pool *pool = layout->pool;
-        CLEANUP(strings_release) Strings folders = { 0 }, used = { 0 };
+        CLEANUP(strings_release) Strings folders = { 0 };
         if (!archive_has_state(revival))
                 pool->failed |= strings_add(&folders, pool_real_path(pool, layout->state_folder)) < 0;
         GROUP_FOREACH (owner, revival)
@@ -493,9 +494,9 @@ static int post_guard(Revival *revival, Error *error) {
                                 pool->failed |=
                                         strings_add(&folders,
                                                     pool_real_path(pool, fact_word(folder, FOLDER_PATH))) < 0;
-        service_list_used(&revival->all->services[revival - revival->all->items], &used);
         int r = sharers_find(layout, revival->bus, &folders, &revival->sharers, error);
-        return r < 0 ? r : guard_post(layout, revival->bus, &revival->sharers, &used, error);
+        return r < 0 ? r
+                     : guard_post(layout, revival->bus, &revival->sharers, &revival->service->used, error);
 }
 
 /* The whole group closes before its leader's exchange, so that none runs with its old data beside the new
@@ -577,13 +578,25 @@ int service_refuse_existing(const Layout *layout, Error *error) {
 }
 
 static const char *describe_way_back(const Revival *revival) {
+        Pool *pool = revival->layout->pool;
+        const Revival *leader = revival->leader;
         const char *text = revival->existed ? "The service is back as it was" : "The service was not made";
         if (revival->existed && revival->swap.has_stranded_dump)
                 text = "The service's files are back as they were";
-        if (!revival->leader->is_restored)
-                return text;
-        return pool_printf(revival->layout->pool, "%s, but the folders that it shares stay restored, with %s",
-                           text, revival->leader->layout->name);
+
+        FACTS_FOREACH (folder, revival->section, "folder")
+                if (leader->is_restored && !revival_brings(revival, revival, folder))
+                        text = pool_printf(pool,
+                                           "%s.\nBut %s has been restored with %s, which keeps what it held",
+                                           text, fact_word(folder, FOLDER_PATH), leader->layout->name);
+        GROUP_FOREACH (member, revival)
+                if (member > revival && strings_contain(&revival->service->used, member->layout->name))
+                        text = pool_printf(
+                                pool,
+                                "%s.\nIt uses %s, which was stopped meanwhile. If it needs that, restore "
+                                "one at a time",
+                                text, member->layout->name);
+        return text;
 }
 
 /* `r` is the result of the steps. After a failure, this takes them back. */
@@ -627,16 +640,32 @@ static int revive(Revival *revival, Error *error) {
         return r;
 }
 
-/* Like the guard of a killed restore, it takes the lock of a swap before that of all services. */
+/* All commands take the locks of swaps by name, and then that of all services. */
+static int open_swaps(Revivals *all, Error *error) {
+        for (const char *last = "";;) {
+                Revival *next = NULL;
+                for (Revival *revival = all->items; revival < all->items + all->count; revival++)
+                        if (strcmp(revival->layout->name, last) > 0 &&
+                            (!next || strcmp(revival->layout->name, next->layout->name) < 0))
+                                next = revival;
+                if (!next)
+                        return 0;
+                int r = recovery_run(&next->swap, next->layout, next->bus, error);
+                if (r < 0)
+                        return r;
+                last = next->layout->name;
+        }
+}
+
 static int revivals_open(Revivals *all, size_t count, sd_bus *bus, bool force, FolderLock *lock,
                          Error *error) {
-        int r = 0;
-        while (all->count < count && r >= 0) {
+        for (; all->count < count; all->count++) {
                 const ArchivedService *service = &all->services[all->count];
-                Revival *revival = &all->items[all->count++];
-                *revival = (Revival){ &service->layout,
-                                      bus,
+                Revival *revival = &all->items[all->count];
+                *revival = (Revival){ service,
+                                      &service->layout,
                                       &service->section,
+                                      bus,
                                       all,
                                       &all->items[service->leader],
                                       .unpacked = -1,
@@ -645,8 +674,8 @@ static int revivals_open(Revivals *all, size_t count, sd_bus *bus, bool force, F
                 revival->installation = (Installation){
                         .plan = &revival->plan, .bus = bus, .builds_module = true, .prefix = "  "
                 };
-                r = recovery_run(&revival->swap, revival->layout, bus, error);
         }
+        int r = open_swaps(all, error);
         if (r >= 0)
                 r = layout_lock(all->items[0].layout, lock, error);
         for (Revival *revival = all->items; revival < all->items + count && r >= 0; revival++) {

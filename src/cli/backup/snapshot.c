@@ -24,7 +24,7 @@
 /* After this long, another pass while the service serves is worth it for a shorter pause. */
 #define CATCH_UP_AFTER SECOND
 
-/* Dumps that take longer than this, or than a quarter of ResponseTimeoutSec=, are not made in the pause. */
+/* The dumps in a pause may take this long in all, and at most a quarter of ResponseTimeoutSec=. */
 #define QUICK_DUMPS_MAX (5 * SECOND)
 
 typedef struct Taking {
@@ -37,6 +37,7 @@ typedef struct Taking {
         Usec pass_began_at;
         Usec dumps_took;     /* 0 if there are none */
         Tally data_at_dumps; /* as the pass before them found it */
+        bool may_dump_in_pause;
 } Taking;
 
 /* The services that share folders, directly or through one another. */
@@ -174,23 +175,30 @@ static bool dumps_are_behind(const Taking *taking) {
         return taking->dumps_took > 0 && !tally_equal(&now, &taking->data_at_dumps);
 }
 
-static bool dumps_are_quick(const Taking *taking) {
+static Usec group_time_for_dumps(const Group *group) {
         Usec limit = QUICK_DUMPS_MAX;
-        for (size_t i = 0; i < taking->config->n_apps; i++)
-                limit = MIN(limit, taking->config->apps[i].response_timeout / 4);
-        return taking->dumps_took <= limit;
+        for (const Taking *taking = group->takings; taking < group->takings + group->count; taking++)
+                for (size_t i = 0; i < taking->config->n_apps; i++)
+                        limit = MIN(limit, taking->config->apps[i].response_timeout / 4);
+        return limit;
 }
 
 static int copy_changes(Taking *taking, Error *error) {
         progress_begin(0, "%s: paused, and copying what has changed", taking->layout->name);
         int r = run_pass(taking, true, error);
-        if (r >= 0 && dumps_are_behind(taking) && dumps_are_quick(taking))
+        if (r >= 0 && dumps_are_behind(taking) && taking->may_dump_in_pause)
                 r = make_dumps(taking, error);
         return r;
 }
 
 static int copy_in_pause(void *userdata, Error *error) {
-        return group_each(userdata, copy_changes, error);
+        Group *group = userdata;
+        Usec left = group_time_for_dumps(group);
+        for (Taking *taking = group->takings; taking < group->takings + group->count; taking++) {
+                taking->may_dump_in_pause = taking->dumps_took <= left;
+                left -= taking->may_dump_in_pause ? taking->dumps_took : 0;
+        }
+        return group_each(group, copy_changes, error);
 }
 
 /* Without it, the database would stop with the app, and its start would be part of the pause. */

@@ -73,11 +73,12 @@ void grants_update(const Layout *layout, sd_bus *bus, const Rendering *before, c
         if (layout->root || streq(old_unit, new_unit))
                 return;
 
-        /* The old watcher would open at once what is closed here. */
+        /* The old watcher would open at once what is closed here. The new one ends by itself if nobody needs
+         * it. */
         Error error;
         if (bus)
-                (void) unit_run_job(bus, new_unit[0] ? "TryRestartUnit" : "StopUnit", layout->name,
-                                    GRANT_SUFFIX, &error);
+                (void) unit_run_job(bus, new_unit[0] ? "RestartUnit" : "StopUnit", layout->name, GRANT_SUFFIX,
+                                    &error);
 
         CLEANUP(strings_release) Strings paths = { 0 }, kept = { 0 };
         const char *name = read_grants(layout, before, &paths),

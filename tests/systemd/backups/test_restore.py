@@ -253,12 +253,38 @@ def test_services_that_share_a_folder_are_saved_at_one_moment_and_lose_no_later_
     assert_consistent()
 
     second.order("later")
-    first.write("refuse", "shop.db")
+    leader, follower = reversed(sites) if parts[0] else sites
+    leader.write("refuse", "shop.db")
     report = " ".join(first.restore("--force", check=False).stderr.split())
-    (container.path(first.folder) / "refuse").unlink()
-    assert f"{second.name}: it shares a folder with {first.name}, which was not restored" in report
+    (container.path(leader.folder) / "refuse").unlink()
+    assert f"{follower.name}: it shares a folder with {leader.name}, which was not restored" in report
     assert "later" in second.orders()
     assert_consistent()
+
+
+def test_a_folder_behind_a_link_in_another_services_folder_comes_back(shop, container):
+    outer, big = "/srv/outer-with-link", "/srv/behind-the-link"
+    container.run("sh", "-ec", f"mkdir {outer}; echo kept >{outer}/own; install -d -m 777 {big}; "
+                               f"ln -s {big} {outer}/media")
+    inner = shop("--writable", f"{outer}/media", "--env", f"UPLOADS={outer}/media")
+    holder = shop("--writable", outer)
+    inner.order("saved")
+    inner.lull("backup", holder.name, "--output", inner.archive)
+    inner.lull("remove")
+    holder.lull("remove")
+    inner.sh(f"rm -r {outer} {big}/*")
+    inner.restore()
+    assert inner.sh(f"cat {outer}/own {big}/order-saved") == "kept\nsaved"
+
+
+def test_the_dumps_of_services_that_share_a_folder_have_one_limit_in_the_pause(shop, container):
+    shared = "/srv/shared-with-dumps"
+    container.run("install", "-d", "-m", "777", shared)
+    first, second = sites = [shop("--writable", shared) for _ in range(2)]
+    for site in sites:
+        site.set_app(f"ResponseTimeoutSec=4s\nExecBackup=sh -c 'sleep 0.6; echo >>{shared}/{site.name}'")
+    first.lull("backup", second.name, "--output", first.archive)
+    assert first.sh(f"cat {shared}/{first.name} {shared}/{second.name}") in ("\n" * 2, "\n" * 3)
 
 
 def test_a_restore_waits_for_a_sharers_job_in_the_foreground(shop, container):
@@ -282,7 +308,8 @@ def test_a_restore_waits_for_a_sharers_job_in_the_foreground(shop, container):
     assert site.sh(f"ls {shared}") == ""
 
 
-def test_readable_paths_follow_a_restore_and_its_way_back(shop, container):
+@pytest.mark.parametrize("had_path", [False, True])
+def test_readable_paths_follow_a_restore_and_its_way_back(shop, had_path):
     site = shop()
     old, new = f"/etc/{site.name}-old", f"/etc/{site.name}-new"
     site.sh(f"install -m 640 -g www-data /dev/null {old}; install -m 640 -g www-data /dev/null {new}")
@@ -290,17 +317,17 @@ def test_readable_paths_follow_a_restore_and_its_way_back(shop, container):
     def readable():
         return site.as_app(f"for f in {old} {new}; do [ ! -r $f ] || echo $f; done").split()
 
-    site.lull("set", "--readable", old)
+    site.set_app(f"ExecBackup=true\nExecRestore=test ! -e {site.folder}/refuse")
+    site.lull("set", *["--readable", old] * had_path)
     site.order("saved")
     site.backup()
-    site.lull("set", "--unset", f"readable={old}", "--readable", new)
-    site.sh(f"rm {site.state}/order-saved")
-    site.write("refuse", "order-saved")
+    site.lull("set", *["--unset", f"readable={old}"] * had_path, "--readable", new)
+    site.write("refuse", "nothing")
     assert site.restore("--force", check=False).returncode == 1
     assert site.orders() == {"saved"} and readable() == [new]
-    site.write("refuse", "nothing")
+    site.sh(f"rm {site.folder}/refuse")
     site.restore("--force")
-    assert readable() == [old]
+    assert readable() == [old] * had_path
 
 
 def test_what_a_used_sharer_writes_during_a_failed_restore_is_kept_and_named(shop, container):
