@@ -228,7 +228,7 @@ def test_another_service_that_writes_to_a_folder_keeps_still_and_finds_the_new_d
     assert traffic.failed == [] and set(traffic.answered) <= other.orders()
 
 
-@pytest.mark.parametrize("parts", [("/inner", ""), pytest.param(("", ""), marks=pytest.mark.full)])
+@pytest.mark.parametrize("parts", [("", ""), pytest.param(("/inner", ""), marks=pytest.mark.full)])
 def test_services_that_share_a_folder_are_saved_at_one_moment_and_lose_no_later_write(shop, container, parts):
     shared = f"/srv/shared-by-both{len(parts[0])}"
     container.run("install", "-d", "-m", "777", shared, shared + parts[0])
@@ -317,15 +317,16 @@ def test_readable_paths_follow_a_restore_and_its_way_back(shop, had_path):
     def readable():
         return site.as_app(f"for f in {old} {new}; do [ ! -r $f ] || echo $f; done").split()
 
-    site.set_app(f"ExecBackup=true\nExecRestore=test ! -e {site.folder}/refuse")
+    site.write("dump", "good")
+    site.set_app(f"ExecBackup=cat {site.folder}/dump\nExecRestore=cmp - {site.folder}/dump")
     site.lull("set", *["--readable", old] * had_path)
     site.order("saved")
     site.backup()
     site.lull("set", *["--unset", f"readable={old}"] * had_path, "--readable", new)
-    site.write("refuse", "nothing")
+    site.write("dump", "no longer good")
     assert site.restore("--force", check=False).returncode == 1
     assert site.orders() == {"saved"} and readable() == [new]
-    site.sh(f"rm {site.folder}/refuse")
+    site.write("dump", "good")
     site.restore("--force")
     assert readable() == [old] * had_path
 
