@@ -333,8 +333,10 @@ class Model:
         def is_from(release: Release) -> bool:
             return (step.config, step.origin) == (release.config.name, release.origin(app))
 
-        # After a sleep it waits for the verdict on a change, unless that does not touch it.
-        is_early = state.asleep and not any(map(is_from, self.disks(0)))
+        # After a sleep it waits for the verdict on a change, unless that does not touch it. But if a command
+        # has come first, the change is that command's, and the old code serves as in any reload.
+        is_early = (state.asleep and not any(map(is_from, self.disks(0)))
+                    and not self.beside(step, *RELOADS, *DEPLOYS))
         return is_from(state.live) and not state.paused and not is_early
 
     def file(self, state: State, step: Step) -> bool:
