@@ -15,6 +15,7 @@ cli_sources += files(
         'recovery.c',
         'restore.c',
         'revival.c',
+        'revivals.c',
         'sharers.c',
         'snapshot.c',
         'stillness.c',

@@ -10,7 +10,7 @@
 #include "cli/backup/manifest.h"
 #include "cli/backup/recovery.h"
 #include "cli/backup/revival.h"
-#include "cli/backup/sharers.h"
+#include "cli/backup/revivals.h"
 #include "cli/backup/unpacked.h"
 #include "cli/backup/work.h"
 #include "cli/common/progress.h"

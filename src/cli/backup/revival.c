@@ -1,4 +1,4 @@
-/* The steps of a service's restore, and their order in a group. */
+/* The steps of a service's restore. */
 #include "cli/backup/revival.h"
 
 #include <limits.h>
@@ -11,7 +11,6 @@
 #include "cli/backup/inventory.h"
 #include "cli/backup/manifest.h"
 #include "cli/backup/recovery.h"
-#include "cli/backup/sharers.h"
 #include "cli/backup/stillness.h"
 #include "cli/backup/unpacked.h"
 #include "cli/common/progress.h"
@@ -29,72 +28,54 @@
 #include "records/records.h"
 
 #define PART_UNLOADED "unloaded" /* dumps from the archive for which there is no ExecRestore= */
-#define OTHERS_STAY \
-        "\nServices that were reported as restored stay so, with the folders that they share. The rest is untouched."
 #define USUAL_FOLDER_MODE 0755
 
-typedef struct Revival Revival;
+void revival_init(Revival *revival, const ArchivedService *service, sd_bus *bus, int archive) {
+        *revival = (Revival){ .service = service,
+                              .layout = &service->layout,
+                              .section = &service->section,
+                              .bus = bus,
+                              .archive = archive,
+                              .unpacked = -1,
+                              .swap = SWAP_CLOSED,
+                              .plan = plan_init(&service->layout) };
+        revival->installation =
+                (Installation){ .plan = &revival->plan, .bus = bus, .builds_module = true, .prefix = "  " };
+}
 
-typedef struct Revivals {
-        const ArchivedService *services;
-        Revival *items;
-        size_t count;
-        int archive;
-} Revivals;
-
-struct Revival {
-        const ArchivedService *service; /* of which the next two are parts */
-        const Layout *layout;
-        const Facts *section;
-        sd_bus *bus;
-        const Revivals *all;
-        Revival *leader; /* of its group */
-        int unpacked;
-
-        Swap swap;
-        Owners owners;
-        Strings sharers;
-        JobLocks sharers_jobs;
-        bool existed, was_paused, is_restored;
-        const char *listener; /* the settings of the socket before */
-        Rendering former;
-
-        Plan plan;
-        Flags given; /* --image, if the archive's own is not to be had */
-        Installation installation;
-        Config *config;
-};
-
-#define GROUP_FOREACH(member, revival)                                                                    \
-        for (Revival *member = (revival)->leader; member < (revival)->all->items + (revival)->all->count; \
-             member++)                                                                                    \
-                if (member->leader == (revival)->leader)
-
-static void revival_close(Revival *revival) {
+void revival_unlock(Revival *revival) {
         closep(&revival->unpacked);
         swap_close(&revival->swap);
         job_locks_release(&revival->sharers_jobs);
 }
 
-static void revivals_release(Revivals *all) {
-        for (Revival *revival = all->items; revival < all->items + all->count; revival++) {
-                revival_close(revival);
-                owners_release(&revival->owners);
-                strings_release(&revival->sharers);
-                installation_release(&revival->installation);
-                plan_release(&revival->plan);
-                flags_release(&revival->given);
-                config_unref(revival->config);
-        }
+void revival_release(Revival *revival) {
+        revival_unlock(revival);
+        free(revival->parcels);
+        owners_release(&revival->owners);
+        strings_release(&revival->sharers);
+        installation_release(&revival->installation);
+        plan_release(&revival->plan);
+        flags_release(&revival->given);
+        config_unref(revival->config);
 }
 
-static bool revival_brings(const Revival *revival, const Revival *owner, const Fact *folder) {
-        const Revivals *all = revival->all;
-        return revival == all->items + lineup_find_bringer(all->services, all->count,
-                                                           (size_t) (owner - all->items), folder);
+int revival_add_parcel(Revival *revival, Revival *owner, const Fact *folder, Error *error) {
+        Parcel *parcels = reallocarray(revival->parcels, revival->n_parcels + 1, sizeof(Parcel));
+        if (!parcels)
+                return error_set(error, -ENOMEM, "%m");
+        revival->parcels = parcels;
+        parcels[revival->n_parcels++] = (Parcel){ owner, folder };
+        return 0;
 }
 
-/* Here and below, `owner` is the service in whose part of the archive the folder is. */
+int revival_find_owners(Revival *revival, Error *error) {
+        revival->unpacked = service_open_unpacked(revival->service, revival->archive, error);
+        if (revival->unpacked < 0)
+                return revival->unpacked;
+        return unpacked_find_owners(revival->layout->name, revival->section, &revival->owners, error);
+}
+
 static int provide_folder(Swap *swap, const Revival *owner, const char *path, Error *error) {
         if (folder_check(path) != -ENOENT)
                 return 0;
@@ -132,13 +113,28 @@ static bool archive_has_state(const Revival *revival) {
         return false;
 }
 
+int revival_post_guard(Revival *revival, Error *error) {
+        const Layout *layout = revival->layout;
+        Pool *pool = layout->pool;
+        CLEANUP(strings_release) Strings folders = { 0 };
+        if (!archive_has_state(revival))
+                pool->failed |= strings_add(&folders, pool_real_path(pool, layout->state_folder)) < 0;
+        for (size_t i = 0; i < revival->n_parcels; i++) {
+                const char *path = fact_word(revival->parcels[i].folder, FOLDER_PATH);
+                pool->failed |= strings_add(&folders, pool_real_path(pool, path)) < 0;
+        }
+        int r = sharers_find(layout, revival->bus, &folders, &revival->sharers, error);
+        if (r < 0)
+                return r;
+        return guard_post(layout, revival->bus, &revival->sharers, &revival->service->used, error);
+}
+
 /* A state folder that the archive does not have must not keep the records or the data of another time. */
-static int stage_folders(Revival *revival, Error *error) {
+int revival_stage_folders(Revival *revival, Error *error) {
         int r = swap_begin(&revival->swap, error);
-        GROUP_FOREACH (owner, revival)
-                FACTS_FOREACH (folder, owner->section, "folder")
-                        if (r >= 0 && revival_brings(revival, owner, folder))
-                                r = stage_folder(&revival->swap, owner, folder, error);
+        for (size_t i = 0; i < revival->n_parcels && r >= 0; i++)
+                r = stage_folder(&revival->swap, revival->parcels[i].owner, revival->parcels[i].folder,
+                                 error);
         if (r < 0 || archive_has_state(revival))
                 return r;
 
@@ -161,14 +157,13 @@ static const char *read_listener(const Layout *layout) {
 }
 
 /* The gate keeps back the timers, and the locks a job that someone runs in the foreground. */
-static int close_sharers_jobs(Revival *revival, Error *error) {
+int revival_hold_sharers_jobs(Revival *revival, Error *error) {
         int r = gate_close(revival->layout, revival->bus, GATE_JOBS, error);
         return r < 0 ? r
                      : services_hold_jobs(revival->layout, &revival->sharers, &revival->sharers_jobs, error);
 }
 
-/* From here on, no job or app of the old service runs. */
-static int close_service(Revival *revival, Error *error) {
+int revival_close_service(Revival *revival, Error *error) {
         const Layout *layout = revival->layout;
         CLEANUP(closep) int jobs_lock = -1;
         UnitState socket;
@@ -475,50 +470,8 @@ static int prove(Revival *revival, Error *error) {
         return 0;
 }
 
-static int find_owners(Revival *revival, Error *error) {
-        revival->unpacked = service_open_unpacked(revival->service, revival->all->archive, error);
-        if (revival->unpacked < 0)
-                return revival->unpacked;
-        return unpacked_find_owners(revival->layout->name, revival->section, &revival->owners, error);
-}
-
-static int post_guard(Revival *revival, Error *error) {
-        const Layout *layout = revival->layout;
-        Pool *pool = layout->pool;
-        CLEANUP(strings_release) Strings folders = { 0 };
-        if (!archive_has_state(revival))
-                pool->failed |= strings_add(&folders, pool_real_path(pool, layout->state_folder)) < 0;
-        GROUP_FOREACH (owner, revival)
-                FACTS_FOREACH (folder, owner->section, "folder")
-                        if (revival_brings(revival, owner, folder))
-                                pool->failed |=
-                                        strings_add(&folders,
-                                                    pool_real_path(pool, fact_word(folder, FOLDER_PATH))) < 0;
-        int r = sharers_find(layout, revival->bus, &folders, &revival->sharers, error);
-        return r < 0 ? r
-                     : guard_post(layout, revival->bus, &revival->sharers, &revival->service->used, error);
-}
-
-/* The whole group closes before its leader's exchange, so that none runs with its old data beside the new
- * that they share. All jobs come first, so that no visitor waits for one. */
-static int make_group_ready(Revival *leader, Error *error) {
-        static int (*const steps[])(Revival * revival, Error * error) = {
-                find_owners, post_guard, stage_folders, close_sharers_jobs, close_service,
-        };
-        for (size_t i = 0; i < ELEMENTS(steps); i++)
-                GROUP_FOREACH (member, leader) {
-                        int r = steps[i](member, error);
-                        if (r < 0 && member != leader)
-                                return error_set(error, r, "it shares a folder with %s: %s",
-                                                 member->layout->name, error->text);
-                        if (r < 0)
-                                return r;
-                }
-        return 0;
-}
-
 /* What a sharer wrote before the verdict would be taken back with the rest. */
-static int exchange_and_prove(Revival *revival, Error *error) {
+int revival_exchange_and_prove(Revival *revival, Error *error) {
         int r = gate_close(revival->layout, revival->bus, GATE_SHARERS, error);
         if (r >= 0)
                 r = gate_close(revival->layout, revival->bus, GATE_USED, error);
@@ -578,29 +531,13 @@ int service_refuse_existing(const Layout *layout, Error *error) {
 }
 
 static const char *describe_way_back(const Revival *revival) {
-        Pool *pool = revival->layout->pool;
-        const Revival *leader = revival->leader;
-        const char *text = revival->existed ? "The service is back as it was" : "The service was not made";
-        if (revival->existed && revival->swap.has_stranded_dump)
-                text = "The service's files are back as they were";
-
-        FACTS_FOREACH (folder, revival->section, "folder")
-                if (leader->is_restored && !revival_brings(revival, revival, folder))
-                        text = pool_printf(pool,
-                                           "%s.\nBut %s has been restored with %s, which keeps what it held",
-                                           text, fact_word(folder, FOLDER_PATH), leader->layout->name);
-        GROUP_FOREACH (member, revival)
-                if (member > revival && strings_contain(&revival->service->used, member->layout->name))
-                        text = pool_printf(
-                                pool,
-                                "%s.\nIt uses %s, which was stopped meanwhile. If it needs that, restore "
-                                "one at a time",
-                                text, member->layout->name);
-        return text;
+        if (!revival->existed)
+                return "The service was not made.";
+        return revival->swap.has_stranded_dump ? "The service's files are back as they were."
+                                               : "The service is back as it was.";
 }
 
-/* `r` is the result of the steps. After a failure, this takes them back. */
-static int finish(Revival *revival, int r, Error *error) {
+int revival_finish(Revival *revival, int r, Error *error) {
         const Layout *layout = revival->layout;
         CLEANUP(strings_release) Strings kept = { 0 };
         Error second;
@@ -616,96 +553,9 @@ static int finish(Revival *revival, int r, Error *error) {
                         error->text, second.text, layout->name);
         if (r < 0) {
                 farewell_set("%s was not restored." OTHERS_STAY, layout->name);
-                return error_set(error, r, "%s\n%s.%s", error->text, describe_way_back(revival),
+                return error_set(error, r, "%s\n%s%s", error->text, describe_way_back(revival),
                                  describe_kept(layout->pool, "What the restore had brought", &kept));
         }
         report_revival(revival, &kept);
         return 0;
-}
-
-static int revive(Revival *revival, Error *error) {
-        const Layout *layout = revival->layout;
-        farewell_set(
-                "systemd now takes back the restore of %s; `journalctl%s -u %s.restore` tells how that ends." OTHERS_STAY,
-                layout->name, layout_scope_flag(layout), layout->name);
-        int r = revival->leader == revival ? make_group_ready(revival, error) : 0;
-        if (revival->leader != revival && !revival->leader->is_restored)
-                r = error_set(error, -ECANCELED, "it shares a folder with %s, which was not restored",
-                              revival->leader->layout->name);
-        if (r >= 0)
-                r = exchange_and_prove(revival, error);
-        progress_end();
-        r = finish(revival, r, error);
-        revival->is_restored = r >= 0;
-        return r;
-}
-
-/* All commands take the locks of swaps by name, and then that of all services. */
-static int open_swaps(Revivals *all, Error *error) {
-        for (const char *last = "";;) {
-                Revival *next = NULL;
-                for (Revival *revival = all->items; revival < all->items + all->count; revival++)
-                        if (strcmp(revival->layout->name, last) > 0 &&
-                            (!next || strcmp(revival->layout->name, next->layout->name) < 0))
-                                next = revival;
-                if (!next)
-                        return 0;
-                int r = recovery_run(&next->swap, next->layout, next->bus, error);
-                if (r < 0)
-                        return r;
-                last = next->layout->name;
-        }
-}
-
-static int revivals_open(Revivals *all, size_t count, sd_bus *bus, bool force, FolderLock *lock,
-                         Error *error) {
-        for (; all->count < count; all->count++) {
-                const ArchivedService *service = &all->services[all->count];
-                Revival *revival = &all->items[all->count];
-                *revival = (Revival){ service,
-                                      &service->layout,
-                                      &service->section,
-                                      bus,
-                                      all,
-                                      &all->items[service->leader],
-                                      .unpacked = -1,
-                                      .swap = SWAP_CLOSED,
-                                      .plan = plan_init(&service->layout) };
-                revival->installation = (Installation){
-                        .plan = &revival->plan, .bus = bus, .builds_module = true, .prefix = "  "
-                };
-        }
-        int r = open_swaps(all, error);
-        if (r >= 0)
-                r = layout_lock(all->items[0].layout, lock, error);
-        for (Revival *revival = all->items; revival < all->items + count && r >= 0; revival++) {
-                revival->existed = layout_has_units(revival->layout);
-                if (!force && (r = service_refuse_existing(revival->layout, error)) < 0)
-                        return error_set(error, r, "%s: %s", revival->layout->name, error->text);
-        }
-        return r;
-}
-
-int services_revive(ArchivedService *services, size_t count, sd_bus *bus, int archive, bool force,
-                    Error *error) {
-        if (count == 0)
-                return 0;
-        Pool *pool = services[0].layout.pool;
-        CLEANUP(revivals_release)
-        Revivals all = { services, pool_allocate(pool, count * sizeof(Revival)), 0, archive };
-        CLEANUP(folder_unlock) FolderLock lock = FOLDER_UNLOCKED;
-        int r = all.items ? revivals_open(&all, count, bus, force, &lock, error) : pool_error(pool, error);
-        if (r < 0)
-                return r;
-
-        int n_failed = 0;
-        for (Revival *revival = all.items; revival < all.items + count; revival++) {
-                if (revive(revival, error) < 0) {
-                        progress_end();
-                        report_failure("%s: %s", revival->layout->name, error->text);
-                        n_failed++;
-                }
-                revival_close(revival);
-        }
-        return n_failed;
 }

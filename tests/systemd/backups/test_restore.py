@@ -261,6 +261,11 @@ def test_services_that_share_a_folder_are_saved_at_one_moment_and_lose_no_later_
     assert "later" in second.orders()
     assert_consistent()
 
+    follower.write("refuse", "shop.db")
+    report = " ".join(first.restore("--force", check=False).stderr.split())
+    assert f"has been restored with {leader.name}, which keeps what it held" in report
+    assert first.sh(f"cat /var/lib/lull/.lull-replaced/{leader.name}/*/data{shared}/order-later") == "later"
+
 
 def test_a_folder_behind_a_link_in_another_services_folder_comes_back(shop, container):
     outer, big = "/srv/outer-with-link", "/srv/behind-the-link"
