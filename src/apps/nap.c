@@ -111,10 +111,13 @@ void nap_inherit(Nap *nap, const Nap *former) {
         nap->wear = former->wear;
 }
 
-/* A page that was only read since it came back has kept its place in swap. */
+/* A page that was only read since it came back has kept its place in swap. What a try has found stands until
+ * the next has ended. */
 static bool nap_check_host(Nap *nap) {
         uint64_t swappable = nap_swappable(nap), placed = nap_read(nap, "memory.stat", "swapcached ");
         PagingObstacle obstacle = paging_check_host(swappable - MIN(swappable, placed));
+        if (obstacle == PAGING_POSSIBLE && nap->obstacle >= PAGING_CGROUP_REFUSED)
+                return true;
         return nap_note(nap, obstacle, NULL);
 }
 

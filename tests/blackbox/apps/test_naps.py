@@ -276,6 +276,20 @@ def test_an_app_that_cannot_be_paged_out_sleeps_and_says_why(napper, kernel, pup
     assert service.log.count("sleeps instead of napping") == 1
 
 
+def test_memory_that_has_stayed_is_reported_until_another_try_succeeds(napper, kernel, puppet):
+    OBSTACLES["memory stayed"](kernel)
+    service = napper()
+    puppet.wait_gone(service.get("/").json()["pid"])
+    kernel.stall()
+    service.get("/")
+    wait_for(lambda: is_reclaiming(service), "the next try")
+    assert service.app()["nap_obstacle"] == "memory stayed"
+    kernel.set_memory(20)
+    kernel.finish(service)
+    wait_for(lambda: service.app()["nap_obstacle"] is None, "the try to count")
+    assert service.app()["state"] == "napping"
+
+
 def test_swap_that_is_added_counts_from_the_next_idle_moment(napper, kernel, puppet):
     kernel.set_swap(total=0, free=0)
     service = napper()
