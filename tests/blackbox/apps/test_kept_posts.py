@@ -57,7 +57,8 @@ def close_on_the_head(peer):
 def close_before_the_last_byte_of_the_head(peer):
     peer.recv(1)
     wait_readable(peer)
-    peer.recv(len(peer.recv(65536, socket.MSG_PEEK)) - 1)
+    if rest := peer.recv(65536, socket.MSG_PEEK):  # else lull has already given this connection up
+        peer.recv(len(rest) - 1)
 
 
 def say_408_and_close_on_the_head(peer):
