@@ -356,10 +356,12 @@ static bool workers_die_in_a_loop(Instance *instance) {
 
 /* $LISTEN_PID names the shell, so a server that is its child ignores the listener. */
 static void instance_look_for_shell(Instance *instance) {
-        if (instance->child && !instance->child->exited && instance->config->listen == LISTEN_BY_FDS &&
-            instance_is_starting(instance))
-                instance->behind_shell =
-                        instance->accepting_since == 0 && process_is_shell(instance->child->process.pid);
+        if (!instance->child || instance->child->exited || instance->config->listen != LISTEN_BY_FDS ||
+            !instance_is_starting(instance))
+                return;
+        int r = instance->accepting_since == 0 ? process_is_shell(instance->child->process.pid) : 0;
+        if (r >= 0)
+                instance->behind_shell = r > 0;
 }
 
 static void instance_warn_of_shell(Instance *instance) {

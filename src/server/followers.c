@@ -38,7 +38,7 @@ static bool process_is_interpreter(pid_t pid) {
         for (size_t i = 0; i < ELEMENTS(names); i++)
                 if (after_prefix(filename_base(program), names[i]))
                         return true;
-        return process_is_shell(pid);
+        return process_is_shell(pid) > 0;
 }
 
 /* An interpreter itself may lie in the old folder, where a copy of a virtual environment still names it. */

@@ -168,12 +168,12 @@ void process_read_words(pid_t pid, const char *name, Buffer *words) {
         (void) proc_read(words, "/proc/%d/%s", pid, name);
 }
 
-bool process_is_shell(pid_t pid) {
+int process_is_shell(pid_t pid) {
         static const char *const shells[] = { "sh", "dash", "bash", "zsh", "ksh", "busybox" };
         char program[PATH_MAX];
         process_read_link(pid, "exe", program);
         for (size_t i = 0; i < ELEMENTS(shells); i++)
                 if (streq(filename_base(program), shells[i]))
-                        return true;
-        return false;
+                        return 1;
+        return program[0] ? 0 : -ESRCH;
 }

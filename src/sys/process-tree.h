@@ -43,5 +43,5 @@ void process_read_link(pid_t pid, const char *name, char target[PATH_MAX]);
 /* Appends its "cmdline" or "environ", in which a NUL ends each word. */
 void process_read_words(pid_t pid, const char *name, Buffer *words);
 
-/* Whether it runs a shell, by name or for a script. */
-bool process_is_shell(pid_t pid);
+/* Returns 1 if it runs a shell, by name or for a script; 0 if not; -ESRCH once it has begun to exit. */
+int process_is_shell(pid_t pid);
